@@ -1,0 +1,140 @@
+"""The contract: what `contract.json` holds, a reviewer reads and a server enforces.
+
+Every schema in it is in published form and stands alone.
+"""
+
+import json
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+from .schema.walk import Schema
+
+FORMAT = 1
+
+MEDIA = "x-media"
+"""Marks the schema of an `image` or `audio` value, which MCP carries as a content block."""
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", alias_generator=to_camel, validate_by_name=True
+    )
+
+
+class Scopes(_Frozen):
+    scopes: tuple[str, ...]
+
+
+class ServerInfo(_Frozen):
+    name: str
+    version: str
+    title: str | None = None
+    description: str | None = None
+    instructions: str | None = None
+    website_url: str | None = None
+    icons: tuple[dict[str, Any], ...] = ()
+    extensions: dict[str, dict[str, Any]] = {}
+    ignore_arguments: tuple[str, ...] = ()
+
+
+class DeclaredError(_Frozen):
+    message: str
+    hint: str | None = None
+    suggested_tool: str | None = None
+    suggested_args: dict[str, Any] | None = None
+    description: str | None = None
+    status: int
+    fields: Schema
+    """A closed object schema of what stands beside `_tag` and `message` on the wire."""
+
+
+class Action(_Frozen):
+    title: str | None = None
+    description: str
+    caller: Literal["anyone", "authenticated"] | Scopes
+    read_only: bool
+    approval: Literal["never", "always", "conditional"]
+    # A hint that is None is not served, so MCP's default for it applies.
+    destructive: bool | None = None
+    idempotent: bool | None = None
+    open_world: bool | None = None
+    deprecated: bool = False
+    rate_limit: str | None = None
+    """`<count>/<second|minute|hour|day>`."""
+    timeout: int | float | None = None
+    icons: tuple[dict[str, Any], ...] = ()
+    meta: dict[str, Any] = {}
+    errors: tuple[str, ...] = ()
+    input: Schema
+    output: Schema | None = None
+    """None when the action returns nothing, `{}` when it returns any JSON value."""
+
+    @property
+    def public(self) -> bool:
+        return self.caller == "anyone"
+
+    @property
+    def scopes(self) -> tuple[str, ...]:
+        return self.caller.scopes if isinstance(self.caller, Scopes) else ()
+
+    @property
+    def media_fields(self) -> dict[str, str]:
+        """The success's top-level `image` and `audio` fields, each with its kind."""
+        fields = (self.output or {}).get("properties", {})
+        return {name: s[MEDIA] for name, s in fields.items() if isinstance(s, dict) and MEDIA in s}
+
+    @property
+    def structured_output(self) -> Schema | None:
+        """MCP's `outputSchema`: the output less what travels in content blocks."""
+        if not self.output or MEDIA in self.output:
+            return None
+        if not (media := self.media_fields):
+            return self.output
+        return self.output | {
+            "properties": {k: v for k, v in self.output["properties"].items() if k not in media},
+            "required": [name for name in self.output.get("required", []) if name not in media],
+        }
+
+    def as_tool(self, name: str) -> dict[str, Any]:
+        """The entry of a `tools/list` answer on the newest MCP revision."""
+        hints = {
+            "readOnlyHint": self.read_only,
+            "destructiveHint": self.destructive,
+            "idempotentHint": self.idempotent,
+            "openWorldHint": self.open_world,
+        }
+        meta = self.meta | ({"actionspec/deprecated": True} if self.deprecated else {})
+        tool = {
+            "name": name,
+            "title": self.title,
+            "description": self.description,
+            "inputSchema": self.input,
+            "outputSchema": self.structured_output,
+            "annotations": {hint: value for hint, value in hints.items() if value is not None},
+            "icons": list(self.icons) or None,
+            "_meta": meta or None,
+        }
+        return {key: value for key, value in tool.items() if value is not None}
+
+
+class Contract(_Frozen):
+    format: int
+    server: ServerInfo
+    errors: dict[str, DeclaredError] = {}
+    actions: dict[str, Action]
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        """Read `contract.json`. Raises ValueError if it is not one that this release knows."""
+        document = json.loads(text)
+        if isinstance(document, dict) and document.get("format", FORMAT) != FORMAT:
+            raise ValueError(
+                f"this contract has format {document['format']!r}, and this release of "
+                f"actionspec reads format {FORMAT}; upgrade actionspec"
+            )
+        return cls.model_validate(document)
+
+    def to_data(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)

@@ -1,0 +1,1 @@
+"""JSON Schema as the runtime uses it: walking, validating, explaining and decoding."""

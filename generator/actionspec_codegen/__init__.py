@@ -1,0 +1,1 @@
+"""The compiler: specs in, a generated package and reviews of it out."""

@@ -1,0 +1,9 @@
+"""The `codegen` command. Each module imports the compiler only once its command runs."""
+
+import click
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="actionspec")
+def main() -> None:
+    """Turn YAML action specs into schemas, typed handlers and an MCP server."""

@@ -1,0 +1,69 @@
+"""Problems in a spec, each shown at its place with a way to fix it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+_WINDOW = 120
+
+
+@dataclass(frozen=True, eq=False)
+class SourceFile:
+    path: str
+    lines: list[str]
+
+
+class Place(NamedTuple):
+    file: SourceFile
+    line: int
+    column: int
+    width: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.file.path}:{self.line}:{self.column}"
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    place: Place
+    code: str
+    message: str
+    fix: str
+    other: Place | None = None
+    """Where the first of two clashing things stands."""
+    severity: str = "error"
+
+    def __str__(self) -> str:
+        lines = [f"{self.place}: {self.severity}[{self.code}]: {self.message}"]
+        lines += _excerpt(self.place, self.fix)
+        if self.other:
+            lines += [f"  the other is at {self.other}", *_excerpt(self.other, "")]
+        return "\n".join(map(printable, lines))
+
+
+class SpecError(Exception):
+    """Every problem that one run found, in the order of the files."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
+        self.diagnostics = sorted(
+            dict.fromkeys(diagnostics), key=lambda d: (d.place.file.path, *d.place[1:3])
+        )
+        super().__init__()
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(str, self.diagnostics))
+
+
+def printable(text: str) -> str:
+    """One line of text that cannot steer a terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+
+
+def _excerpt(place: Place, note: str) -> list[str]:
+    if place.line > len(place.file.lines):
+        return [f"      = {note}"]
+    start = max(0, place.column - 1 - _WINDOW // 2) if place.column > _WINDOW else 0
+    text = place.file.lines[place.line - 1][start : start + 2 * _WINDOW]
+    indent = place.column - 1 - start
+    carets = "^" * max(1, min(place.width, len(text) - indent))
+    return [f"{place.line:5} | {text}", f"      | {' ' * indent}{carets} {note}".rstrip()]

@@ -1,0 +1,45 @@
+"""A spec that passed every check: its contract, and what only the source can tell."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from actionspec.contract import Contract
+from actionspec.schema.walk import Schema
+
+from ..diagnostics import Place
+from .nodes import Map
+
+TYPE_REF = "#/types/"
+
+
+@dataclass(frozen=True)
+class Declared:
+    """Schemas before publication: a named type is still `{"$ref": "#/types/<Name>"}`."""
+
+    types: Mapping[str, Schema]
+    """The spec's own types, and under names that hold a `.`, the parts that `schema:` refers to."""
+    inputs: Mapping[str, Schema]
+    successes: Mapping[str, Schema]
+    errors: Mapping[str, Schema]
+
+
+@dataclass(frozen=True)
+class Spec:
+    package: str
+    contract: Contract
+    declared: Declared
+    ignored_rules: Mapping[str | None, tuple[str, ...]]
+    """Each action's `lint.ignore`; under None, the server's."""
+    document: Map
+
+    def place(self, *keys: str) -> Place:
+        """Where the deepest of these keys stands, as in `place("actions", name, "caller")`."""
+        node, place = self.document, self.document.place
+        for key in keys:
+            if (entry := node.entries.get(key)) is None:
+                break
+            place = entry.key.place
+            if not isinstance(entry.value, Map):
+                break
+            node = entry.value
+        return place
