@@ -4,12 +4,15 @@ Every schema in it is in published form and stands alone.
 """
 
 import json
+from collections.abc import Iterable
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
+from .jsontext import cut
 from .schema.walk import Schema
+from .spelling import nearest
 
 FORMAT = 1
 
@@ -136,5 +139,21 @@ class Contract(_Frozen):
             )
         return cls.model_validate(document)
 
+    def select(self, names: Iterable[str] | None, *, read_only: bool = False) -> list[str]:
+        """These actions, or all, in the contract's order. Raises ValueError for an unknown one."""
+        wanted = set(self.actions if names is None else names)
+        if unknown := sorted(wanted - self.actions.keys()):
+            raise ValueError(no_such_action(unknown[0], self.actions))
+        return [
+            name
+            for name, action in self.actions.items()
+            if name in wanted and (action.read_only or not read_only)
+        ]
+
     def to_data(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
+
+def no_such_action(name: str, known: Iterable[str]) -> str:
+    guess = nearest(name, known)
+    return f"No action is named `{cut(name)}`." + (f" Did you mean `{guess}`?" if guess else "")

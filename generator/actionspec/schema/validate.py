@@ -1,8 +1,10 @@
 """The one validator configuration. Builds, calls and diffs all judge values with it."""
 
+from typing import Any
+
 import jsonschema_rs
 
-from .walk import Subschema
+from .walk import Schema, Subschema
 
 Validator = jsonschema_rs.Validator
 
@@ -20,8 +22,22 @@ _FORMATS = {
 }
 
 
+_OPTIONS: dict[str, Any] = {
+    "offline": True,
+    "validate_formats": True,
+    "formats": _FORMATS,
+    "email_options": _EMAIL,
+}
+_URI = "urn:actionspec:schema"
+
+
 def validator(schema: Subschema) -> Validator:
     """Compile a 2020-12 schema. Raises ValueError if it is not one, or refers outside itself."""
-    return jsonschema_rs.Draft202012Validator(
-        schema, offline=True, validate_formats=True, formats=_FORMATS, email_options=_EMAIL
-    )
+    return jsonschema_rs.Draft202012Validator(schema, **_OPTIONS)
+
+
+def validator_at(root: Schema, pointer: str) -> Validator:
+    """Compile one part of a schema, whose references may lead anywhere in the whole."""
+    registry = jsonschema_rs.Registry([(_URI, root)], draft=jsonschema_rs.Draft202012)
+    reference = {"$ref": _URI + pointer}
+    return jsonschema_rs.Draft202012Validator(reference, registry=registry, **_OPTIONS)

@@ -1,0 +1,75 @@
+"""JSON text as every surface reads and writes it, and the limits on a request."""
+
+import json
+import math
+from typing import Any
+
+import pydantic_core
+
+MAX_REQUEST_BYTES = 4 * 2**20
+MAX_LEVELS = 64
+MAX_QUOTED = 200
+
+
+def loads(text: str | bytes) -> Any:
+    """Raises ValueError for anything but JSON, NaN and unpaired surrogates included."""
+    return pydantic_core.from_json(text, allow_inf_nan=False)
+
+
+def dumps(value: Any) -> str:
+    """Compact JSON of plain data, models, dates and UUIDs. Raises ValueError for the rest."""
+    # Going by each value's own type lets the schema see a wrong one, where pydantic would warn.
+    return pydantic_core.to_json(value, serialize_as_any=True).decode()
+
+
+def plain(value: Any) -> Any:
+    """What a value is once it has been through JSON."""
+    return loads(dumps(value))
+
+
+def shown(value: Any) -> str:
+    """Indented JSON for a person to judge: what would be invisible or reorder text is escaped."""
+    text = json.dumps(value, indent=2, ensure_ascii=False)
+    return "".join(c if c == "\n" or c.isprintable() else json.dumps(c)[1:-1] for c in text)
+
+
+def cut(text: str) -> str:
+    """A caller's text, short enough to repeat in a message."""
+    return text if len(text) <= MAX_QUOTED else text[: MAX_QUOTED - 1] + "…"
+
+
+def flaw(value: Any) -> str | None:
+    """Why no schema can judge this value, if that is so."""
+    level = [value]
+    for depth in range(MAX_LEVELS + 1):
+        below: list[Any] = []
+        for item in level:
+            kind = type(item)
+            if kind is str:
+                if not item.isascii() and not _encodes(item):
+                    return "holds text with an unpaired surrogate"
+            elif kind is dict or kind is list:
+                if depth == MAX_LEVELS:
+                    return f"is nested more than {MAX_LEVELS} levels deep"
+                below += item
+                if kind is dict:
+                    if not all(type(key) is str for key in item):
+                        return "holds a key that is not a string"
+                    below += item.values()
+            elif kind is float:
+                if not math.isfinite(item):
+                    return "holds a number that is NaN, infinite or too large"
+            elif not (kind is int or kind is bool or item is None):
+                return f"holds a {kind.__name__}, which is not JSON"
+        if not below:
+            break
+        level = below
+    return None
+
+
+def _encodes(text: str) -> bool:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return False
+    return True
