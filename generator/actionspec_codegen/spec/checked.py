@@ -9,8 +9,6 @@ from actionspec.schema.walk import Schema
 from ..diagnostics import Place
 from .nodes import Map
 
-TYPE_REF = "#/types/"
-
 
 @dataclass(frozen=True)
 class Declared:

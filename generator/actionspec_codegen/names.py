@@ -1,0 +1,100 @@
+"""Every Python name and file name that is made from a name in a spec."""
+
+import keyword
+import re
+from collections.abc import Collection, Container
+from unicodedata import ucd_3_2_0 as unicode  # Frozen tables: the same names on every Python.
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z0-9]+")
+_DEVICE = re.compile(r"(con|prn|aux|nul|com[0-9]|lpt[0-9])(?=\.|$)", re.IGNORECASE)
+_LONGEST = 100
+
+_MODEL_ATTRIBUTES = frozenset(
+    {"self", "Config", "construct", "copy", "dict", "from_orm", "json", "parse_file", "parse_obj"}
+    | {"parse_raw", "schema", "schema_json", "update_forward_refs", "validate", "mro", "register"}
+    | {f"model_{name}" for name in ("computed_fields", "config", "construct", "copy", "dump")}
+    | {f"model_{name}" for name in ("dump_json", "extra", "fields", "fields_set", "json_schema")}
+    | {f"model_{name}" for name in ("parametrized_name", "post_init", "rebuild", "validate")}
+    | {"model_validate_json", "model_validate_strings"}
+)
+_ERROR_ATTRIBUTES = frozenset({"self", "args", "with_traceback", "add_note", "mro"})
+
+
+def package_name(stem: str) -> str:
+    return _module(re.sub(r"\W+", "_", _letters(stem).lower()).strip("_"), "server")
+
+
+def function_name(action: str) -> str:
+    """An action's handler file, handler function and client method."""
+    name = _module("_".join(_WORD.findall(action)).lower(), "action")
+    return f"{name}_" if name == "needs_approval" else name
+
+
+def file_stem(action: str) -> str:
+    """Windows cannot hold a file that is named like a device, whatever follows the first dot."""
+    return _DEVICE.sub(r"\1_", action, count=1) if _DEVICE.match(action) else action
+
+
+def class_name(name: str) -> str:
+    """A type's or an error's class."""
+    if re.fullmatch(r"[A-Z][A-Za-z0-9_]*", name):
+        return f"{name}_" if keyword.iskeyword(name) else name
+    pascal = capitalised(name)
+    return class_name(pascal if pascal[:1].isalpha() else f"Type{pascal}")
+
+
+def capitalised(name: str) -> str:
+    return "".join(word[0].upper() + word[1:] for word in _WORD.findall(name))
+
+
+def unused(name: str, taken: Container[str]) -> str:
+    """The name, with the lowest number that sets it apart if it needs one."""
+    candidate, number = name, 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{name}{number}"
+    return candidate
+
+
+def inline_class(owner: str, part: str) -> str:
+    """What an object or enum without a name of its own is called."""
+    return (owner + (capitalised(part) or "Value"))[:_LONGEST]
+
+
+def model_fields(wire_names: Collection[str], classes: Collection[str]) -> dict[str, str]:
+    """Each field's attribute: its own name wherever Python and pydantic allow that."""
+    return _attributes(wire_names, _MODEL_ATTRIBUTES | set(classes))
+
+
+def error_fields(wire_names: Collection[str]) -> dict[str, str]:
+    return _attributes(wire_names, _ERROR_ATTRIBUTES | {"message", "remediation"})
+
+
+def _attributes(wire_names: Collection[str], reserved: Collection[str]) -> dict[str, str]:
+    # No attribute is another field's wire name, so pydantic can take either without doubt.
+    taken = {*wire_names, *reserved}
+    attributes = {}
+    for wire in wire_names:
+        name = re.sub(r"\W+", "_", _letters(wire)).lstrip("_")
+        name = name if name == wire else name.rstrip("_")
+        if not name[:1].isalpha():
+            name = f"field_{name}".rstrip("_")
+        if keyword.iskeyword(name) or name in reserved:
+            name += "_"
+        attributes[wire] = name if name == wire else unused(name, taken)
+        taken.add(attributes[wire])
+    return attributes
+
+
+def _letters(text: str) -> str:
+    """Python folds identifiers to NFKC, so only what that leaves alone can stay."""
+    return "".join(
+        c if c.isascii() or (unicode.category(c)[0] == "L" and c.isidentifier()) else " "
+        for c in unicode.normalize("NFKC", text)
+    )
+
+
+def _module(name: str, kind: str) -> str:
+    if not name[:1].isalpha():
+        return f"{kind}_{name}".rstrip("_")
+    return f"{name}_" if keyword.iskeyword(name) or _DEVICE.fullmatch(name) else name

@@ -1,0 +1,314 @@
+"""Type definitions and field maps, as JSON Schema that refers to named types."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import jsonschema_rs
+from actionspec.schema.part import json_type
+from actionspec.schema.validate import validator
+from actionspec.schema.walk import Schema
+from actionspec.spelling import nearest
+
+from ..diagnostics import Place
+from ..publish import DISCRIMINATOR, narrow
+from . import language
+from .embed import as_object, embed
+from .expression import BROKEN, list_of, map_of, parse, union_of
+from .nodes import Entry, Map, Node, Scalar, Seq
+from .read import Reader, Section, whole
+
+CONSTRAINS = {
+    **dict.fromkeys(("pattern", "minLength", "maxLength"), ("string",)),
+    **dict.fromkeys(("minItems", "maxItems", "uniqueItems"), ("array",)),
+    **dict.fromkeys(("minimum", "maximum", "multipleOf"), ("integer", "number")),
+    **dict.fromkeys(("exclusiveMinimum", "exclusiveMaximum"), ("integer", "number")),
+    "format": ("string", "integer", "number"),
+}
+
+_DIALECT = "https://json-schema.org/draft/2020-12/schema"
+_FORMATS = jsonschema_rs.known_formats(jsonschema_rs.Draft202012)
+_COMPANIONS = {"items": "type: list", "values": "type: map", "open": "fields", "by": "union"}
+_HABITS = {
+    "required": "fields are required unless their name ends in `?` or they have a `default`",
+    "optional": "end the field's name in `?`",
+    "properties": "write `fields`, without `type`",
+    "additionalProperties": "write `open: true` beside `fields`, or use `map<T>`",
+    "const": "write an `enum` of one value",
+    "anyOf": "write `union`",
+    "oneOf": "write `union`",
+    "discriminator": "write `by`",
+    "min": "write `minimum`, `minLength` or `minItems`",
+    "max": "write `maximum`, `maxLength` or `maxItems`",
+}
+_LOSES_ZEROS = re.compile(r"[-+]?(0[0-9]+(\.[0-9]*)?|[0-9]*\.[0-9]+0)")
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A mapping that defines a type, kept for the checks that need every named type."""
+
+    place: Place
+    keys: Section
+    schema: Schema
+    members: list[tuple[Place, Schema]]
+
+
+class Definitions:
+    def __init__(self, reader: Reader, named: Mapping[str, Entry]) -> None:
+        self.reader = reader
+        self.named = named
+        self.types: dict[str, Schema] = {}
+        self.places: dict[str, Place] = {}
+        self.written: dict[int, Schema] = {}
+        """By the id of a schema that came from a `schema:`, that schema as it was written."""
+        self.all: list[Definition] = []
+        for name, (key, node) in named.items():
+            self.types[name] = self.definition(node, name)
+            self.places[name] = key.place
+
+    def shape(self, node: Node, owner: str) -> Schema:
+        """An `input` or `success`: a field map, or a type expression."""
+        if not isinstance(node, Map):
+            return self.definition(node, owner)
+        known = len(self.reader.problems)
+        schema = self.fields(node, owner)
+        keys = node.entries.keys()
+        reads_as_type = keys & language.KINDS and keys <= language.DEFINITION.keys()
+        if len(self.reader.problems) > known and reads_as_type:
+            message = "this mapping is read as a field map, with a field for each key"
+            fix = "if it defines one type, name it under `types` and give that name here"
+            self.reader.report(node.place, "field-map", message, fix)
+        return schema
+
+    def fields(self, node: Node, owner: str, *, closed: bool = True) -> Schema:
+        properties: dict[str, Schema] = {}
+        required: list[str] = []
+        places: dict[str, Place] = {}
+        for written, (key, value) in self.reader.entries(node).items():
+            name = written.removesuffix("?")
+            if name in places:
+                message = f"the field `{name}` is given twice"
+                self.reader.report(key.place, "duplicate-name", message, "keep one", places[name])
+                continue
+            if name != written and name != name.rstrip():
+                message = "a space stands before the `?`"
+                self.reader.report(key.place, "field-name", message, f"write `{name.rstrip()}?`")
+            places[name] = key.place
+            properties[name] = self.definition(value, owner, name)
+            if name == written and not self.has_default(value):
+                required.append(name)
+        schema: Schema = {"type": "object", "properties": properties}
+        return (
+            schema
+            | ({"required": required} if required else {})
+            | {"additionalProperties": not closed}
+        )
+
+    def has_default(self, node: Node | None) -> bool:
+        """Whether it states a default, or is no more than the name of a type that has one."""
+        seen: set[str] = set()
+        while True:
+            if isinstance(node, Map):
+                if "default" in node.entries:
+                    return True
+                plain = "type" in node.entries and "nullable" not in node.entries
+                node = node.entries["type"].value if plain else None
+            if not isinstance(node, Scalar) or node.text in seen or node.text not in self.named:
+                return False
+            seen.add(node.text)
+            node = self.named[node.text].value
+
+    def definition(self, node: Node, owner: str, field: str = "name") -> Schema:
+        if not isinstance(node, Map):
+            return self.expression(node, field)
+        reader = self.reader
+        if not node.entries.keys() & language.DEFINITION.keys():
+            fix = "give `type`, `enum`, `union` or `schema`; nest an object's keys under `fields`"
+            if not any(nearest(key, language.KINDS) for key in node.entries):
+                reader.report(node.place, "type-kind", "this does not say what type it is", fix)
+                return {BROKEN: True}
+        keys = reader.section(node, language.DEFINITION, "a type definition", _HABITS)
+        members: list[tuple[Place, Schema]] = []
+        schema = self.of_kind(node, keys, owner, field, members)
+        written = self.written.pop(id(schema), None)
+        constraints = {
+            key: value
+            for key in language.CONSTRAINTS
+            if key in keys and (value := self.constraint(key, keys[key])) is not None
+        }
+        schema = _constrain(schema, constraints)
+        if nullable := keys.read("nullable", reader.flag):
+            schema = union_of([schema, {"type": "null"}])
+        notes = {
+            "title": keys.read("title", reader.prose),
+            "description": keys.read("description", reader.prose),
+            "deprecated": keys.read("deprecated", reader.flag),
+        }
+        notes = {key: value for key, value in notes.items() if value}
+        schema = schema | notes
+        if written is not None and not constraints and not nullable:
+            self.written[id(schema)] = written | notes
+        self.all.append(Definition(node.place, keys, schema, members))
+        return schema
+
+    def expression(self, node: Node, field: str) -> Schema:
+        if isinstance(node, Scalar) and node.text.strip():
+            return parse(node, self.named, self.reader, field)
+        if isinstance(node, Seq):
+            fix = "write `list<string>` for a list, `A | B` for a union, `enum: [...]` for values"
+            self.reader.report(node.place, "type-syntax", "a YAML list is not a type", fix)
+        else:
+            self.reader.misfit(node, "a type, such as `string`")
+        return {BROKEN: True}
+
+    def of_kind(
+        self, node: Map, keys: Section, owner: str, field: str, members: list[tuple[Place, Schema]]
+    ) -> Schema:
+        reader = self.reader
+        kinds = [kind for kind in language.KINDS if kind in keys]
+        if len(kinds) != 1:
+            message = "a type definition has exactly one of " + ", ".join(language.KINDS)
+            if kinds:
+                place = node.entries[kinds[0]].key.place
+                reader.report(place, "type-kind", message, f"drop `{kinds[0]}`, keep `{kinds[1]}`")
+            elif all(map(keys.lacks, language.KINDS)):
+                reader.report(node.place, "type-kind", message, "add one, such as `type: string`")
+            return {BROKEN: True}
+        kind, value = kinds[0], keys[kinds[0]]
+        if kind == "type" and isinstance(value, Scalar) and value.text in ("list", "map"):
+            kind = f"type: {value.text}"
+        for key, needed in _COMPANIONS.items():
+            if key in keys and kind != needed:
+                message, fix = f"`{key}` goes with `{needed}`", f"write `{needed}`, or drop `{key}`"
+                reader.report(node.entries[key].key.place, "type-kind", message, fix)
+        match kind:
+            case "type: list" | "type: map":
+                key, wrap = ("items", list_of) if kind == "type: list" else ("values", map_of)
+                if key in keys:
+                    return wrap(self.definition(keys[key], owner, field))
+                if keys.lacks(key):
+                    message = f"`{kind}` needs `{key}`"
+                    reader.report(value.place, "missing-key", message, f"add `{key}: <type>`")
+                return {BROKEN: True}
+            case "fields":
+                return self.fields(value, owner, closed=not keys.read("open", reader.flag))
+            case "enum":
+                return self.enum(value)
+            case "union":
+                members += [(m.place, self.definition(m, owner, field)) for m in self.some(value)]
+                union = {"anyOf": [schema for _, schema in members]} if members else {BROKEN: True}
+                by = keys.read("by", reader.text)
+                return union | ({DISCRIMINATOR: by} if by else {})
+            case "schema":
+                return self.raw(value, owner)
+        return self.expression(value, field)
+
+    def some(self, node: Node) -> list[Node]:
+        if isinstance(node, Seq) and not node.items:
+            self.reader.report(node.place, "empty-value", "the list is empty", "give at least one")
+        return self.reader.items(node)
+
+    def enum(self, node: Node) -> Schema:
+        places: dict[str, Place] = {}
+        values: list[Any] = []
+        for item in self.some(node):
+            value = self.reader.json(item)
+            if isinstance(item, Scalar) and item.plain and _LOSES_ZEROS.fullmatch(item.text):
+                message = f"`{item.text}` could be text or the number {value}"
+                fix = f'write "{item.text}" for the text, {value} for the number'
+                self.reader.report(item.place, "ambiguous-value", message, fix)
+            value = whole(value) if isinstance(value, float) else value
+            if (spelled := json.dumps(value, sort_keys=True)) in places:
+                message = f"{spelled} is listed twice"
+                self.reader.report(
+                    item.place, "duplicate-name", message, "keep one", places[spelled]
+                )
+            places.setdefault(spelled, item.place)
+            values.append(value)
+        types = set(map(json_type, values))
+        types -= {"integer"} if "number" in types else set()
+        if not values:
+            return {BROKEN: True}
+        return ({"type": types.pop()} if len(types) == 1 else {}) | {"enum": values}
+
+    def raw(self, node: Node, owner: str) -> Schema:
+        value = self.reader.json(node)
+        if not isinstance(value, dict | bool):
+            if not (isinstance(node, Scalar) and node.plain and not node.text):
+                self.reader.misfit(node, "a JSON Schema")
+            return {BROKEN: True}
+        written = as_object(value)
+        if str(written.get("$schema", _DIALECT)).rstrip("#") != _DIALECT:
+            place, fix = _inside(node, ["$schema"]), "remove `$schema`, and write it as 2020-12"
+            self.reader.report(place, "bad-schema", "`schema` is JSON Schema 2020-12", fix)
+            return {BROKEN: True}
+        try:
+            validator(written)
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            place = _inside(node, getattr(error, "instance_path", []))
+            message = str(error).partition("\n")[0][:200]
+            fix = "give a valid JSON Schema 2020-12 that refers only to its own parts"
+            self.reader.report(place, "bad-schema", message, fix)
+            return {BROKEN: True}
+        before = len(self.types)
+        schema = embed(written, owner, self.types)
+        if len(self.types) > before:
+            self.places |= dict.fromkeys(list(self.types)[before:], node.place)
+        self.written[id(schema)] = written
+        return schema
+
+    def constraint(self, key: str, node: Node) -> Any:
+        reader = self.reader
+        if key == "uniqueItems":
+            return reader.flag(node) or None
+        if key == "multipleOf":
+            return reader.number(node, "a number above 0", lambda n: n > 0)
+        if key.endswith(("Length", "Items")):
+            return reader.number(
+                node, "a whole number from 0", lambda n: 0 <= n < 2**53 and not n % 1
+            )
+        if key not in ("pattern", "format"):
+            return reader.number(node)
+        if (text := reader.text(node)) is None:
+            return None
+        if key == "format" and text not in _FORMATS and (meant := nearest(text, _FORMATS)):
+            message = f"no format is named `{text}`, so nothing would be checked"
+            reader.report(node.place, "unknown-format", message, f"did you mean `{meant}`?")
+        try:
+            validator({key: text})
+        except ValueError:
+            fix = "write an ECMAScript regular expression, in single quotes"
+            reader.report(node.place, "bad-pattern", "this pattern does not compile", fix)
+            return None
+        return text
+
+
+def _constrain(schema: Schema, constraints: Schema) -> Schema:
+    """Put each constraint where a reader looks for it: on the members that it is about."""
+    if not constraints:
+        return schema
+    if schema.keys() != {"anyOf"}:
+        return narrow(schema, constraints)
+
+    def on(member: Any) -> Any:
+        if not isinstance(member, dict):
+            return narrow(as_object(member), constraints)
+        own = member.get("type")
+        about = {
+            k: v for k, v in constraints.items() if not isinstance(own, str) or own in CONSTRAINS[k]
+        }
+        return narrow(member, about) if about else member
+
+    return {"anyOf": [on(member) for member in schema["anyOf"]]}
+
+
+def _inside(node: Node, path: list[str | int]) -> Place:
+    for step in path:
+        if isinstance(node, Map) and step in node.entries:
+            node = node.entries[str(step)].value
+        elif isinstance(node, Seq) and isinstance(step, int):
+            node = node.items[step]
+    return node.place

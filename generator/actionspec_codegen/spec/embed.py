@@ -1,0 +1,77 @@
+"""A `schema:` as part of a larger schema, where its own references would point elsewhere."""
+
+import hashlib
+import json
+import re
+from collections.abc import MutableMapping
+
+from actionspec.schema.walk import (
+    Schema,
+    Subschema,
+    assertions,
+    descendants,
+    map_children,
+    resolve,
+)
+
+from ..publish import TYPE_REF
+
+_OF_A_DOCUMENT = ("$defs", "definitions", "$schema", "$id", "$anchor")
+
+
+def as_object(schema: Subschema) -> Schema:
+    return schema if isinstance(schema, dict) else {} if schema else {"not": {}}
+
+
+def embed(written: Schema, owner: str, types: MutableMapping[str, Schema]) -> Schema:
+    """Add what `written` refers to to `types`, and refer to it there."""
+    if not _only_pointers(written):
+        # Under an id of its own, it stays a document in which anchors and URIs mean what they did.
+        digest = hashlib.sha256(json.dumps(written).encode()).hexdigest()[:16]
+        own_type = {"type": written["type"]} if "type" in written else {}
+        return own_type | {"allOf": [{"$id": f"urn:actionspec:{digest}"} | written]}
+
+    names: dict[str, str] = {}
+    waiting: list[str] = []
+
+    def name_of(reference: str) -> str:
+        if reference not in names:
+            last = re.sub(r"[^A-Za-z0-9_]", "", reference.rpartition("/")[2]) or "root"
+            name = stem = re.sub(r"[^A-Za-z0-9_]", "_", owner) + "." + last
+            count = 1
+            while name in types:
+                count += 1
+                name = f"{stem}{count}"
+            names[reference], types[name] = name, {}
+            waiting.append(reference)
+        return names[reference]
+
+    def rewrite(schema: Subschema) -> Subschema:
+        if not isinstance(schema, dict):
+            return schema
+        kept = map_children({k: v for k, v in schema.items() if k not in _OF_A_DOCUMENT}, rewrite)
+        if "$ref" not in kept:
+            return kept
+        reference = {"$ref": TYPE_REF + name_of(kept.pop("$ref"))}
+        if assertions(kept):
+            return kept | {"allOf": [*kept.get("allOf", []), reference]}
+        return kept | reference
+
+    embedded = as_object(rewrite(written))
+    for reference in waiting:
+        target = resolve(written, reference)
+        assert target is not None
+        types[names[reference]] = as_object(rewrite(target))
+    return embedded
+
+
+def _only_pointers(written: Schema) -> bool:
+    inside = {id(schema) for _, schema in descendants(written)}
+    for path, schema in descendants(written):
+        if "$dynamicRef" in schema or (path and "$id" in schema):
+            return False
+        if "$ref" in schema:
+            target = resolve(written, schema["$ref"])
+            if not isinstance(target, bool) and id(target) not in inside:
+                return False
+    return True
