@@ -2,8 +2,15 @@
 
 import click
 
+from .build import build
+from .start import init, schema
+
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="actionspec")
 def main() -> None:
     """Turn YAML action specs into schemas, typed handlers and an MCP server."""
+
+
+for command in (init, build, schema):
+    main.add_command(command)

@@ -1,0 +1,151 @@
+"""The OpenAPI 3.1 document of the REST surface."""
+
+from collections import defaultdict
+from typing import Any
+
+from actionspec import errors
+from actionspec.contract import Action, Contract
+from actionspec.rest_wire import APPROVAL_HEADER, PREFIX
+from actionspec.schema.walk import Schema, Subschema, map_children
+
+from .. import names
+
+_SCHEMAS = "#/components/schemas/"
+_TEXT = {"type": "string"}
+_CARRIED: dict[str, Schema] = {
+    "issues": {
+        "type": "array",
+        "items": {
+            "type": "object",
+            "properties": {
+                "path": {"type": "array", "items": {"anyOf": [_TEXT, {"type": "integer"}]}},
+                "message": _TEXT,
+            },
+            "required": ["path", "message"],
+            "additionalProperties": False,
+        },
+    },
+    "scopes": {"type": "array", "items": _TEXT},
+    "retryAfter": {"type": "integer", "description": "Seconds to wait."},
+    "id": {"type": "string", "description": "Finds the details in the server's log."},
+}
+_REMEDIATION = {
+    "type": "object",
+    "properties": {"hint": _TEXT, "suggestedTool": _TEXT, "suggestedArgs": {"type": "object"}},
+    "additionalProperties": False,
+}
+# What the HTTP layer may answer for any action, before the pipeline sees the call.
+_TRANSPORT = {413: "Refusal", 415: "Refusal", 503: "InternalError"}
+
+
+def openapi(contract: Contract) -> dict[str, Any]:
+    schemas: dict[str, Subschema] = {"error.remediation": _REMEDIATION}
+    for tag, built_in in errors.BUILT_IN.items():
+        fields = {"properties": {name: _CARRIED[name] for name in built_in.carries}}
+        schemas[tag] = _error(tag, fields)
+    for tag, declared in contract.errors.items():
+        schemas[tag] = _error(tag, _moved(declared.fields, tag))
+    shared: dict[str, Any] = {}
+    paths = {
+        PREFIX + name: {"post": _operation(name, action, contract, schemas, shared)}
+        for name, action in contract.actions.items()
+    }
+    server = contract.server
+    about = {"description": server.description} if server.description else {}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": server.title or server.name, "version": server.version, **about},
+        "paths": paths,
+        "components": {
+            "schemas": schemas,
+            "responses": dict(sorted(shared.items())),
+            "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def _operation(
+    name: str,
+    action: Action,
+    contract: Contract,
+    schemas: dict[str, Subschema],
+    shared: dict[str, Any],
+) -> dict[str, Any]:
+    def body(part: str, schema: Schema) -> dict[str, Any]:
+        key = f"{names.function_name(name)}.{part}"
+        schemas[key] = _moved(schema, key)
+        return _json({"$ref": _SCHEMAS + key})
+
+    operation: dict[str, Any] = {"operationId": name}
+    operation |= {"summary": action.title} if action.title else {}
+    operation |= {"description": action.description}
+    operation |= {"deprecated": True} if action.deprecated else {}
+    operation["security"] = (
+        [{}, {"bearer": []}] if action.public else [{"bearer": list(action.scopes)}]
+    )
+    if action.approval != "never":
+        about = "The token of this call's 428. Sending it back approves the call, once."
+        operation["parameters"] = [
+            {"name": APPROVAL_HEADER, "in": "header", "description": about, "schema": _TEXT}
+        ]
+    operation["requestBody"] = {"required": True, **body("input", action.input)}
+    responses: dict[str, Any] = (
+        {"204": {"description": "Done."}}
+        if action.output is None
+        else {"200": {"description": "The result.", **body("output", action.output)}}
+    )
+    for status, tags in _tags_by_status(action, contract):
+        key = ".".join(tags)
+        shared.setdefault(key, _failure(tags))
+        responses[str(status)] = {"$ref": f"#/components/responses/{key}"}
+    return operation | {"responses": responses}
+
+
+def _tags_by_status(action: Action, contract: Contract) -> list[tuple[int, list[str]]]:
+    impossible = {"Timeout"} if action.timeout is None else set()
+    impossible |= {"ApprovalRequired"} if action.approval == "never" else set()
+    tags: dict[int, list[str]] = defaultdict(list, {s: [tag] for s, tag in _TRANSPORT.items()})
+    for tag, built_in in errors.BUILT_IN.items():
+        if tag not in impossible:
+            tags[built_in.status].append(tag)
+    for tag in action.errors:
+        tags[contract.errors[tag].status].append(tag)
+    return sorted(tags.items())
+
+
+def _failure(tags: list[str]) -> dict[str, Any]:
+    members = [{"$ref": _SCHEMAS + tag} for tag in tags]
+    response = {"description": " or ".join(tags)}
+    asks = {"headers": {APPROVAL_HEADER: {"schema": _TEXT}}} if "ApprovalRequired" in tags else {}
+    return response | asks | _json(members[0] if len(members) == 1 else {"anyOf": members})
+
+
+def _json(schema: Schema) -> dict[str, Any]:
+    return {"content": {"application/json": {"schema": schema}}}
+
+
+def _error(tag: str, fields: Schema) -> Schema:
+    return fields | {
+        "type": "object",
+        "properties": {
+            "_tag": {"type": "string", "enum": [tag]},
+            "message": _TEXT,
+            **fields["properties"],
+            "remediation": {"$ref": _SCHEMAS + "error.remediation"},
+        },
+        "required": ["_tag", "message", *fields.get("required", ())],
+        "additionalProperties": False,
+    }
+
+
+def _moved(schema: Schema, key: str) -> Schema:
+    """The schema with its pointers following it to its place in the document."""
+    if "$id" in schema:
+        return schema
+    moved = map_children(
+        schema, lambda inner: _moved(inner, key) if isinstance(inner, dict) else inner
+    )
+    reference = schema.get("$ref", "")
+    if reference == "#" or reference.startswith("#/"):
+        moved["$ref"] = _SCHEMAS + key + reference[1:]
+    return moved

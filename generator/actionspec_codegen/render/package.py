@@ -1,0 +1,85 @@
+"""Every file of a generated package, by path."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import jinja2
+
+from .. import names
+from ..spec import Spec
+from . import modules
+from .openapi import openapi
+from .reference import reference
+from .types import Types
+
+# These could hide or reorder what a reviewer reads.
+_INVISIBLE = re.compile(
+    "[\x7f-\x9f\xad\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]"
+)
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    generated: Mapping[str, str]
+    """Rewritten by every build."""
+    stubs: Mapping[str, Callable[[], str]]
+    """The user's. Each is rendered only if it is missing."""
+
+
+def render(spec: Spec) -> Package:
+    contract, types = spec.contract, Types(spec)
+    generated = {
+        "README.md": template("README.md", **reference(spec)),
+        "__init__.py": template("__init__.py"),
+        "__main__.py": template("__main__.py"),
+        "client.py": template("client.py", **modules.client(spec, types)),
+        "context.py": template("context.py"),
+        "contract.json": json_file(contract.to_data()),
+        "errors.py": template("errors.py", **modules.errors(spec, types)),
+        "models.py": template("models.py", **modules.models(types)),
+        "openapi.json": json_file(openapi(contract)),
+        "server.py": template("server.py", **modules.server(spec, types)),
+    }
+    stubs: dict[str, Callable[[], str]] = {
+        "hooks.py": lambda: template("hooks.py"),
+        "handlers/__init__.py": lambda: template("handlers.py"),
+    }
+
+    def stub_of(name: str) -> Callable[[], str]:
+        return lambda: template(
+            "handler.py", **modules.handler(name, contract.actions[name], types)
+        )
+
+    for name, action in contract.actions.items():
+        stem = f"schemas/{names.file_stem(name)}"
+        generated[f"{stem}.input.json"] = json_file(action.input)
+        if action.structured_output is not None:
+            generated[f"{stem}.output.json"] = json_file(action.structured_output)
+        stubs[f"handlers/{names.function_name(name)}.py"] = stub_of(name)
+    return Package(spec.package, generated, stubs)
+
+
+def json_file(value: Any) -> str:
+    text = json.dumps(value, indent=2, ensure_ascii=False)
+    return _INVISIBLE.sub(lambda match: json.dumps(match[0])[1:-1], text) + "\n"
+
+
+def template(name: str, /, **view: Any) -> str:
+    return _environment().get_template(f"{name}.jinja").render(view).rstrip("\n") + "\n"
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("actionspec_templates", "."),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        auto_reload=False,
+    )
