@@ -1,0 +1,5 @@
+server:
+  name: tracker
+  version: 1.0.0
+  title: Issue tracker
+  instructions: Search before you file an issue.
