@@ -5,6 +5,7 @@ Every schema in it is in published form and stands alone.
 
 import json
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
@@ -82,7 +83,7 @@ class Action(_Frozen):
     def scopes(self) -> tuple[str, ...]:
         return self.caller.scopes if isinstance(self.caller, Scopes) else ()
 
-    @property
+    @cached_property
     def media_fields(self) -> dict[str, str]:
         """The success's top-level `image` and `audio` fields, each with its kind."""
         fields = (self.output or {}).get("properties", {})

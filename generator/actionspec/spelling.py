@@ -1,9 +1,16 @@
-"""The nearest known name to a mistyped one."""
+"""The words of a name, and the nearest known name to a mistyped one."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 _LONGEST = 128
+_WORD = re.compile(r"[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z0-9]+")
+
+
+def words(name: str) -> list[str]:
+    """The ASCII words of a name in any case style."""
+    return _WORD.findall(name)
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:

@@ -5,7 +5,8 @@ import re
 from collections.abc import Collection, Container
 from unicodedata import ucd_3_2_0 as unicode  # Frozen tables: the same names on every Python.
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z0-9]+")
+from actionspec.spelling import words
+
 _DEVICE = re.compile(r"(con|prn|aux|nul|com[0-9]|lpt[0-9])(?=\.|$)", re.IGNORECASE)
 _LONGEST = 100
 
@@ -26,7 +27,7 @@ def package_name(stem: str) -> str:
 
 def function_name(action: str) -> str:
     """An action's handler file, handler function and client method."""
-    name = _module("_".join(_WORD.findall(action)).lower(), "action")
+    name = _module("_".join(words(action)).lower(), "action")
     return f"{name}_" if name == "needs_approval" else name
 
 
@@ -44,7 +45,7 @@ def class_name(name: str) -> str:
 
 
 def capitalised(name: str) -> str:
-    return "".join(word[0].upper() + word[1:] for word in _WORD.findall(name))
+    return "".join(word[0].upper() + word[1:] for word in words(name))
 
 
 def unused(name: str, taken: Container[str]) -> str:

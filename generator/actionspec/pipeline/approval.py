@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from .. import jsontext
 from ..contract import Action
 from ..errors import ApprovalDenied, ApprovalRequired
 from .calls import Answer, ApprovalRequest, Call, Refused
@@ -26,9 +25,7 @@ class Approvals:
 
     async def ask(self, call: Call, action: Action, arguments: dict[str, Any]) -> None:
         """Returns only on a yes."""
-        purpose = action.title or action.description.partition("\n")[0]
-        message = f"Allow {self._server} to run {call.action}?\n{purpose}\n\nArguments:\n"
-        request = ApprovalRequest(call.action, arguments, message + jsontext.shown(arguments))
+        request = ApprovalRequest.about(self._server, call.action, action, arguments)
         if call.ask is not None:
             if await call.ask(request) is not True:
                 raise Refused(ApprovalDenied())

@@ -6,6 +6,7 @@ from typing import Any, Self, TypeAlias
 
 from .. import jsontext
 from ..context import Caller, ClientInfo, Progress
+from ..contract import Action
 from ..errors import BuiltInError
 
 
@@ -21,6 +22,12 @@ class ApprovalRequest:
     token: str = ""
     """Goes back with the answer, and works once. Empty when the answer is given on the spot."""
 
+    @classmethod
+    def about(cls, server: str, name: str, action: Action, arguments: dict[str, Any]) -> Self:
+        purpose = action.title or action.description.partition("\n")[0]
+        message = f"Allow {server} to run {name}?\n{purpose}\n\nArguments:\n"
+        return cls(name, arguments, message + jsontext.shown(arguments))
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -29,6 +36,11 @@ class Answer:
 
 
 Ask: TypeAlias = Callable[[ApprovalRequest], Awaitable[bool]]
+
+
+async def approve(request: ApprovalRequest) -> bool:
+    """The `ask` of a caller that has said yes beforehand."""
+    return True
 
 
 @dataclass(slots=True)
@@ -62,7 +74,8 @@ class Success:
 @dataclass(slots=True)
 class Failure:
     body: dict[str, Any]
-    status: int
+    status: int = 0
+    """For REST. A client that got the failure over MCP does not know it."""
     approval: ApprovalRequest | None = None
     """The question, when the caller can come back with an answer."""
 

@@ -101,9 +101,9 @@ class Server(Generic[S]):
         except Refused as refused:
             return refused.failure
         except Misfit as misfit:
-            return internal_error(f"in {call.action}, {misfit}")
+            return Failure.of(internal_error(f"in {call.action}, {misfit}"))
         except Exception as error:  # noqa: BLE001
-            return internal_error(f"{call.action} failed", error)
+            return Failure.of(internal_error(f"{call.action} failed", error))
 
     async def _stages(self, call: Call) -> Outcome:
         action, binding = self.actions[call.action], self.bindings[call.action]
@@ -179,7 +179,8 @@ class Server(Generic[S]):
         advice = f"to send it, add `{tag}` to the `errors` of {name} in the spec and build again"
         if isinstance(error, BuiltInError):
             advice = "catch it, and raise a declared error or a Refusal"
-        return internal_error(f"{name} raised {tag}, which it does not list; {advice}", error)
+        problem = f"{name} raised {tag}, which it does not list; {advice}"
+        return Failure.of(internal_error(problem, error))
 
 
 async def _needs_approval(

@@ -19,11 +19,11 @@ _calls = logging.getLogger("actionspec.calls")
 _tracer = trace.get_tracer("actionspec")
 
 
-def internal_error(problem: str, cause: BaseException | None = None) -> Failure:
+def internal_error(problem: str, cause: BaseException | None = None) -> InternalError:
     """Log what went wrong under a new id, and give the caller that id alone."""
     error = InternalError(secrets.token_hex(8))
     log.error("InternalError %s: %s", error.id, problem, exc_info=cause)
-    return Failure.of(error)
+    return error
 
 
 async def observed(call: Call, run: Callable[[Call], Awaitable[Outcome]]) -> Outcome:

@@ -88,7 +88,10 @@ def _operation(
         operation["parameters"] = [
             {"name": APPROVAL_HEADER, "in": "header", "description": about, "schema": _TEXT}
         ]
-    operation["requestBody"] = {"required": True, **body("input", action.input)}
+    operation["requestBody"] = {
+        "required": bool(action.input.get("required")),
+        **body("input", action.input),
+    }
     responses: dict[str, Any] = (
         {"204": {"description": "Done."}}
         if action.output is None

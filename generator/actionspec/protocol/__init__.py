@@ -1,0 +1,1 @@
+"""A server as the MCP SDK serves it, on any transport."""

@@ -1,0 +1,1 @@
+"""Ways in over a wire. Each is a thin adapter on the pipeline, and knows no other."""

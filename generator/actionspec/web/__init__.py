@@ -1,0 +1,1 @@
+"""What every HTTP surface shares: origins and hosts, identity, bodies and replies."""
