@@ -1,0 +1,70 @@
+"""What a generated `Client` inherits. It has no public name, since an action could have any."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Self, TypeVar
+
+import pydantic_core
+from pydantic import MISSING
+from typing_extensions import TypeForm
+
+from .. import jsontext
+from ..contract import Contract
+from ..errors import InvalidInput, declared_in
+from ..pipeline.calls import ApprovalRequest, Failure
+from ..results import Results
+from .connection import Connection, Send
+
+T = TypeVar("T")
+
+
+class BaseClient:
+    _package_folder: Path
+    _error_module: ModuleType
+
+    def __init__(
+        self,
+        connection: Connection,
+        *,
+        approve: Callable[[ApprovalRequest], Awaitable[bool] | bool] | None = None,
+    ) -> None:
+        """Use it with `async with`. Without `approve`, a call that needs approval raises."""
+        self._connection, self._approve = connection, approve
+        self._contract = Contract.from_json((self._package_folder / "contract.json").read_bytes())
+        self._results = Results(self._contract, declared_in(self._error_module))
+        self._stack = AsyncExitStack()
+        self._send: Send | None = None
+
+    async def __aenter__(self) -> Self:
+        opening = self._connection.open(can_ask=self._approve is not None)
+        self._send = await self._stack.enter_async_context(opening)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        # An error that went through the SDK's task groups would come out wrapped in a group.
+        self._send = None
+        await self._stack.aclose()
+
+    async def _call(self, action: str, arguments: Any, returns: TypeForm[T]) -> T:
+        if self._send is None:
+            raise RuntimeError("the client is not open; use it with `async with`")
+        if isinstance(arguments, dict):
+            arguments = {key: value for key, value in arguments.items() if value is not MISSING}
+        try:
+            arguments = pydantic_core.from_json(jsontext.dumps(arguments))
+        except ValueError:
+            raise InvalidInput([{"path": [], "message": "cannot be written as JSON"}]) from None
+        ask = None if self._approve is None else self._ask
+        outcome = await self._send(action, self._contract.actions[action], arguments, ask)
+        if isinstance(outcome, Failure):
+            raise self._results.error(outcome.body)
+        result: T = self._results.success(action, returns, outcome.value)
+        return result
+
+    async def _ask(self, request: ApprovalRequest) -> bool:
+        assert self._approve is not None
+        answer = self._approve(request)
+        return (await answer if inspect.isawaitable(answer) else answer) is True

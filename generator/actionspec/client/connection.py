@@ -1,0 +1,68 @@
+"""What a way to reach a server provides, and the way that needs no wire."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Protocol, TypeAlias
+
+from .. import jsontext
+from ..context import Caller
+from ..contract import Action
+from ..decode import decoder
+from ..errors import InvalidInput
+from ..pipeline.calls import Answer, Ask, Call, Failure, Outcome
+from ..pipeline.server import Server
+from ..schema.part import Part
+
+Send: TypeAlias = Callable[[str, Action, Any, Ask | None], Awaitable[Outcome]]
+"""Takes an action's name and contract, JSON arguments, and whom to ask for approval.
+
+Raises ConnectionError if no answer comes.
+"""
+
+
+class Connection(Protocol):
+    def open(self, *, can_ask: bool) -> AbstractAsyncContextManager[Send]: ...
+
+
+@dataclass
+class InProcess:
+    server: Server[Any]
+    _: KW_ONLY
+    caller: Caller | None = None
+
+    @asynccontextmanager
+    async def open(self, *, can_ask: bool) -> AsyncIterator[Send]:
+        async with self.server.running():
+            yield self._send
+
+    async def _send(self, name: str, action: Action, arguments: Any, ask: Ask | None) -> Outcome:
+        call = Call(name, arguments, self.caller, can_return=ask is not None)
+        outcome = await self.server.call(call)
+        # Asked from out here, a callback that raises does so to its own caller, as over a wire.
+        if ask and isinstance(outcome, Failure) and outcome.approval:
+            call.answer = Answer(outcome.approval.token, await ask(outcome.approval))
+            return await self.server.call(call)
+        return outcome
+
+
+def unsendable(arguments: Any) -> Failure | None:
+    """The server's own verdict on arguments that a wire would change or not carry."""
+    problem = jsontext.flaw(arguments)
+    if problem is None and not isinstance(arguments, dict):
+        problem = "must be an object"
+    return Failure.of(InvalidInput([{"path": [], "message": problem}])) if problem else None
+
+
+def as_they_will_run(action: Action, arguments: dict[str, Any]) -> dict[str, Any]:
+    filled: dict[str, Any] = decoder(Part(action.input), Any)(arguments)
+    return filled
+
+
+def error_in(text: str | bytes) -> dict[str, Any] | None:
+    """The error object in a reply, unless something else, such as a proxy, wrote the reply."""
+    try:
+        body = jsontext.loads(text)
+    except ValueError:
+        return None
+    return body if isinstance(body, dict) and {"_tag", "message"} <= body.keys() else None

@@ -1,0 +1,67 @@
+"""Reaching a server through `POST /api/<action>`."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from .. import jsontext
+from ..contract import Action
+from ..errors import ApprovalDenied
+from ..pipeline.calls import ApprovalRequest, Ask, Failure, Outcome, Success
+from ..rest_wire import APPROVAL_HEADER, PREFIX
+from .connection import Send, as_they_will_run, error_in, unsendable
+
+if TYPE_CHECKING:
+    import httpx2
+
+
+@dataclass
+class Rest:
+    url: str
+    """The server's root, without `/api`."""
+    _: KW_ONLY
+    token: str | None = field(default=None, repr=False)
+    timeout: float = 300
+
+    @asynccontextmanager
+    async def open(self, *, can_ask: bool) -> AsyncIterator[Send]:
+        import httpx2
+
+        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        async with httpx2.AsyncClient(headers=headers, timeout=self.timeout) as http:
+            yield partial(self._send, http)
+
+    async def _send(
+        self, http: "httpx2.AsyncClient", name: str, action: Action, arguments: Any, ask: Ask | None
+    ) -> Outcome:
+        import httpx2
+
+        async def post(headers: dict[str, str]) -> httpx2.Response:
+            try:
+                return await http.post(
+                    self.url.rstrip("/") + PREFIX + name, json=arguments, headers=headers
+                )
+            except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+                raise ConnectionError(f"no answer from {self.url}: {error!r}") from error
+
+        if failure := unsendable(arguments):
+            return failure
+        response = await post({})
+        if ask and (token := response.headers.get(APPROVAL_HEADER)):
+            request = ApprovalRequest.about(
+                self.url, name, action, as_they_will_run(action, arguments)
+            )
+            if not await ask(request):
+                return Failure.of(ApprovalDenied())
+            response = await post({APPROVAL_HEADER: token})
+        if response.status_code == 204:
+            return Success(None, "null")
+        if response.status_code == 200 and "json" in response.headers.get("content-type", ""):
+            return Success(response.json(), response.text)
+        if body := error_in(response.content):
+            return Failure(body, response.status_code)
+        raise ConnectionError(
+            f"{self.url} answered {response.status_code}: {jsontext.cut(response.text)}"
+        )

@@ -1,0 +1,126 @@
+"""An action's input fields as command-line flags."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+from .. import jsontext
+from ..schema.part import Part
+from ..spelling import words
+
+_NOTHING = object()
+
+
+@dataclass(frozen=True)
+class Flag:
+    field: str
+    key: str
+    """Its name among click's parameters, which must be an identifier."""
+    options: list[click.Option]
+    part: Part
+    cleared: Any
+
+    def read(self, given: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+        """The field and its value, if a flag gave one."""
+        value = given[self.key]
+        if given.get(f"no_{self.key}"):
+            if value not in (None, ()):
+                raise click.UsageError(" and ".join(o.opts[0] for o in self.options) + " disagree")
+            yield self.field, self.cleared
+        elif isinstance(value, bool):
+            yield self.field, value
+        elif isinstance(value, str):
+            yield self.field, _value(value, self.part)
+        elif value:
+            yield self.field, self._list(value)
+
+    def _list(self, texts: tuple[str, ...]) -> Any:
+        items = _items(self.part)
+        assert items is not None
+        if len(texts) == 1 and isinstance(whole := _json(texts[0]), list):
+            if not items.accepts(whole) and not items.accepts(texts[0]):
+                return whole
+            if not items.accepts(whole):
+                flag = self.options[0].opts[0]
+                raise click.UsageError(
+                    f"{flag} could be one item or a JSON list; repeat {flag}, or use --input"
+                )
+        return [_value(text, items) for text in texts]
+
+
+def flags_of(root: Part) -> list[Flag]:
+    """Values are not judged here, so that a wrong one gets the same error as on any surface."""
+    names: dict[str, str] = {}
+    for field in root.fields:
+        name = stem = "-".join(words(field)).lower() or re.sub(r"\W+", "", field) or "field"
+        number = 1
+        while name in names:
+            number += 1
+            name = f"{stem}-{number}"
+        names[name] = field
+    required = root.schema.get("required", ())
+    return [
+        _flag(f"field_{number}", name, field, root.fields[field], field in required, names)
+        for number, (name, field) in enumerate(names.items())
+    ]
+
+
+def _flag(
+    key: str, name: str, field: str, part: Part, required: bool, taken: dict[str, str]
+) -> Flag:
+    kinds, items = _kinds(part), _items(part)
+    notes = [part.schema.get("description", "")]
+    notes += ["Repeat for each item."] if items else []
+    notes += ["[required]"] if required else []
+    if "default" in part.schema:
+        notes.append(f"[default: {jsontext.dumps(part.schema['default'])}]")
+    about = " ".join(filter(None, notes))
+    negative = f"--no-{name}" if f"no-{name}" not in taken else None
+    if kinds - {"null"} == {"boolean"} and negative:
+        option = click.Option([f"--{name}/{negative}", key], default=None, help=about)
+        return Flag(field, key, [option], part, _NOTHING)
+    metavar = _metavar(items or part)
+    options = [click.Option([f"--{name}", key], multiple=bool(items), metavar=metavar, help=about)]
+    cleared: Any = None if "null" in kinds else [] if items else _NOTHING
+    if negative and cleared is not _NOTHING:
+        about = f"Set it to {jsontext.dumps(cleared)}."
+        options.append(click.Option([negative, f"no_{key}"], is_flag=True, help=about))
+    return Flag(field, key, options, part, cleared)
+
+
+def _kinds(part: Part) -> set[str]:
+    return {kind for member in part.alternatives for kind in member.types or ["any"]}
+
+
+def _items(part: Part) -> Part | None:
+    members = [member for member in part.alternatives if member.types != {"null"}]
+    return members[0].items if len(members) == 1 and _kinds(part) <= {"array", "null"} else None
+
+
+def _metavar(part: Part) -> str:
+    members = [member for member in part.alternatives if member.types != {"null"}]
+    if members and all(member.constants for member in members):
+        values = [value for member in members for value in member.constants or ()]
+        return "[" + "|".join(v if isinstance(v, str) else jsontext.dumps(v) for v in values) + "]"
+    kinds = _kinds(part) - {"null"}
+    labels = {"string": "TEXT", "integer": "INTEGER", "number": "NUMBER"}
+    return labels.get(kinds.pop(), "JSON") if len(kinds) == 1 else "JSON"
+
+
+def _value(text: str, part: Part) -> Any:
+    """Text stays text where the field takes nothing else; anything else is read as JSON."""
+    kinds, parsed = _kinds(part), _json(text)
+    if parsed is _NOTHING or kinds - {"null"} == {"string"}:
+        return text
+    is_text = isinstance(parsed, str) or parsed is None or not part.accepts(parsed)
+    return text if "string" in kinds and is_text else parsed
+
+
+def _json(text: str) -> Any:
+    try:
+        return jsontext.loads(text)
+    except (ValueError, TypeError):
+        return _NOTHING
