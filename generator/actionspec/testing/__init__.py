@@ -1,0 +1,9 @@
+"""For testing a generated server the way that hosts will use it."""
+
+from ..mcp_wire import REVISIONS
+from .harness import Harness
+from .session import Reply, Session
+from .smoke import check_read_only
+from .spawned import Spawned
+
+__all__ = ["REVISIONS", "Harness", "Reply", "Session", "Spawned", "check_read_only"]

@@ -1,0 +1,78 @@
+"""A server and a host in one process, with real MCP messages between them."""
+
+import asyncio
+import json
+import math
+from collections.abc import Callable
+from typing import Any, Self
+
+import anyio
+from mcp.shared.message import SessionMessage
+from mcp.types import jsonrpc_message_adapter
+
+from ..context import Caller
+from ..mcp_wire import NEWEST
+from ..pipeline.server import Server
+from ..protocol.actions import Peer
+from ..protocol.server import sdk_server
+from .session import Approve, Message, Session
+
+
+class Harness(Session):
+    """Use it with `async with`.
+
+    Args:
+        create_server: A generated package's.
+        services: Stands in for what `lifespan` would build.
+    """
+
+    def __init__(
+        self,
+        create_server: Callable[..., Server[Any]],
+        *,
+        revision: str = NEWEST,
+        caller: Caller | None = None,
+        approve: Approve = None,
+        services: Any = None,
+        timeout: float = 30,
+    ) -> None:
+        super().__init__(revision=revision, approve=approve, timeout=timeout)
+        self.server = create_server(services=services)
+        self.caller = caller
+
+    async def __aenter__(self) -> Self:
+        sdk = sdk_server(self.server, lambda _: Peer(self.caller))
+        self._to_server, inbound = anyio.create_memory_object_stream[SessionMessage | Exception](
+            math.inf
+        )
+        outbound, from_server = anyio.create_memory_object_stream[SessionMessage](math.inf)
+
+        async def serve() -> None:
+            try:
+                with inbound, outbound:
+                    await sdk.run(inbound, outbound, sdk.create_initialization_options())
+            finally:
+                self.ended("the server stopped")
+
+        async def listen() -> None:
+            with from_server:
+                async for item in from_server:
+                    text = item.message.model_dump_json(by_alias=True, exclude_unset=True)
+                    await self.received(json.loads(text))
+
+        self._tasks = asyncio.gather(serve(), listen())
+        try:
+            self.about = await self.handshake()
+        except BaseException:
+            # If the lifespan failed, its own error is the one to show.
+            await self.__aexit__()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._to_server.close()
+        await self._tasks
+
+    async def send(self, message: Message) -> None:
+        parsed = jsonrpc_message_adapter.validate_json(json.dumps(message), by_name=False)
+        self._to_server.send_nowait(SessionMessage(parsed))

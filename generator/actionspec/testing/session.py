@@ -1,0 +1,159 @@
+"""A small MCP client that speaks any one revision, and hides nothing of what it is sent."""
+
+import asyncio
+import itertools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from .. import jsontext, mcp_wire
+from ..client.connection import error_in
+
+Message: TypeAlias = dict[str, Any]
+Approve: TypeAlias = bool | Mapping[str, Any] | None
+"""Yes, no, the very elicitation result to send, or None for a host that cannot ask."""
+
+_META = "io.modelcontextprotocol/"
+_CLIENT = {"name": "actionspec.testing", "version": "1"}
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: Message
+    """The JSON-RPC response, as it came."""
+
+    @property
+    def result(self) -> Message:
+        result: Message = self.message.get("result", {})
+        return result
+
+    @property
+    def ok(self) -> bool:
+        return "result" in self.message and not self.result.get("isError")
+
+    @property
+    def text(self) -> str:
+        """What a model would read."""
+        if "error" in self.message:
+            return str(self.message["error"]["message"])
+        return "".join(block.get("text", "") for block in self.result["content"])
+
+    @property
+    def value(self) -> Any:
+        """The structured result; on a revision that sent none, the text as JSON if it is JSON."""
+        if not self.ok:
+            raise AssertionError(f"the call failed: {self.text}")
+        if "structuredContent" in self.result:
+            return self.result["structuredContent"]
+        try:
+            return jsontext.loads(self.text)
+        except ValueError:
+            return self.text
+
+    @property
+    def error(self) -> Message:
+        """The error object, with its `_tag`."""
+        if self.ok or (body := error_in(self.text)) is None:
+            raise AssertionError(f"the reply is not an action's error: {self.message}")
+        return body
+
+
+class Session:
+    """A transport calls `received` for each message that comes, and `ended` if no more can."""
+
+    def __init__(self, *, revision: str, approve: Approve, timeout: float) -> None:
+        if revision not in mcp_wire.REVISIONS:
+            raise ValueError("the revisions are " + ", ".join(mcp_wire.REVISIONS))
+        self.revision, self.approve, self.timeout = revision, approve, timeout
+        self.questions: list[str] = []
+        """Each approval that was asked for."""
+        self.notifications: list[Message] = []
+        """Each message that answered no request of this session."""
+        self._ids = itertools.count(1)
+        self._waiting: dict[int, asyncio.Future[Message]] = {}
+        self._problem: Callable[[], str] | None = None
+
+    async def send(self, message: Message) -> None:
+        raise NotImplementedError
+
+    def diagnosis(self) -> str:
+        """What else might explain a failure."""
+        return ""
+
+    async def handshake(self) -> Message:
+        """`initialize` on the revisions that have it, `server/discover` on the others."""
+        if mcp_wire.is_modern(self.revision):
+            return (await self.request("server/discover")).result
+        hello = {"protocolVersion": self.revision, "capabilities": self._capabilities()}
+        reply = await self.request("initialize", hello | {"clientInfo": _CLIENT})
+        await self.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
+        return reply.result
+
+    async def list_tools(self) -> dict[str, Message]:
+        return {tool["name"]: tool for tool in (await self.request("tools/list")).result["tools"]}
+
+    async def call(self, action: str, arguments: Any = None, **params: Any) -> Reply:
+        """Call it, and answer as `approve` says if asked. `params` join the request's own."""
+        params = {"name": action, "arguments": {} if arguments is None else arguments, **params}
+        reply = await self.request("tools/call", params)
+        if reply.result.get("resultType") != "input_required":
+            return reply
+        asked = reply.result["inputRequests"]
+        answers = {key: self._answer(request) for key, request in asked.items()}
+        state = reply.result.get("requestState")
+        return await self.request(
+            "tools/call", params | {"inputResponses": answers, "requestState": state}
+        )
+
+    async def request(self, method: str, params: Message | None = None) -> Reply:
+        message = self.message(method, params)
+        waiting = self._waiting[message["id"]] = asyncio.get_running_loop().create_future()
+        try:
+            async with asyncio.timeout(self.timeout):
+                if self._problem:
+                    raise AssertionError(self._problem())
+                await self.send(message)
+                return Reply(await waiting)
+        except TimeoutError:
+            problem = f"no answer to {method} within {self.timeout} seconds{self.diagnosis()}"
+            raise AssertionError(problem) from None
+        finally:
+            del self._waiting[message["id"]]
+
+    def message(self, method: str, params: Message | None = None) -> Message:
+        """A request as this revision writes it."""
+        params = dict(params or {})
+        if mcp_wire.is_modern(self.revision):
+            params["_meta"] = {
+                f"{_META}protocolVersion": self.revision,
+                f"{_META}clientCapabilities": self._capabilities(),
+                f"{_META}clientInfo": _CLIENT,
+                **params.get("_meta", {}),
+            }
+        return {"jsonrpc": "2.0", "id": next(self._ids), "method": method, "params": params}
+
+    async def received(self, message: Message) -> None:
+        if message.get("method") == "elicitation/create":
+            await self.send(
+                {"jsonrpc": "2.0", "id": message["id"], "result": self._answer(message)}
+            )
+        elif "method" not in message and (waiting := self._waiting.get(message.get("id", 0))):
+            if not waiting.done():
+                waiting.set_result(message)
+        else:
+            self.notifications.append(message)
+
+    def ended(self, problem: str) -> None:
+        self._problem = self._problem or (lambda: problem + self.diagnosis())
+        for waiting in self._waiting.values():
+            if not waiting.done():
+                waiting.set_exception(AssertionError(self._problem()))
+
+    def _capabilities(self) -> Message:
+        return {} if self.approve is None else {"elicitation": {}}
+
+    def _answer(self, request: Message) -> Message:
+        self.questions.append(request["params"]["message"])
+        if isinstance(self.approve, Mapping):
+            return dict(self.approve)
+        return mcp_wire.answer(bool(self.approve))

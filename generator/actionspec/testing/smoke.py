@@ -1,0 +1,47 @@
+"""One line that tries every read-only action."""
+
+import asyncio
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+
+from .. import jsontext
+from ..context import Caller
+from ..pipeline.calls import Call, Failure, approve
+from ..pipeline.server import Server
+from ..schema.sample import samples
+
+_FAULTS = ("InternalError", "Unimplemented")
+
+
+def check_read_only(
+    create_server: Callable[..., Server[Any]],
+    *,
+    services: Any = None,
+    caller: Caller | None = None,
+    calls: int = 25,
+) -> None:
+    """Call each read-only action with valid input, and fail on InternalError or Unimplemented.
+
+    By default the caller has the scopes that each action needs. Call this from a plain test
+    function: it runs an event loop of its own.
+    """
+    server = create_server(read_only=True, services=services)
+    if faults := asyncio.run(_faults(server, caller, calls)):
+        raise AssertionError("\n".join(faults))
+
+
+async def _faults(server: Server[Any], caller: Caller | None, calls: int) -> list[str]:
+    faults = [] if server.actions else ["the server has no read-only action"]
+    async with server.running():
+        for name, action in server.actions.items():
+            inputs = list(islice(samples(action.input), calls))
+            if not inputs:
+                faults.append(f"no valid input for {name} was found; give its fields `examples`")
+            for arguments in inputs:
+                who = caller or Caller("check_read_only", action.scopes)
+                outcome = await server.call(Call(name, arguments, who, ask=approve))
+                if isinstance(outcome, Failure) and outcome.tag in _FAULTS:
+                    faults.append(f"{name} {jsontext.dumps(arguments)} gave {outcome.text}")
+                    break
+    return faults

@@ -1,0 +1,68 @@
+"""A toolkit as a pydantic-ai toolset. Needs the `pydantic-ai` extra."""
+
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
+
+from pydantic_ai import AbstractToolset, ApprovalRequired, RunContext, ToolDefinition, ToolsetTool
+from pydantic_ai.exceptions import ToolFailed
+from pydantic_core import SchemaValidator, core_schema
+
+from ..context import Caller
+from .toolkit import Toolkit
+
+Deps = TypeVar("Deps")
+
+_THE_PIPELINE_VALIDATES = SchemaValidator(core_schema.any_schema())
+
+
+class ActionToolset(AbstractToolset[Deps]):
+    """`caller` reads who is calling from each run's context, so one agent can serve many users.
+
+    A call that needs approval ends the run with `DeferredToolRequests`, whose metadata holds the
+    question under "message".
+    """
+
+    def __init__(
+        self,
+        toolkit: Toolkit,
+        *,
+        caller: Callable[[RunContext[Deps]], Caller | None] = lambda ctx: None,
+        id: str | None = None,
+    ) -> None:
+        self._toolkit, self._caller, self._id = toolkit, caller, id
+
+    @property
+    def id(self) -> str | None:
+        return self._id
+
+    async def __aenter__(self) -> Self:
+        await self._toolkit.__aenter__()
+        return self
+
+    async def __aexit__(self, *details: object) -> None:
+        await self._toolkit.__aexit__(*details)
+
+    async def get_tools(self, ctx: RunContext[Deps]) -> dict[str, ToolsetTool[Deps]]:
+        return {
+            name: ToolsetTool(
+                toolset=self,
+                tool_def=ToolDefinition(
+                    name=name, description=action.description, parameters_json_schema=action.input
+                ),
+                max_retries=1,
+                args_validator=_THE_PIPELINE_VALIDATES,
+            )
+            for name, action in self._toolkit.actions.items()
+        }
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Deps], tool: ToolsetTool[Deps]
+    ) -> str:
+        result = await self._toolkit.call(
+            name, tool_args, caller=self._caller(ctx), approved=ctx.tool_call_approved
+        )
+        if result.approval:
+            raise ApprovalRequired(metadata={"message": result.approval.message})
+        if not result.ok:
+            raise ToolFailed(result.json)
+        return result.json

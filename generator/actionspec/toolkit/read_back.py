@@ -1,0 +1,80 @@
+"""A model's arguments as it meant them, whichever definition of the tool it was shown."""
+
+import json
+from itertools import chain
+from typing import Any
+
+from ..schema.part import Part, json_type
+from .strict import AS_JSON, OMIT
+
+
+def read_back(part: Part, value: Any) -> Any:
+    """What a model meant: `_json` opened, and `_omit` and a null that cannot be one dropped."""
+    return _Reader().read(part, value)
+
+
+class _Reader:
+    def __init__(self) -> None:
+        # Each member of a union reads the same values, at every level of a recursive type.
+        self._known: dict[tuple[Part, int], Any] = {}
+
+    def read(self, part: Part, value: Any) -> Any:
+        if not isinstance(value, dict | list):
+            return value
+        if (key := (part, id(value))) not in self._known:
+            self._known[key] = self._read(part, value)
+        return self._known[key]
+
+    def _read(self, part: Part, value: dict[str, Any] | list[Any]) -> Any:
+        members = part.alternatives
+        if _carries(value, AS_JSON, members) and isinstance(value, dict):
+            try:
+                return json.loads(value[AS_JSON])
+            except (ValueError, TypeError, RecursionError):
+                return value[AS_JSON]
+        if members != [part]:
+            readings = [
+                (member, self.read(member, self._without_others(part, member, value)))
+                for member in members
+            ]
+            fitting = (reading for member, reading in readings if member.accepts(reading))
+            tagged = (reading for member, reading in readings if _tags_agree(member, value))
+            return next(chain(fitting, tagged), value)
+        if isinstance(value, list):
+            return [self.read(part.items, item) for item in value] if part.items else value
+        required = part.schema.get("required", ())
+        read = {}
+        for key, item in value.items():
+            if (field := part.fields.get(key)) is None:
+                read[key] = self.read(part.rest, item) if part.rest else item
+            elif key in required or not _left_out(field, item):
+                read[key] = self.read(field, item)
+        return read
+
+    def _without_others(self, union: Part, member: Part, value: Any) -> Any:
+        """In a merged root, the fields of the other members have to be sent too."""
+        if not (union.fields and isinstance(value, dict)):
+            return value
+        others = union.fields.keys() - member.fields.keys()
+        kept = {k: v for k, v in value.items() if k not in others or v not in (None, {OMIT: True})}
+        self._known[union, id(kept)] = kept  # Held, so that its id is not used again.
+        return kept
+
+
+def _carries(value: Any, key: str, members: list[Part]) -> bool:
+    return (
+        isinstance(value, dict)
+        and value.keys() == {key}
+        and not any(key in m.fields for m in members)
+    )
+
+
+def _left_out(field: Part, value: Any) -> bool:
+    return not field.accepts(None) if value is None else _carries(value, OMIT, field.alternatives)
+
+
+def _tags_agree(member: Part, value: Any) -> bool:
+    if not isinstance(value, dict):
+        return json_type(value) in member.types
+    tags = [(n, f) for n, f in member.fields.items() if len(f.constants or ()) == 1 and n in value]
+    return bool(member.fields) and all(field.accepts(value[name]) for name, field in tags)

@@ -1,0 +1,192 @@
+"""An input schema as a model API's strict mode can take it.
+
+What a mode cannot express goes into the description. The pipeline enforces the real schema.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from .. import jsontext
+from ..schema.part import Part, json_type
+from ..schema.walk import ANNOTATIONS, Schema, assertions
+
+AS_JSON = "_json"
+"""`{"_json": text}` stands for a value of a shape that the mode has no words for."""
+OMIT = "_omit"
+"""`{"_omit": true}` leaves a field out, where every field is required and null means null."""
+
+_SHAPE = {"type", "enum", "const", "properties", "required", "additionalProperties", "items"}
+_SHAPE |= {"anyOf", "oneOf", "$ref", "$defs", "definitions"} | (ANNOTATIONS - {"default"})
+_FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
+_INTRICATE_PATTERN = re.compile(r"\(\?[=!<]|\\[1-9bBpPk]")
+
+
+@dataclass(frozen=True)
+class Mode:
+    keywords: frozenset[str]
+    formats: frozenset[str]
+    requires_everything: bool = False
+    recursion: bool = False
+    levels: int = 1000
+    properties: int = 1_000_000
+
+
+OPENAI = Mode(
+    keywords=frozenset(
+        {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
+        | {"minItems", "maxItems"}
+    ),
+    formats=frozenset(_FORMATS),
+    requires_everything=True,
+    recursion=True,
+    levels=10,
+    properties=5000,
+)
+ANTHROPIC = Mode(keywords=frozenset({"default"}), formats=frozenset(_FORMATS | {"uri"}))
+
+
+def strict_schema(schema: Schema, mode: Mode) -> Schema:
+    writer = _Writer(mode)
+    root = Part(schema)
+    written = writer.object(root, 1) if _has_fields(root) else _as_json(root)
+    if writer.properties > mode.properties:
+        return _as_json(root)
+    return written | ({"$defs": writer.definitions} if writer.definitions else {})
+
+
+class _Writer:
+    def __init__(self, mode: Mode) -> None:
+        self.mode = mode
+        self.properties = 0
+        self.definitions: dict[str, Schema] = {}
+        self._names: dict[Part, str] = {}
+        self._unrolling = False
+
+    def value(self, part: Part, level: int) -> Schema:
+        """`level` is that of the object or array that holds it."""
+        if part.target and not part.fields:
+            return self.reference(part, part.target, level)
+        if part.members:
+            return self.noted(part, _any_of([self.value(m, level) for m in part.members]))
+        if part.constants and not part.types & {"object", "array"}:
+            kinds = dict.fromkeys(map(json_type, part.constants))
+            forms = [
+                {"type": k, "enum": [c for c in part.constants if json_type(c) == k]} for k in kinds
+            ]
+            return self.noted(part, _any_of(forms))
+        if not part.types:
+            scalars = [{"type": kind} for kind in ("string", "number", "boolean", "null")]
+            return self.noted(part, _any_of([*scalars, _as_json(Part({}))]))
+        return _any_of([self.of_kind(part, kind, level + 1) for kind in sorted(part.types)])
+
+    def of_kind(self, part: Part, kind: str, level: int) -> Schema:
+        # The last level is kept free for the object that carries JSON text.
+        deep = level >= self.mode.levels
+        if kind == "object":
+            return self.object(part, level) if _has_fields(part) and not deep else _as_json(part)
+        if kind == "array":
+            if part.items is None or deep:
+                return _as_json(part)
+            return self.noted(part, {"type": kind, "items": self.value(part.items, level)})
+        return {"type": kind} if kind == "null" else self.noted(part, {"type": kind})
+
+    def reference(self, part: Part, target: Part, level: int) -> Schema:
+        if self.mode.recursion:
+            if target not in self._names:
+                name = self._names[target] = f"type{len(self._names) + 1}"
+                self.definitions[name] = self.value(target, level)
+            # Nothing may stand beside a `$ref`.
+            return self.noted(part, {"anyOf": [{"$ref": f"#/$defs/{self._names[target]}"}]})
+        if self._unrolling:
+            return _as_json(target)
+        self._unrolling = True
+        written = self.noted(part, self.value(target, level))
+        self._unrolling = False
+        return written
+
+    def object(self, part: Part, level: int) -> Schema:
+        required = [name for name in part.schema.get("required", ()) if name in part.fields]
+        fields = {name: self.value(field, level) for name, field in part.fields.items()}
+        self.properties += len(fields)
+        if self.mode.requires_everything:
+            for name in fields.keys() - required:
+                fields[name] = _omissible(part.fields[name], fields[name])
+            required = list(fields)
+        return self.noted(part, _closed(fields, required))
+
+    def noted(self, part: Part, written: Schema) -> Schema:
+        said = {}
+        for key, value in part.schema.items():
+            if (
+                key in _SHAPE
+                or key.startswith("x-")
+                or (key == "dependentSchemas" and part.members)
+            ):
+                continue
+            if "type" in written and self.expresses(key, value, written["type"]):
+                written = written | {key: value}
+            else:
+                said[key] = value
+        if part.fields and not part.members:
+            said |= {key: part.schema[key] for key in ("anyOf", "oneOf") if key in part.schema}
+        notes = [part.schema.get("description") or written.get("description")]
+        notes += [_forms(part)] if part.fields and part.members else []
+        notes += [f"Schema rules: {jsontext.dumps(said)}"] if said else []
+        description = " ".join(filter(None, notes))
+        return written | ({"description": description} if description else {})
+
+    def expresses(self, key: str, value: Any, kind: str) -> bool:
+        if key == "format":
+            return kind == "string" and value in self.mode.formats
+        if key == "pattern":
+            return kind == "string" and not _INTRICATE_PATTERN.search(value)
+        return key in self.mode.keywords
+
+
+def _has_fields(part: Part) -> bool:
+    closed = part.schema.get("additionalProperties") is False
+    declared = part.fields.keys() >= set(part.schema.get("required", ()))
+    return (bool(part.fields) or closed) and declared and "patternProperties" not in part.schema
+
+
+def _forms(union: Part) -> str:
+    """A whole input that is a union is shown merged, so say which fields go together."""
+    forms = [assertions(member.schema) for member in union.alternatives]
+    return f"Send the fields of exactly one of these forms: {jsontext.dumps(forms)}"
+
+
+def _closed(fields: dict[str, Schema], required: list[str]) -> Schema:
+    return {
+        "type": "object",
+        "properties": fields,
+        "required": required,
+        "additionalProperties": False,
+    }
+
+
+def _any_of(forms: list[Schema]) -> Schema:
+    flat = [m for form in forms for m in (form["anyOf"] if form.keys() == {"anyOf"} else [form])]
+    return flat[0] if len(flat) == 1 and "$ref" not in flat[0] else {"anyOf": flat}
+
+
+def _as_json(part: Part) -> Schema:
+    rules = assertions(part.schema)
+    about = "The value, as JSON text." + (f" Its schema: {jsontext.dumps(rules)}" if rules else "")
+    carrier = _closed({AS_JSON: {"type": "string", "description": about}}, [AS_JSON])
+    return carrier | {key: part.schema[key] for key in ("description",) if key in part.schema}
+
+
+def _omissible(field: Part, written: Schema) -> Schema:
+    if not field.accepts(None):
+        how, extra = "Send null to leave it out.", {"type": "null"}
+    elif field.schema.get("default", "") is None:
+        return written
+    else:
+        # Forced to send null, a model would clear a field that it meant to leave alone.
+        how = f'Null is a value here; send {{"{OMIT}": true}} to leave it out.'
+        extra = _closed({OMIT: {"type": "boolean", "enum": [True]}}, [OMIT])
+    bare = {key: value for key, value in written.items() if key != "description"}
+    return _any_of([bare, extra]) | {
+        "description": f"{written.get('description', '')} {how}".strip()
+    }
