@@ -3,6 +3,7 @@
 import click
 
 from .build import build
+from .import_ import import_
 from .start import init, schema
 
 
@@ -12,5 +13,5 @@ def main() -> None:
     """Turn YAML action specs into schemas, typed handlers and an MCP server."""
 
 
-for command in (init, build, schema):
+for command in (init, import_, build, schema):
     main.add_command(command)

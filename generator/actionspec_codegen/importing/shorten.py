@@ -1,0 +1,188 @@
+"""A simple schema as a type definition of the spec language, in its shortest exact form."""
+
+import json
+import re
+from itertools import product
+from typing import Any, TypeAlias
+
+from actionspec.schema.walk import Schema, Subschema, assertions, map_children
+
+from .. import names
+from ..publish import DISCRIMINATOR
+from ..spec.definitions import CONSTRAINS
+from ..spec.language import CONSTRAINTS
+from .document import NOTHING, Document, Note, Path, def_name, is_nothing, notes_of
+from .unions import discriminator
+from .upgrade import type_name
+
+Definition: TypeAlias = str | dict[str, Any]
+
+_FORMATS = {"date-time": "datetime"} | {name: name for name in ("date", "uuid", "uri", "email")}
+_STRUCTURE = {"array": {"items"}, "object": {"properties", "required", "additionalProperties"}}
+_NULL = {"type": "null"}
+
+
+class NamedTypes:
+    """A spec's `types`. Tools share one when they give the same name to the same thing."""
+
+    def __init__(self) -> None:
+        self.definitions: dict[str, Definition] = {}
+        self._names: dict[str, str] = {}
+
+    def claim(self, wanted: str, schema: Schema, document: Document) -> tuple[str, bool]:
+        """Its name, and whether it is yet to be defined."""
+        identity = json.dumps([wanted, document.alone(schema)], sort_keys=True)
+        if new := identity not in self._names:
+            self._names[identity] = names.unused(wanted, self.definitions)
+            self.definitions[self._names[identity]] = "any"
+        return self._names[identity], new
+
+
+class Shortener:
+    def __init__(self, document: Document, types: NamedTypes, note: Note) -> None:
+        self.document, self.types, self.note = document, types, note
+        self.names: dict[str, str] = {}
+
+    def shape(self, name: str, *, arguments: bool) -> Definition:
+        """An `input` or a `success`. What neither can say in place becomes the type `name`."""
+        root = self.document.root
+        for key, schema in self.document.reached(root).items():
+            if schema == root and (not arguments or root.get("type") == "object"):
+                return self.reference(key)
+        title = root.get("title", "")
+        # Generators title a root after its function, which tells a reader nothing.
+        if not re.search("(Arguments|Output|Input)$", title) and re.fullmatch(r"[A-Z]\w+", title):
+            name = type_name(title)
+        root = {key: value for key, value in root.items() if key != "title"}
+        tagged = _is_union(root) and discriminator(root, self.document)
+        if arguments and root.get("type") != "object" and not tagged:
+            root = {"type": "object"} | root
+        definition = self.definition(root, ())
+        if isinstance(definition, str):
+            return definition
+        if definition.keys() == {"fields"} and name != type_name(title):
+            return dict(definition["fields"])
+        name, _ = self.types.claim(name, root, self.document)
+        self.types.definitions[name] = definition
+        return name
+
+    def reference(self, key: str) -> str:
+        if key not in self.names:
+            schema = self.document.defs[key]
+            self.names[key], new = self.types.claim(type_name(key), schema, self.document)
+            if new:
+                definition = self.definition(schema, ("$defs", key), key)
+                self.types.definitions[self.names[key]] = definition
+        return self.names[key]
+
+    def definition(self, schema: Schema, path: Path, name: str = "") -> Definition:
+        kind = self.kind(assertions(schema), path)
+        notes: Schema = {k: schema[k] for k in ("default", "examples", "deprecated") if k in schema}
+        for key in ("title", "description"):
+            text = schema.get(key, "").strip()
+            if text and not (key == "title" and _folded(text) == _folded(name)):
+                notes[key] = text
+        if kind.keys() == {"type"} and not notes:
+            return str(kind["type"])
+        if kind.keys() & {"fields", "union", "schema"}:
+            return (
+                {key: notes[key] for key in ("title", "description") if key in notes} | kind | notes
+            )
+        return kind | notes
+
+    def kind(self, schema: Schema, path: Path) -> dict[str, Any]:
+        if "$ref" in schema:
+            return {"type": self.reference(def_name(schema))}
+        if _is_union(schema):
+            return self.union(schema, path)
+        if schema.keys() == {"enum"}:
+            return dict(schema)
+        kind = schema.get("type", "any")
+        constraints = {key: schema[key] for key in CONSTRAINTS if key in schema}
+        others = schema.keys() - {"type", DISCRIMINATOR, *constraints}
+        if isinstance(kind, list) or others - _STRUCTURE.get(kind, set()) or _refused(constraints):
+            return self.raw(schema)
+        if kind == "object":
+            return self.object(schema, path)
+        if kind == "array":
+            item = self.definition(schema.get("items", {}), (*path, "items"))
+            return _container("list", "items", item) | constraints
+        if kind == "string" and constraints.get("format") in _FORMATS:
+            kind = _FORMATS[constraints.pop("format")]
+        return {"type": kind} | constraints
+
+    def union(self, schema: Schema, path: Path) -> dict[str, Any]:
+        members = [
+            self.definition(member, (*path, "anyOf", number))
+            for number, member in enumerate(schema["anyOf"])
+            if member != _NULL
+        ]
+        null = len(members) < len(schema["anyOf"])
+        present = schema | {"anyOf": [member for member in schema["anyOf"] if member != _NULL]}
+        by = discriminator(present, self.document) if len(members) > 1 else None
+        nullable = {"nullable": True} if null else {}
+        if by and by.strip():
+            return {"by": by, "union": members} | nullable
+        if all(isinstance(member, str) for member in members):
+            return {"type": " | ".join([*map(str, members), *["null"] * null])}
+        if len(members) == 1 and isinstance(only := members[0], dict) and not notes_of(only):
+            return only | nullable
+        return {"union": members} | nullable
+
+    def object(self, schema: Schema, path: Path) -> dict[str, Any]:
+        rest, required = schema.get("additionalProperties", {}), schema.get("required", [])
+        declared = schema.get("properties", {})
+        missing: Schema = {name: {} for name in required if name not in declared}
+        if not (declared or required or is_nothing(rest)):
+            values = self.definition(rest, (*path, "additionalProperties"))
+            return {"type": "object"} if values == "any" else _container("map", "values", values)
+        closed = is_nothing(rest) and not missing
+        unwritable = any(
+            name.endswith("?") if name in required else name != name.rstrip()
+            for name in declared | missing
+        )
+        if unwritable or (assertions(rest) and not closed):
+            return self.raw(schema)
+        fields = {}
+        for name, field in (declared | missing).items():
+            here = (*path, "properties", name)
+            if name in required and "default" in field:
+                self.note(here, "dropped the default, since the field is required")
+                field = {key: value for key, value in field.items() if key != "default"}
+            marked = name not in required and ("default" not in field or name.endswith("?"))
+            fields[name + "?" * marked] = self.definition(field, here, name)
+        return ({} if closed else {"open": True}) | {"fields": fields}
+
+    def raw(self, schema: Schema) -> dict[str, Any]:
+        return {"schema": _with_booleans(self.document.alone(schema))}
+
+
+def _is_union(schema: Schema) -> bool:
+    return assertions(schema).keys() - {DISCRIMINATOR} == {"anyOf"}
+
+
+def _container(word: str, key: str, inner: Definition) -> dict[str, Any]:
+    return {"type": f"{word}<{inner}>"} if isinstance(inner, str) else {"type": word, key: inner}
+
+
+def _refused(constraints: Schema) -> bool:
+    """Whether a build would take these for a mistake, as it does a range that holds no value."""
+    blank = any(isinstance(value, str) and not value.strip() for value in constraints.values())
+    huge = any(key.endswith(("Length", "Items")) and n >= 2**53 for key, n in constraints.items())
+    empty = any(
+        a > b or (a == b and "exclusive" in low + high)
+        for (low, a), (high, b) in product(constraints.items(), repeat=2)
+        if "min" in low.lower() and "max" in high.lower() and CONSTRAINS[low] == CONSTRAINS[high]
+    )
+    return blank or huge or empty
+
+
+def _with_booleans(schema: Subschema) -> Subschema:
+    if not isinstance(schema, dict) or schema == NOTHING:
+        return schema is True
+    kept = map_children({k: v for k, v in schema.items() if k != DISCRIMINATOR}, _with_booleans)
+    return kept | ({"additionalProperties": True} if kept.get("additionalProperties") == {} else {})
+
+
+def _folded(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text).casefold()

@@ -1,0 +1,124 @@
+"""JSON data as YAML that is laid out for a reader, and reads back as exactly the same data.
+
+PyYAML's emitter quotes by the rules of YAML 1.1, so it would write the text `1e3` bare.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ..diagnostics import Place, SourceFile
+from ..spec.nodes import Scalar
+from ..spec.read import FLAGS, scalar_value
+
+_NOWHERE = Place(SourceFile("", []), 1, 1)
+_WIDTH = 100
+_LONGEST_KEY = 1000
+"""YAML finds the colon after a key only within 1,024 characters."""
+_UNSAFE = re.compile(r"""^[-?:,\[\]{}#&*!|>'"%@`= ]|^<<$|^\.\.\.|: | #|[: ]$""")
+_UNSAFE_IN_FLOW = re.compile(r"[,\[\]{}:?]")
+_NESTING = {"fields", "properties", "input", "success", "server", "types", "actions"}
+
+
+def dump(document: dict[str, dict[str, Any]]) -> str:
+    """A spec, with a blank line between its sections and around each entry of several lines."""
+    sections = []
+    for section, entries in document.items():
+        text = f"{section}:\n"
+        apart = False
+        for number, (key, value) in enumerate(entries.items()):
+            lines = list(_entry(key, value, "  "))
+            text += "\n" * (number > 0 and (apart or len(lines) > 1)) + "\n".join(lines) + "\n"
+            apart = len(lines) > 1
+        sections.append(text)
+    return "\n".join(sections)
+
+
+def _entry(key: str, value: Any, indent: str) -> Iterator[str]:
+    head = indent + _scalar(key)
+    if len(head.encode()) > _LONGEST_KEY:
+        yield f"{indent}? {_scalar(key)}"
+        head = indent
+    yield from _value(f"{head}:", value, indent + "  ", flow=key not in _NESTING)
+
+
+def _value(head: str, value: Any, indent: str, *, flow: bool = True) -> Iterator[str]:
+    if isinstance(value, str):
+        yield from _text(head, value, indent)
+    elif not (value and isinstance(value, dict | list)):
+        yield f"{head} {_flow(value)}"
+    elif flow and _is_small(value) and len(line := f"{head} {_flow(value)}") <= _WIDTH:
+        yield line
+    elif isinstance(value, list):
+        yield head
+        for item in value:
+            yield from _value(f"{indent}-", item, indent + "  ")
+    else:
+        lines = [line for key, item in value.items() for line in _entry(key, item, indent)]
+        yield f"{head} {lines.pop(0).lstrip(' ')}" if head.endswith("-") else head
+        yield from lines
+
+
+def _is_small(value: Any) -> bool:
+    if isinstance(value, dict):
+        return not value.keys() & {*_NESTING, "caller"} and all(map(_is_small, value.values()))
+    if isinstance(value, list):
+        return all(map(_is_small, value))
+    return not isinstance(value, str) or "\n" not in value
+
+
+def _text(head: str, text: str, indent: str) -> Iterator[str]:
+    lines = text.split("\n")
+    fits_a_block = (
+        text == text.strip()
+        and text.replace("\n", "").replace("\t", "").isprintable()
+        and not any(line.isspace() for line in lines)
+    )
+    line = f"{head} {_scalar(text)}"
+    if fits_a_block and len(lines) > 1:
+        yield f"{head} |-"
+        yield from (indent + each if each else "" for each in lines)
+    elif fits_a_block and len(line) > _WIDTH and " " in text:
+        yield f"{head} >-"
+        yield from (indent + each for each in _wrapped(text, max(40, _WIDTH - len(indent))))
+    else:
+        yield line
+
+
+def _wrapped(text: str, width: int) -> Iterator[str]:
+    """Folding turns a line break into one space, so only a lone space can become one."""
+    line, *words = re.split(r"(?<=\S) (?=\S)", text)
+    for word in words:
+        if len(line) + len(word) < width:
+            line += f" {word}"
+        else:
+            yield line
+            line = word
+    yield line
+
+
+def _flow(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_flow(key)}: {_flow(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_flow, value)) + "]"
+    if isinstance(value, str):
+        return _quoted(value) if _UNSAFE_IN_FLOW.search(value) else _scalar(value)
+    return json.dumps(value)
+
+
+def _scalar(text: str) -> str:
+    is_text = scalar_value(Scalar(_NOWHERE, text, plain=True)) == text and text.lower() not in FLAGS
+    return text if is_text and text.isprintable() and not _UNSAFE.search(text) else _quoted(text)
+
+
+def _quoted(text: str) -> str:
+    if text.isprintable() and ("\\" in text or '"' in text):
+        return "'" + text.replace("'", "''") + "'"
+    spelled = json.dumps(text, ensure_ascii=False)
+    return "".join(c if c.isprintable() else _escaped(ord(c)) for c in spelled)
+
+
+def _escaped(point: int) -> str:
+    return f"\\u{point:04x}" if point <= 0xFFFF else f"\\U{point:08x}"
