@@ -1,0 +1,115 @@
+"""Generated servers in real processes on loopback, and a client for any revision over HTTP."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+
+import httpx2
+from actionspec.mcp_wire import NEWEST, is_modern
+from actionspec.testing import Session
+
+from .needs import ROOT
+
+TRACKER = [sys.executable, "-m", "generated.tracker"]
+TRACKER_OPTIONS = {"cwd": ROOT, "env": {"TRACKER_DB": ":memory:"}}
+
+
+class Served:
+    def __init__(self, command, cwd, env):
+        self.process = subprocess.Popen(
+            list(map(str, command)),
+            cwd=cwd,
+            env=os.environ | (env or {}),
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+        )
+        self.log = ""
+        self._changed = threading.Condition()
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    def _read(self):
+        with self.process.stderr as lines:
+            for line in lines:
+                self._note(line)
+        self._note("<end of log>")
+
+    def _note(self, line):
+        with self._changed:
+            self.log += line
+            self._changed.notify_all()
+
+    def wait_for(self, pattern):
+        with self._changed:
+            self._changed.wait_for(lambda: re.search(f"{pattern}|<end of log>", self.log), 60)
+        assert (match := re.search(pattern, self.log)), self.log
+        return match
+
+    def wait(self):
+        status = self.process.wait(60)
+        self._reader.join(10)
+        return status
+
+
+@contextmanager
+def served(command, *, cwd, env=None):
+    """Run a command that prints `ready: <url>`, such as `... http --port 0`."""
+    server = Served(command, cwd, env)
+    try:
+        server.url = server.wait_for(r"ready: (http\S+)")[1]
+        server.root = re.match(r"http://[^/]+", server.url)[0]
+        yield server
+    finally:
+        server.process.kill()
+        server.wait()
+
+
+class OverHttp(Session):
+    """`token` and `url` may change between calls. `response` is the latest request's."""
+
+    def __init__(self, url, *, revision=NEWEST, token=None, approve=None):
+        super().__init__(revision=revision, approve=approve, timeout=30)
+        self.url, self.token, self.session_id = url, token, None
+
+    async def __aenter__(self):
+        self.http = httpx2.AsyncClient(timeout=30, trust_env=False)
+        self.about = await self.handshake()
+        return self
+
+    async def __aexit__(self, *_):
+        await self.http.aclose()
+
+    def headers(self, message):
+        headers = {"accept": "application/json, text/event-stream"}
+        if message.get("method") != "initialize":
+            headers["mcp-protocol-version"] = self.revision
+        if is_modern(self.revision):
+            headers["mcp-method"] = message["method"]
+            if name := message.get("params", {}).get("name") or message.get("params", {}).get("uri"):
+                headers["mcp-name"] = name
+        if self.token:
+            headers["authorization"] = f"Bearer {self.token}"
+        if self.session_id:
+            headers["mcp-session-id"] = self.session_id
+        return headers
+
+    async def send(self, message):
+        headers = self.headers(message) | {"content-type": "application/json"}
+        content = json.dumps(message)
+        async with self.http.stream("POST", self.url, content=content, headers=headers) as response:
+            self.session_id = response.headers.get("mcp-session-id", self.session_id)
+            if "event-stream" in response.headers.get("content-type", ""):
+                async for line in response.aiter_lines():
+                    if line.startswith("data: {"):
+                        await self.received(json.loads(line.removeprefix("data: ")))
+            elif body := await response.aread():
+                # A refusal by the HTTP layer is handed over as the error of this request.
+                reply = json.loads(body)
+                reply = reply if "jsonrpc" in reply else {"error": {"message": body.decode()}}
+                await self.received(reply | {"id": message.get("id")})
+        if "id" in message and "method" in message:
+            self.response = response
