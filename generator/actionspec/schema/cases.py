@@ -23,7 +23,7 @@ NOTHING = Part(False)
 _MAX_PRODUCT = 128
 _MAX_STEPS = 50_000
 _SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
-_IN_PLACE = {"$ref", "$dynamicRef", "allOf", "anyOf", "oneOf", "if", "dependentSchemas"}
+_IN_PLACE = {"$ref", "allOf", "anyOf", "oneOf", "if", "dependentSchemas", "dependencies"}
 
 
 @dataclass(frozen=True)

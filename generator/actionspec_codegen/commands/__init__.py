@@ -3,7 +3,9 @@
 import click
 
 from .build import build
+from .diff import diff
 from .import_ import import_
+from .lint import lint
 from .start import init, schema
 
 
@@ -13,5 +15,5 @@ def main() -> None:
     """Turn YAML action specs into schemas, typed handlers and an MCP server."""
 
 
-for command in (init, import_, build, schema):
+for command in (init, import_, build, diff, lint, schema):
     main.add_command(command)

@@ -12,6 +12,7 @@ import click
 
 if TYPE_CHECKING:
     from ..output import Plan
+    from ..spec import Spec
 
 _POLL_SECONDS = 0.25
 _VERBS = {"missing": "added", "changed": "changed", "leftover": "removed"}
@@ -67,6 +68,7 @@ def _once(source: Path, out: Path, *, check: bool) -> bool:
         _complain(f"error: {error}; the output is as it was")
         return False
     _status("")
+    _warn_of_hosts(specs)
     for path in found.orphans:
         _complain(f"warning: no action has the handler {path.as_posix()}; move or delete it")
     for path in found.in_the_way:
@@ -78,6 +80,15 @@ def _once(source: Path, out: Path, *, check: bool) -> bool:
     if not found.in_the_way:
         _report_build(found, out, [spec.package for spec in specs])
     return not found.in_the_way
+
+
+def _warn_of_hosts(specs: "list[Spec]") -> None:
+    from ..review.lint import rejections
+    from ..review.report import sentence
+    from ..review.sides import of_spec
+
+    for finding in (finding for spec in specs for finding in rejections(of_spec(spec))):
+        _complain(f"{finding.place}: warning[{finding.rule.id}]: {sentence(finding, server=False)}")
 
 
 def _report_drift(found: "Plan", source: Path) -> bool:

@@ -1,0 +1,92 @@
+"""What a case demands beyond its shape: `not`, `if`, dependent keys, and what no rule can read."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from actionspec.schema.cases import Case, dependent, narrowed, other_keys
+from actionspec.schema.part import Part
+from actionspec.schema.walk import assertions
+
+from . import words
+from .gap import Gap, refusing
+from .identity import same, without_notes
+
+if TYPE_CHECKING:
+    from .inclusion import Prover
+
+_UNREAD = {
+    "object": ("unevaluatedProperties", "dependencies"),
+    "array": ("unevaluatedItems", "contains"),
+}
+
+
+def unmet(prover: "Prover", left: Case, right: Case) -> list[Gap]:
+    gaps: list[Gap] = []
+    for part in right.excluded:
+        if not _forbids_a_field(part, left) and not any(same(p, part) for p in left.excluded):
+            both = tuple(case for case in narrowed(left, (part,)) if not prover.empty(case))
+            rule = without_notes(part.schema)
+            gaps += [Gap("limit", "not", None, rule, subjects=both)] if both else []
+    for part, keyword in [*dict.fromkeys(right.unopened), *_unread(right)]:
+        if keyword in ("if", "dependentSchemas", "dependentRequired"):
+            gaps += _conditional(prover, left, part, keyword)
+        elif not any(_states_too(ours, part, keyword) for ours in left.parts):
+            was = next((_said(p, keyword) for p in left.parts if keyword in p.schema), None)
+            broken = left.but_not(part)
+            gaps.append(Gap("limit", keyword, was, _said(part, keyword), subjects=(broken,)))
+    return gaps
+
+
+def _forbids_a_field(excluded: Part, left: Case) -> bool:
+    """The comparison of that field has told it."""
+    return any(assertions(excluded.schema) == {"required": [name]} for name in left.names)
+
+
+def _conditional(prover: "Prover", left: Case, part: Part, keyword: str) -> list[Gap]:
+    if any(same(ours, part) for ours in left.parts):
+        return []
+    return [
+        replace(gap, when=(label, *gap.when))
+        for label, found, demand in _outcomes(left, part, keyword)
+        for case in found
+        if not prover.empty(case)
+        for gap in refusing(prover.within([case], (demand,)))
+    ]
+
+
+def _outcomes(left: Case, part: Part, keyword: str) -> Iterator[tuple[str, list[Case], Part]]:
+    """Each side of a condition: its name, the left's values there, and what they must fit."""
+    if keyword != "if":
+        for name in part.schema[keyword]:
+            given = [left.also({"required": [name]})]
+            yield f"{words.code(name)} is given", given, dependent(part, keyword, name)
+        return
+    test = part.at("if")
+    if "then" in part.schema:
+        yield "its `if` holds", narrowed(left, (test,)), part.at("then")
+    if "else" in part.schema:
+        yield "its `if` fails", [left.but_not(test)], part.at("else")
+
+
+def _unread(case: Case) -> Iterator[tuple[Part, str]]:
+    for part in case.parts:
+        for keyword in _UNREAD.get(case.kind, ()):
+            # Beside `additionalProperties`, or alone, it is read as the rule for other keys.
+            read = keyword == "unevaluatedProperties" and other_keys(part)
+            if keyword in part.schema and not read:
+                yield part, keyword
+
+
+def _states_too(ours: Part, theirs: Part, keyword: str) -> bool:
+    if keyword != "contains" or keyword not in ours.schema:
+        return same(ours, theirs)
+    counts = ("minContains", "maxContains")
+    alike = all(ours.schema.get(key) == theirs.schema.get(key) for key in counts)
+    return alike and same(ours.at(keyword), theirs.at(keyword))
+
+
+def _said(part: Part, keyword: str) -> object:
+    """Some keywords mean what they do because of the rest of their schema."""
+    whole = keyword.startswith("unevaluated") or keyword == "contains"
+    return without_notes(part.schema if whole else {keyword: part.schema[keyword]})

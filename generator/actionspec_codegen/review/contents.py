@@ -1,0 +1,128 @@
+"""What objects and arrays hold: each field, other key and item of one case against another's."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import TYPE_CHECKING
+
+from actionspec.schema.cases import Case, Parts, other_keys
+from actionspec.schema.part import Part
+from actionspec.schema.patterns import search
+
+from .gap import Each, Gap, Step, refusing
+
+if TYPE_CHECKING:
+    from .inclusion import Prover
+
+_MAX_PATTERNS = 6
+_STRING = Part({"type": "string"})
+
+
+def of_arrays(prover: "Prover", left: Case, right: Case) -> list[Gap]:
+    last = max(left.prefix, right.prefix)
+    return [
+        gap.below(Step(left, right, Each.ITEM if index == last else index, index))
+        for index in range(last + 1)
+        if index < left.most
+        for gap in prover.inner(left.item(index), right.item(index))
+    ]
+
+
+def of_objects(prover: "Prover", left: Case, right: Case) -> list[Gap]:
+    listed = _listed_keys(prover, left)
+    names = {**left.names, **right.names, **dict.fromkeys(listed or ())}
+    gaps = [gap for name in names for gap in _of_field(prover, left, right, name)]
+    for name in right.required:
+        if name not in left.required:
+            without = left.but_not(Part({"required": [name]}))
+            schemas = (left.field(name), right.field(name))
+            gap = Gap(
+                "required", field=name, schemas=schemas, subjects=(without,), holders=(left, right)
+            )
+            gaps += [] if prover.empty(without) else [gap]
+    if listed is None and left.most > 0:
+        gaps += _of_other_keys(prover, left, right)
+    return gaps
+
+
+def free_form(case: Case) -> bool:
+    said = ("properties", "patternProperties", "required")
+    rest = [part.schema for outer in case.parts for part in other_keys(outer)]
+    return case.kind == "object" and not any(rest + [v for k in said for v in case.stated(k)])
+
+
+def _of_field(prover: "Prover", left: Case, right: Case, name: str) -> list[Gap]:
+    ours, theirs = schemas = left.field(name), right.field(name)
+    if not prover.cases(ours):
+        return []
+    if not prover.cases(theirs):
+        given = left.also({"required": [name]})
+        gap = Gap("field", field=name, schemas=schemas, subjects=(given,), holders=(left, right))
+        return [] if prover.empty(given) else [gap]
+    gaps = prover.inner(ours, theirs)
+    if refusing(gaps) and prover.empty(left.also({"required": [name]})):
+        return []
+    if name not in left.names or name not in right.names:
+        gaps = refusing(gaps)
+    gaps = [gap.below(Step(left, right, name, name)) for gap in gaps]
+    if name in left.names and name not in right.names:
+        gaps.append(Gap("undeclared", field=name, schemas=schemas, holders=(left, right)))
+    return gaps
+
+
+def _of_other_keys(prover: "Prover", left: Case, right: Case) -> list[Gap]:
+    stated = left.stated("patternProperties") + right.stated("patternProperties")
+    patterns = tuple(sorted({pattern for some in stated for pattern in some}))
+    if len(patterns) > _MAX_PATTERNS:
+        was, now = left.stated("patternProperties"), right.stated("patternProperties")
+        return [Gap("limit", "patternProperties", was, now, subjects=(left,))]
+    gaps: list[Gap] = []
+    others = False
+    for matched, example in _sorts_of_key(patterns):
+        ours, theirs = _under(left, matched), _under(right, matched)
+        if prover.void(ours):
+            continue
+        others = True
+        key = example if patterns else next(prover.sampler.keys(left), "other")
+        if prover.cases(theirs):
+            step = Step(left, right, Each.VALUE, key)
+            gaps += [gap.below(step) for gap in prover.inner(ours, theirs)]
+        else:
+            given = left.also({"required": [key]})
+            gaps.append(Gap("limit", "additionalProperties", matched, False, subjects=(given,)))
+    return gaps + (_of_key_names(prover, left, right) if others else [])
+
+
+def _of_key_names(prover: "Prover", left: Case, right: Case) -> list[Gap]:
+    if not (theirs := _key_rules(right)):
+        return []
+    gaps = refusing(prover.inner((_STRING, *_key_rules(left)), theirs))
+    keys = [k for gap in gaps for case in gap.subjects for k in prover.first(case, 3)]
+    subjects = (*(left.also({"required": [key]}) for key in keys), left)
+    was, now = (case.stated("propertyNames") or None for case in (left, right))
+    return [Gap("limit", "propertyNames", was, now, subjects=subjects)] if gaps else []
+
+
+def _key_rules(case: Case) -> Parts:
+    return tuple(part.at("propertyNames") for part in case.parts if "propertyNames" in part.schema)
+
+
+def _listed_keys(prover: "Prover", case: Case) -> list[str] | None:
+    return prover.listed((_STRING, *rules)) if (rules := _key_rules(case)) else None
+
+
+def _sorts_of_key(patterns: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Each set of these patterns that some key may match alone, with such a key."""
+    for choice in product((False, True), repeat=len(patterns)):
+        matched = tuple(pattern for pattern, on in zip(patterns, choice, strict=True) if on)
+        avoided = tuple(pattern for pattern in patterns if pattern not in matched)
+        found = search(matched, avoided, 0, float("inf")) if patterns else None
+        if not found or found.text is not None or not found.exact:
+            yield matched, (found.text if found else None) or ""
+
+
+def _under(case: Case, matched: tuple[str, ...]) -> Parts:
+    found: list[Part] = []
+    for part in case.parts:
+        own = [p for p in matched if p in part.schema.get("patternProperties", ())]
+        found += [part.at("patternProperties", pattern) for pattern in own] or other_keys(part)
+    return tuple(found)

@@ -1,0 +1,139 @@
+"""Two schemas compared both ways, and the gaps gathered so that one edit is one difference."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from actionspec.schema.cases import canonical
+from actionspec.schema.part import Part
+from actionspec.schema.sample import Sampler
+from actionspec.schema.walk import ANNOTATIONS, Schema, descendants, union_members
+
+from ..publish import DISCRIMINATOR
+from . import witness
+from .finding import Witness
+from .gap import Gap, Path, refusing
+from .identity import without_notes
+from .inclusion import Prover, TooHard
+
+
+@dataclass(frozen=True)
+class Difference:
+    gap: Gap
+    lost: bool
+    """The gap's left is the old side: this is something that only the old schema had."""
+    when: tuple[tuple[str, ...], ...]
+    """Each variant or condition under which it holds."""
+    twins: tuple[Gap, ...]
+    """The gap under each of them."""
+
+
+class Comparison:
+    """`ignored` holds the root keys that each side drops before it validates."""
+
+    def __init__(
+        self, old: Schema, new: Schema, ignored: tuple[Collection[str], Collection[str]] = ((), ())
+    ) -> None:
+        self._old, self._new = Part(_unmerged(old)), Part(_unmerged(new))
+        self._accepts = _judge(old, ignored[0]), _judge(new, ignored[1])
+        self._sampler = Sampler()
+        self._searchable = not _dynamic(old) and not _dynamic(new)
+        lost, gained = self._gaps(self._old, self._new), self._gaps(self._new, self._old)
+        # A note inside a condition is seen from one side only, whether or not it changed.
+        noted = {(gap.keyword, gap.path) for gap in gained if gap.kind == "note"}
+        lost = [gap for gap in lost if gap.kind != "note" or (gap.keyword, gap.path) in noted]
+        self.lost = _gathered(lost, lost=True)
+        self.gained = _gathered([gap for gap in gained if gap.kind != "note"], lost=False)
+
+    def witness(self, difference: Difference) -> Witness | None:
+        left, right = self._accepts if difference.lost else reversed(self._accepts)
+
+        def shows(value: Any) -> bool:
+            return left(value) and not right(value)
+
+        if not self._searchable:
+            return None
+        found = (witness.find(gap, shows, self._sampler) for gap in difference.twins)
+        return next(filter(None, found), None)
+
+    def evident(self, difference: Difference) -> bool:
+        return self._searchable and witness.evident(difference.gap, self._sampler)
+
+    def _gaps(self, left: Part, right: Part) -> list[Gap]:
+        try:
+            if self._searchable:
+                return Prover().inner((left,), (right,))
+        except (TooHard, RecursionError):
+            pass
+        was, now = without_notes(left.schema), without_notes(right.schema)
+        subjects = tuple(islice(self._sampler.cases((left,)), 8)) if self._searchable else ()
+        return [Gap("limit", "schema", was, now, subjects=subjects, alone=False)]
+
+
+def _judge(schema: Schema, ignored: Collection[str]) -> Callable[[Any], bool]:
+    whole = Part(schema)
+    if not ignored:
+        return lambda value: whole.accepts(value)
+    return lambda value: (
+        isinstance(value, dict)
+        and whole.accepts({key: item for key, item in value.items() if key not in ignored})
+    )
+
+
+def _dynamic(schema: Schema) -> bool:
+    """What a part of it means depends on how the part was reached."""
+    return any(
+        inner.keys() & {"$dynamicRef", "$recursiveRef"}
+        or (path and "2020-12" not in inner.get("$schema", "2020-12"))
+        or "$ref" in canonical(inner.get("dependencies"))
+        for path, inner in descendants(schema)
+    )
+
+
+def _unmerged(schema: Schema) -> Schema:
+    """A union input as the union that it is, once its merged root is proved to add nothing."""
+    by = schema.get(DISCRIMINATOR)
+    if not isinstance(by, str) or by not in schema.get("required", ()):
+        return schema
+    members = union_members(schema)
+    if not members or schema.get("dependentSchemas") != {by: {"anyOf": members}}:
+        return schema
+    references = [inner["$ref"] for _, inner in descendants(schema) if "$ref" in inner]
+    if _dynamic(schema) or not all(name.startswith("#/$defs/") for name in references):
+        return schema
+    union = {k: v for k, v in schema.items() if k in ANNOTATIONS or k == "$defs"}
+    union["anyOf"] = members
+    root = {key: value for key, value in schema.items() if key != "dependentSchemas"}
+    try:
+        return schema if refusing(Prover().inner((Part(union),), (Part(root),))) else union
+    except (TooHard, RecursionError):
+        return schema
+
+
+def _gathered(gaps: list[Gap], *, lost: bool) -> list[Difference]:
+    alike: dict[tuple[Path, str], list[Gap]] = {}
+    for gap in gaps:
+        alike.setdefault((gap.path, _substance(gap)), []).append(gap)
+    return [
+        Difference(twins[0], lost, _conditions(twins), tuple(twins))
+        for (path, substance), twins in alike.items()
+        if not any((nearer, substance) in alike for nearer in _unfolded(twins[0], path))
+    ]
+
+
+def _substance(gap: Gap) -> str:
+    return canonical([gap.kind, gap.keyword, gap.left, gap.right])
+
+
+def _conditions(twins: list[Gap]) -> tuple[tuple[str, ...], ...]:
+    found = sorted({gap.when for gap in twins})
+    return () if () in found else tuple(found)
+
+
+def _unfolded(gap: Gap, path: Path) -> Iterator[Path]:
+    """A recursive type at the root is published twice: there, and under `$defs`."""
+    for depth, step in enumerate(gap.route):
+        held = step.left.field(step.key) if isinstance(step.key, str) else step.left.item(step.key)
+        if any("$ref" in inner for part in held for _, inner in descendants(part.schema)):
+            yield path[depth + 1 :]

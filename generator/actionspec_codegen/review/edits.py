@@ -1,0 +1,92 @@
+"""A gap as the edit that made it, from the old side to the new, whichever way it was found."""
+
+from typing import Any
+
+from actionspec.schema.cases import Parts, canonical
+
+from . import words
+from .differences import Difference
+from .identity import case_signature, signature
+
+_BOUNDS = ("min", "max")
+_UNWORDED = ("not", "contains", "propertyNames", "patternProperties", "dependencies", "$ref")
+
+
+def sides(difference: Difference) -> tuple[Parts, Parts]:
+    left, right = difference.gap.schemas
+    return (left, right) if difference.lost else (right, left)
+
+
+def facts(difference: Difference) -> Any:
+    """What an id stands for. Wording, order and the names of types are no part of it."""
+    gap = difference.gap
+    if gap.kind == "variant":
+        said: Any = sorted({case_signature(twin.subjects[0]) for twin in difference.twins})
+    elif gap.kind == "note" or (gap.kind == "limit" and gap.keyword != "enum"):
+        said = [gap.keyword, gap.left, gap.right]
+    else:
+        said = sorted({canonical(list(map(signature, twin.schemas))) for twin in difference.twins})
+    return [difference.when, difference.lost, said]
+
+
+def condition(difference: Difference) -> str:
+    ways = [" and ".join(way) for way in difference.when]
+    return f" when {words.series(ways, 'or')}" if ways else ""
+
+
+def retyping(difference: Difference) -> str:
+    was, now = map(words.type_of, sides(difference))
+    if was == now:
+        return f"is still {words.code(now)}, but of another shape"
+    return f"changed from {words.code(was)} to {words.code(now)}"
+
+
+def values(difference: Difference) -> str:
+    return words.series([words.value(value) for value in difference.gap.left])
+
+
+def relimiting(difference: Difference) -> str:
+    gap, lost = difference.gap, difference.lost
+    was, now = (gap.left, gap.right) if lost else (gap.right, gap.left)
+    keyword = f"`{gap.keyword}`"
+    match gap.keyword:
+        case "enum":
+            return retyping(difference)
+        case "additionalProperties":
+            keys = "other keys"
+            keys += f" that match {words.series(list(map(words.code, gap.left)))}" * bool(gap.left)
+            return f"{'no longer' if lost else 'now'} allows {keys}"
+        case "choice":
+            ways = [" with ".join(map(words.code, names)) for names in gap.right]
+            return f"{'now' if lost else 'no longer'} needs {words.series(ways, 'or')}"
+        case "schema":
+            return "changed, and is too large or too dynamic to compare"
+        case "not":
+            return f"{'now' if lost else 'no longer'} refuses what fits {words.value(gap.right)}"
+    if gap.keyword in _UNWORDED or gap.keyword.startswith(("unevaluated", "anyOf", "oneOf")):
+        verb = "changed" if was and now else "added" if now else "removed"
+        return f"had its {keyword} rule {verb}"
+    if was is None or now is None:
+        verb = "now has" if was is None else "no longer has"
+        return f"{verb} {keyword} {_limit(gap.keyword, now if was is None else was)}"
+    return (
+        f"had its {keyword} changed from {_limit(gap.keyword, was)} to {_limit(gap.keyword, now)}"
+    )
+
+
+def renoting(difference: Difference) -> str:
+    gap = difference.gap
+    if gap.keyword in ("description", "title"):
+        was, now = (" ".join(map(str, said)) for said in (gap.left, gap.right))
+        return f"had its {gap.keyword} {words.rewording(was, now)}"
+    was, now = (words.series(list(map(words.value, said))) for said in (gap.left, gap.right))
+    name = "default" if gap.keyword == "default" else f"`{gap.keyword}`"
+    if was and now:
+        return f"had its {name} changed from {was} to {now}"
+    return f"now has the {name} {now}" if now else f"no longer has the {name} {was}"
+
+
+def _limit(keyword: str, value: Any) -> str:
+    if keyword.startswith(_BOUNDS) and isinstance(value, dict):
+        return f"{words.value(value['exclusive'])} (exclusive)"
+    return words.code(value) if isinstance(value, str) else words.value(value)

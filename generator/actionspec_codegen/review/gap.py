@@ -1,0 +1,89 @@
+"""A place where one schema, the left, is not proved to lie within another, the right."""
+
+import json
+import re
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from actionspec.schema.cases import Case, Parts
+
+
+class Each(Enum):
+    ITEM = "[]"
+    VALUE = ".*"
+
+
+Path: TypeAlias = tuple[str | int | Each, ...]
+Kind: TypeAlias = Literal[
+    "type",  # the right has no values of some kind
+    "values",  # ... or lacks some that the left lists
+    "variant",  # ... or has nothing like one member of the left's union
+    "field",  # ... or forbids a field
+    "required",  # ... or demands one
+    "limit",  # ... or demands something else, which `keyword` names
+    "undeclared",  # the right allows a field without naming it
+    "note",  # the annotation that `keyword` names differs
+]
+
+
+class Step(NamedTuple):
+    """From an object or an array on each side, to what it holds."""
+
+    left: Case
+    right: Case
+    shown: str | int | Each
+    key: str | int
+    """A key or an index that `shown` stands for."""
+
+
+@dataclass(frozen=True)
+class Gap:
+    kind: Kind
+    keyword: str = ""
+    left: Any = None
+    right: Any = None
+    """What each side says, where that is a keyword's value or a list of values."""
+    schemas: tuple[Parts, Parts] = ((), ())
+    """Each side's schema at `path`."""
+    field: str | None = None
+    route: tuple[Step, ...] = ()
+    when: tuple[str, ...] = ()
+    """The variants and conditions on the route, in words."""
+    subjects: tuple[Case, ...] = ()
+    """Where to look for a value, at the end of the route, that the right refuses."""
+    holders: tuple[Case, Case] | None = None
+    """The object on each side that has `field`, or lacks it."""
+    leads: tuple["Gap", ...] = ()
+    """The gaps that this one sums up, from the end of its route."""
+    alone: bool = True
+    """No other member of a union on the route could take a value that this one refuses."""
+
+    @property
+    def path(self) -> Path:
+        steps = tuple(step.shown for step in self.route)
+        return steps if self.field is None else (*steps, self.field)
+
+    @property
+    def refuses(self) -> bool:
+        """It is about which values fit, and not about what is said of them."""
+        return self.kind not in ("undeclared", "note")
+
+    def below(self, step: Step) -> "Gap":
+        return replace(self, route=(step, *self.route))
+
+
+def refusing(gaps: list[Gap]) -> list[Gap]:
+    return [gap for gap in gaps if gap.refuses]
+
+
+def spelled(path: Path) -> str:
+    """Such as `issues[].labels`."""
+    return "".join(map(_spelled, path)).removeprefix(".")
+
+
+def _spelled(step: str | int | Each) -> str:
+    if isinstance(step, Each):
+        return step.value
+    plain = isinstance(step, str) and re.fullmatch(r"[\w$@-]+", step)
+    return f".{step}" if plain else f"[{json.dumps(step)}]"

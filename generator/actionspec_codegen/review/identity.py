@@ -1,0 +1,81 @@
+"""When two schemas are the same, and a digest of one that ignores how it is spelled."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Any
+
+from actionspec.schema.cases import Case, Parts, canonical, cases, follow, other_keys
+from actionspec.schema.part import Part
+from actionspec.schema.walk import Subschema, assertions, descendants, map_children
+
+_LIMITS = (
+    *("format", "pattern", "multipleOf", "uniqueItems", "minContains", "maxContains"),
+    *("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"),
+)
+_RULES = (
+    *("if", "then", "else", "dependentSchemas", "dependentRequired", "dependencies", "contains"),
+    *("patternProperties", "propertyNames", "unevaluatedItems"),
+)
+
+
+def same(left: Part, right: Part) -> bool:
+    """They are written alike, and so is all that they refer to."""
+    pairs = [(left, right)]
+    for a, b in pairs:
+        if a.schema != b.schema or (text := canonical(a.schema)) != canonical(b.schema):
+            return False
+        for path, inner in descendants(a.schema) if '"$ref"' in text else ():
+            if "dependencies" in inner:
+                return False
+            if "$ref" in inner:
+                ours, theirs = follow(a.at(*path)), follow(b.at(*path))
+                if not ours or not theirs:
+                    return False
+                if (ours, theirs) not in pairs:
+                    pairs.append((ours, theirs))
+    return True
+
+
+def digest(facts: Any) -> str:
+    return hashlib.sha256(canonical(facts).encode(errors="surrogatepass")).hexdigest()[:12]
+
+
+def signature(parts: Parts) -> str:
+    """Of what is accepted. Descriptions, names of types and order play no part."""
+    return _signature(parts, {})
+
+
+def case_signature(case: Case) -> str:
+    return _case(case, {})
+
+
+def _signature(parts: Parts, known: dict[Parts, str]) -> str:
+    if parts not in known:
+        known[parts] = "itself"
+        known[parts] = digest(sorted({_case(c, known) for c in cases(parts, conditions=False)}))
+    return known[parts]
+
+
+def _case(case: Case, known: dict[Parts, str]) -> str:
+    if case.values is not None:
+        return digest(sorted(map(canonical, case.values)))
+    facts: list[Any] = [case.kind, _bare(part.schema for part in case.excluded)]
+    facts += [[key, _bare(case.stated(key))] for key in _LIMITS if case.stated(key)]
+    facts += _bare({key: value} for key in _RULES for value in case.stated(key))
+    if case.kind == "number":
+        facts += [case.integral, case.low, case.high]
+    if case.kind == "array":
+        facts += [_signature(case.item(index), known) for index in range(case.prefix + 1)]
+    if case.kind == "object":
+        rest = tuple(inner for part in case.parts for inner in other_keys(part))
+        facts += [sorted(case.required), _signature(rest, known)]
+        facts += [[name, _signature(case.field(name), known)] for name in sorted(case.names)]
+    return digest(facts)
+
+
+def _bare(values: Iterable[Any]) -> list[str]:
+    return sorted({canonical(without_notes(value)) for value in values})
+
+
+def without_notes(schema: Subschema) -> Subschema:
+    return map_children(assertions(schema), without_notes) if isinstance(schema, dict) else schema

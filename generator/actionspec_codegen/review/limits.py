@@ -1,0 +1,103 @@
+"""Bounds, lengths, patterns and formats: those of one case that another is not known to keep."""
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+from actionspec.schema.cases import Case
+from actionspec.schema.part import Part
+from actionspec.schema.patterns import search
+from actionspec.schema.validate import validator
+
+from .gap import Gap
+
+_SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
+
+
+def unkept(left: Case, right: Case) -> Iterator[Gap]:
+    """Each with the case of the values that break it, which may yet prove to be empty."""
+    if left.kind == "number":
+        yield from _of_numbers(left, right)
+    if size := _SIZES.get(left.kind):
+        if left.least < right.least:
+            short = left.also({f"max{size}": right.least - 1})
+            yield _limit(f"min{size}", left.least or None, right.least, short)
+        if left.most > right.most:
+            long = left.also({f"min{size}": right.most + 1})
+            yield _limit(f"max{size}", _finite(left.most), right.most, long)
+    if left.kind == "string":
+        yield from _unstated("pattern", left, right, right.stated("pattern"))
+        yield from _unstated("format", left, right, list(filter(enforced, right.stated("format"))))
+    unique = left.kind != "array" or any(left.stated("uniqueItems")) or left.most < 2
+    if not unique and any(right.stated("uniqueItems")):
+        yield _limit("uniqueItems", None, True, left.but_not(Part({"uniqueItems": True})))
+
+
+def contradictory(case: Case) -> bool:
+    """Its own limits leave no value."""
+    if case.kind == "number":
+        (low, low_out), (high, high_out) = case.low, case.high
+        return low > high or (low == high and (low_out or high_out))
+    if case.kind not in _SIZES:
+        return False
+    match, avoid = tuple(case.stated("pattern")), tuple(case.avoided("pattern"))
+    if case.kind == "string" and (match or avoid) and case.least <= case.most:
+        found = search(match, avoid, case.least, case.most)
+        return bool(set(match) & set(avoid)) or (found.exact and found.text is None)
+    return case.least > case.most
+
+
+@cache
+def enforced(name: str) -> bool:
+    """A format that the validator does not know is only a remark."""
+    return not validator({"format": name}).is_valid("\\ [{%")
+
+
+def _of_numbers(left: Case, right: Case) -> Iterator[Gap]:
+    if not left.integral and any(map(_says_integer, right.parts)):
+        yield Gap("type", subjects=(left.but_not(Part({"type": "integer"})),))
+    for name, ours, theirs, beyond in (
+        ("minimum", left.low, right.low, ("exclusiveMaximum", "maximum")),
+        ("maximum", left.high, right.high, ("exclusiveMinimum", "minimum")),
+    ):
+        bound, left_out = theirs
+        if ours != theirs and _finite(bound) is not None:
+            # Between two whole bounds lie fractions, which the gap in type has already told.
+            whole = left.also({"type": "integer"}) if right.integral else left
+            yield _limit(
+                name, _bound(*ours), _bound(*theirs), whole.also({beyond[left_out]: bound})
+            )
+    # Only whole steps are sure to divide as a validator's floating point does.
+    whole_steps = [s for s in left.stated("multipleOf") + [1] * left.integral if s % 1 == 0]
+    unmet = [
+        step
+        for step in right.stated("multipleOf")
+        if all(Fraction(ours) % Fraction(step) for ours in whole_steps)
+    ]
+    yield from _unstated("multipleOf", left, right, unmet)
+
+
+def _says_integer(part: Part) -> bool:
+    return "type" in part.schema and "number" not in part.types
+
+
+def _unstated(keyword: str, left: Case, right: Case, demands: list[Any]) -> Iterator[Gap]:
+    ours = left.stated(keyword)
+    was = next((value for value in ours if value not in right.stated(keyword)), None)
+    for demand in demands:
+        if demand not in ours:
+            yield _limit(keyword, was, demand, left.but_not(Part({keyword: demand})))
+
+
+def _limit(keyword: str, left: Any, right: Any, subject: Case) -> Gap:
+    return Gap("limit", keyword, left, right, subjects=(subject,))
+
+
+def _finite(number: float) -> float | None:
+    return None if abs(number) == math.inf else number
+
+
+def _bound(bound: float, left_out: bool) -> Any:
+    return {"exclusive": bound} if left_out else _finite(bound)

@@ -1,0 +1,38 @@
+"""What two schemas say about a value without judging it: descriptions, defaults and the like."""
+
+from typing import Any
+
+from actionspec.contract import MEDIA
+from actionspec.schema.cases import Case, canonical
+
+from .gap import Gap
+from .limits import enforced
+
+_KEYWORDS = (
+    *("description", "default", MEDIA, "title", "examples", "deprecated", "format"),
+    *("readOnly", "writeOnly", "contentEncoding", "contentMediaType"),
+)
+
+
+def differing(lefts: list[Case], rights: list[Case]) -> list[Gap]:
+    """Whether a note stands on a union or on its member is a matter of spelling."""
+    ours, theirs = _notes(lefts), _notes(rights)
+    return [
+        Gap("note", keyword, _only(said, theirs[keyword]), _only(theirs[keyword], said))
+        for keyword, said in ours.items()
+        if said.keys() != theirs[keyword].keys()
+    ]
+
+
+def _notes(found: list[Case]) -> dict[str, dict[str, Any]]:
+    notes: dict[str, dict[str, Any]] = {keyword: {} for keyword in _KEYWORDS}
+    for part in dict.fromkeys(part for case in found for part in case.parts):
+        for keyword in part.schema.keys() & notes.keys():
+            value = part.schema[keyword]
+            if keyword != "format" or not enforced(value):
+                notes[keyword][canonical(value)] = value
+    return notes
+
+
+def _only(ours: dict[str, Any], theirs: dict[str, Any]) -> list[Any]:
+    return [ours[text] for text in sorted(ours) if text not in theirs]

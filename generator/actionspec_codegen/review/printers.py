@@ -1,0 +1,167 @@
+"""A report for a terminal, a pull request, GitHub's annotations or a program."""
+
+import json
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from typing import Any
+
+from ..diagnostics import Place
+from . import words
+from .finding import Finding
+from .report import Report, advice, elsewhere, heading, proof, sentence
+
+_COMMENT_CHARACTERS = 60_000
+"""GitHub refuses a comment of more than 65,536."""
+_FOLDED = ("safe", "note")
+_UNMATCHED = "matches no change, and can be deleted"
+
+
+def text(report: Report) -> str:
+    lines: list[str] = []
+    several = _several_servers(report)
+    for group in report.groups():
+        first = group[0]
+        at = f"{first.place}: " if first.place and first.place.file.lines else ""
+        lines.append(f"{at}{heading(first)}[{first.rule.id}]: {sentence(first, server=several)}")
+        details = [elsewhere(group), ": ".join(proof(first) or ())]
+        details += [f"reason: {first.accepted}"] if first.accepted else []
+        details += [f"id: {f.id}" for f in group if f.id and f.fails]
+        lines += [f"    {detail}" for detail in details if detail]
+    lines += [f"{place}: note: {id} {_UNMATCHED}" for id, place in report.unmatched]
+    lines += [""] * bool(lines) + [report.tally(), *map(advice, report.versions)]
+    if report.command == "diff" and report.failing:
+        lines.append(f"To accept a change, put its id and a reason in {report.accepted_file}.")
+    return "\n".join(map(words.inert, lines))
+
+
+def markdown(report: Report) -> str:
+    title = "Contract changes" if report.command == "diff" else "Contract lint"
+    head = [f"### {title}: {report.tally()}"]
+    head += [f"\n{advice(version)}." for version in report.versions]
+    room = _COMMENT_CHARACTERS
+    several = _several_servers(report)
+    body: list[str] = []
+    shown: list[Finding] = []
+    for level, groups in groupby(report.groups(), lambda group: heading(group[0])):
+        items = []
+        for group in groups:
+            item = _item(group, several)
+            room -= len(item) + sum(len(_to_accept(f)) for f in group if f.id and f.fails)
+            if room > 0:
+                items.append(item)
+                shown += group
+        if items and level in _FOLDED:
+            body += _folded(level.title(), items)
+        elif items:
+            body += ["", f"**{level.title()}**", "", *items]
+    if left_out := len(report.findings) - len(shown):
+        body += ["", f"{left_out:,} more did not fit; `--format text` lists them all."]
+    if ids := [_to_accept(finding) for finding in shown if finding.id and finding.fails]:
+        how = f"Add its id to {words.code(report.accepted_file)}, with a reason on the same line."
+        body += _folded("Accept an intended change", [how, "", "```text", *ids, "```"])
+    if report.unmatched:
+        ids = [words.code(id) for id, _ in report.unmatched]
+        body += ["", f"Accepted, but matching no change: {words.series(ids)}."]
+    return "\n".join(head + body)
+
+
+def _item(group: list[Finding], several: bool) -> str:
+    first = group[0]
+    rule = f" ({words.code(first.rule.id)})" if first.id is None else ""
+    details = [elsewhere(group)]
+    if shown := proof(first):
+        details.append(f"{shown[0]}: {words.code(shown[1], 2000)}")
+    if first.accepted:
+        details.append(f"{first.rule.level}, accepted because {words.code(first.accepted, 500)}")
+    lines = [f"- {sentence(first, server=several)}{rule}"]
+    return "\n".join(lines + [f"  - {detail}" for detail in details if detail])
+
+
+def _to_accept(finding: Finding) -> str:
+    about = " ".join(filter(None, [finding.action or finding.server, finding.path]))
+    return f"# {words.inert(about)[:200]}\n{finding.id}"
+
+
+def _folded(summary: str, lines: list[str]) -> list[str]:
+    return ["", f"<details><summary>{summary}</summary>", "", *lines, "", "</details>"]
+
+
+def github(report: Report) -> str:
+    return "\n".join([*_annotations(report), words.inert(report.tally())])
+
+
+def _annotations(report: Report) -> Iterator[str]:
+    several = _several_servers(report)
+    for group in report.groups():
+        if heading(first := group[0]) in _FOLDED:
+            continue
+        # One annotation for each line of a spec, since a reviewer may look at only one file.
+        for place in dict.fromkeys(finding.place for finding in group):
+            here = [finding for finding in group if finding.place == place]
+            lines = [
+                sentence(here[0], server=several),
+                elsewhere(here),
+                ": ".join(proof(here[0]) or ()),
+            ]
+            lines += [f"reason: {first.accepted}"] if first.accepted else []
+            lines += [f"id: {f.id}" for f in here if f.id and f.fails]
+            kind = "error" if first.fails and first.rule.level != "warning" else "warning"
+            title = f"{heading(first)}: {first.rule.id}"
+            yield _command("notice" if first.accepted else kind, place, title, lines)
+    for id, place in report.unmatched:
+        yield _command("notice", place, "unmatched", [f"{id} {_UNMATCHED}"])
+
+
+def _command(kind: str, place: Place | None, title: str, lines: list[str]) -> str:
+    at = {"file": place.file.path, "line": place.line, "col": place.column} if place else {}
+    properties = ",".join(
+        f"{key}={_escaped(str(value)).replace(':', '%3A').replace(',', '%2C')}"
+        for key, value in (at | {"title": title}).items()
+    )
+    return f"::{kind} {properties}::{'%0A'.join(_escaped(line) for line in lines if line)}"
+
+
+def _escaped(line: str) -> str:
+    return words.inert(line).replace("%", "%25")
+
+
+def as_json(report: Report) -> str:
+    name = "changes" if report.command == "diff" else "findings"
+    document: dict[str, Any] = {name: [_record(finding) for finding in report.findings]}
+    if report.versions:
+        document["versions"] = [version._asdict() for version in report.versions]
+    if report.unmatched:
+        document["unmatched"] = [id for id, _ in report.unmatched]
+    return json.dumps(document, indent=2)
+
+
+def _record(finding: Finding) -> dict[str, Any]:
+    record: dict[str, Any] = {"id": finding.id} if finding.id else {}
+    record |= {
+        "rule": finding.rule.id,
+        "level": finding.rule.level,
+        "server": finding.server,
+        "action": finding.action,
+        "where": finding.where,
+        "path": finding.path,
+        "message": finding.message,
+    }
+    if finding.witness:
+        record["witness"] = finding.witness.value
+    if finding.accepted:
+        record["accepted"] = finding.accepted
+    if finding.place and finding.place.file.lines:
+        record |= {"file": finding.place.file.path, "line": finding.place.line}
+    return record
+
+
+def _several_servers(report: Report) -> bool:
+    return len({finding.server for finding in report.findings}) > 1
+
+
+PRINTERS: dict[str, Callable[[Report], str]] = {
+    "text": text,
+    "markdown": markdown,
+    "json": as_json,
+    "github": github,
+}

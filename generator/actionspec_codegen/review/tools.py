@@ -1,0 +1,78 @@
+"""Every change between two servers, of which at least one is known only by its tools.
+
+Both are read as `codegen import` reads a tool, so what `tools/list` cannot say never differs.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+
+from actionspec.contract import Action
+
+from ..importing import SourceError, import_tools
+from ..spec import read_spec
+from ..spec.language import ACTION_NAME
+from . import contracts, words
+from .finding import Finding, ReviewError
+from .identity import digest
+from .rules import ACTION_ADDED
+from .schema_rules import UNDECIDED
+from .sides import Side, Tool
+
+_UNREAD = "dropped `|does not compile|accepts any value"
+"""In a note of the importer's, that it left out something which may judge values."""
+
+
+def tool_changes(old: Side, new: Side, remarks: list[str]) -> Iterator[Finding]:
+    """`remarks` gets what importing dropped from only one side of a tool."""
+    olds, news = _by_name(old), _by_name(new)
+    for name in sorted(olds.keys() | news.keys()):
+        if name not in news:
+            yield contracts.removed(name)
+        elif name in olds:
+            yield from contracts.of_action(name, _changes(olds[name], news[name], remarks))
+        elif new.contract:
+            yield contracts.added(name, new.contract.actions[name])
+        else:
+            yield Finding(ACTION_ADDED, "action", "was added", action=name)
+
+
+def _by_name(side: Side) -> dict[str, Tool]:
+    tools: dict[str, Tool] = {}
+    for tool in side.tools:
+        if not _equal(tools.setdefault(tool["name"], tool), tool):
+            raise ReviewError(f"two different tools are named {words.code(tool['name'])}")
+    return tools
+
+
+def _equal(a: object, b: object) -> bool:
+    return a == b and json.dumps(a, sort_keys=True) == json.dumps(b, sort_keys=True)
+
+
+def _changes(old: Tool, new: Tool, remarks: list[str]) -> list[Finding]:
+    if _equal(old, new):
+        return []
+    # Importing is most of the work, and a schema that did not change needs none.
+    for key in ("inputSchema", "outputSchema"):
+        if _equal(old.get(key), new.get(key)):
+            old, new = old | {key: {"type": "object"}}, new | {key: {"type": "object"}}
+    (was, old_notes), (now, new_notes) = _imported(old), _imported(new)
+    findings = list(contracts.action_changes(was, now))
+    dropped = sorted(set(old_notes) ^ set(new_notes))
+    unread = [note for note in dropped + new_notes if re.search(_UNREAD, note)]
+    if findings or not unread:
+        remarks += dropped
+        return findings
+    note = words.code(unread[0].partition(": ")[2])
+    message = f"changed where it cannot be read ({note}); undecided whether that matters"
+    return [Finding(UNDECIDED, "action", message, facts=digest(json.dumps([old, new])))]
+
+
+def _imported(tool: Tool) -> tuple[Action, list[str]]:
+    name = tool["name"] if re.fullmatch(ACTION_NAME, tool["name"]) else "tool"
+    try:
+        imported = import_tools([tool | {"name": name}], name="tools")
+        spec = read_spec("tools", {"tools": imported.text.encode()})
+    except SourceError as error:
+        raise ReviewError(f"cannot compare {words.code(tool['name'])}: {error}") from None
+    return spec.contract.actions[name], list(imported.notes)

@@ -1,0 +1,41 @@
+"""The next version number that a server's changes call for."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .finding import Finding
+
+_ONLY_WORDING = {"description-changed", "hint-changed", "error-advice-changed"}
+_NUMBERED = r"(v?)([0-9]{1,18})(?:\.([0-9]{1,18}))?(?:\.([0-9]{1,18}))?(?:[-+].*)?"
+
+
+class Suggestion(NamedTuple):
+    server: str
+    bump: str
+    old: str
+    new: str
+    suggested: str | None
+    """None if the old version is not a number. The new one, if that is already enough."""
+
+
+def suggest(server: str, old: str, new: str, changes: Sequence[Finding]) -> Suggestion:
+    """Accepting a break does not make it less of one."""
+    if any(change.rule.level == "breaking" for change in changes):
+        bump = "major"
+    else:
+        bump = "patch" if all(change.rule.id in _ONLY_WORDING for change in changes) else "minor"
+    if (was := _numbers(old)) is None:
+        return Suggestion(server, bump, old, new, None)
+    major, minor, patch = was
+    least = (major, minor, patch + 1) if bump == "patch" else (major, minor + 1, 0)
+    if bump == "major" and major:
+        least = (major + 1, 0, 0)
+    if (_numbers(new) or was) >= least:
+        return Suggestion(server, bump, old, new, new)
+    return Suggestion(server, bump, old, new, "v" * old.startswith("v") + ".".join(map(str, least)))
+
+
+def _numbers(version: str) -> tuple[int, int, int] | None:
+    match = re.fullmatch(_NUMBERED, version)
+    return (int(match[2]), int(match[3] or 0), int(match[4] or 0)) if match else None

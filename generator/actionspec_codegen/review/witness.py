@@ -1,0 +1,82 @@
+"""A whole value that shows a gap: the validator accepts it on the left, and not on the right."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+from actionspec.schema.cases import Case, narrowed
+from actionspec.schema.sample import Sampler
+
+from .finding import Witness
+from .gap import Gap, Step
+
+_VALUES = 60
+_SETTINGS = 6
+_TRIES = 400
+_COMPARED = 4
+
+
+def find(gap: Gap, shows: Callable[[Any], bool], sampler: Sampler) -> Witness | None:
+    found = filter(shows, islice(_values(gap, sampler), _TRIES))
+    return next(map(Witness, found), None)
+
+
+def evident(gap: Gap, sampler: Sampler) -> bool:
+    """The gap is real where it is, and only a value to put around it could not be made.
+
+    One field with a pattern too hard to sample must not let the removal of another pass.
+    """
+    around = [step.left for step in gap.route]
+    if not gap.alone or any(case.excluded or case.unopened for case in around):
+        return False
+    if any(True for _ in _values(gap, sampler)):
+        return False
+    if gap.kind in ("field", "required", "variant") or (gap.kind == "type" and gap.left):
+        return True
+    return any(True for case in gap.subjects for _ in sampler.of(case))
+
+
+def _values(gap: Gap, sampler: Sampler) -> Iterator[Any]:
+    ends = chain(
+        _one_fault(gap, sampler),
+        (value for case in gap.subjects for value in islice(sampler.of(case), 1)),
+        (value for lead in gap.leads for value in islice(_values(lead, sampler), _SETTINGS)),
+        (value for case in gap.subjects for value in islice(sampler.of(case), 1, _VALUES)),
+    )
+    settings: dict[int, list[Any]] = {}
+    for end in ends:
+        values = [end]
+        for depth, step in reversed(list(enumerate(gap.route))):
+            if depth not in settings:
+                settings[depth] = _settings(step, sampler)
+            placed = (_put(v, step.key, around) for v in values for around in settings[depth])
+            values = list(islice(filter(step.left.accepts, placed), _SETTINGS))
+        yield from values
+
+
+def _one_fault(gap: Gap, sampler: Sampler) -> Iterator[Any]:
+    """An object that both sides accept, with the gap's field put in or taken out."""
+    for around in _agreed(*gap.holders, sampler) if gap.holders and gap.field is not None else ():
+        if gap.kind == "required":
+            yield {name: value for name, value in around.items() if name != gap.field}
+        else:
+            yield from (around | {gap.field: v} for v in islice(sampler.varied(gap.schemas[0]), 1))
+
+
+def _agreed(left: Case, right: Case, sampler: Sampler) -> list[Any]:
+    both = narrowed(left, right.parts, conditions=False)
+    return [value for case in both[:_COMPARED] for value in islice(sampler.of(case), 1)]
+
+
+def _settings(step: Step, sampler: Sampler) -> list[Any]:
+    """Values to put a part in. Those that fit both sides come first, as they show one fault."""
+    if isinstance(step.key, int):
+        return list(islice(sampler.of(step.left.also({"minItems": step.key + 1})), _SETTINGS))
+    roomy = sampler.of(step.left.also({"required": [step.key]}))
+    return _agreed(step.left, step.right, sampler) + list(islice(roomy, _SETTINGS * 2))
+
+
+def _put(value: Any, key: str | int, around: Any) -> Any:
+    if isinstance(key, str):
+        return around | {key: value}
+    return [*around[:key], value, *around[key + 1 :]]
