@@ -39,10 +39,11 @@ def sdk_server(
         extra = MCPServer(
             **about, lifespan=lifespan, log_level=None, request_state_security=sealing
         )
-        server.hooks.features(extra)
         # The session manager is the one public way to an MCPServer's low-level server.
+        # It is made first, so that the hook can take that way too.
         extra.streamable_http_app()
         sdk = extra.session_manager.app
+        server.hooks.features(extra)
     else:
         sdk = SdkServer(**about, lifespan=lifespan, on_list_tools=_no_tools)
     sdk.extensions.update(info.extensions)
