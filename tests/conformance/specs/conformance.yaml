@@ -1,0 +1,76 @@
+server:
+  name: conformance
+  version: 1.0.0
+
+types:
+  Contact:
+    schema:
+      $schema: https://json-schema.org/draft/2020-12/schema
+      type: object
+      $defs:
+        address:
+          $anchor: addressDef
+          type: object
+          properties: {street: {type: string}, city: {type: string}}
+      properties:
+        name: {type: string}
+        address: {$ref: "#/$defs/address"}
+        contactMethod: {type: string, enum: [phone, email]}
+        phone: {type: string}
+        email: {type: string}
+      allOf:
+        - anyOf: [{required: [phone]}, {required: [email]}]
+      if: {properties: {contactMethod: {const: phone}}, required: [contactMethod]}
+      then: {required: [phone]}
+      else: {required: [email]}
+      additionalProperties: false
+
+errors:
+  AlwaysFails:
+    message: This tool intentionally returns an error for testing
+
+actions:
+  test_simple_text:
+    description: Return a sentence.
+    caller: anyone
+    readOnly: true
+    success: string
+
+  test_image_content:
+    description: Return one red pixel.
+    caller: anyone
+    readOnly: true
+    success: image
+
+  test_audio_content:
+    description: Return a moment of silence.
+    caller: anyone
+    readOnly: true
+    success: audio
+
+  test_error_handling:
+    description: Fail with a declared error.
+    caller: anyone
+    readOnly: true
+    errors: [AlwaysFails]
+
+  test_tool_with_progress:
+    description: Report progress three times.
+    caller: anyone
+    readOnly: true
+    success: string
+
+  echo_region:
+    description: Return an argument that is mirrored in a header.
+    caller: anyone
+    readOnly: true
+    input:
+      region:
+        schema: {type: string, x-mcp-header: Region}
+    success: string
+
+  json_schema_2020_12_tool:
+    description: Tool with JSON Schema 2020-12 features
+    caller: anyone
+    readOnly: true
+    input: Contact
