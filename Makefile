@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: demo test lint tools conformance
 
 # The demo needs only the product; everything else needs the development tools too.
 .venv/product: pyproject.toml
@@ -26,3 +28,23 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/codegen build specs/ --check
+
+# Other people's programs that tests run. Without them, `make test` skips those tests.
+tools: .tools/npm-packages .tools/bin/schemathesis
+
+.tools/npm-packages: tests/package.json
+	mkdir -p .tools
+	cp $< .tools/package.json
+	npm install --prefix .tools --engine-strict --no-package-lock --ignore-scripts --no-audit --no-fund
+	touch $@
+
+# In an environment of its own, since it pins an older jsonschema-rs than ours.
+.tools/bin/schemathesis:
+	$(PYTHON) -m venv .tools/schemathesis
+	.tools/schemathesis/bin/python -m pip install --quiet schemathesis==4.32.5
+	mkdir -p .tools/bin
+	ln -sf ../schemathesis/bin/schemathesis $@
+
+# As in CI, a missing tool fails this rather than skipping it.
+conformance: .venv/dev .tools/npm-packages
+	CI=true $(BIN)/python -m pytest tests/conformance --capture=no
