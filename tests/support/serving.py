@@ -23,8 +23,9 @@ class Served:
         self.process = subprocess.Popen(
             list(map(str, command)),
             cwd=cwd,
-            env=os.environ | (env or {}),
-            stderr=subprocess.PIPE,
+            env=os.environ | {"PYTHONUNBUFFERED": "1"} | (env or {}),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
             encoding="utf-8",
         )
         self.log = ""
@@ -33,7 +34,7 @@ class Served:
         self._reader.start()
 
     def _read(self):
-        with self.process.stderr as lines:
+        with self.process.stdout as lines:
             for line in lines:
                 self._note(line)
         self._note("<end of log>")

@@ -87,7 +87,7 @@ class Imports:
             for local, symbol in self._meanings.items()
             if symbol and (symbol.module, symbol.name) != ("builtins", local)
         ]
-        used.sort(key=lambda pair: (_module_order(pair[0]), _member_order(pair[0].name), pair[1]))
+        used.sort(key=lambda pair: _import_order(*pair))
         sections = [["from __future__ import annotations"]] if self._future else []
         for _, section in groupby(used, key=lambda pair: _module_order(pair[0])[0]):
             statements: dict[tuple[str, str], list[str]] = {}
@@ -103,6 +103,10 @@ def _import(module: str, names: list[str]) -> str:
         return f"import {module}{names[0]}"
     line = f"from {module} import {', '.join(names)}"
     return line if _fits(line) else bracketed(f"from {module} import (", names, ")", split=True)
+
+
+def _import_order(symbol: Symbol, local: str) -> tuple[object, ...]:
+    return _module_order(symbol), _member_order(symbol.name), local != symbol.name, local
 
 
 def _module_order(symbol: Symbol) -> tuple[int, bool, str]:

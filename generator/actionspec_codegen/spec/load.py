@@ -23,8 +23,7 @@ _QUOTE = "put the text in quotes if it holds `: `, or starts with one of { [ * &
 def load(path: str, data: bytes, problems: list[Diagnostic]) -> Node | None:
     """The file's document, or None if it has none. Raises SpecError if it cannot be read."""
     if len(data) > MAX_BYTES:
-        place = Place(SourceFile(path, []), 1, 1)
-        raise _fatal(place, "limit", "a spec file may hold 8 MiB", "split it into a folder")
+        raise _over_limit(Place(SourceFile(path, []), 1, 1), "8 MiB")
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
@@ -126,8 +125,7 @@ class _Composer:
             limit = "64 MiB of text, with aliases expanded"
         else:
             return
-        fix = "name shared and nested parts under `types`, or split the file"
-        raise _fatal(place, "limit", f"a spec file may hold {limit}", fix)
+        raise _over_limit(place, limit)
 
     def add(self, mapping: Map, own: dict[str, Scalar], key: Node, value: Node) -> None:
         if not isinstance(key, Scalar):
@@ -170,6 +168,11 @@ def _fatal(place: Place, code: str, message: str, fix: str) -> SpecError:
     return SpecError([Diagnostic(place, code, message, fix)])
 
 
+def _over_limit(place: Place, limit: str) -> SpecError:
+    fix = "name shared and nested parts under `types`, or split the file into a folder"
+    return _fatal(place, "limit", f"a spec file may hold {limit}", fix)
+
+
 def _syntax_error(file: SourceFile, error: yaml.MarkedYAMLError) -> SpecError:
     mark = error.problem_mark
     if error.context_mark and (
@@ -177,8 +180,13 @@ def _syntax_error(file: SourceFile, error: yaml.MarkedYAMLError) -> SpecError:
     ):
         mark = error.context_mark
     assert mark is not None
-    number = min(mark.line + 1, len(file.lines))
-    line = file.lines[number - 1]
+    place = Place(file, mark.line + 1, mark.column + 1)
+    if not any(map(str.strip, file.lines[mark.line :])):
+        place = _after(file, "\n".join(file.lines).rstrip())
+    if "nesting depth" in str(error.problem):
+        # libyaml looks ahead, and meets its own limit before any event shows ours.
+        return _over_limit(place, f"{MAX_LEVELS} levels")
+    line = file.lines[place.line - 1]
     indent = line[: len(line) - len(line.lstrip())]
     if indent.strip(" "):
         fix = "indent with plain spaces, not tabs or non-breaking spaces"
@@ -191,4 +199,6 @@ def _syntax_error(file: SourceFile, error: yaml.MarkedYAMLError) -> SpecError:
     else:
         fix = f"check the indentation and the brackets, and {_QUOTE}"
     message = " ".join(filter(None, [error.problem, error.context]))
-    return _fatal(Place(file, number, mark.column + 1), "syntax", message, fix)
+    if error.context_mark and error.context_mark.line + 1 < place.line:
+        message += f" that starts on line {error.context_mark.line + 1}"
+    return _fatal(place, "syntax", message, fix)
