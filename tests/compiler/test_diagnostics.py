@@ -86,6 +86,9 @@ CASES = [
     (HEAD.replace(" Acts.", ""), "empty-value", "", "give text"),
     (HEAD.replace("Acts.", "Use it: now"), "syntax", ": now", "quotes"),
     (HEAD.replace("    caller", "\tcaller"), "syntax", "\tcaller", "not tabs"),
+    (HEAD.replace(": anyone", ":\xa0anyone"), "syntax", "caller", "non-breaking spaces"),
+    (field("string\n      \xa0y: string"), "syntax", "\xa0y", "non-breaking spaces"),
+    (f"```yaml\n{HEAD}```", "syntax", "```", "Markdown fence"),
     (HEAD.replace("act:", "../act:"), "bad-name", "../act", "letters, digits"),
     (HEAD + HEAD[9:].replace("act:", "Act:"), "name-collision", "Act:", "in Python"),
     (

@@ -17,6 +17,7 @@ MAX_CHARACTERS = 64 * 2**20
 
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 _TAGS = {None, "!"} | {f"tag:yaml.org,2002:{name}" for name in ("str", "map", "seq", "merge")}
+_SPACES = "use plain spaces, not tabs or non-breaking spaces"
 _QUOTE = "put the text in quotes if it holds `: `, or starts with one of { [ * & ! % @ `"
 
 
@@ -130,6 +131,9 @@ class _Composer:
     def add(self, mapping: Map, own: dict[str, Scalar], key: Node, value: Node) -> None:
         if not isinstance(key, Scalar):
             self.problems.append(Diagnostic(key.place, "syntax", "a key must be text", _QUOTE))
+        elif key.plain and key.text != key.text.strip():
+            message = "YAML reads this odd space as part of the key"
+            self.problems.append(Diagnostic(key.place, "syntax", message, _SPACES))
         elif mapping.flow and self.lacks_colon(key, value):
             message = f"`{key.text}` is read as a key, because inside {{...}} a comma ends a value"
             self.problems.append(Diagnostic(key.place, "unquoted-text", message, "quote the text"))
@@ -187,9 +191,10 @@ def _syntax_error(file: SourceFile, error: yaml.MarkedYAMLError) -> SpecError:
         # libyaml looks ahead, and meets its own limit before any event shows ours.
         return _over_limit(place, f"{MAX_LEVELS} levels")
     line = file.lines[place.line - 1]
-    indent = line[: len(line) - len(line.lstrip())]
-    if indent.strip(" "):
-        fix = "indent with plain spaces, not tabs or non-breaking spaces"
+    if re.search(r"^ *[^\S ]|:[^\S \t]", line):
+        fix = _SPACES
+    elif line.startswith("```"):
+        fix = "remove the Markdown fence"
     elif line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         fix = "resolve the merge conflict"
     elif re.search(r"\w\[\]", line):
