@@ -1,6 +1,7 @@
 """The crash guard: what a server process does about failed starts, stray errors and signals."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -8,6 +9,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -83,12 +85,12 @@ class Guard:
             loop.set_exception_handler(self._on_loop_error)
             task = loop.create_task(main())
             while not task.done():
-                try:
+                # asyncio lets these out of any task, and so out of the loop.
+                with suppress(SystemExit, KeyboardInterrupt):
                     loop.run_until_complete(asyncio.wait([task]))
-                except (SystemExit, KeyboardInterrupt):
-                    # asyncio lets these out of any task. That task still holds the exception,
-                    # for whoever awaits it or else for `_on_loop_error`.
-                    continue
+                if not task.done():
+                    # If nothing awaits that task, it reports itself once it is collected.
+                    gc.collect()
             self._exit_within(_SECONDS_TO_EXIT)
             task.result()
 
