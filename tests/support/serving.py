@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 import threading
@@ -90,7 +91,9 @@ class OverHttp(Session):
             headers["mcp-protocol-version"] = self.revision
         if is_modern(self.revision):
             headers["mcp-method"] = message["method"]
-            if name := message.get("params", {}).get("name") or message.get("params", {}).get("uri"):
+            if name := message.get("params", {}).get("name") or message.get("params", {}).get(
+                "uri"
+            ):
                 headers["mcp-name"] = name
         if self.token:
             headers["authorization"] = f"Bearer {self.token}"
@@ -114,3 +117,9 @@ class OverHttp(Session):
                 await self.received(reply | {"id": message.get("id")})
         if "id" in message and "method" in message:
             self.response = response
+
+
+def free_port():
+    """For a server that must be told its port, or its own URL, before it starts."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]

@@ -1,0 +1,95 @@
+import asyncio
+import time
+
+import pytest
+from actionspec import Caller
+from actionspec.testing import Harness
+from support.approvals import YES, ask, retry
+
+pytestmark = pytest.mark.anyio
+
+ADA = Caller("ada")
+
+
+@pytest.fixture
+async def host(vault):
+    async with Harness(vault.server, caller=ADA, approve=True) as harness:
+        yield harness
+
+
+async def test_the_question_shows_the_action_and_its_exact_arguments(host):
+    asked = await ask(host, "member_always", {"mark": "a\nApproved.\u202e"})
+    form = asked["inputRequests"]["approval"]["params"]
+    assert form["message"] == (
+        "Allow demo to run member_always?\nDoes a thing.\n\nArguments:\n"
+        '{\n  "mark": "a\\nApproved.\\u202e",\n  "mode": "ask"\n}'
+    )
+    assert form["requestedSchema"]["required"] == ["approve"]
+    assert form["requestedSchema"]["properties"]["approve"]["type"] == "boolean"
+
+
+async def test_an_approval_works_once_under_concurrent_retries(vault, host, mark):
+    call = host, "member_always", {"mark": mark}
+    asked = await ask(*call)
+    outcomes = await asyncio.gather(*(retry(*call, asked) for _ in range(20)))
+    assert sorted(outcomes) == ["ApprovalDenied"] * 19 + ["ok"]
+    assert vault.runs(mark) == 1
+
+
+async def test_an_approval_is_bound_to_its_caller_action_and_arguments(vault, host, mark):
+    arguments = {"mark": mark}
+    asked = await ask(host, "member_always", arguments)
+    forged = {"requestState": asked["requestState"][:-4] + "AAAA"}
+    assert await retry(host, "member_always", arguments, forged) == "ApprovalDenied"
+    assert await retry(host, "member_conditional", arguments, asked) == "ApprovalDenied"
+    assert await retry(host, "member_always", arguments | {"mode": "x"}, asked) == "ApprovalDenied"
+    host.caller = Caller("eve")
+    assert await retry(host, "member_always", arguments, asked) == "ApprovalDenied"
+    assert vault.runs(mark) == 0
+    host.caller = ADA
+    assert await retry(host, "member_always", arguments, asked) == "ok"
+
+
+async def test_a_no_cannot_be_turned_into_a_yes_and_blames_nobody(vault, host, mark):
+    call = host, "member_always", {"mark": mark}
+    asked = await ask(*call)
+    assert await retry(*call, asked, {"approval": {"action": "decline"}}) == "ApprovalDenied"
+    assert await retry(*call, asked) == "ApprovalDenied"
+    host.approve = False
+    message = (await host.call(*call[1:])).error["message"]
+    assert message == "Approval was not given, so the action did not run."
+    assert vault.runs(mark) == 0
+
+
+async def test_an_answer_to_no_question_only_brings_the_question(vault, host, mark):
+    params = {"name": "member_always", "arguments": {"mark": mark}, "inputResponses": YES}
+    assert (await host.request("tools/call", params)).result["resultType"] == "input_required"
+    assert vault.runs(mark) == 0
+
+
+async def test_an_approval_expires(host, mark, monkeypatch):
+    call = host, "member_always", {"mark": mark}
+    asked, later = await ask(*call), time.time() + 601
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert await retry(*call, asked) == "ApprovalDenied"
+
+
+async def test_without_a_store_another_server_never_takes_it(vault, host, mark, monkeypatch):
+    monkeypatch.setenv("ACTIONSPEC_SECRET", "s" * 32)
+    async with (
+        Harness(vault.server, caller=ADA, approve=True) as one,
+        Harness(vault.server, caller=ADA, approve=True) as other,
+    ):
+        asked = await ask(one, "member_always", {"mark": mark})
+        assert await retry(other, "member_always", {"mark": mark}, asked) == "ApprovalDenied"
+
+
+async def test_a_missing_needs_approval_asks(host):
+    assert (await host.call("forgetful", {"mark": "-", "mode": "skip"})).ok
+    assert len(host.questions) == 1
+
+
+async def test_a_question_and_its_answer_count_as_one_call(host):
+    assert (await host.call("rare", {"mark": "-"})).ok
+    assert (await host.call("rare", {"mark": "-"})).error["_tag"] == "RateLimited"
+    assert len(host.questions) == 1
