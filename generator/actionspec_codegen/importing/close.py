@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from actionspec.schema.walk import Schema, assertions, descendants
 
+from ..names import unused
 from ..publish import DISCRIMINATOR
 from .document import (
     DEFS,
@@ -36,12 +37,14 @@ def close(document: Document, note: Note, *, arguments: bool) -> Document:
     for name, schema in document.reached(document.root).items():
         defs[name] = closer.whole(schema, ("$defs", name))
         defs[name + _AS_WRITTEN] = _as_written(schema)
-    return Document(root, defs)
+    return Document(root, defs | closer.part_defs)
 
 
 class _Closer:
     def __init__(self, document: Document, note: Note) -> None:
         self.document, self.note = document, note
+        self.part_defs: dict[str, Schema] = {}
+        self.part_names: dict[tuple[str, frozenset[Path]], str] = {}
 
     def whole(self, schema: Schema, path: Path, *, always: bool = False) -> Schema:
         """A schema that is all that is said of a value."""
@@ -77,10 +80,16 @@ class _Closer:
             if steps[0] in _CONDITIONS or steps in contested:
                 return _as_written(child)
             if steps[0] in SAME_VALUE:
-                return self.part(self.document.target(child), path + steps, contested)
+                return self.part(child, path + steps, contested)
             return self.whole(child, path + steps)
 
-        return map_parts(schema, inner)
+        if "$ref" not in schema:
+            return map_parts(schema, inner)
+        name = def_name(schema)
+        if (key := (name, frozenset(contested))) not in self.part_names:
+            own = self.part_names[key] = unused(f"{name}.part", self.part_names.values())
+            self.part_defs[own] = self.part(self.document.defs[name], ("$defs", name), contested)
+        return schema | {"$ref": DEFS + self.part_names[key]}
 
     def describing(self, schema: Schema) -> Iterator[Schema]:
         """The schema, and those in it that describe the same value."""

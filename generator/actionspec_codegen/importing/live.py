@@ -12,7 +12,7 @@ import anyio
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters, stdio_client
 from mcp.client import Transport
-from mcp.client.oauth import BearerAuth
+from mcp.client.oauth import BearerAuth, OAuthError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
@@ -122,6 +122,8 @@ def _cause(error: BaseException, origin: str, timeout: float) -> str:
             return f"{origin} stopped before it listed its tools"
         case MCPError():
             return f"{origin} did not list its tools: {error.error.message}"
+        case OAuthError(reason="insecure_server_url"):
+            return f"{TOKEN} is not sent to {origin}: use https, or unset it"
         case ValidationError():
             return f"{origin} gave an answer that is not MCP"
     return f"cannot reach {origin}: {str(error) or type(error).__name__}"

@@ -19,6 +19,7 @@ Definition: TypeAlias = str | dict[str, Any]
 
 _FORMATS = {"date-time": "datetime"} | {name: name for name in ("date", "uuid", "uri", "email")}
 _STRUCTURE = {"array": {"items"}, "object": {"properties", "required", "additionalProperties"}}
+_FIRST = ("type", "title", "description", "properties", "required", "additionalProperties")
 _NULL = {"type": "null"}
 
 
@@ -51,16 +52,18 @@ class Shortener:
                 return self.reference(key)
         title = root.get("title", "")
         # Generators title a root after its function, which tells a reader nothing.
-        if not re.search("(Arguments|Output|Input)$", title) and re.fullmatch(r"[A-Z]\w+", title):
-            name = type_name(title)
-        root = {key: value for key, value in root.items() if key != "title"}
+        idle = re.search("(Arguments|Input|Output)$", title) or _folded(title) in _folded(name)
+        named = not idle and re.fullmatch(r"[A-Z][A-Za-z0-9]+", title)
+        name = type_name(title) if named else name
+        if idle or named:
+            root = {key: value for key, value in root.items() if key != "title"}
         tagged = _is_union(root) and discriminator(root, self.document)
         if arguments and root.get("type") != "object" and not tagged:
             root = {"type": "object"} | root
         definition = self.definition(root, ())
         if isinstance(definition, str):
             return definition
-        if definition.keys() == {"fields"} and name != type_name(title):
+        if definition.keys() == {"fields"} and not named:
             return dict(definition["fields"])
         name, _ = self.types.claim(name, root, self.document)
         self.types.definitions[name] = definition
@@ -154,7 +157,7 @@ class Shortener:
         return ({} if closed else {"open": True}) | {"fields": fields}
 
     def raw(self, schema: Schema) -> dict[str, Any]:
-        return {"schema": _with_booleans(self.document.alone(schema))}
+        return {"schema": _for_reading(self.document.alone(schema))}
 
 
 def _is_union(schema: Schema) -> bool:
@@ -177,10 +180,11 @@ def _refused(constraints: Schema) -> bool:
     return blank or huge or empty
 
 
-def _with_booleans(schema: Subschema) -> Subschema:
+def _for_reading(schema: Subschema) -> Subschema:
     if not isinstance(schema, dict) or schema == NOTHING:
         return schema is True
-    kept = map_children({k: v for k, v in schema.items() if k != DISCRIMINATOR}, _with_booleans)
+    keys = sorted(schema.keys() - {DISCRIMINATOR}, key=[*_FIRST, *schema].index)
+    kept = map_children({key: schema[key] for key in keys}, _for_reading)
     return kept | ({"additionalProperties": True} if kept.get("additionalProperties") == {} else {})
 
 

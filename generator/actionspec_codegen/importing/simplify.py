@@ -97,6 +97,7 @@ class _Simplifier:
         names = {def_name(s) for s in (one, other) if "$ref" in s} - self.busy
         self.busy |= names
         merged = self.merged(assertions(left), assertions(right))
+        merged = merged and self.tidy(merged)
         self.busy -= names
         if merged is not None:
             return merged | notes

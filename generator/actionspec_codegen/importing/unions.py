@@ -20,13 +20,20 @@ def unwrap_served(document: Document) -> Document:
     members = root.get("dependentSchemas", {}).get(by, {}).get("anyOf")
     if not (by and members) or not all("$ref" not in m and _tags(m, by, document) for m in members):
         return document
+    # The publisher knows a closed member by a literal `false`.
+    rest = "additionalProperties"
+    declared = [m | {rest: False} if is_nothing(m.get(rest, {})) else m for m in members]
     try:
-        served = Publisher({}).union_input({"anyOf": members}, by)
+        served = Publisher({}).union_input({"anyOf": declared}, by)
     except TooLarge:
         return document
-    if assertions(map_parts(served, lambda _, part: part)) != assertions(root):
+    if assertions(_without_booleans(served)) != assertions(root):
         return document
     return Document({"anyOf": members, DISCRIMINATOR: by} | notes_of(root), document.defs)
+
+
+def _without_booleans(schema: Schema) -> Schema:
+    return map_parts(schema, lambda _, part: _without_booleans(part))
 
 
 def loosen(document: Document) -> Document:

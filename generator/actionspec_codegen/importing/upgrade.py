@@ -3,10 +3,12 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import filterfalse
 from typing import Any
 from urllib.parse import unquote
 
 import jsonschema_rs
+from actionspec.jsontext import cut
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import Schema, resolve
 from actionspec.spelling import nearest
@@ -14,9 +16,11 @@ from actionspec.spelling import nearest
 from .. import names
 from ..graph import cyclic
 from ..publish import DISCRIMINATOR
+from ..spec.definitions import CONSTRAINS
 from ..spec.language import CONSTRAINTS
 from .document import DEFS, NOTHING, SAME_VALUE, Document, Note, Path, def_name, parts
 from .drafts import draft_of, respell
+from .simplify import types_of
 
 _FORMATS = jsonschema_rs.known_formats(jsonschema_rs.Draft202012)
 _ONE = {"items", "contains", "additionalProperties", "propertyNames", "not", "if", "then", "else"}
@@ -118,6 +122,16 @@ class _Upgrader:
         suffix = "Item" if not declared and path[-1:] == ("items",) else ""
         return type_name(word + suffix)
 
+    def note_idle(self, schema: Schema, path: Path) -> None:
+        """Simplifying drops these, and each is likely a mistake that its author should hear of."""
+        kinds = types_of(schema)
+        for key in schema:
+            if key in CONSTRAINS and not set(kinds) & set(CONSTRAINS[key]):
+                self.note(path, f"dropped `{key}`: it says nothing about {' or '.join(kinds)}")
+        if "enum" in schema:
+            for value in filterfalse(validator({"type": kinds}).is_valid, schema["enum"]):
+                self.note(path, f"dropped {cut(json.dumps(value))} from `enum`: `type` refuses it")
+
     def content(self, written: Schema, path: Path) -> Schema:
         reference = _reference(written)
         schema: Schema = {}
@@ -134,6 +148,7 @@ class _Upgrader:
                     self.note(path, f"dropped `{key}`: {reason}")
                 else:
                     schema[key] = value
+        self.note_idle(schema, path)
         if broken := [p for p in schema.get("patternProperties", ()) if _flaw("pattern", p)]:
             self.note(path, f"the pattern {broken[0]!r} does not compile, so any key is accepted")
             schema["additionalProperties"] = {}
