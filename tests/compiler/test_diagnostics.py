@@ -2,6 +2,7 @@ import random
 import textwrap
 
 import pytest
+
 from actionspec_codegen.diagnostics import SpecError
 from actionspec_codegen.spec import load_specs, read_spec
 from support.needs import ROOT
@@ -159,6 +160,12 @@ def test_one_run_reports_every_problem_of_every_server(project):
     assert "the other is at specs/b/one.yaml:2:3" in done.stderr
     assert done.returncode == 1
     assert not (project.root / "generated").exists()
+
+
+def test_one_servers_folder_given_alone_gets_one_explanation():
+    with pytest.raises(SpecError) as raised:
+        load_specs(ROOT / "specs/tracker")
+    assert [problem.code for problem in raised.value.diagnostics] == ["server-folder"]
 
 
 def test_two_servers_cannot_be_one_package(project):

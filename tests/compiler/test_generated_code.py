@@ -5,6 +5,7 @@ import pytest
 from actionspec import Caller
 from actionspec.client import InProcess
 from markdown_it import MarkdownIt
+
 from support.project import BIN
 
 ODD_NAMES = """
@@ -102,8 +103,14 @@ async def test_odd_names_are_distinct_pass_the_checkers_and_work(project):
     async with project.module("demo.client").Client(connection) as client:
         sent = await client.import_(from_="f", class_2="c", class_="d", a_b2=1, a_b=2, 名前="n")
     assert sent == {
-        **{"from": "f", "class": "c", "class_": "d", "a-b": 1, "a_b": 2, "名前": "n"},
-        **{"when": "2026-01-01", "nested": {"schema": {"a": "x"}}},
+        "from": "f",
+        "class": "c",
+        "class_": "d",
+        "a-b": 1,
+        "a_b": 2,
+        "名前": "n",
+        "when": "2026-01-01",
+        "nested": {"schema": {"a": "x"}},
     }
 
 

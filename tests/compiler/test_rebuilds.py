@@ -3,6 +3,7 @@ import signal
 import subprocess
 
 import pytest
+
 from support.needs import ROOT
 from support.project import BIN
 

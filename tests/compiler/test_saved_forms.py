@@ -1,4 +1,5 @@
 import pytest
+
 from actionspec_codegen.render import render
 from actionspec_codegen.spec import read_spec
 

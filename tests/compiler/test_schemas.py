@@ -4,6 +4,7 @@ import jsonschema
 import pytest
 import yaml
 from actionspec.contract import Contract
+
 from actionspec_codegen.render import render
 from actionspec_codegen.spec.language import editor_schema
 from support.needs import ROOT

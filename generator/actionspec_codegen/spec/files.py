@@ -33,8 +33,19 @@ def load_specs(path: Path) -> list[Spec]:
         except SpecError as error:
             problems += error.diagnostics
     if problems:
-        raise SpecError(problems)
+        raise SpecError([_one_server(path)] if _is_one_server(path, servers) else problems)
     return specs
+
+
+def _is_one_server(folder: Path, entries: list[Path]) -> bool:
+    """Whether files that fail as servers of their own were meant to be read together."""
+    if len(entries) < 2 or any(entry.is_dir() for entry in entries):
+        return False
+    try:
+        read_spec(folder.name, {file.as_posix(): _read(file) for file in entries})
+    except SpecError:
+        return False
+    return True
 
 
 def read_spec(stem: str, files: Mapping[str, bytes]) -> Spec:
@@ -111,6 +122,12 @@ def _merge(merged: Map, sections: Mapping[str, Entry], problems: list[Diagnostic
 
 def _start(path: Path) -> Place:
     return Place(SourceFile(path.as_posix(), []), 1, 1)
+
+
+def _one_server(folder: Path) -> Diagnostic:
+    message = "these files make up one server, but each file in this folder is read as a server"
+    fix = "give the folder above this one, or move the files into a subfolder"
+    return Diagnostic(_start(folder), "server-folder", message, fix)
 
 
 def _no_files(folder: Path) -> Diagnostic:
