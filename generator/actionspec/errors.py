@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]*)\}")
 """In a declared message: a doubled brace, which stands for one, or a `{field}`."""
@@ -59,6 +59,10 @@ class InvalidInput(BuiltInError):
         rest = f" {more} more issues are not listed." if more else ""
         super().__init__(f"The arguments do not fit the schema. Fix each issue and retry.{rest}")
         self.issues = issues
+
+    @classmethod
+    def as_a_whole(cls, problem: str) -> Self:
+        return cls([{"path": [], "message": problem}])
 
 
 class _NeedsScopes:

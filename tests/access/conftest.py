@@ -1,6 +1,7 @@
 import json
 
 import pytest
+
 from support.project import Project
 from support.serving import served
 

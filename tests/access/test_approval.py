@@ -4,6 +4,7 @@ import time
 import pytest
 from actionspec import Caller
 from actionspec.testing import Harness
+
 from support.approvals import YES, ask, retry
 
 pytestmark = pytest.mark.anyio

@@ -2,6 +2,7 @@ from itertools import product
 
 import pytest
 from actionspec.testing import REVISIONS, Spawned
+
 from support.serving import OverHttp
 
 pytestmark = pytest.mark.anyio

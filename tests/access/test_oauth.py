@@ -8,6 +8,7 @@ from actionspec.web import issuer as verification
 from mcp import Client
 from mcp.client.auth import OAuthClientProvider
 from mcp.shared.auth import AuthorizationCodeResult, OAuthClientMetadata
+
 from support.issuer import Issuer, new_key
 from support.serving import free_port, served
 

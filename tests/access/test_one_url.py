@@ -4,6 +4,7 @@ import json
 import httpx2
 import pytest
 from actionspec.testing import REVISIONS
+
 from support.serving import OverHttp, served
 
 pytestmark = pytest.mark.anyio

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 from actionspec.testing import REVISIONS
+
 from support.approvals import ask, retry
 from support.needs import ROOT, program
 from support.serving import OverHttp, free_port, served

@@ -5,6 +5,7 @@ import sys
 import httpx2
 import pytest
 from actionspec.testing import REVISIONS
+
 from support.serving import OverHttp, served
 
 pytestmark = pytest.mark.anyio

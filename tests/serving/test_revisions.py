@@ -1,5 +1,6 @@
 import pytest
 from actionspec.testing import REVISIONS, Spawned
+
 from support.serving import OverHttp, served
 
 pytestmark = pytest.mark.anyio
@@ -53,8 +54,10 @@ async def test_information_hints_and_meta_are_served_as_declared(host):
     tools = await host.list_tools()
     assert tools["run"]["annotations"] == {"readOnlyHint": False}
     assert tools["search"]["annotations"] == {
-        **{"readOnlyHint": True, "destructiveHint": False},
-        **{"idempotentHint": True, "openWorldHint": False},
+        "readOnlyHint": True,
+        "destructiveHint": False,
+        "idempotentHint": True,
+        "openWorldHint": False,
     }
     assert tools["search"]["_meta"] == {
         "com.example/owner": None,

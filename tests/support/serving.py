@@ -48,7 +48,8 @@ class Served:
     def wait_for(self, pattern):
         with self._changed:
             self._changed.wait_for(lambda: re.search(f"{pattern}|<end of log>", self.log), 60)
-        assert (match := re.search(pattern, self.log)), self.log
+        match = re.search(pattern, self.log)
+        assert match, self.log
         return match
 
     def wait(self):

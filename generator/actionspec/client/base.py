@@ -56,7 +56,7 @@ class BaseClient:
         try:
             arguments = pydantic_core.from_json(jsontext.dumps(arguments))
         except ValueError:
-            raise InvalidInput([{"path": [], "message": "cannot be written as JSON"}]) from None
+            raise InvalidInput.as_a_whole("cannot be written as JSON") from None
         ask = None if self._approve is None else self._ask
         outcome = await self._send(action, self._contract.actions[action], arguments, ask)
         if isinstance(outcome, Failure):

@@ -51,7 +51,7 @@ def unsendable(arguments: Any) -> Failure | None:
     problem = jsontext.flaw(arguments)
     if problem is None and not isinstance(arguments, dict):
         problem = "must be an object"
-    return Failure.of(InvalidInput([{"path": [], "message": problem}])) if problem else None
+    return Failure.of(InvalidInput.as_a_whole(problem)) if problem else None
 
 
 def as_they_will_run(action: Action, arguments: dict[str, Any]) -> dict[str, Any]:

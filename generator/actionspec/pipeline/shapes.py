@@ -13,7 +13,7 @@ from ..decode import Decode, decoder
 from ..errors import PLACEHOLDER, ActionError, InvalidInput, error_body, remediation
 from ..models import wire_fields
 from ..schema.part import Part
-from ..schema.report import MAX_COUNTED, Issue, Reporter
+from ..schema.report import MAX_COUNTED, Reporter
 from .calls import Failure, Refused, Success
 
 
@@ -35,7 +35,7 @@ class ActionShapes:
         if self._ignored and isinstance(arguments, dict):
             arguments = {key: value for key, value in arguments.items() if key not in self._ignored}
         if flaw := jsontext.flaw(arguments):
-            raise Refused(InvalidInput([Issue(path=[], message=flaw)]))
+            raise Refused(InvalidInput.as_a_whole(flaw))
         if not self._input.accepts(arguments):
             issues, more = self._reporter.issues(arguments)
             count = f"At least {more}" if more == MAX_COUNTED else str(more or "")

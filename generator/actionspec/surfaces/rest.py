@@ -85,4 +85,4 @@ def _arguments(body: bytes, headers: Headers) -> Any:
         return pydantic_core.from_json(body)
     except ValueError:
         problem = f"must be UTF-8 JSON, at most {MAX_LEVELS} levels deep"
-        raise Rejected(InvalidInput([{"path": [], "message": problem}])) from None
+        raise Rejected(InvalidInput.as_a_whole(problem)) from None

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 from .. import jsontext
 from ..context import Caller
 from ..contract import Action, no_such_action
-from ..errors import ActionError, Refusal
-from ..pipeline.calls import Answer, ApprovalRequest, Call, Outcome, Success, approve
+from ..errors import ActionError, InvalidInput, Refusal
+from ..pipeline.calls import Answer, ApprovalRequest, Call, Failure, Outcome, Success, approve
 from ..pipeline.server import Server
 from ..results import Results
 from ..schema.part import Part
@@ -170,7 +170,7 @@ class Toolkit:
             try:
                 arguments = json.loads(arguments or "{}")
             except (ValueError, RecursionError):
-                arguments = ""
+                return tool.result(Failure.of(InvalidInput.as_a_whole("must be valid JSON")))
         if jsontext.flaw(arguments) is None:
             # The copy keeps a handler from changing the conversation's own record of the call.
             arguments = read_back(tool.input, deepcopy(arguments))

@@ -1,0 +1,80 @@
+"""The example's own tests, written as a user would write them."""
+
+import pytest
+from actionspec import Caller
+from actionspec.testing import Harness, check_read_only
+
+from generated.tracker.database import connect
+from generated.tracker.hooks import Services
+from generated.tracker.server import create_server
+
+pytestmark = pytest.mark.anyio
+
+ADA = Caller("ada", ["issues:write", "issues:admin"])
+
+
+@pytest.fixture
+def services():
+    db = connect(":memory:")
+    yield Services(db)
+    db.close()
+
+
+@pytest.fixture
+async def host(services):
+    async with Harness(create_server, caller=ADA, approve=True, services=services) as harness:
+        await harness.call("create_issue", {"title": "Crash on 100% zoom", "labels": ["bug"]})
+        await harness.call(
+            "create_issue", {"title": "Data loss", "priority": "high", "labels": ["bug", "db"]}
+        )
+        yield harness
+
+
+def test_every_read_only_action_survives_valid_input(services):
+    check_read_only(create_server, services=services)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "ids"),
+    [({"text": "CRASH"}, [1]), ({"text": "%"}, [1]), ({"text": "", "limit": 1}, [2])],
+)
+async def test_search_matches_text_and_puts_the_newest_first(host, arguments, ids):
+    assert [
+        issue["id"] for issue in (await host.call("search_issues", arguments)).value["issues"]
+    ] == ids
+
+
+async def test_an_update_tells_absent_from_null(host):
+    for change, assignee in [
+        ({"assignee": "bob"}, "bob"),
+        ({"title": "New"}, "bob"),
+        ({"assignee": None}, None),
+    ]:
+        issue = (await host.call("update_issue", {"id": 1, **change})).value
+        assert (issue["assignee"], issue["labels"]) == (assignee, ["bug"])
+    assert issue["title"] == "New"
+
+
+async def test_a_comment_carries_its_callers_name(host):
+    await host.call("add_comment", {"id": 1, "text": "Me too."})
+    [comment] = (await host.call("get_issue", {"id": 1})).value["comments"]
+    assert (comment["author"], comment["text"]) == ("ada", "Me too.")
+
+
+async def test_only_closing_an_urgent_issue_asks(host):
+    duplicate = await host.call("close_issue", {"reason": "duplicate", "id": 1, "of": 2})
+    assert (duplicate.value["resolution"], host.questions) == ("Duplicate of issue 2.", [])
+    assert (await host.call("count_labels")).value == {"bug": 1, "db": 1}
+    fixed = {"reason": "fixed", "id": 2, "version": "1.1"}
+    assert (await host.call("close_issue", fixed)).value["state"] == "closed"
+    assert (await host.call("close_issue", fixed)).error["_tag"] == "AlreadyClosed"
+    assert len(host.questions) == 1
+
+
+async def test_an_issue_is_deleted_only_with_approval(host):
+    host.approve = False
+    assert (await host.call("delete_issue", {"id": 1})).error["_tag"] == "ApprovalDenied"
+    host.approve = True
+    assert (await host.call("delete_issue", {"id": 1})).value is None
+    for action in ("get_issue", "update_issue", "delete_issue"):
+        assert (await host.call(action, {"id": 1})).error["_tag"] == "IssueNotFound"

@@ -1,0 +1,118 @@
+import json
+import re
+
+import jsonschema
+import pytest
+from actionspec import Caller
+from actionspec.schema.walk import children, descendants
+from actionspec.toolkit import Toolkit
+
+from actionspec_codegen.importing import import_tools
+from support.catalogues import CATALOGUES, catalogue
+
+HARD = """
+types:
+  Node: {fields: {name: {type: string, maxLength: 3}, children?: list<Node>}}
+x-open: &open {description: D., caller: anyone, readOnly: true}
+actions:
+  tree: {<<: *open, input: Node}
+  free.form: {<<: *open, input: object}
+  parts: {<<: *open, input: {a: any, m: map<integer>, n?: {type: integer, minimum: 2, default: 3}}}
+  deep: {<<: *open, input: {x: DEEP}}
+  wide: {<<: *open, input: WIDE}
+""".replace("DEEP", "{fields: {x: " * 12 + "string" + "}}" * 12).replace(
+    "WIDE", json.dumps({f"f{n}?": "string" for n in range(5001)})
+)
+BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
+LENGTHS = {"minLength", "maxLength", "minItems", "maxItems"}
+
+
+def levels(schema):
+    own = schema.get("type") in ("object", "array")
+    return own + max(
+        (levels(child) for _, child in children(schema) if isinstance(child, dict)), default=0
+    )
+
+
+def check_rules(tools):
+    openai, anthropic = tools.openai_tools(strict=True), tools.anthropic_tools(strict=True)
+    assert len(openai) == len(anthropic) == len(tools.actions)
+    for tool in [*openai, *anthropic]:
+        root = tool.get("parameters") or tool["input_schema"]
+        jsonschema.Draft202012Validator.check_schema(root)
+        assert re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", tool["name"])
+        assert (tool["strict"], root["type"], "anyOf" in root) == (True, "object", False)
+        parts = [schema for _, schema in descendants(root)]
+        for schema in parts:
+            assert schema.keys() & {"type", "anyOf", "$ref"}
+            assert not schema.keys() & {"oneOf", "allOf", "not", "dependentSchemas"}
+            if schema.get("type") == "object":
+                assert schema["additionalProperties"] is False
+                assert "parameters" not in tool or schema["required"] == list(schema["properties"])
+        if "parameters" in tool:
+            assert levels(root) <= 10
+            assert sum(len(schema.get("properties", ())) for schema in parts) <= 5000
+        else:
+            assert not any(schema.keys() & {"$ref", *BOUNDS, *LENGTHS} for schema in parts)
+
+
+@pytest.mark.parametrize("name", CATALOGUES)
+def test_every_catalogue_tool_exports_within_each_modes_rules(project, name):
+    tools = Toolkit(
+        project.build(import_tools(catalogue(name), name="demo").text.encode()).server()
+    )
+    assert len(tools.actions) == len(catalogue(name))
+    check_rules(tools)
+
+
+@pytest.mark.anyio
+async def test_what_a_mode_cannot_express_is_described_and_still_enforced(project):
+    async with Toolkit(project.build(HARD).server()) as tools:
+        check_rules(tools)
+        schemas = {
+            tool["name"]: tool["input_schema"] for tool in tools.anthropic_tools(strict=True)
+        }
+        assert '"minimum":2' in schemas["parts"]["properties"]["n"]["description"]
+
+        leaf = {"_json": '{"name": "c"}'}
+        for name, arguments, tag in [
+            ("parts", {"a": {"_json": "[1]"}, "m": {"_json": '{"k": 1}'}}, "Unimplemented"),
+            ("parts", {"a": 1, "m": {"_json": '{"k": "v"}'}}, "InvalidInput"),
+            ("parts", {"a": 1, "m": {"_json": "{}"}, "n": 1}, "InvalidInput"),
+            ("free_form", {"_json": '{"k": 1}'}, "Unimplemented"),
+            (
+                "tree",
+                {"name": "a", "children": [{"name": "b", "children": [leaf]}]},
+                "Unimplemented",
+            ),
+            ("tree", {"name": "long"}, "InvalidInput"),
+        ]:
+            jsonschema.validate(arguments, schemas[name])
+            assert json.loads((await tools.call(name, arguments)).json)["_tag"] == tag
+
+
+@pytest.mark.anyio
+async def test_a_strict_partial_update_can_leave_a_nullable_field_alone(tracker):
+    writer = Caller("ada", ["issues:write"])
+    async with Toolkit(tracker) as tools:
+        check_rules(tools)
+        [update] = [
+            t["function"]
+            for t in tools.openai_chat_tools(strict=True)
+            if "update" in t["function"]["name"]
+        ]
+        await tools.call("create_issue", {"title": "A"}, caller=writer)
+        for assignee, after in [("bob", "bob"), ({"_omit": True}, "bob"), (None, None)]:
+            arguments = dict.fromkeys(update["parameters"]["required"]) | {
+                "id": 1,
+                "assignee": assignee,
+            }
+            jsonschema.validate(arguments, update["parameters"])
+            issue = (await tools.call("update_issue", arguments, caller=writer)).value
+            assert (issue.title, issue.assignee) == ("A", after)
+
+
+def test_without_strict_the_definition_is_the_served_schema(tracker):
+    served = [action.input for action in tracker.actions.values()]
+    assert [tool["input_schema"] for tool in Toolkit(tracker).anthropic_tools()] == served
+    assert [tool["parameters"] for tool in Toolkit(tracker).openai_tools()] == served

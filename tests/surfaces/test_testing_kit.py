@@ -1,0 +1,55 @@
+import sys
+
+import pytest
+from actionspec.testing import Harness, Spawned, check_read_only
+
+ANSWERS = """print('{"jsonrpc": "2.0", "id": 1, "result": {}}', flush=True); sys.stdin.read()"""
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("code", "complaint"),
+    [
+        ("print('hello', flush=True); sys.stdin.read()", "stray output on stdout: b'hello"),
+        (f"input(); {ANSWERS}; print('bye', end='')", "stray output on stdout: b'bye"),
+        ("sys.exit('no database')", r"exited with 1\n.*stderr.*\nno database"),
+        (f"input(); {ANSWERS}; sys.exit(3)", "exited with 3"),
+    ],
+)
+async def test_a_spawned_server_that_misbehaves_fails_the_test(code, complaint):
+    with pytest.raises(AssertionError, match=complaint):
+        async with Spawned([sys.executable, "-c", f"import sys; {code}"]):
+            pass
+
+
+@pytest.mark.anyio
+async def test_a_spawned_server_that_hangs_times_out_and_is_killed():
+    host = Spawned([sys.executable, "-c", "import time; time.sleep(600)"], timeout=0.2)
+    with pytest.raises(AssertionError, match="no answer to server/discover"):
+        await host.__aenter__()
+    assert host.process.returncode is not None
+
+
+@pytest.mark.anyio
+async def test_the_harness_shows_why_a_lifespan_failed(project):
+    spec = "actions: {a: {description: A., caller: anyone, readOnly: true}}"
+    project.build(spec, hooks="def lifespan():\n    raise KeyError('no database')")
+    with pytest.raises(KeyError, match="no database"):
+        await Harness(project.server).__aenter__()
+
+
+def test_the_read_only_check_names_each_action_that_fails_and_its_input(project):
+    spec = """
+    actions:
+      divide: {description: D., caller: {scopes: [a]}, readOnly: true, input: {by?: integer}}
+      fine: {description: F., caller: anyone, readOnly: true}
+      stub: {description: S., caller: anyone, readOnly: true}
+      write: {description: W., caller: anyone, readOnly: false}
+    """
+    divide = "def divide(input, ctx):\n    if isinstance(input.by, int): 1 / input.by"
+    project.build(spec, handlers={"divide": divide, "fine": "def fine(input, ctx): pass"})
+    with pytest.raises(AssertionError) as raised:
+        check_read_only(project.server)
+    first, second = str(raised.value).splitlines()
+    assert first.startswith('divide {"by":0} gave {"_tag":"InternalError"')
+    assert second.startswith('stub {} gave {"_tag":"Unimplemented"')

@@ -1,0 +1,107 @@
+import asyncio
+import json
+
+import pytest
+from actionspec import Caller, InvalidInput, Refusal
+from actionspec.toolkit import Toolkit
+from actionspec.toolkit.pydantic_ai import ActionToolset
+from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults
+from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart, ToolReturnPart
+from pydantic_ai.models.function import FunctionModel
+
+pytestmark = pytest.mark.anyio
+
+ADMIN = Caller("ada", ["issues:write", "issues:admin"])
+
+
+async def test_a_result_is_typed_and_a_failure_is_returned(shop):
+    async with Toolkit(shop.server()) as tools:
+        found, missing = await tools.call("get", {"id": 1}), await tools.call("get", '{"id": 2}')
+        broken, unknown = await tools.call("get", '{"id": '), await tools.call("gte", {})
+    assert (found.ok, found.value.placed.year, json.loads(found.json)["id"]) == (True, 2026, 1)
+    assert (missing.ok, type(missing.error).__name__, missing.error.id) == (False, "NoOrder", 2)
+    assert (type(broken.error), type(unknown.error)) == (InvalidInput, Refusal)
+    assert "JSON" in broken.error.issues[0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("action", "sent", "received"),
+    [
+        ("echo", {"pageSize": None, "name": None}, {"name": None}),
+        ("echo", {"name": {"_omit": True}, "where": {"_json": '{"x": 1}'}}, {"where": {"x": 1}}),
+        (
+            "pay",
+            {"by": "card", "number": "4", "save": None, "change": None},
+            {"by": "card", "number": "4"},
+        ),
+        ("pay", {"by": "cash", "number": None, "change": None}, {"by": "cash", "change": None}),
+    ],
+)
+async def test_null_is_absent_only_where_it_cannot_be_a_value(shop, action, sent, received):
+    async with Toolkit(shop.server()) as tools:
+        assert json.loads((await tools.call(action, sent)).json) == received
+
+
+async def test_concurrent_callers_do_not_mix(shop):
+    names = [f"user{n}" for n in range(50)]
+    async with Toolkit(shop.server()) as tools:
+        results = await asyncio.gather(
+            *(tools.call("ship", "", caller=Caller(n, ["ship"])) for n in names)
+        )
+    assert [result.value for result in results] == names
+
+
+async def test_a_stricter_rule_belongs_to_one_agent_and_cannot_loosen(tracker):
+    careful = Toolkit(tracker, needs_approval=lambda name, action, input: not action.read_only)
+    lax = Toolkit(tracker, needs_approval=lambda *_: False)
+    async with Toolkit(careful, actions=["create_issue"]) as subset, lax:
+        assert list(subset.actions) == ["create_issue"]
+        waiting = (await subset.call("create_issue", {"title": "A"}, caller=ADMIN)).approval
+        assert waiting.arguments == {"title": "A", "priority": "normal", "labels": []}
+        assert not (await subset.answer(waiting, True, caller=Caller("eve", ADMIN.scopes))).ok
+        assert (await subset.answer(waiting, True, caller=ADMIN)).value.id == 1
+        assert not (await subset.answer(waiting, True, caller=ADMIN)).ok
+        assert (await lax.call("create_issue", {"title": "B"}, caller=ADMIN)).value.id == 2
+        assert (await lax.call("delete_issue", {"id": 1}, caller=ADMIN)).approval
+
+
+async def test_toolkits_of_several_servers_merge_unless_a_name_repeats(shop, tracker):
+    async with Toolkit(
+        Toolkit(shop.server(), actions=["word"]), Toolkit(tracker, read_only=True)
+    ) as tools:
+        assert list(tools.actions) == ["word", "count_labels", "get_issue", "search_issues"]
+        assert [(await tools.call(name, {})).value for name in ("word", "count_labels")] == [
+            "42",
+            {},
+        ]
+    with pytest.raises(ValueError, match="two tools are named `add_comment`"):
+        Toolkit(tracker, tracker)
+
+
+@pytest.mark.parametrize("approved", [True, False])
+async def test_a_pydantic_ai_agent_goes_through_an_approval(tracker, approved):
+    script = [
+        ("create_issue", {"title": "Spam"}),
+        ("delete_issue", {"id": 1}),
+        ("get_issue", {"id": 1}),
+    ]
+
+    def model(messages, info):
+        returns = [
+            p for message in messages for p in message.parts if isinstance(p, ToolReturnPart)
+        ]
+        if len(returns) < len(script):
+            return ModelResponse([ToolCallPart(*script[len(returns)])])
+        return ModelResponse([TextPart(str(returns[-1].content))])
+
+    toolset = ActionToolset(Toolkit(tracker), caller=lambda ctx: ctx.deps)
+    agent = Agent(FunctionModel(model), toolsets=[toolset], output_type=[str, DeferredToolRequests])
+    async with agent:
+        first = await agent.run("Clean up.", deps=ADMIN)
+        [waiting] = first.output.approvals
+        assert '"id": 1' in first.output.metadata[waiting.tool_call_id]["message"]
+        answers = DeferredToolResults(approvals={waiting.tool_call_id: approved})
+        second = await agent.run(
+            message_history=first.all_messages(), deferred_tool_results=answers, deps=ADMIN
+        )
+    assert json.loads(second.output).get("_tag") == ("IssueNotFound" if approved else None)
