@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import names
 from ..diagnostics import SpecError, printable
-from ..spec import read_spec
+from ..spec import Spec, read_spec
 from ..spec.language import ACTION_NAME
 from .close import close
 from .document import Note, Path, is_nothing
@@ -35,6 +35,8 @@ class Imported:
     """The spec, which passes every check of a build."""
     notes: tuple[str, ...]
     """What was dropped or changed, each as `<tool>: <path>: <what>`."""
+    spec: Spec
+    """The text, once read and checked."""
 
 
 def import_tools(tools: Sequence[Tool], *, name: str, caller: str = "authenticated") -> Imported:
@@ -62,14 +64,14 @@ def import_tools(tools: Sequence[Tool], *, name: str, caller: str = "authenticat
     named = {"types": dict(sorted(types.definitions.items()))} if types.definitions else {}
     text = _HEADER + dump({"server": {"name": name}, **named, "actions": actions})
     try:
-        read_spec(name, {name: text.encode()})
+        spec = read_spec(name, {name: text.encode()})
     except SpecError as error:
         first = error.diagnostics[0]
         above = first.place.file.lines[: first.place.line]
         owners = [line.split(":")[0].strip() for line in above if re.match(r"  \S", line)]
         where = f" (at `{owners[-1]}`)" if owners else ""
         raise SourceError(f"no spec can hold these tools{where}: {first.message}") from None
-    return Imported(text, tuple(dict.fromkeys(notes)))
+    return Imported(text, tuple(dict.fromkeys(notes)), spec)
 
 
 def _own_copy(tool: Tool, note: Note) -> Tool:
