@@ -7,7 +7,7 @@ import json
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 from .part import Part, json_type
@@ -24,6 +24,7 @@ _MAX_PRODUCT = 128
 _MAX_STEPS = 50_000
 _SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
 _IN_PLACE = {"$ref", "allOf", "anyOf", "oneOf", "if", "dependentSchemas", "dependencies"}
+_TO_OPEN = _IN_PLACE | {"not", "dependentRequired"}
 
 
 @dataclass(frozen=True)
@@ -143,7 +144,8 @@ class Case:
 
 def cases(parts: Parts, *, conditions: bool = True) -> list[Case]:
     """Without `conditions`, each `if` and `dependent…` keyword is left unopened."""
-    return [case for kind in KINDS for case in narrowed(Case(kind), parts, conditions=conditions)]
+    kinds = [kind for kind in KINDS if all(_admits(part, kind) for part in parts)]
+    return [case for kind in kinds for case in narrowed(Case(kind), parts, conditions=conditions)]
 
 
 def narrowed(case: Case, parts: Parts, *, conditions: bool = True) -> list[Case]:
@@ -167,7 +169,9 @@ class _Opener:
         self._steps += len(found)
         if not found or schema.get("not") in ({}, True) or not _admits(part, found[0].kind):
             return []
-        found = [replace(case, parts=(*case.parts, part)) for case in found]
+        found = [Case(c.kind, (*c.parts, part), c.excluded, c.unopened) for c in found]
+        if schema.keys().isdisjoint(_TO_OPEN):
+            return found
         if "$ref" in schema:
             target = follow(part) if self._steps < _MAX_STEPS else None
             found = self.all_of(found, [target]) if target else _leave(found, part, "$ref")
@@ -235,6 +239,7 @@ def other_keys(part: Part) -> Parts:
     return (part.at("unevaluatedProperties"),) if plain else ()
 
 
+@lru_cache(maxsize=4096)
 def follow(part: Part) -> Part | None:
     """What its `$ref` names by pointer or anchor, within the nearest schema that has an `$id`."""
     reference, root = part.schema["$ref"], part.part("#").schema

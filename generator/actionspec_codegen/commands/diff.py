@@ -57,23 +57,33 @@ def diff(
         from ..review import diff
         from ..review.accepted import read_accepted
         from ..review.report import ACCEPTED_FILE
-        from ..review.sides import read_sides
 
         file = accepted or Path(ACCEPTED_FILE)
         intended = read_accepted(file) if file.exists() else {}
-        given = read_sides(old, None, timeout)
+        given = _read(old, None, timeout)
         if against is None:
-            olds, news = given, read_sides(new, command, timeout)
+            olds, news = given, _read(new, command, timeout)
         else:
             olds, news = _at(against, Path(old)), given
+        if not olds and not news:
+            raise click.ClickException("neither side holds a spec")
         alone = not (os.path.isdir(old) and os.path.isdir(new or old))
         report = diff.diff(olds, news, intended, server=server, alone=alone)
         report.accepted_file = file.as_posix()
-        if not olds:
+        if against and not olds:
             report.remarks.append(f"{against} has no specs at {old}, so everything is new")
         return report
 
     finish(review, style)
+
+
+def _read(source: str | None, command: str | None, timeout: float) -> "list[Side]":
+    from ..review.sides import read_sides
+    from ..spec import spec_files
+
+    # A build refuses a folder with no spec, but here it means that every server came or went.
+    emptied = source is not None and os.path.isdir(source) and not spec_files(Path(source))
+    return [] if emptied else read_sides(source, command, timeout)
 
 
 def _at(ref: str, path: Path) -> "list[Side]":

@@ -1,5 +1,6 @@
 """What `codegen diff` and `codegen lint` share: their options, and how they end."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -42,12 +43,14 @@ def finish(review: Callable[[], "Report"], style: str) -> NoReturn:
 
     # Types that refer to each other are followed depth first, a dozen frames for each.
     sys.setrecursionlimit(5000)
+    # Nearly all that is made here lives until the exit, so frequent collections find nothing.
+    gc.set_threshold(200_000)
     try:
         report = review()
     except SpecError as error:
         click.echo("\n".join(map(inert, str(error).split("\n"))), err=True)
         sys.exit(1)
-    except ReviewError as error:
+    except (ReviewError, OSError) as error:
         raise click.ClickException(inert(str(error))) from None
     except RecursionError:
         raise click.ClickException("a schema is nested too deeply to review") from None

@@ -10,7 +10,7 @@ from actionspec.schema.walk import assertions
 
 from . import words
 from .gap import Gap, refusing
-from .identity import same, without_notes
+from .identity import without_notes
 
 if TYPE_CHECKING:
     from .inclusion import Prover
@@ -24,14 +24,16 @@ _UNREAD = {
 def unmet(prover: "Prover", left: Case, right: Case) -> list[Gap]:
     gaps: list[Gap] = []
     for part in right.excluded:
-        if not _forbids_a_field(part, left) and not any(same(p, part) for p in left.excluded):
+        if not _forbids_a_field(part, left) and not any(
+            prover.same(p, part) for p in left.excluded
+        ):
             both = tuple(case for case in narrowed(left, (part,)) if not prover.empty(case))
             rule = without_notes(part.schema)
             gaps += [Gap("limit", "not", None, rule, subjects=both)] if both else []
     for part, keyword in [*dict.fromkeys(right.unopened), *_unread(right)]:
         if keyword in ("if", "dependentSchemas", "dependentRequired"):
             gaps += _conditional(prover, left, part, keyword)
-        elif not any(_states_too(ours, part, keyword) for ours in left.parts):
+        elif not any(_states_too(prover, ours, part, keyword) for ours in left.parts):
             was = next((_said(p, keyword) for p in left.parts if keyword in p.schema), None)
             broken = left.but_not(part)
             gaps.append(Gap("limit", keyword, was, _said(part, keyword), subjects=(broken,)))
@@ -44,7 +46,7 @@ def _forbids_a_field(excluded: Part, left: Case) -> bool:
 
 
 def _conditional(prover: "Prover", left: Case, part: Part, keyword: str) -> list[Gap]:
-    if any(same(ours, part) for ours in left.parts):
+    if any(prover.same(ours, part) for ours in left.parts):
         return []
     return [
         replace(gap, when=(label, *gap.when))
@@ -78,12 +80,12 @@ def _unread(case: Case) -> Iterator[tuple[Part, str]]:
                 yield part, keyword
 
 
-def _states_too(ours: Part, theirs: Part, keyword: str) -> bool:
+def _states_too(prover: "Prover", ours: Part, theirs: Part, keyword: str) -> bool:
     if keyword != "contains" or keyword not in ours.schema:
-        return same(ours, theirs)
+        return prover.same(ours, theirs)
     counts = ("minContains", "maxContains")
     alike = all(ours.schema.get(key) == theirs.schema.get(key) for key in counts)
-    return alike and same(ours.at(keyword), theirs.at(keyword))
+    return alike and prover.same(ours.at(keyword), theirs.at(keyword))
 
 
 def _said(part: Part, keyword: str) -> object:

@@ -52,7 +52,8 @@ def free_form(case: Case) -> bool:
 
 def _of_field(prover: "Prover", left: Case, right: Case, name: str) -> list[Gap]:
     ours, theirs = schemas = left.field(name), right.field(name)
-    if not prover.cases(ours):
+    untouched = name in right.names and prover.alike(ours, theirs)
+    if untouched or not prover.cases(ours):
         return []
     if not prover.cases(theirs):
         given = left.also({"required": [name]})

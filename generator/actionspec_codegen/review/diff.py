@@ -7,7 +7,7 @@ from . import contracts, rules, words
 from .accepted import Acceptance
 from .finding import WORST_FIRST, Finding, ReviewError
 from .identity import digest
-from .places import placed
+from .places import lines_of, placed
 from .report import Report
 from .sides import Side
 from .version import suggest
@@ -30,11 +30,12 @@ def diff(
     for old, new in _pairs(olds, news, alone):
         name = (new.name if new else "") or (old.name if old else "")
         changes = list(_changes(old, new, report.remarks))
+        old_lines = lines_of(old)
         for change in changes:
             id = f"{change.rule.id}:{digest([name, change.action, change.path, change.facts])}"
             reason = accepted[id].reason if id in accepted else None
             change = replace(change, server=name, id=id, accepted=reason)
-            report.findings.append(placed(change, new) if new else change)
+            report.findings.append(placed(change, new, old_lines) if new else change)
         if changes and old and new and old.contract and new.contract:
             versions = old.contract.server.version, new.contract.server.version
             report.versions.append(suggest(name, *versions, changes))

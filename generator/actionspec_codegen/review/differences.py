@@ -1,6 +1,6 @@
 """Two schemas compared both ways, and the gaps gathered so that one edit is one difference."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -114,16 +114,17 @@ def _unmerged(schema: Schema) -> Schema:
 def _gathered(gaps: list[Gap], *, lost: bool) -> list[Difference]:
     alike: dict[tuple[Path, str], list[Gap]] = {}
     for gap in gaps:
-        alike.setdefault((gap.path, _substance(gap)), []).append(gap)
+        substance = canonical([gap.kind, gap.keyword, gap.left, gap.right])
+        alike.setdefault((gap.path, substance), []).append(gap)
     return [
         Difference(twins[0], lost, _conditions(twins), tuple(twins))
         for (path, substance), twins in alike.items()
-        if not any((nearer, substance) in alike for nearer in _unfolded(twins[0], path))
+        if not any(
+            _unfolded(nearer, twins[0], depth)
+            for depth in range(1, len(path))
+            for nearer in alike.get((path[depth:], substance), ())
+        )
     ]
-
-
-def _substance(gap: Gap) -> str:
-    return canonical([gap.kind, gap.keyword, gap.left, gap.right])
 
 
 def _conditions(twins: list[Gap]) -> tuple[tuple[str, ...], ...]:
@@ -131,9 +132,12 @@ def _conditions(twins: list[Gap]) -> tuple[tuple[str, ...], ...]:
     return () if () in found else tuple(found)
 
 
-def _unfolded(gap: Gap, path: Path) -> Iterator[Path]:
+def _unfolded(nearer: Gap, deeper: Gap, depth: int) -> bool:
     """A recursive type at the root is published twice: there, and under `$defs`."""
-    for depth, step in enumerate(gap.route):
-        held = step.left.field(step.key) if isinstance(step.key, str) else step.left.item(step.key)
-        if any("$ref" in inner for part in held for _, inner in descendants(part.schema)):
-            yield path[depth + 1 :]
+    fields = _fields_at(nearer, 0)
+    return any(fields) and canonical(fields) == canonical(_fields_at(deeper, depth))
+
+
+def _fields_at(gap: Gap, depth: int) -> list[Any]:
+    holders = gap.route[depth][:2] if depth < len(gap.route) else gap.holders or ()
+    return [case.stated("properties") for case in holders]

@@ -31,6 +31,10 @@ def facts(difference: Difference) -> Any:
 
 def condition(difference: Difference) -> str:
     ways = [" and ".join(way) for way in difference.when]
+    # "`a` is `1` or `2`" reads better than naming `a` twice.
+    subject = "".join(ways[0].partition("` is ")[:2]) if ways else ""
+    if all(len(way) == 1 and way[0].startswith(f"{subject}`") for way in difference.when):
+        ways[1:] = [way.removeprefix(subject) for way in ways[1:]]
     return f" when {words.series(ways, 'or')}" if ways else ""
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from .finding import ReviewError
 
 _MAX_LEVELS = 32
+_MAX_FILES = 50_000
 _SUFFIXES = (".yaml", ".yml")
 # Git sets these for its hooks, and they would override the repository that holds the specs.
 _OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
@@ -23,7 +24,7 @@ def copy_from(ref: str, path: Path, into: Path) -> Path | None:
     if (commit := _commit(top, ref)) is None:
         return None
     copy = into / path.name
-    _copy(top, commit, {path.relative_to(top).as_posix().removesuffix("."): copy}, 0)
+    _copy(top, commit, {"/".join(path.relative_to(top).parts): copy}, 0)
     return copy if copy.exists() else None
 
 
@@ -49,7 +50,7 @@ def _commit(top: Path, ref: str) -> str | None:
 
 def _copy(top: Path, commit: str, wanted: dict[str, Path], level: int) -> None:
     """One level of folders at a time, following links as a checkout would."""
-    if level > _MAX_LEVELS:
+    if level > _MAX_LEVELS or len(wanted) > _MAX_FILES:
         raise ReviewError(f"at {commit[:12]}, the specs' folders link to each other in a circle")
     asked = b"".join(os.fsencode(f"{commit}:{name}\n") for name in wanted)
     answer = _checked(top, "cat-file", "--batch", "--follow-symlinks", input=asked)
@@ -60,13 +61,19 @@ def _copy(top: Path, commit: str, wanted: dict[str, Path], level: int) -> None:
         header, at = answer[at:end].split(), end + 1
         if header[-1] == b"missing" and not level:
             return
-        if header[-1] == b"missing" or header[0] in (b"symlink", b"dangling", b"loop", b"notdir"):
+        is_spec = not level or copy.suffix.lower() in _SUFFIXES
+        broken = header[0] in (b"dangling", b"loop", b"notdir")
+        if (
+            header[-1] in (b"missing", b"submodule")
+            or header[0] == b"symlink"
+            or (broken and is_spec)
+        ):
             raise ReviewError(f"at {commit[:12]}, {name} leads out of what this repository holds")
-        body, at = answer[at : at + int(header[2])], at + int(header[2]) + 1
+        body, at = answer[at : at + int(header[-1])], at + int(header[-1]) + 1
         if header[1] == b"tree":
             entries = _entries(top, header[0].decode())
             below |= {posixpath.join(name, entry): copy / entry for entry in entries}
-        elif not level or copy.suffix.lower() in _SUFFIXES:
+        elif is_spec:
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(body)
     if below:

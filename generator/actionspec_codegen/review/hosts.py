@@ -12,6 +12,7 @@ from .served import Remark, Served, Steps, ToolRules, at, keywords, size
 HOSTS = ToolRules()
 MAX_TOOLS = 128
 
+_NO_ROOT = "has no `type: object` at its root"
 _TYPING = {"type", "enum", "const", "$ref", "$dynamicRef", "anyOf", "oneOf", "allOf", "not"}
 _BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
 _BOUNDS |= {"minLength", "maxLength"}
@@ -154,7 +155,19 @@ def _escaping(served: Served, letters: str) -> Iterator[Steps]:
 def _output_root(served: Served) -> Remark | None:
     schema = served.tool.get("outputSchema")
     flawed = isinstance(schema, dict) and schema.get("type") != "object"
-    return Remark("has no `type: object` at its root", ((),)) if flawed else None
+    return Remark(_NO_ROOT, ((),)) if flawed and not served.action else None
+
+
+@HOSTS.rule(
+    "output-withheld",
+    "warning",
+    "output",
+    "Older clients are therefore sent no schema for it; wrap it in a field. "
+    + reported("version 1 of the TypeScript SDK would refuse it", "opentokenz/mcpx#28"),
+)
+def _output_withheld(served: Served) -> Remark | None:
+    schema = served.action and served.action.structured_output
+    return Remark(_NO_ROOT, ((),)) if schema and schema.get("type") != "object" else None
 
 
 @HOSTS.rule(

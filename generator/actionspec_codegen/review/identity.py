@@ -8,6 +8,8 @@ from actionspec.schema.cases import Case, Parts, canonical, cases, follow, other
 from actionspec.schema.part import Part
 from actionspec.schema.walk import Subschema, assertions, descendants, map_children
 
+_Pair = tuple[Part, Part]
+
 _LIMITS = (
     *("format", "pattern", "multipleOf", "uniqueItems", "minContains", "maxContains"),
     *("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"),
@@ -18,22 +20,42 @@ _RULES = (
 )
 
 
-def same(left: Part, right: Part) -> bool:
-    """They are written alike, and so is all that they refer to."""
-    pairs = [(left, right)]
-    for a, b in pairs:
-        if a.schema != b.schema or (text := canonical(a.schema)) != canonical(b.schema):
-            return False
-        for path, inner in descendants(a.schema) if '"$ref"' in text else ():
-            if "dependencies" in inner:
+class Sameness:
+    """Whether two schemas are written alike, and so is all that they refer to."""
+
+    def __init__(self) -> None:
+        self._known: dict[_Pair, bool] = {}
+
+    def __call__(self, left: Part, right: Part) -> bool:
+        pairs = [(left, right)]
+        reached_from: dict[_Pair, _Pair | None] = {(left, right): None}
+        for pair in pairs:
+            known = self._known.get(pair)
+            onward = _targets(*pair) if known is None else [] if known else None
+            if onward is None:
+                at: _Pair | None = pair
+                while at:
+                    self._known[at], at = False, reached_from[at]
                 return False
-            if "$ref" in inner:
-                ours, theirs = follow(a.at(*path)), follow(b.at(*path))
-                if not ours or not theirs:
-                    return False
-                if (ours, theirs) not in pairs:
-                    pairs.append((ours, theirs))
-    return True
+            fresh = [target for target in dict.fromkeys(onward) if target not in reached_from]
+            reached_from |= dict.fromkeys(fresh, pair)
+            pairs += fresh
+        self._known |= dict.fromkeys(pairs, True)
+        return True
+
+
+def _targets(left: Part, right: Part) -> list[_Pair] | None:
+    """What each reference in the two names; None if they differ."""
+    if left.schema != right.schema or (text := canonical(left.schema)) != canonical(right.schema):
+        return None
+    pairs = []
+    for path, inner in descendants(left.schema) if '"$ref"' in text else ():
+        if "$ref" in inner:
+            ours, theirs = follow(left.at(*path)), follow(right.at(*path))
+            if not ours or not theirs:
+                return None
+            pairs.append((ours, theirs))
+    return pairs
 
 
 def digest(facts: Any) -> str:

@@ -16,7 +16,7 @@ from actionspec.schema.walk import assertions
 
 from . import conditions, contents, limits, notes, variants
 from .gap import Gap, Path, refusing
-from .identity import same
+from .identity import Sameness
 
 _MAX_COMPARISONS = 50_000
 _MAX_NEGATIONS = 2
@@ -32,6 +32,7 @@ class TooHard(Exception):
 class Prover:
     def __init__(self) -> None:
         self.sampler = Sampler()
+        self.same = Sameness()
         self._closed: dict[Parts, list[Case]] = {}
         self._known: dict[tuple[Case, Case], list[Gap]] = {}
         self._proved: list[tuple[Case, Case]] = []
@@ -52,9 +53,12 @@ class Prover:
     def first(self, case: Case, count: int) -> list[Any]:
         return list(islice(self.sampler.of(case), count))
 
+    def alike(self, left: Parts, right: Parts) -> bool:
+        return len(left) == len(right) and all(map(self.same, left, right))
+
     def inner(self, left: Parts, right: Parts) -> list[Gap]:
         """The gaps between two schemas of a field, an item or a whole value."""
-        if len(left) == len(right) and all(map(same, left, right)):
+        if self.alike(left, right):
             return []
         with self._deeper():
             gaps = self.within(self.sampler.cases(left), right)

@@ -8,12 +8,14 @@ from typing import Any, Literal
 from ..diagnostics import Place
 from . import words
 from .finding import WORST_FIRST, Finding
+from .identity import digest
 from .version import Suggestion
 
 ACCEPTED_FILE = "accepted-changes.txt"
 
 _LONGEST_TEXT = 60
 _LONGEST_LIST = 8
+_LARGEST_GROUP = 25
 
 
 @dataclass
@@ -51,8 +53,14 @@ class Report:
         for f in self.findings:
             said = f.message.replace(words.code(f.path), "", 1) if f.path else f.message
             last = re.split(r"[.\]]", f.path.rstrip("[]"))[-1]
-            alike.setdefault((f.server, f.rule, f.where, f.accepted, last, said), []).append(f)
-        return list(alike.values())
+            shared = f.where in ("input", "output") or f.path
+            edit = (f.server, f.rule, f.where, f.accepted, last, said, digest(f.facts))
+            alike.setdefault(edit if shared else id(f), []).append(f)
+        return [
+            group[start : start + _LARGEST_GROUP]
+            for group in alike.values()
+            for start in range(0, len(group), _LARGEST_GROUP)
+        ]
 
 
 def heading(finding: Finding) -> str:

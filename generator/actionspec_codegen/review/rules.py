@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from actionspec.contract import Action, DeclaredError, ServerInfo
+from actionspec.contract import Action, DeclaredError, Scopes, ServerInfo
 from actionspec.schema.cases import canonical
+from pydantic.alias_generators import to_snake
 
 from . import words
 from .finding import Finding, Level, Rule, Where
@@ -26,6 +28,7 @@ ARGUMENT_REFUSED = Rule("argument-no-longer-ignored", "breaking")
 
 _APPROVALS = ("never", "conditional", "always")
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400}
+_attribute = cache(to_snake)
 
 
 class _Check(NamedTuple):
@@ -74,8 +77,8 @@ class Rules(Generic[T]):
 
 
 def _value(model: Any, key: str) -> Any:
-    name = next(name for name, field in type(model).model_fields.items() if field.alias == key)
-    return model.model_dump(mode="json", include={name})[name]
+    value = getattr(model, _attribute(key))
+    return value.scopes if isinstance(value, Scopes) else value
 
 
 ACTION: Rules[Action] = Rules()

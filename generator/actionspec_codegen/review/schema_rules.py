@@ -9,14 +9,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from actionspec.contract import MEDIA
-from actionspec.schema.cases import Parts, canonical, cases
+from actionspec.schema.cases import Parts, canonical, cases, kind_of
 from actionspec.schema.walk import Schema
 from actionspec.spelling import nearest
 
 from . import edits, words
 from .differences import Comparison, Difference
 from .finding import Finding, Level, Rule, Where
-from .gap import Path, spelled
+from .gap import Gap, Path, spelled
 from .identity import signature
 
 
@@ -183,8 +183,12 @@ class _Judge:
         """Another difference tells the same edit better."""
         gap, others = d.gap, self.beside(d)
         kinds = {other.gap.kind for other in others}
+        if self.inside(gap.path, MEDIA):
+            return True
+        if gap.keyword == MEDIA:
+            return any(map(self.risky, others))
         if gap.kind == "note":
-            one_sided = not (gap.left and gap.right) and gap.keyword != MEDIA
+            one_sided = not (gap.left and gap.right)
             cause = {"required"} if gap.keyword == "default" else {"type", "variant"}
             return one_sided and bool(kinds & cause)
         removed = any(o.lost and o.gap.kind in ("field", "undeclared") for o in others)
@@ -194,7 +198,7 @@ class _Judge:
             return bool(gone) and not (self.role == "input" and d.lost)
         if self.risky(d):
             return self.role != "input" and removed
-        if gap.kind == "undeclared" and self.inside_a_retyping(gap.path):
+        if gap.kind == "undeclared" and self.inside(gap.path, "whole"):
             return True
         if gap.kind in ("field", "undeclared"):
             return self.role == "input" and not d.lost and any(map(self.risky, others))
@@ -202,9 +206,10 @@ class _Judge:
             return True
         return any(self.risky(other) and _one_edit(other, d) for other in others)
 
-    def inside_a_retyping(self, path: Path) -> bool:
+    def inside(self, path: Path, keyword: str) -> bool:
+        """Something around it became another thing altogether."""
         around = (d for depth in range(len(path)) for d in self.at.get(path[:depth], ()))
-        return any(d.gap.keyword == "whole" for d in around)
+        return any(d.gap.keyword == keyword for d in around)
 
     def renames(self, told: list[Difference]) -> dict[int, Difference]:
         """For each field that went, the one that took its place, if that is plain."""
@@ -262,17 +267,26 @@ class _Judge:
         gap = d.gap
         if gap.kind == "note":
             return _NOTES.get(gap.keyword, HINT_CHANGED), edits.renoting(d)
-        kind: str = gap.kind
-        if kind == "field" and d.lost and len(gap.path) == 1 and gap.field in self.dropped:
-            kind = "undeclared"
-        elif self.role != "input" and kind in ("type", "variant"):
-            kind = "variant" if self.within_a_union(d) else "type"
+        kind = self.kind(d)
         name, level, says = _TABLES[self.role][kind][not d.lost]
-        if kind == "variant" and gap.kind == "type":
-            says = edits.retyping
-        elif kind == "values" and self.risky(d):
-            return Rule(f"{self.role}-{name}", level), self.revaluing(d)
+        if kind == "values" and self.risky(d):
+            says = self.revaluing
+        elif kind != gap.kind and kind != "undeclared":
+            own = _TABLES[self.role][gap.kind][not d.lost].says
+            says = own if gap.kind == "variant" or kind == "required" else edits.retyping
         return Rule(f"{self.role}-{name}", level), says if isinstance(says, str) else says(d)
+
+    def kind(self, d: Difference) -> str:
+        """What a caller would call it, which is not always how it was found."""
+        gap = d.gap
+        if gap.kind == "limit":
+            return {"format": "type", "choice": "required"}.get(gap.keyword, "limit")
+        if self.role == "input":
+            dropped = gap.kind == "field" and len(gap.path) == 1 and gap.field in self.dropped
+            return "undeclared" if dropped and d.lost else gap.kind
+        if gap.kind in ("type", "variant"):
+            return "variant" if self.within_a_union(d) else "type"
+        return "type" if gap.kind == "values" and _of_another_type(gap) else gap.kind
 
     def revaluing(self, d: Difference) -> str:
         both = [d, *(other for other in self.beside(d) if other.gap.kind == "values")][:2]
@@ -282,13 +296,20 @@ class _Judge:
     def within_a_union(self, d: Difference) -> bool:
         """A reader of the smaller side already had to tell variants apart, and still can."""
         gap = d.gap
+        if self.risky(d) and any(
+            o.lost and o.gap.kind in ("type", "variant") for o in self.beside(d)
+        ):
+            return False
         if gap.kind == "variant" and gap.keyword:
             return True
         shapes = [case for case in cases(gap.schemas[1], conditions=False) if case.kind != "null"]
         if len({words.shape(case) if case.listed is None else case.kind for case in shapes}) < 2:
             return False
-        swapped = any(other.gap.kind == "type" for other in self.beside(d))
-        return gap.kind == "variant" or not (swapped or not gap.left or "null" in gap.left)
+        return gap.kind == "variant" or bool(gap.left and "null" not in gap.left)
+
+
+def _of_another_type(gap: Gap) -> bool:
+    return not set(map(kind_of, gap.left)) <= {case.kind for case in cases(gap.schemas[1])}
 
 
 def _one_edit(risky: Difference, other: Difference) -> bool:

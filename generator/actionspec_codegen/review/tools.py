@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from actionspec.contract import Action
 
 from ..importing import SourceError, import_tools
-from ..spec import read_spec
 from ..spec.language import ACTION_NAME
 from . import contracts, words
 from .finding import Finding, ReviewError
@@ -72,7 +71,6 @@ def _imported(tool: Tool) -> tuple[Action, list[str]]:
     name = tool["name"] if re.fullmatch(ACTION_NAME, tool["name"]) else "tool"
     try:
         imported = import_tools([tool | {"name": name}], name="tools")
-        spec = read_spec("tools", {"tools": imported.text.encode()})
     except SourceError as error:
         raise ReviewError(f"cannot compare {words.code(tool['name'])}: {error}") from None
-    return spec.contract.actions[name], list(imported.notes)
+    return imported.spec.contract.actions[name], list(imported.notes)

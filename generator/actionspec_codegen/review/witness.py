@@ -1,7 +1,8 @@
 """A whole value that shows a gap: the validator accepts it on the left, and not on the right."""
 
 from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from copy import copy
+from itertools import chain, islice, tee
 from typing import Any
 
 from actionspec.schema.cases import Case, narrowed
@@ -43,15 +44,18 @@ def _values(gap: Gap, sampler: Sampler) -> Iterator[Any]:
         (value for lead in gap.leads for value in islice(_values(lead, sampler), _SETTINGS)),
         (value for case in gap.subjects for value in islice(sampler.of(case), 1, _VALUES)),
     )
-    settings: dict[int, list[Any]] = {}
+    # Each is made only as far as it is needed, and only once.
+    settings = [tee(_settings(step, sampler), 1)[0] for step in gap.route]
     for end in ends:
-        values = [end]
-        for depth, step in reversed(list(enumerate(gap.route))):
-            if depth not in settings:
-                settings[depth] = _settings(step, sampler)
-            placed = (_put(v, step.key, around) for v in values for around in settings[depth])
-            values = list(islice(filter(step.left.accepts, placed), _SETTINGS))
+        values = iter([end])
+        for step, around in zip(reversed(gap.route), reversed(settings), strict=True):
+            values = islice(_placed(values, step, around), _SETTINGS)
         yield from values
+
+
+def _placed(values: Iterator[Any], step: Step, settings: Iterator[Any]) -> Iterator[Any]:
+    wholes = (_put(value, step.key, around) for value in values for around in copy(settings))
+    return filter(step.left.accepts, wholes)
 
 
 def _one_fault(gap: Gap, sampler: Sampler) -> Iterator[Any]:
@@ -68,12 +72,12 @@ def _agreed(left: Case, right: Case, sampler: Sampler) -> list[Any]:
     return [value for case in both[:_COMPARED] for value in islice(sampler.of(case), 1)]
 
 
-def _settings(step: Step, sampler: Sampler) -> list[Any]:
+def _settings(step: Step, sampler: Sampler) -> Iterator[Any]:
     """Values to put a part in. Those that fit both sides come first, as they show one fault."""
-    if isinstance(step.key, int):
-        return list(islice(sampler.of(step.left.also({"minItems": step.key + 1})), _SETTINGS))
-    roomy = sampler.of(step.left.also({"required": [step.key]}))
-    return _agreed(step.left, step.right, sampler) + list(islice(roomy, _SETTINGS * 2))
+    if isinstance(step.key, str):
+        yield from _agreed(step.left, step.right, sampler)
+    room = {"required": [step.key]} if isinstance(step.key, str) else {"minItems": step.key + 1}
+    yield from islice(sampler.of(step.left.also(room)), _SETTINGS * 2)
 
 
 def _put(value: Any, key: str | int, around: Any) -> Any:

@@ -11,6 +11,7 @@ from ..diagnostics import printable
 
 _LONGEST = 120
 _LISTED = 5
+_FORMATS = {"date-time": "datetime"} | {name: name for name in ("date", "uuid", "uri", "email")}
 
 
 def code(text: str, longest: int = _LONGEST) -> str:
@@ -66,6 +67,8 @@ def type_of(parts: Parts, levels: int = 2) -> str:
 def shape(case: Case, levels: int = 2) -> str:
     if case.listed is not None and case.kind != "null":
         return " | ".join(map(as_json, case.listed))
+    if case.kind == "string" and (formats := case.stated("format")):
+        return _FORMATS.get(formats[0], f"string ({formats[0]})")
     if case.kind == "number":
         return "integer" if case.integral else "number"
     if case.kind == "array":

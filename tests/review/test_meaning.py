@@ -1,0 +1,167 @@
+"""A diff goes by meaning: spelling is no change, one edit is one change, and so is one id."""
+
+import json
+
+import pytest
+
+from support.versions import A, B, C, changes
+
+
+def tree(name="Tree", **more):
+    fields = {"label": "string", "children": f"list<{name}>"} | more
+    return {"types": {name: {"fields": fields}}, "input": name, "success": {"top": name}}
+
+
+def raw(schema):
+    return {"input": {"a": {"schema": schema}}, "success": {"a": {"schema": schema}}}
+
+
+def record(**fields):
+    return {"type": "object", "properties": fields, "required": list(fields)}
+
+
+STRING, NULL = {"type": "string"}, {"type": "null"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (tree(), tree("Node")),
+        (
+            {"input": {"a": {"enum": ["x", "y"]}}},
+            {"input": {"a": "E"}, "types": {"E": {"enum": ["y", "x"]}}},
+        ),
+        ({"input": {"a": "string", "b": "null"}}, {"input": {"b": "null", "a": "string"}}),
+        (
+            {"success": {"a": "string | null"}},
+            {"success": {"a": {"type": "string", "nullable": True}}},
+        ),
+        ({"input": {"a": {"union": [A, B]}}}, {"input": {"a": {"by": "kind", "union": [B, A]}}}),
+        ({"input": {"a": "number"}}, {"input": {"a": "integer | number"}}),
+        ({}, {"destructive": True, "server": {"version": "2.0.0"}}),
+        (
+            raw({"anyOf": [STRING | {"description": "A."}, NULL]}),
+            raw({"type": ["null", "string"], "description": "A."}),
+        ),
+        (raw({"oneOf": [STRING, NULL]}), raw({"anyOf": [NULL, {"anyOf": [STRING]}]})),
+        (raw({"enum": ["a", "b"]}), raw({"oneOf": [{"const": "a"}, {"const": "b"}]})),
+        (raw({"type": "integer", "minimum": 1}), raw({"type": "integer", "exclusiveMinimum": 0})),
+        (raw({"type": "integer", "minimum": 1, "maximum": 2}), raw({"enum": [1, 2]})),
+        (raw(STRING | {"pattern": "^[0-9]+$"}), raw(STRING | {"pattern": r"^\d\d*$"})),
+        (raw(record(a=STRING, b=NULL)), raw({"allOf": [record(a=STRING), record(b=NULL)]})),
+        (
+            raw(record(a={"type": ["string", "null"]})),
+            raw({"anyOf": [record(a=STRING), record(a=NULL)]}),
+        ),
+        (raw(record(a={"enum": [1, 2]})), raw({"oneOf": [record(a={"const": n}) for n in (1, 2)]})),
+        (raw(STRING), raw({"anyOf": [STRING | {"maxLength": 3}, STRING | {"minLength": 2}]})),
+        (raw(STRING), raw({"$ref": "#s", "$defs": {"s": STRING | {"$anchor": "s"}}})),
+    ],
+    ids=json.dumps,
+)
+def test_another_spelling_is_no_change(old, new):
+    assert changes(old, new) == changes(new, old) == []
+
+
+def test_an_edit_inside_a_recursive_type_is_told_once():
+    found = changes(tree(), tree(label={"type": "string", "maxLength": 3}))
+    assert [(change.rule.id, change.path) for change in found] == [
+        ("input-limit-tightened", "label"),
+        ("output-limit-tightened", "top.label"),
+    ]
+    assert found[0].witness.value == {"label": "xxxx", "children": []}
+
+
+def test_like_edits_in_and_beside_a_recursive_type_are_two_changes():
+    def both(kind):
+        return {"types": tree(label=kind)["types"], "input": {"label": kind, "top": "Tree"}}
+
+    assert [c.path for c in changes(both("string"), both("integer"))] == ["label", "top.label"]
+
+
+def test_many_types_that_refer_to_each_other_give_one_change():
+    def language(number):
+        types = {
+            f"Op{n}": {"fields": {"op": {"enum": [f"op{n}"]}, "left": "Expr", "right?": "Expr"}}
+            for n in range(20)
+        }
+        types["Leaf"] = {"fields": {"op": {"enum": ["leaf"]}, "value": number}}
+        return {"types": types | {"Expr": {"union": list(types)}}, "input": {"e": "Expr"}}
+
+    (change,) = changes(language("number"), language("integer"))
+    assert change.witness.value == {"e": {"op": "leaf", "value": 1.5}}
+
+
+def test_an_edit_shared_by_a_unions_members_is_one_change():
+    def union(kind):
+        members = [{"fields": member["fields"] | {"id": kind}} for member in (A, B)]
+        return {"input": "U", "types": {"U": {"by": "kind", "union": members}}}
+
+    (change,) = changes(union("string"), union("integer"))
+    assert (change.rule.id, change.path) == ("input-type-changed", "id")
+
+
+def test_an_output_variant_that_takes_anothers_place_is_a_break():
+    old, new = ({"success": {"a": {"union": [A, other]}}} for other in (B, C))
+    assert [change.rule.id for change in changes(old, new)] == [
+        "output-type-changed",
+        "output-variant-removed",
+    ]
+
+
+def test_an_output_that_may_now_lack_both_of_two_fields_is_a_break():
+    fields = {"type": "object", "properties": {"x": STRING, "y": STRING}}
+    either = fields | {"anyOf": [{"required": ["x"]}, {"required": ["y"]}]}
+    found = changes(raw(either), raw(fields))
+    assert [change.rule.id for change in found] == ["output-field-optional", "input-field-optional"]
+
+
+def test_a_break_still_fails_where_no_arguments_can_be_made():
+    hard = {"code": {"type": "string", "pattern": r"^(\d\d\d)-\1$"}}
+    (change,) = changes({"input": hard | {"a?": "string"}}, {"input": hard})
+    assert (change.rule.level, change.witness) == ("breaking", None)
+
+
+def test_a_dynamic_reference_is_never_called_safe():
+    def dynamic(most):
+        return raw({"$dynamicAnchor": "a", "maxItems": most, "items": {"$dynamicRef": "#a"}})
+
+    assert {change.rule.id for change in changes(dynamic(2), dynamic(1))} == {"undecided"}
+
+
+def test_a_field_that_becomes_an_ignored_argument_breaks_no_call():
+    found = changes({"input": {"x?": "string"}}, {"server": {"ignoreArguments": ["x"]}})
+    assert {change.rule.level for change in found} == {"caution"}
+
+
+def limit(maximum, **more):
+    return {"input": {"n": {"type": "integer", "maximum": maximum}} | more}
+
+
+def test_an_id_covers_one_change_whatever_else_changes():
+    (change,) = changes(limit(100), limit(50))
+    crowded = changes(limit(100), limit(50, other="string") | {"description": "Do."})
+    assert change.id in [each.id for each in crowded]
+    # Users keep ids in a committed file, so no release may compute another.
+    assert change.id == "input-limit-tightened:f65572866d1a"
+
+
+@pytest.mark.parametrize(
+    ("old", "news"),
+    [
+        (limit(100), [limit(50), limit(40)]),
+        (
+            {"input": {"a": "string"}},
+            [{"input": {"a": kind}} for kind in ("integer", "number", A, B)],
+        ),
+        ({}, [{"input": {"a": kind}} for kind in ("integer", "string")]),
+        ({}, [{"caller": {"scopes": [scope]}} for scope in "ab"]),
+        ({"rateLimit": "1/day"}, [{"rateLimit": "2/day"}, {"rateLimit": "3/day"}, {}]),
+        (
+            {"input": {"a": {"enum": [1, 2, 3]}}},
+            [{"input": {"a": {"enum": e}}} for e in ([1], [1, 2])],
+        ),
+    ],
+)
+def test_a_different_new_value_is_a_different_id(old, news):
+    assert len({change.id for new in news for change in changes(old, new)}) == len(news)

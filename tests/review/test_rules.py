@@ -1,0 +1,187 @@
+"""Each rule has a case, and each case is also run backwards."""
+
+import json
+import re
+
+import pytest
+from actionspec.schema.validate import validator
+
+from actionspec_codegen.review import rules, schema_rules
+from support.needs import ROOT
+from support.versions import A, B, C, changes, document
+
+LEVELS = dict(rules.RULES | schema_rules.RULES)
+# Two field maps, the rule from the first to the second, and the rule back.
+INPUTS = [
+    ({"a?": "string"}, {}, "field-removed", "field-added"),
+    ({"a": "string"}, {}, "field-removed", "field-required"),
+    ({"a?": "string"}, {"a": "string"}, "field-required", "field-optional"),
+    ({"userId": "string"}, {"user_id": "string"}, "field-renamed", "field-renamed"),
+    ({"a": "string | null"}, {"a": "string"}, "type-changed", "type-widened"),
+    ({"a": "number"}, {"a": "integer"}, "type-changed", "type-widened"),
+    ({"a": "any"}, {"a": A}, "type-changed", "type-widened"),
+    ({"a": "string"}, {"a": "integer"}, "type-changed", "type-changed"),
+    ({"a": "list<map<string>>"}, {"a": "list<map<boolean>>"}, "type-changed", "type-changed"),
+    ({"a": {"enum": ["x", "y"]}}, {"a": {"enum": ["x"]}}, "value-removed", "value-added"),
+    ({"a": {"enum": [1]}}, {"a": {"enum": [True]}}, "value-removed", "value-removed"),
+    ({"a": {"union": [A, B]}}, {"a": A}, "variant-removed", "variant-added"),
+    ({"a": "string"}, {"a": "uuid"}, "type-changed", "type-widened"),
+    ({"a": "string"}, {"a": {"enum": ["x"]}}, "limit-tightened", "limit-loosened"),
+    ({"a": A | {"open": True}}, {"a": A}, "limit-tightened", "limit-loosened"),
+    *(
+        (
+            {"a": {"type": kind} | wide},
+            {"a": {"type": kind} | narrow},
+            "limit-tightened",
+            "limit-loosened",
+        )
+        for kind, wide, narrow in [
+            ("integer", {"maximum": 100}, {"maximum": 50}),
+            ("number", {"minimum": 0}, {"exclusiveMinimum": 0}),
+            ("integer", {"multipleOf": 2}, {"multipleOf": 4}),
+            ("string", {"maxLength": 10000}, {"maxLength": 5000}),
+            ("string", {"pattern": "^[a-z/]+$"}, {"pattern": "^[a-z]+$"}),
+            ("list<string>", {}, {"uniqueItems": True}),
+            ("list<string>", {}, {"minItems": 1}),
+        ]
+    ),
+]
+OUTPUTS = [
+    ({"a": "string"}, {}, "field-removed", "field-added"),
+    ({"a?": "string"}, {}, "field-removed", "field-added"),
+    ({"a": "string"}, {"a?": "string"}, "field-optional", "field-required"),
+    ({"userId": "string"}, {"user_id": "string"}, "field-renamed", "field-renamed"),
+    ({"a": "string"}, {"a": "string | null"}, "type-changed", "type-narrowed"),
+    ({"a": "integer"}, {"a": "number"}, "type-changed", "type-narrowed"),
+    ({"a": A}, {"a": "object"}, "type-changed", "type-narrowed"),
+    ({"a": "string"}, {"a": "integer"}, "type-changed", "type-changed"),
+    ({"a": {"enum": ["x"]}}, {"a": {"enum": [1]}}, "type-changed", "type-changed"),
+    ({"a": {"enum": ["x"]}}, {"a": {"enum": ["x", "y"]}}, "value-added", "value-removed"),
+    ({"a": {"union": [A, B]}}, {"a": {"union": [A, B, C]}}, "variant-added", "variant-removed"),
+    (
+        {"a": "string | integer"},
+        {"a": "string | integer | boolean"},
+        "variant-added",
+        "variant-removed",
+    ),
+    ({"a": "uuid"}, {"a": "string"}, "type-changed", "type-narrowed"),
+    ({"a": "date"}, {"a": "datetime"}, "type-changed", "type-changed"),
+    (
+        {"a": {"type": "integer", "minimum": 0}},
+        {"a": "integer"},
+        "limit-loosened",
+        "limit-tightened",
+    ),
+]
+OTHER = {"description": "Other.", "caller": "anyone", "readOnly": True}
+CASES = [
+    *(({"input": a}, {"input": b}, f"input-{to}", f"input-{fro}") for a, b, to, fro in INPUTS),
+    *(
+        (
+            {"success": a | {"k": "null"}},
+            {"success": b | {"k": "null"}},
+            f"output-{to}",
+            f"output-{fro}",
+        )
+        for a, b, to, fro in OUTPUTS
+    ),
+    *(
+        ({"error": {"fields": a}}, {"error": {"fields": b}}, f"error-{to}", f"error-{fro}")
+        for a, b, to, fro in OUTPUTS
+    ),
+    (
+        {"input": {"o": {"fields": {"a?": "any", "b": "string"}, "open": True}}},
+        {"input": {"o": {"fields": {"b": "string"}, "open": True}}},
+        "input-field-ignored",
+        "input-field-added",
+    ),
+    (
+        {"input": "U", "types": {"U": {"by": "kind", "union": [A, B, C]}}},
+        {"input": "U", "types": {"U": {"by": "kind", "union": [B, A]}}},
+        "input-variant-removed",
+        "input-variant-added",
+    ),
+    (
+        {"input": {"a": {"type": "string", "pattern": "^(?!a)"}}},
+        {"input": {"a": {"type": "string", "pattern": "^(?![a])"}}},
+        "undecided",
+        "undecided",
+    ),
+    (
+        {"input": {"a": {"type": "integer", "default": 1}}},
+        {"input": {"a": {"type": "integer", "default": 2}}},
+        "default-changed",
+        "default-changed",
+    ),
+    (
+        {"input": {"a": "string"}},
+        {"input": {"a": {"type": "string", "description": "A."}}},
+        "description-changed",
+        "description-changed",
+    ),
+    ({"success": "string"}, {}, "output-removed", "output-added"),
+    ({"success": "image"}, {"success": "audio"}, "output-type-changed", "output-type-changed"),
+    ({"actions": {"other": OTHER}}, {}, "action-removed", "action-added"),
+    (
+        {},
+        {"actions": {"other": OTHER | {"readOnly": False}}},
+        "public-write-added",
+        "action-removed",
+    ),
+    ({"caller": "anyone"}, {"caller": {"scopes": ["a"]}}, "action-protected", "action-made-public"),
+    ({}, {"caller": {"scopes": ["a"]}}, "scope-added", "scope-dropped"),
+    ({}, {"approval": "conditional"}, "approval-added", "approval-weakened"),
+    ({"approval": "conditional"}, {"approval": "always"}, "approval-added", "approval-weakened"),
+    ({"rateLimit": "1/minute"}, {}, "rate-limit-weakened", "rate-limit-tightened"),
+    (
+        {"rateLimit": "1/second"},
+        {"rateLimit": "60/minute"},
+        "rate-limit-weakened",
+        "rate-limit-tightened",
+    ),
+    (
+        {"rateLimit": "9/hour"},
+        {"rateLimit": "5/minute"},
+        "rate-limit-weakened",
+        "rate-limit-weakened",
+    ),
+    ({}, {"readOnly": True}, "read-only-changed", "read-only-changed"),
+    ({}, {"destructive": False}, "destructive-changed", "destructive-changed"),
+    ({"idempotent": True}, {}, "idempotent-withdrawn", "hint-changed"),
+    ({}, {"timeout": 5}, "timeout-shortened", "timeout-lengthened"),
+    ({}, {"description": "Do."}, "description-changed", "description-changed"),
+    ({}, {"deprecated": True}, "hint-changed", "hint-changed"),
+    ({}, {"error": {}}, "error-added", "error-removed"),
+    ({"error": {}}, {"error": {"status": 404}}, "error-status-changed", "error-status-changed"),
+    ({"error": {}}, {"error": {"hint": "Wait."}}, "error-advice-changed", "error-advice-changed"),
+    ({}, {"server": {"name": "other"}}, "server-renamed", "server-renamed"),
+    ({}, {"server": {"extensions": {"a/b": {}}}}, "extensions-changed", "extensions-changed"),
+    ({}, {"server": {"ignoreArguments": ["x"]}}, "argument-ignored", "argument-no-longer-ignored"),
+]
+
+
+@pytest.mark.parametrize(("old", "new", "forward", "backward"), CASES, ids=json.dumps)
+def test_one_edit_is_one_change_and_undoing_it_is_its_mirror(old, new, forward, backward):
+    for before, after, rule in ((old, new, forward), (new, old, backward)):
+        (change,) = changes(before, after)
+        assert change.rule == (rule, LEVELS[rule])
+        if change.where == "input" and change.rule.level == "breaking" and "input" in before:
+            was, now = (document(**keys).contract.actions["act"].input for keys in (before, after))
+            assert validator(was).is_valid(change.witness.value)
+            assert not validator(now).is_valid(change.witness.value)
+
+
+def test_a_server_comes_with_its_actions_and_goes_in_one_line():
+    assert [change.rule.id for change in changes(None, {})] == ["server-added", "action-added"]
+    assert [change.rule for change in changes({}, None)] == [("server-removed", "breaking")]
+
+
+def test_every_rule_has_a_case():
+    covered = {rule for *_, forward, backward in CASES for rule in (forward, backward)}
+    assert covered | {"server-added", "server-removed"} == LEVELS.keys()
+
+
+def test_the_manual_lists_every_rule_with_its_level():
+    rows = re.findall(r"^\| (`.*?) \| (\w+) \|", (ROOT / "docs/diff.md").read_text(), re.MULTILINE)
+    listed = {id: level for ids, level in rows for id in re.findall("`(.*?)`", ids)}
+    assert listed.items() >= LEVELS.items()
