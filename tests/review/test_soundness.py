@@ -171,7 +171,10 @@ def test_a_change_that_some_value_shows_is_never_called_safe(role, seed):
         for finding in (finding for finding in findings if finding.witness):
             assert validator(left).is_valid(finding.witness.value), (old, new, finding)
             assert not validator(right).is_valid(finding.witness.value), (old, new, finding)
-        alarms = [f for f in findings if f.witness or f.rule.id == "undecided" or f.fails]
+        # These two are also said of a field that was only declared, which no value shows.
+        quiet = ("input-field-ignored", "output-field-added")
+        raised = [finding for finding in findings if finding.rule.level != "safe"]
+        alarms = [finding for finding in raised if finding.witness or finding.rule.id not in quiet]
         if counterexample := only_in(rng, left, right):
             assert alarms, (old, new, counterexample)
             shown += 1

@@ -20,6 +20,7 @@ Parts: TypeAlias = tuple[Part, ...]
 KINDS = ("string", "number", "boolean", "null", "object", "array")
 NOTHING = Part(False)
 
+_ENCODER = json.JSONEncoder(sort_keys=True, ensure_ascii=False)
 _MAX_PRODUCT = 128
 _MAX_STEPS = 50_000
 _SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
@@ -265,7 +266,7 @@ def kind_of(value: Any) -> str:
 
 def canonical(value: Any) -> str:
     """Text that is equal only for equal JSON. To Python, `1` and `True` are equal."""
-    return json.dumps(value, sort_keys=True, ensure_ascii=False)
+    return _ENCODER.encode(value)
 
 
 def distinct(values: Iterable[Any]) -> Iterator[Any]:

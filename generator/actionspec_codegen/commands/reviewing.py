@@ -29,10 +29,11 @@ timeout_option = click.option(
 
 
 def check_source(source: str | None, name: str) -> None:
-    from ..review.sides import is_url
+    if source is not None and not os.path.exists(source):
+        from ..review.sides import is_url
 
-    if source is not None and not is_url(source) and not os.path.exists(source):
-        raise click.BadParameter(f"{source} does not exist", param_hint=name)
+        if not is_url(source):
+            raise click.BadParameter(f"{source} does not exist", param_hint=name)
 
 
 def finish(review: Callable[[], "Report"], style: str) -> NoReturn:

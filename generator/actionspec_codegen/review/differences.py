@@ -7,7 +7,6 @@ from typing import Any
 
 from actionspec.schema.cases import canonical
 from actionspec.schema.part import Part
-from actionspec.schema.sample import Sampler
 from actionspec.schema.walk import ANNOTATIONS, Schema, descendants, union_members
 
 from ..publish import DISCRIMINATOR
@@ -37,7 +36,8 @@ class Comparison:
     ) -> None:
         self._old, self._new = Part(_unmerged(old)), Part(_unmerged(new))
         self._accepts = _judge(old, ignored[0]), _judge(new, ignored[1])
-        self._sampler = Sampler()
+        self._prover = Prover()
+        self._sampler = self._prover.sampler
         self._searchable = not _dynamic(old) and not _dynamic(new)
         lost, gained = self._gaps(self._old, self._new), self._gaps(self._new, self._old)
         # A note inside a condition is seen from one side only, whether or not it changed.
@@ -63,9 +63,10 @@ class Comparison:
     def _gaps(self, left: Part, right: Part) -> list[Gap]:
         try:
             if self._searchable:
-                return Prover().inner((left,), (right,))
+                return self._prover.inner((left,), (right,))
         except (TooHard, RecursionError):
-            pass
+            # It was stopped while it held assumptions that are not proved.
+            self._prover = Prover()
         was, now = without_notes(left.schema), without_notes(right.schema)
         subjects = tuple(islice(self._sampler.cases((left,)), 8)) if self._searchable else ()
         return [Gap("limit", "schema", was, now, subjects=subjects, alone=False)]
@@ -86,7 +87,7 @@ def _dynamic(schema: Schema) -> bool:
     return any(
         inner.keys() & {"$dynamicRef", "$recursiveRef"}
         or (path and "2020-12" not in inner.get("$schema", "2020-12"))
-        or "$ref" in canonical(inner.get("dependencies"))
+        or ("dependencies" in inner and "$ref" in canonical(inner["dependencies"]))
         for path, inner in descendants(schema)
     )
 

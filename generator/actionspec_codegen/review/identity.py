@@ -27,6 +27,8 @@ class Sameness:
         self._known: dict[_Pair, bool] = {}
 
     def __call__(self, left: Part, right: Part) -> bool:
+        if (known := self._known.get((left, right), self._known.get((right, left)))) is not None:
+            return known
         pairs = [(left, right)]
         reached_from: dict[_Pair, _Pair | None] = {(left, right): None}
         for pair in pairs:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from actionspec.contract import MEDIA
-from actionspec.schema.cases import Parts, canonical, cases, kind_of
+from actionspec.schema.cases import NOTHING, Parts, canonical, cases, kind_of
 from actionspec.schema.walk import Schema
 from actionspec.spelling import nearest
 
@@ -35,8 +35,8 @@ def _removed(d: Difference) -> str:
 
 
 def _forbidden(d: Difference) -> bool:
-    """The side without the field still declares it, and rules it out by some condition."""
-    return d.gap.kind == "field" and any(cases((part,)) for part in d.gap.schemas[1])
+    """The side without the field rules it out by name, rather than by not declaring it."""
+    return d.gap.kind == "field" and NOTHING in d.gap.schemas[1]
 
 
 def _demanded(d: Difference) -> str:
