@@ -109,6 +109,12 @@ async def test_a_cancelled_call_stops_and_a_thread_is_told(lab, revision):
     assert host.stderr.count("outcome=Cancelled") == 2
 
 
+@pytest.mark.parametrize("sent", ["", "not json\n"])
+def test_input_that_ends_before_any_request_is_a_clean_exit(lab, sent):
+    done = lab.run(*lab.command("stdio"), input=sent)
+    assert (done.returncode, done.stderr) == (0, "services open\nready: stdio\nservices closed\n")
+
+
 def test_piped_requests_are_answered_before_the_exit(lab):
     call = spawn(lab).message("tools/call", {"name": "numbers"})
     done = lab.run(*lab.command("stdio"), input=json.dumps(call))

@@ -89,6 +89,8 @@ class _Wire:
             while self._unanswered > 0:
                 await anyio.sleep(0.01)
         self._closing()
+        # The SDK reads once more if the input ends before a first request.
+        self._lines.put_nowait(b"")
         raise StopAsyncIteration
 
     def _parse(self, line: bytes) -> types.JSONRPCMessage | None:
