@@ -45,7 +45,13 @@ class Guard:
     def run(self, prepare: Callable[[], Callable[[], Awaitable[object]]]) -> NoReturn:
         """`prepare` imports the user's code, outside any event loop, and gives what to await."""
         try:
-            self._run(prepare())
+            # What is imported stays for good, so scanning it for garbage only slows the start,
+            # and would make later pauses grow with the number of actions.
+            gc.disable()
+            work = prepare()
+            gc.freeze()
+            gc.enable()
+            self._run(work)
         except _Stopped:
             pass
         except BaseException as error:  # noqa: BLE001

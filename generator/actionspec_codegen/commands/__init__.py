@@ -1,5 +1,7 @@
 """The `codegen` command. Each module imports the compiler only once its command runs."""
 
+import gc
+
 import click
 
 from .build import build
@@ -13,6 +15,8 @@ from .start import init, schema
 @click.version_option(package_name="actionspec")
 def main() -> None:
     """Turn YAML action specs into schemas, typed handlers and an MCP server."""
+    # A large spec is millions of objects that stay alive, which the collector would rescan.
+    gc.set_threshold(500_000)
 
 
 for command in (init, import_, build, diff, lint, schema):
