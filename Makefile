@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test lint tools conformance
+.PHONY: demo test lint tools conformance bench
 
 # The demo needs only the product; everything else needs the development tools too.
 .venv/product: pyproject.toml
@@ -48,3 +48,12 @@ tools: .tools/npm-packages .tools/bin/schemathesis
 # As in CI, a missing tool fails this rather than skipping it.
 conformance: .venv/dev .tools/npm-packages
 	CI=true $(BIN)/python -m pytest tests/conformance --capture=no
+
+# In an environment of its own, so that the peers' dependencies stay out of the tests.
+.tools/bench/installed: pyproject.toml
+	$(PYTHON) -m venv .tools/bench
+	.tools/bench/bin/python -m pip install --quiet --editable ".[bench]"
+	touch $@
+
+bench: .tools/bench/installed
+	.tools/bench/bin/python -m benchmarks
