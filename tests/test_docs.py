@@ -1,0 +1,83 @@
+"""Each page's examples, run in order in a scratch project.
+
+A `yaml` or `python` block whose first line is `# <path>` is that file. Any other `python` block is
+a script. In a `console` block, what follows a command is its output, with `...` for anything.
+"""
+
+import os
+import re
+import shutil
+import sys
+from contextlib import ExitStack
+
+import pytest
+from support.needs import ROOT, program
+from support.project import BIN
+from support.serving import free_port, served
+
+FROM_NOTHING = ["docs/tutorial.md", "docs/spec.md", "docs/build.md"]
+ON_THE_EXAMPLES = [
+    "handlers",
+    "serving",
+    "access",
+    "toolkit",
+    "client",
+    "rest",
+    "command-line",
+    "testing",
+]
+PAGES = [*FROM_NOTHING, "README.md", *(f"docs/{name}.md" for name in ON_THE_EXAMPLES)]
+ENVIRONMENT = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "PYTHONUNBUFFERED": "1"} | {
+    f"GIT_{role}_{part}": "tests" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")
+}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_examples_do_what_the_page_says(project, page):
+    if page not in FROM_NOTHING:
+        for folder in ("specs", "generated"):
+            shutil.copytree(ROOT / folder, project.root / folder)
+    text = (ROOT / page).read_text("utf-8").replace("8000", str(free_port()))
+    ran = 0
+    with ExitStack() as servers:
+        for kind, block in re.findall(
+            r"^```(yaml|python|console)\n(.*?)^```", text, re.DOTALL | re.MULTILINE
+        ):
+            if kind == "console":
+                for command, expected in re.findall(
+                    r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE
+                ):
+                    pattern = ".*".join(re.escape(part.strip()) for part in expected.split("..."))
+                    output = shell(project, command, servers).strip()
+                    assert re.fullmatch(pattern, output, re.DOTALL), f"$ {command}\n{output}"
+                    ran += 1
+            elif path := re.match(r"# (\S+\.(py|yaml))\n", block):
+                project.write(path[1], block)
+            else:
+                done = project.run(sys.executable, project.write("example.py", block))
+                assert done.returncode == 0, done.stderr
+                ran += 1
+    assert ran
+
+
+def shell(project, command, servers):
+    if (first := command.split()[0]) in ("git", "curl"):
+        program(first)
+    if command.endswith("&"):
+        started = served(["sh", "-c", f"exec {command[:-1]}"], cwd=project.root, env=ENVIRONMENT)
+        return servers.enter_context(started).log
+    return project.run("sh", "-c", f"({command}) 2>&1", env=ENVIRONMENT).stdout
+
+
+def test_every_link_between_pages_leads_somewhere():
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    for page in pages:
+        for target, anchor in re.findall(
+            r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")
+        ):
+            linked = page.parent / target if target else page
+            assert linked.exists(), (page.name, target)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
+                slugs = [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+                assert anchor in slugs, (page.name, target, anchor)
