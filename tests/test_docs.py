@@ -11,6 +11,7 @@ import sys
 from contextlib import ExitStack
 
 import pytest
+
 from support.needs import ROOT, program
 from support.project import BIN
 from support.serving import free_port, served

@@ -5,6 +5,7 @@ import shutil
 import sys
 
 import pytest
+
 from support.needs import ROOT, program
 
 HANDLER = "def greet(input, ctx):\n    return {'greeting': f'Hello, {input.name}'}\n"

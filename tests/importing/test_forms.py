@@ -74,7 +74,7 @@ def test_a_spec_reads_as_a_person_would_write_it():
                   Words to look for. Words to look for. Words to look for. Words to look for. Words to look
                   for. Case is ignored.
             success: any
-        """)  # noqa: E501
+        """)
 
 
 @pytest.mark.parametrize(
