@@ -1,55 +1,33 @@
-"""Why a value does not fit a schema, in words that let a model fix its call in one try.
+"""Why a value does not fit a schema, so that a model can fix its call in one try.
 
-The validator has already decided. Messages name paths and keys, and never a value that was sent.
+The validator has already decided. It builds all of its errors before it gives the first, so the
+schema is walked here, lazily, and the validator is asked about one place at a time.
 """
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
 from itertools import islice
 from typing import Any, TypeAlias, TypedDict
 
 from jsonschema_rs import ValidationError
 
 from ..jsontext import cut
-from ..spelling import nearest
 from .part import Part, json_type
 from .validate import Validator, validator
-from .walk import children
+from .walk import assertions, children
+from .wording import FITS_SEVERAL, NOT_ALLOWED, broken_rule, one_of, unknown_key, wrong_type
 
 MAX_ISSUES = 50
 MAX_COUNTED = 10_000
 
-_MOST_LISTED = 50
+_ITEMS_COMPARED = 100
+_LEFT_TO_THE_VALIDATOR = {"not", "contains", "unevaluatedItems", "unevaluatedProperties"}
 _Path: TypeAlias = tuple[str | int, ...]
 # A message is only put together if it is shown.
-_Found: TypeAlias = Iterator[tuple[_Path, Callable[[], str]]]
-
-_A = {"array": "an array", "integer": "an integer", "object": "an object", "null": "null"}
-_RULES = {
-    "minLength": "must have at least {} characters",
-    "maxLength": "must have at most {} characters",
-    "minItems": "must have at least {} items",
-    "maxItems": "must have at most {} items",
-    "minProperties": "must have at least {} keys",
-    "maxProperties": "must have at most {} keys",
-    "minimum": "must be at least {}",
-    "maximum": "must be at most {}",
-    "exclusiveMinimum": "must be above {}",
-    "exclusiveMaximum": "must be below {}",
-    "multipleOf": "must be a multiple of {}",
-    "pattern": "must match the pattern {}",
-    "uniqueItems": "must not repeat an item",
-    "falseSchema": "is not allowed here",
-    "oneOfMultipleValid": "must fit exactly one of its forms, and fits several",
-}
-_FORMATS = {
-    "date": "a date, such as 2026-01-31",
-    "date-time": "a time with an offset and no leap second, such as 2026-01-31T09:30:00Z",
-    "email": "an email address",
-    "uri": "an absolute URI",
-    "uuid": "a UUID",
-}
+_Message: TypeAlias = Callable[[], str]
+_Found: TypeAlias = Iterator[tuple[_Path, _Message]]
 
 
 class Issue(TypedDict):
@@ -57,10 +35,29 @@ class Issue(TypedDict):
     message: str
 
 
+@dataclass(frozen=True)
+class _Rules:
+    flat: Validator
+    """Of the keywords that have no subschema."""
+    patterns: dict[str, tuple[Callable[[Any], bool], Part]]
+
+    @classmethod
+    def of(cls, part: Part) -> "_Rules":
+        nested = {str(steps[0]) for steps, _ in children(part.schema)} | {"$ref", "$dynamicRef"}
+        patterns = {
+            pattern: (
+                validator({"pattern": pattern}).is_valid,
+                part.at("patternProperties", pattern),
+            )
+            for pattern in part.schema.get("patternProperties", ())
+        }
+        return cls(validator({k: v for k, v in part.schema.items() if k not in nested}), patterns)
+
+
 class Reporter:
     def __init__(self, root: Part) -> None:
         self._root = root
-        self._own_rules: dict[Part, tuple[Validator, set[str]]] = {}
+        self._rules = cache(_Rules.of)
 
     def issues(self, value: Any) -> tuple[list[Issue], int]:
         """The first issues, and how many more there are, counted up to `MAX_COUNTED`."""
@@ -76,7 +73,13 @@ class Reporter:
             return
         if value is None and optional:
             yield path, lambda: "must not be null; leave the key out instead"
-            return
+        else:
+            yield from self._refused(part, value, path)
+
+    def _refused(self, part: Part, value: Any, path: _Path) -> _Found:
+        """For a value that is known not to fit. It always finds something."""
+        while part.target and assertions(part.schema).keys() == {"$ref"}:
+            part = part.target
         explained = False
         for found in self._misfits(part, value, path):
             explained = True
@@ -85,65 +88,132 @@ class Reporter:
             yield from _described(part.validator.iter_errors(value), path)
 
     def _misfits(self, part: Part, value: Any, path: _Path) -> _Found:
+        if part.schema == {"not": {}}:
+            yield path, lambda: NOT_ALLOWED
+            return
         fitting = [member for member in part.alternatives if _may_hold(member, value)]
         if not fitting or not _may_hold(part, value):
-            yield path, partial(_wrong_type, part.alternatives if not fitting else [part], value)
+            yield path, partial(wrong_type, part.alternatives if not fitting else [part], value)
             return
         if part.members and not any(member.accepts(value) for member in fitting):
             yield from self._in_union(fitting, value, path)
-            return
+            if part.fields:
+                # A whole input's merged fields only repeat those of its members.
+                return
         if part.target:
             yield from self._explain(part.target, value, path)
-        own, intricate = self._rules_of(part)
-        yield from _described(own.iter_errors(value), path)
+        yield from _described(self._rules(part).flat.iter_errors(value), path)
         if isinstance(value, dict):
             yield from self._in_object(part, value, path)
-        elif isinstance(value, list) and part.items:
-            for index, item in enumerate(value):
-                if not part.items.accepts(item):
-                    yield from self._explain(part.items, item, (*path, index))
-        if intricate:
+        elif isinstance(value, list):
+            yield from self._in_list(part, value, path)
+        yield from self._in_combinations(part, value, path)
+        if others := _LEFT_TO_THE_VALIDATOR & part.schema.keys():
+            others |= {"minContains", "maxContains"}
             errors = part.validator.iter_errors(value)
-            yield from _described((e for e in errors if _first_keyword(e) in intricate), path)
-
-    def _rules_of(self, part: Part) -> tuple[Validator, set[str]]:
-        """A validator of the keywords without subschemas; and the keywords that we do not enter."""
-        if part not in self._own_rules:
-            nested = {str(steps[0]) for steps, _ in children(part.schema)}
-            skipped = nested | {"$ref", "$dynamicRef"}
-            entered = {"properties", "$defs", "definitions"}
-            entered |= {"items"} if part.items else set()
-            entered |= {"additionalProperties"} if part.rest else set()
-            own = validator({k: v for k, v in part.schema.items() if k not in skipped})
-            self._own_rules[part] = own, nested - entered
-        return self._own_rules[part]
+            yield from _described((e for e in errors if _first_keyword(e) in others), path)
 
     def _in_object(self, part: Part, value: dict[str, Any], path: _Path) -> _Found:
-        required = part.schema.get("required", ())
+        schema, patterns = part.schema, self._rules(part).patterns
+        required = schema.get("required", ())
+        names = part.at("propertyNames") if "propertyNames" in schema else None
+        rest = part.at("additionalProperties") if "additionalProperties" in schema else None
         for key, item in value.items():
+            here = (*path, key)
+            if names:
+                for _, message in self._explain(names, key, here):
+                    yield here, partial(_of_the_key, message)
+            matching = [inner for matches, inner in patterns.values() if matches(key)]
+            for inner in matching:
+                yield from self._explain(inner, item, here)
             if field := part.fields.get(key):
-                yield from self._explain(field, item, (*path, key), key not in required)
-            elif part.rest and part.schema["additionalProperties"] is False:
-                yield (*path, key), partial(_unknown_key, key, list(part.fields))
-            elif part.rest:
-                yield from self._explain(part.rest, item, (*path, key))
+                yield from self._explain(field, item, here, key not in required)
+            elif rest is None or matching:
+                continue
+            elif schema["additionalProperties"] is False:
+                yield here, partial(unknown_key, key, list(part.fields), list(patterns))
+            else:
+                yield from self._explain(rest, item, here)
+        for key in schema.get("dependentSchemas", ()):
+            if key in value:
+                yield from self._explain(part.at("dependentSchemas", key), value, path)
+
+    def _in_list(self, part: Part, value: list[Any], path: _Path) -> _Found:
+        first = len(part.schema.get("prefixItems", ()))
+        for index, item in enumerate(value[:first]):
+            yield from self._explain(part.at("prefixItems", index), item, (*path, index))
+        if "items" in part.schema:
+            items = part.at("items")
+            for index, item in islice(enumerate(value), first, None):
+                if not items.accepts(item):
+                    yield from self._refused(items, item, (*path, index))
+
+    def _in_combinations(self, part: Part, value: Any, path: _Path) -> _Found:
+        schema = part.schema
+        for index in range(len(schema.get("allOf", ()))):
+            yield from self._explain(part.at("allOf", index), value, path)
+        if "if" in schema:
+            branch = "then" if part.at("if").accepts(value) else "else"
+            if branch in schema:
+                yield from self._explain(part.at(branch), value, path)
+        for keyword in ("anyOf", "oneOf"):
+            forms = [part.at(keyword, index) for index in range(len(schema.get(keyword, ())))]
+            if not forms or (keyword == "anyOf" and forms == part.members):
+                continue
+            fits = sum(form.accepts(value) for form in forms)
+            if fits > 1 and keyword == "oneOf":
+                yield path, lambda: FITS_SEVERAL
+            elif not fits and forms != part.members:
+                yield path, partial(self._either, forms, value)
+
+    def _either(self, forms: list[Part], value: Any) -> str:
+        """The first thing that each form has against the value."""
+        reasons = []
+        for form in forms:
+            path, message = next(self._explain(form, value, ()))
+            place = ".".join(cut(str(step)) for step in path)
+            # Each form of a recursive type would list the forms again, at every level.
+            again = path and isinstance(message, partial) and message.func == self._either
+            reason = "must fit one of its forms" if again else message()
+            reasons.append(f"`{place}` {reason}" if path else reason)
+        return ", or ".join(dict.fromkeys(reasons))
 
     def _in_union(self, members: list[Part], value: Any, path: _Path) -> _Found:
-        if isinstance(value, dict) and len(members) > 1:
-            if (by := _discriminator(members)) is not None:
-                tagged = [m for m in members if by in value and m.fields[by].accepts(value[by])]
-                if not tagged:
-                    tags = [tag for member in members for tag in _constants(member.fields[by])]
-                    start = "must be" if by in value else "is required, and must be"
-                    yield (*path, by), lambda: f"{start} {_one_of(tags)}"
-                    return
-                members = tagged
-            members = [min(members, key=lambda member: _distance(member, value))]
-        if len(members) == 1 or isinstance(value, list):
-            yield from self._explain(members[0], value, path)
+        if (
+            isinstance(value, dict)
+            and len(members) > 1
+            and (by := _discriminator(members)) is not None
+        ):
+            tagged = [m for m in members if by in value and m.fields[by].accepts(value[by])]
+            if not tagged:
+                yield from self._untagged(members, by, value, path)
+                return
+            members = tagged
+        if len(members) == 1:
+            yield from self._refused(members[0], value, path)
+        elif isinstance(value, dict | list):
+            yield from self._refused(min(members, key=lambda m: _distance(m, value)), value, path)
         else:
-            reasons = [next(self._explain(member, value, path))[1] for member in members]
-            yield path, lambda: ", or ".join(dict.fromkeys(reason() for reason in reasons))
+            yield path, partial(self._either, members, value)
+
+    def _untagged(self, members: list[Part], by: str, value: dict[str, Any], path: _Path) -> _Found:
+        """With no member picked, the problems that there would be whichever was meant."""
+        tags = [tag for member in members for tag in _constants(member.fields[by])]
+        start = "must be" if by in value else "is required, and must be"
+        yield (*path, by), lambda: f"{start} {one_of(tags)}"
+        for name in members[0].schema["required"]:
+            missing = name != by and name not in value
+            if missing and all(name in member.schema["required"] for member in members):
+                yield (*path, name), lambda: "is required"
+        if not all(m.rest and m.schema["additionalProperties"] is False for m in members):
+            return
+        allowed = list(dict.fromkeys(name for member in members for name in member.fields))
+        for key, item in value.items():
+            fields = [member.fields[key] for member in members if key in member.fields]
+            if not fields:
+                yield (*path, key), partial(unknown_key, key, allowed)
+            elif key != by and all(field.schema == fields[0].schema for field in fields):
+                yield from self._explain(fields[0], item, (*path, key))
 
 
 def _may_hold(part: Part, value: Any) -> bool:
@@ -168,31 +238,22 @@ def _discriminator(members: list[Part]) -> str | None:
     return None
 
 
-def _distance(member: Part, value: dict[str, Any]) -> int:
-    missing = sum(name not in value for name in member.schema.get("required", ()))
-    fields = member.fields
-    return missing + sum(
-        2 if k not in fields else not fields[k].accepts(v) for k, v in value.items()
-    )
+def _distance(member: Part, value: dict[str, Any] | list[Any]) -> int:
+    if isinstance(value, list):
+        items = member.items
+        return sum(not items.accepts(item) for item in value[:_ITEMS_COMPARED]) if items else 0
+    distance = sum(name not in value for name in member.schema.get("required", ()))
+    closed = member.schema.get("additionalProperties") is False
+    for key, item in value.items():
+        if closed and key not in member.fields:
+            distance += 2
+        elif inner := member.fields.get(key, member.rest):
+            distance += not inner.accepts(item)
+    return distance
 
 
-def _wrong_type(members: list[Part], value: Any) -> str:
-    types = list(dict.fromkeys(kind for member in members for kind in sorted(member.types)))
-    if isinstance(value, str):
-        for opening, kind in (("{", "object"), ("[", "array")):
-            if kind in types and value.lstrip().startswith(opening):
-                return f"must be {_a(kind)}: send the {kind} itself, not a string of JSON"
-    if all(member.constants for member in members):
-        return "must be " + _one_of([c for member in members for c in member.constants or ()])
-    return f"must be {' or '.join(map(_a, types))}, not {_a(json_type(value))}"
-
-
-def _unknown_key(key: str, allowed: list[str]) -> str:
-    if not allowed:
-        return "is an unknown key; no keys are allowed here"
-    guess = nearest(key, allowed)
-    start = f"is an unknown key; did you mean `{guess}`? The" if guess else "is an unknown key; the"
-    return f"{start} keys allowed here: {_listed(allowed)}"
+def _of_the_key(message: _Message) -> str:
+    return f"is a key that {message()}"
 
 
 def _first_keyword(error: ValidationError) -> str | int | None:
@@ -207,34 +268,4 @@ def _described(errors: Iterable[ValidationError], path: _Path) -> _Found:
         elif kind.name in ("additionalProperties", "unevaluatedProperties"):
             yield from (((*here, key), lambda: "is an unknown key") for key in kind.value)
         else:
-            yield here, partial(_describe, error)
-
-
-def _describe(error: ValidationError) -> str:
-    name, detail = error.kind.name, error.kind.value
-    if name in _RULES:
-        return _RULES[name].format(detail)
-    if name in ("enum", "const"):
-        return "must be " + _one_of(detail if name == "enum" else [detail])
-    if name == "type":
-        return "must be " + " or ".join(map(_a, detail))
-    if name == "format":
-        return "must be " + _FORMATS.get(detail, f"in the format {detail}")
-    keyword = error.schema_path[-1] if error.schema_path else name
-    return f"does not fit the schema's `{keyword}` rule"
-
-
-def _a(kind: str) -> str:
-    return _A.get(kind, f"a {kind}")
-
-
-def _one_of(values: Sequence[Any]) -> str:
-    listed = _listed(
-        [json.dumps(v, ensure_ascii=False) for v in values[:_MOST_LISTED]], len(values)
-    )
-    return listed if len(values) == 1 else f"one of {listed}"
-
-
-def _listed(words: Sequence[str], total: int = 0) -> str:
-    more = (total or len(words)) - _MOST_LISTED
-    return ", ".join(words[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
+            yield here, partial(broken_rule, error)

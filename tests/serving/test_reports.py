@@ -1,0 +1,108 @@
+import tracemalloc
+
+import pytest
+from actionspec.schema.part import Part
+from actionspec.schema.report import MAX_COUNTED, Reporter
+
+TEXT, INTEGER = {"type": "string"}, {"type": "integer"}
+
+
+def closed(**fields):
+    rules = {"required": list(fields), "additionalProperties": False}
+    return {"type": "object", "properties": fields, **rules}
+
+
+def list_of(items):
+    return {"type": "array", "items": items}
+
+
+PET = {
+    "anyOf": [
+        closed(kind={"enum": ["cat"]}, name=TEXT, age=INTEGER, lives=INTEGER),
+        closed(kind={"enum": ["dog"]}, name=TEXT, age=INTEGER),
+    ]
+}
+EITHER = [{"required": ["a"]}, {"required": ["b"]}]
+
+
+@pytest.mark.parametrize(
+    ("schema", "value", "expected"),
+    [
+        (
+            PET,
+            {"knd": "cat", "name": 1, "lives": 9},
+            {
+                ("kind",): 'is required, and must be one of "cat", "dog"',
+                ("age",): "is required",
+                ("knd",): "did you mean `kind`?",
+                ("name",): "must be a string",
+            },
+        ),
+        ({"anyOf": [list_of(TEXT), list_of(INTEGER)]}, [1, 2, None], {(2,): "must be an integer"}),
+        (
+            {"anyOf": [closed(a=TEXT), {"type": "object", "additionalProperties": INTEGER}]},
+            {"a": 1, "b": 2, "c": None},
+            {("c",): "must be an integer"},
+        ),
+        ({"anyOf": [{"enum": ["a", "b"]}, INTEGER]}, True, {(): 'one of "a", "b" or an integer'}),
+        ({"maxLength": 1, "anyOf": [{"pattern": "^a"}, INTEGER]}, "ab", {(): "at most 1"}),
+        ({"propertyNames": {"maxLength": 2}}, {"long": 1}, {("long",): "is a key that must have"}),
+        ({"properties": {}, "anyOf": EITHER}, {}, {(): "`a` is required, or `b` is required"}),
+        ({"properties": {}, "oneOf": EITHER}, {"a": 1, "b": 1}, {(): "fits several"}),
+        (
+            {"allOf": [closed(name=TEXT)]},
+            {"name": "", "nam": ""},
+            {("nam",): "did you mean `name`?"},
+        ),
+        (
+            closed() | {"patternProperties": {"^x": INTEGER}},
+            {"x": "", "y": 1},
+            {("x",): "must be an integer", ("y",): "any that matches ^x"},
+        ),
+        ({"if": {"required": ["a"]}, "then": EITHER[1]}, {"a": 1}, {("b",): "is required"}),
+        ({"dependentSchemas": {"a": EITHER[1]}}, {"a": 1}, {("b",): "is required"}),
+        (
+            {"prefixItems": [TEXT], "items": False},
+            [1, 2],
+            {(0,): "must be a string", (1,): "is not allowed here"},
+        ),
+        (
+            {"items": TEXT, "contains": {"const": "a"}, "minContains": 2},
+            ["a", 1],
+            {(1,): "must be a string", (): "minContains"},
+        ),
+    ],
+)
+def test_every_problem_is_named_where_it_is(schema, value, expected):
+    issues, _ = Reporter(Part(schema)).issues(value)
+    assert [tuple(issue["path"]) for issue in issues] == list(expected)
+    for issue, words in zip(issues, expected.values(), strict=True):
+        assert words in issue["message"]
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"prefixItems": [TEXT], "items": TEXT},
+        {"allOf": [list_of(TEXT)]},
+        {"if": True, "then": list_of(TEXT)},
+    ],
+)
+def test_problems_past_the_count_are_never_built(schema):
+    value = [0] * 200_000
+    tracemalloc.start()
+    _, more = Reporter(Part(schema)).issues(value)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert more == MAX_COUNTED
+    assert peak < 1_000_000
+
+
+def test_the_forms_of_a_recursive_type_are_listed_once():
+    form = {"properties": {"next": {"$ref": "#"}}}
+    schema = {"type": "object", "properties": {}, "anyOf": [form, form | {"minProperties": 1}]}
+    value = 0
+    for _ in range(60):
+        value = {"next": value}
+    issues, _ = Reporter(Part(schema)).issues(value)
+    assert issues == [{"path": [], "message": "`next` must fit one of its forms"}]
