@@ -1,5 +1,6 @@
 """The errors of a call: the base of declared ones, and those that every server has."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from types import ModuleType
@@ -114,9 +115,9 @@ class RateLimited(BuiltInError):
     carries: ClassVar = {"retryAfter": "retry_after"}
     retry_after: int = 0
 
-    def __init__(self, retry_after: int) -> None:
+    def __init__(self, retry_after: float) -> None:
         super().__init__()
-        self.retry_after = retry_after
+        self.retry_after = max(1, math.ceil(retry_after))
 
 
 class Timeout(BuiltInError):

@@ -1,19 +1,17 @@
 """Counters for rate limits and approvals: in memory, or in a Redis that replicas share."""
 
-import math
 import os
 import secrets
 import time
-from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import anyio.to_thread
 
-if TYPE_CHECKING:
-    from limits.storage import Storage
+from .memory import Memory
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from limits.storage import RedisStorage
 
 SECRET_VARIABLE = "ACTIONSPEC_SECRET"
 
@@ -27,7 +25,8 @@ class Store:
     def __init__(self, url: str | None) -> None:
         self.shared = url is not None
         self.secret = os.environ.get(SECRET_VARIABLE, "") if url else secrets.token_hex(32)
-        self._url = url
+        self._memory = Memory()
+        self._redis: RedisStorage | None = None
         if url is not None:
             if not url.startswith(("redis://", "rediss://", "redis+unix://")):
                 raise ValueError("a store's URL starts with redis://, rediss:// or redis+unix://")
@@ -36,47 +35,51 @@ class Store:
                     f"a store needs the same {SECRET_VARIABLE} on every replica, of 32 characters "
                     'or more: python -c "import secrets; print(secrets.token_hex(32))"'
                 )
-            self._storage  # noqa: B018  A missing client library should stop the start.
+            self._redis = _connect(url)
 
     async def issue(self, ticket: str, seconds: int) -> None:
-        await self._run(lambda: self._storage.incr(ticket, seconds, _ISSUED))
+        await self._add(ticket, seconds, _ISSUED)
 
     async def spend(self, ticket: str, seconds: int) -> bool:
         """True the first time only, however many processes ask at once."""
-        return await self._run(lambda: self._storage.incr(ticket, seconds)) == _ISSUED + 1
+        return await self._add(ticket, seconds, 1) == _ISSUED + 1
 
-    async def hit(self, rate: str, *key: str) -> int:
-        """Count a call. Gives 0, or the seconds until there is room for one."""
+    async def hit(self, rate: str, *key: str) -> float | None:
+        """Count a call, or give the seconds until there is room for one."""
         from limits import parse
         from limits.strategies import MovingWindowRateLimiter
 
-        def count() -> int:
-            limiter, limit = MovingWindowRateLimiter(self._storage), parse(rate)
+        limit = parse(rate)
+        if self._redis is None:
+            return self._memory.hit(limit.key_for(*key), limit.amount, limit.get_expiry())
+        limiter = MovingWindowRateLimiter(self._redis)
+
+        def count() -> float | None:
             if limiter.hit(limit, *key):
-                return 0
-            return max(1, math.ceil(limiter.get_window_stats(limit, *key).reset_time - time.time()))
+                return None
+            return limiter.get_window_stats(limit, *key).reset_time - time.time()
 
-        return await self._run(count)
+        return await anyio.to_thread.run_sync(count, limiter=self._threads)
 
-    @cached_property
-    def _storage(self) -> "Storage":
-        from limits.errors import ConfigurationError
-        from limits.storage import MemoryStorage, RedisStorage
-
-        if self._url is None:
-            return MemoryStorage()
-        patience = _SECONDS_TO_ANSWER
-        try:
-            return RedisStorage(self._url, socket_timeout=patience, socket_connect_timeout=patience)
-        except ConfigurationError:
-            raise ValueError("a store needs the `redis` extra of actionspec") from None
+    async def _add(self, ticket: str, seconds: int, amount: int) -> int:
+        if self._redis is None:
+            return self._memory.incr(ticket, seconds, amount)
+        return await anyio.to_thread.run_sync(
+            self._redis.incr, ticket, seconds, amount, limiter=self._threads
+        )
 
     @cached_property
     def _threads(self) -> anyio.CapacityLimiter:
         """Its own, so that a store that hangs does not take the threads of handlers."""
         return anyio.CapacityLimiter(32)
 
-    async def _run(self, work: Callable[[], T]) -> T:
-        if not self.shared:
-            return work()
-        return await anyio.to_thread.run_sync(work, limiter=self._threads)
+
+def _connect(url: str) -> "RedisStorage":
+    from limits.errors import ConfigurationError
+    from limits.storage import RedisStorage
+
+    patience = _SECONDS_TO_ANSWER
+    try:
+        return RedisStorage(url, socket_timeout=patience, socket_connect_timeout=patience)
+    except ConfigurationError:
+        raise ValueError("a store needs the `redis` extra of actionspec") from None
