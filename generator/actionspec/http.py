@@ -49,6 +49,7 @@ class HttpApp:
         sessions: bool | None = None,
         max_request_bytes: int = MAX_REQUEST_BYTES,
     ) -> None:
+        self._server = server
         self.path = "/" + path.strip("/")
         self._gate = Gate(
             server, self.path, tokens=tokens, issuer=issuer, resource=resource, audience=audience
@@ -103,6 +104,8 @@ class HttpApp:
             return await self._rest.document(scope)
         if path == "/health":
             allow(scope, "GET", "HEAD")
+            if not self._server.has_services:
+                return json_response({"status": "failed"}, 503)
             return json_response({"status": "ok"})
         if self._gate.active and (path + "/").startswith(METADATA_PATH + "/"):
             allow(scope, "GET")

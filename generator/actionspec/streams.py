@@ -16,6 +16,19 @@ def claim_stdout() -> BinaryIO:
 
 
 @cache
+def abandon_stdout() -> None:
+    """Drop whatever is still to be sent, so that a host that has stopped reading holds nothing up.
+
+    For a signal handler: the write that the signal interrupted starts again, and now ends.
+    """
+    wire = claim_stdout().fileno()
+    # The copy keeps the pipe open, or the host would take the process for ended before it is.
+    os.dup(wire)
+    with open(os.devnull, "wb") as nothing:
+        os.dup2(nothing.fileno(), wire, inheritable=False)
+
+
+@cache
 def claim_stdin() -> BinaryIO:
     """From here on, whatever else reads stdin finds it empty."""
     wire = os.fdopen(os.dup(0), "rb")

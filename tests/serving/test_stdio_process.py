@@ -1,6 +1,7 @@
 import asyncio
 import json
 import signal
+import subprocess
 
 import pytest
 from actionspec.testing import Spawned
@@ -84,6 +85,19 @@ async def test_stopping_cancels_calls_runs_cleanup_and_exits_0(lab, stop):
             await asyncio.wait_for(host.process.wait(), 30)
     assert host.stderr.index("handler cleaned up") < host.stderr.index("services closed")
     assert "Traceback" not in host.stderr
+
+
+def test_a_signal_ends_a_server_whose_host_has_stopped_reading(lab):
+    arguments = {"code": "return 'x' * 2**22"}
+    call = spawn(lab).message("tools/call", {"name": "run", "arguments": arguments})
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(lab.command("stdio"), cwd=lab.root, **pipes) as server:
+        server.stdin.write(json.dumps(call).encode() + b"\n")
+        server.stdin.flush()
+        assert server.stdout.read(1) == b"{"
+        server.terminate()
+        assert server.wait() == 0
+        assert b"services closed" in server.stderr.read()
 
 
 async def test_a_thread_that_never_ends_does_not_keep_the_process(lab):

@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 
 import anyio
 
+from ..pipeline.lifespan import ServicesLost
 from ..pipeline.telemetry import log
 
 _SECONDS_TO_STOP = 30
@@ -25,7 +26,13 @@ _RUNTIME = Path(__file__).parents[1]
 class Guard:
     """Make it before any of the user's code is imported."""
 
-    def __init__(self, log_level: str, *, exit_on_stray_error: bool = False) -> None:
+    def __init__(
+        self,
+        log_level: str,
+        *,
+        exit_on_stray_error: bool = False,
+        on_signal: Callable[[], object] = lambda: None,
+    ) -> None:
         self.status = 0
         self._exit_on_stray_error = exit_on_stray_error
         self._serving = self._stopping = False
@@ -39,8 +46,13 @@ class Guard:
             for chatty in ("mcp", "uvicorn", "httpx2"):
                 logging.getLogger(chatty).setLevel(logging.WARNING)
         threading.excepthook = lambda hook: self._stray("a thread", hook.exc_value)
+
+        def signalled(*_: object) -> None:
+            on_signal()
+            self.stop()
+
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: self.stop())
+            signal.signal(number, signalled)
 
     def run(self, prepare: Callable[[], Callable[[], Awaitable[object]]]) -> NoReturn:
         """`prepare` imports the user's code, outside any event loop, and gives what to await."""
@@ -101,7 +113,12 @@ class Guard:
             task.result()
 
     def _on_loop_error(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-        if "exception" in context and ("future" in context or "handle" in context):
+        if isinstance(context.get("exception"), ServicesLost):
+            # Leaving the lifespan raises its error, so `run` reports the cause.
+            log.error(context["message"])
+            self.status = 1
+            self.stop()
+        elif "exception" in context and ("future" in context or "handle" in context):
             self._stray("a task", context["exception"])
         else:
             loop.default_exception_handler(context)

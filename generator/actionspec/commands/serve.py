@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from ..jsontext import MAX_REQUEST_BYTES
-from ..streams import claim_stdin, claim_stdout
+from ..streams import abandon_stdout, claim_stdin, claim_stdout
 from .guard import Guard
 from .package import Package, caller_from
 
@@ -64,8 +64,8 @@ _serving: Callable[[Any], Any] = _together(
 )
 
 
-def _guard(options: dict[str, Any]) -> Guard:
-    return Guard(options.pop("log_level"), exit_on_stray_error=options.pop("exit_on_stray_error"))
+def _guard_options(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: options.pop(name) for name in ("log_level", "exit_on_stray_error")}
 
 
 def _server_options(options: dict[str, Any]) -> dict[str, Any]:
@@ -82,7 +82,7 @@ def stdio(package: Package, /, caller: str | None, scopes: tuple[str, ...], **op
     who = caller_from(caller, scopes)
     claim_stdin()
     claim_stdout()
-    guard = _guard(options)
+    guard = Guard(**_guard_options(options), on_signal=abandon_stdout)
 
     def prepare() -> Callable[[], Awaitable[None]]:
         from ..surfaces.stdio import serve_stdio
@@ -140,7 +140,7 @@ def http(
     **options: Any,
 ) -> None:
     """Serve MCP over HTTP."""
-    guard = _guard(options)
+    guard = Guard(**_guard_options(options))
 
     def prepare() -> Callable[[], Awaitable[None]]:
         from ..http import HttpApp, serve_http

@@ -10,16 +10,26 @@ import anyio
 S = TypeVar("S")
 
 
+class ServicesLost(Exception):
+    """The lifespan ended while it was in use, as it does when a task in its task group fails."""
+
+
 class SharedLifespan(Generic[S]):
     def __init__(self, lifespan: Callable[[], AbstractAsyncContextManager[S]]) -> None:
         self._lifespan = lifespan
         self._lock = anyio.Lock()
         self._users = 0
+        self.is_open = False
+
+    def require_user(self) -> None:
+        if not self._users:
+            raise RuntimeError("the server is not running; enter `async with server.running()`")
 
     @property
     def services(self) -> S:
-        if not self._users:
-            raise RuntimeError("the server is not running; enter `async with server.running()`")
+        if not self.is_open:
+            self.require_user()
+            raise ServicesLost("the lifespan has ended, so the services are closed")
         return self._services
 
     @asynccontextmanager
@@ -41,7 +51,7 @@ class SharedLifespan(Generic[S]):
     async def _open(self) -> None:
         # The first user may not be the last, and a task group inside a lifespan must be left by
         # the task that entered it. So the lifespan gets a task of its own.
-        opened: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+        opened: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._closing = asyncio.Event()
         self._holder: asyncio.Future[Any] = asyncio.create_task(self._hold(opened), name="lifespan")
         try:
@@ -53,12 +63,23 @@ class SharedLifespan(Generic[S]):
             raise
         if not opened.done():
             await self._holder
-        self._services: S = opened.result()
+        self._holder.add_done_callback(self._report_early_end)
 
-    async def _hold(self, opened: asyncio.Future[S]) -> None:
+    async def _hold(self, opened: asyncio.Future[None]) -> None:
         try:
             async with self._lifespan() as services:
-                opened.set_result(services)
-                await self._closing.wait()
+                self._services: S = services
+                self.is_open = True
+                opened.set_result(None)
+                try:
+                    await self._closing.wait()
+                finally:
+                    self.is_open = False
         except SystemExit as exit:
             raise RuntimeError(f"the lifespan called sys.exit({exit.code!r})") from exit
+
+    def _report_early_end(self, holder: asyncio.Future[Any]) -> None:
+        if not (self._closing.is_set() or holder.cancelled()):
+            lost = ServicesLost("the lifespan ended while the server was running")
+            lost.__cause__ = holder.exception()
+            holder.get_loop().call_exception_handler({"message": str(lost), "exception": lost})

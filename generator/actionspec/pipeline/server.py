@@ -88,11 +88,17 @@ class Server(Generic[S]):
     def services(self) -> S:
         return self._lifespan.services
 
+    @property
+    def has_services(self) -> bool:
+        """False before `running` is entered, and once the lifespan has ended."""
+        return self._lifespan.is_open
+
     async def call(self, call: Call) -> Outcome:
         """Failures are returned. Only cancellation is raised."""
         if call.action not in self.actions:
             return Failure(Refusal(no_such_action(call.action, self.actions)).body(), 404)
-        self.services  # noqa: B018  An embedder's mistake is not an error for the caller to read.
+        # An embedder's mistake is not an error for the caller to read.
+        self._lifespan.require_user()
         return await observed(call, self._outcome)
 
     async def _outcome(self, call: Call) -> Outcome:
@@ -165,7 +171,7 @@ class Server(Generic[S]):
     async def _count(self, call: Call, rate: str) -> None:
         who = f"caller {call.caller.id}" if call.caller else f"address {call.address}"
         key = self.contract.server.name, call.action, hashlib.sha256(who.encode()).hexdigest()
-        if wait := await self.store.hit(rate, *key):
+        if (wait := await self.store.hit(rate, *key)) is not None:
             raise Refused(RateLimited(wait))
 
     def _raised(self, name: str, error: ActionError) -> Failure:
