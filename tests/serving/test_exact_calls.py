@@ -100,6 +100,9 @@ async def test_the_handler_gets_what_was_sent_with_defaults_and_without_ignored_
         ("sys.exit(3)", "SystemExit"),
         ("raise asyncio.CancelledError", "cancelled"),
         ("raise TimeoutError", "TimeoutError"),
+        ("raise GeneratorExit", "GeneratorExit"),
+        ("raise ExceptionGroup('', [actionspec.Refusal(), KeyError()])", "KeyError"),
+        ("raise ExceptionGroup('', [errors.Unlisted()])", "add `Unlisted`"),
     ],
 )
 async def test_a_wrong_result_is_an_internal_error_that_only_the_log_explains(
@@ -140,3 +143,30 @@ async def test_any_handler_may_refuse_and_a_stub_is_unimplemented(host):
     reply = await host.call("run", {"code": "raise actionspec.Refusal('No.', hint='Later.')"})
     assert reply.error == {"_tag": "Refusal", "message": "No.", "remediation": {"hint": "Later."}}
     assert (await host.call("unwritten")).error["_tag"] == "Unimplemented"
+
+
+async def test_a_declared_error_comes_through_task_groups(host):
+    code = """
+async def fail():
+    raise errors.Missing(name='x')
+async def both():
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(fail())
+        tasks.create_task(fail())
+async with asyncio.TaskGroup() as tasks:
+    tasks.create_task(both())
+"""
+    assert (await host.call("run", {"code": code})).error["_tag"] == "Missing"
+
+
+async def test_python_values_are_sent_as_their_json_unless_keys_collide(host):
+    reply = await host.call("run", {"code": "return {1: {2}, 'a': (b'x', (n for n in [1e22]))}"})
+    assert reply.value == json.loads(reply.text) == {"1": [2], "a": ["x", [1e22]]}
+    reply = await host.call("run", {"code": "return {1: 'unchecked', '1': 2}"})
+    assert reply.error["_tag"] == "InternalError"
+
+
+@pytest.mark.parametrize(("given", "sent"), [(0, 1), (1.5, 2), (30, 30)])
+async def test_a_wait_is_always_given_in_whole_seconds(host, given, sent):
+    reply = await host.call("run", {"code": f"raise actionspec.RateLimited({given})"})
+    assert reply.error["retryAfter"] == sent

@@ -7,6 +7,8 @@ from typing import Any
 
 import anyio.to_thread
 
+from ..errors import ActionError
+
 
 async def invoke(function: Callable[..., Any], *arguments: Any) -> Any:
     """Await it, or run a plain `def` in a thread. Its failures all come out as Exception."""
@@ -20,7 +22,15 @@ async def invoke(function: Callable[..., Any], *arguments: Any) -> Any:
         if (task := asyncio.current_task()) and task.cancelling():
             raise
         raise RuntimeError("it awaited something that was cancelled") from error
-    except (Exception, GeneratorExit):
+    except ExceptionGroup as group:
+        # A task group wraps what its tasks raise. Anything else in it is a fault, and must show.
+        first: BaseException = group
+        if group.split(ActionError)[1] is not None:
+            raise
+        while isinstance(first, ExceptionGroup):
+            first = first.exceptions[0]
+        raise first from None
+    except Exception:
         raise
     except BaseException as error:
         raise RuntimeError(f"it raised {type(error).__name__}") from error

@@ -91,6 +91,9 @@ def _fitted(value: Any, schema: Part, what: str) -> tuple[Any, str]:
     except (ValueError, TypeError):
         causes = "NaN, infinity, an unpaired surrogate, a cycle or an object of another class"
         raise Misfit(f"{what} is not JSON: look for {causes}") from None
+    # Of two keys with one spelling, the schema would see the last and the text would hold both.
+    if len(jsontext.dumps(data)) != len(text):
+        raise Misfit(f'{what} has two keys that are the same in JSON, such as 1 and "1"')
     if not schema.accepts(data):
         issues, _ = Reporter(schema).issues(data)
         listed = "; ".join(f"{jsontext.dumps(i['path'])} {i['message']}" for i in issues)
