@@ -10,6 +10,8 @@ MAX_REQUEST_BYTES = 4 * 2**20
 MAX_LEVELS = 64
 MAX_QUOTED = 200
 
+_MOST_INDENTED = 10_000
+
 
 def loads(text: str | bytes) -> Any:
     """Raises ValueError for anything but JSON, NaN and unpaired surrogates included."""
@@ -28,9 +30,13 @@ def plain(value: Any) -> Any:
 
 
 def shown(value: Any) -> str:
-    """Indented JSON for a person to judge: what would be invisible or reorder text is escaped."""
-    text = json.dumps(value, indent=2, ensure_ascii=False)
-    return "".join(c if c == "\n" or c.isprintable() else json.dumps(c)[1:-1] for c in text)
+    """JSON for a person to judge: what would be invisible or reorder text is escaped."""
+    text = json.dumps(value, ensure_ascii=False)
+    # Indenting costs a line's depth for each item, which a large request would multiply by 64.
+    if len(text) <= _MOST_INDENTED:
+        text = json.dumps(value, indent=2, ensure_ascii=False)
+    hidden = (c for c in set(text) if c != "\n" and not c.isprintable())
+    return text.translate({ord(c): json.dumps(c)[1:-1] for c in hidden})
 
 
 def cut(text: str) -> str:

@@ -1,8 +1,9 @@
 import asyncio
+import json
 import time
 
 import pytest
-from actionspec import Caller
+from actionspec import Caller, jsontext
 from actionspec.testing import Harness
 
 from support.approvals import YES, ask, retry
@@ -27,6 +28,11 @@ async def test_the_question_shows_the_action_and_its_exact_arguments(host):
     )
     assert form["requestedSchema"]["required"] == ["approve"]
     assert form["requestedSchema"]["properties"]["approve"]["type"] == "boolean"
+
+
+def test_a_large_question_is_whole_and_not_multiplied_by_its_depth():
+    value = json.loads("[" * 60 + json.dumps([0] * 20_000 + ["\u202e"]) + "]" * 60)
+    assert jsontext.shown(value) == json.dumps(value)
 
 
 async def test_an_approval_works_once_under_concurrent_retries(vault, host, mark):

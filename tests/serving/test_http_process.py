@@ -62,6 +62,8 @@ def test_another_origin_gets_403_on_every_route(server, origin):
         ("evil.example", 421),
         ("localhost.evil.example", 421),
         ('a"b', 421),
+        ("[1.2.3.4]", 421),
+        ("[:::]", 421),
         ("MCP.example.com:443", 200),
         ("localhost:9", 200),
         ("[::1]:9", 200),

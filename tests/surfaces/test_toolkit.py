@@ -42,6 +42,18 @@ async def test_null_is_absent_only_where_it_cannot_be_a_value(shop, action, sent
         assert json.loads((await tools.call(action, sent)).json) == received
 
 
+@pytest.mark.parametrize("text", ['{"\\ud800": 1}', '"\\ud800"', "NaN", "1e999", "[" * 900, 5])
+async def test_broken_json_text_inside_a_union_is_returned_as_invalid(shop, text):
+    async with Toolkit(shop.server()) as tools:
+        result = await tools.call("pay", {"by": {"_json": text}, "change": {"_json": text}})
+    assert type(result.error) is InvalidInput
+
+
+async def test_the_caller_is_checked_before_the_arguments_are_read(shop):
+    async with Toolkit(shop.server()) as tools:
+        assert json.loads((await tools.call("ship", "{")).json)["_tag"] == "Unauthenticated"
+
+
 async def test_concurrent_callers_do_not_mix(shop):
     names = [f"user{n}" for n in range(50)]
     async with Toolkit(shop.server()) as tools:

@@ -1,9 +1,9 @@
 """A model's arguments as it meant them, whichever definition of the tool it was shown."""
 
-import json
 from itertools import chain
 from typing import Any
 
+from .. import jsontext
 from ..schema.part import Part, json_type
 from .strict import AS_JSON, OMIT
 
@@ -29,8 +29,8 @@ class _Reader:
         members = part.alternatives
         if _carries(value, AS_JSON, members) and isinstance(value, dict):
             try:
-                return json.loads(value[AS_JSON])
-            except (ValueError, TypeError, RecursionError):
+                return jsontext.loads(value[AS_JSON])
+            except (ValueError, TypeError):
                 return value[AS_JSON]
         if members != [part]:
             readings = [

@@ -13,7 +13,7 @@ from ..context import Caller
 from ..contract import Action, no_such_action
 from ..errors import ActionError, InvalidInput, Refusal
 from ..pipeline.calls import Answer, ApprovalRequest, Call, Failure, Outcome, Success, approve
-from ..pipeline.server import Server
+from ..pipeline.server import Server, turned_away
 from ..results import Results
 from ..schema.part import Part
 from ..schema.walk import Schema
@@ -170,7 +170,10 @@ class Toolkit:
             try:
                 arguments = json.loads(arguments or "{}")
             except (ValueError, RecursionError):
-                return tool.result(Failure.of(InvalidInput.as_a_whole("must be valid JSON")))
+                refusal = turned_away(tool.action, caller)
+                return tool.result(
+                    Failure.of(refusal or InvalidInput.as_a_whole("must be valid JSON"))
+                )
         if jsontext.flaw(arguments) is None:
             # The copy keeps a handler from changing the conversation's own record of the call.
             arguments = read_back(tool.input, deepcopy(arguments))

@@ -81,7 +81,9 @@ def _allowed_host(written: str) -> str:
 
 def _host_name(host: str) -> str | None:
     match = _HOST.fullmatch(host)
-    return match["v6"] or match["name"] if match else None
+    if match is None or (match["v6"] and not (":" in match["v6"] and _is_address(match["v6"]))):
+        return None
+    return match["v6"] or match["name"]
 
 
 @lru_cache(maxsize=64)
