@@ -2,6 +2,7 @@ import os
 import subprocess
 
 import pytest
+
 from support.needs import ROOT
 from support.project import BIN
 
