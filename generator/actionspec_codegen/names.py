@@ -16,13 +16,14 @@ _MODEL_ATTRIBUTES = frozenset(
     | {f"model_{name}" for name in ("computed_fields", "config", "construct", "copy", "dump")}
     | {f"model_{name}" for name in ("dump_json", "extra", "fields", "fields_set", "json_schema")}
     | {f"model_{name}" for name in ("parametrized_name", "post_init", "rebuild", "validate")}
-    | {"model_validate_json", "model_validate_strings"}
+    | {"model_validate_json", "model_validate_strings", "cls"}
 )
 _ERROR_ATTRIBUTES = frozenset({"self", "args", "with_traceback", "add_note", "mro"})
 
 
 def package_name(stem: str) -> str:
-    return _module(re.sub(r"\W+", "_", _letters(stem).lower()).strip("_"), "server")
+    name = _module(re.sub(r"\W+", "_", _letters(stem).lower()).strip("_"), "server")
+    return f"{name}_" if name == "actionspec" else name
 
 
 def function_name(action: str) -> str:

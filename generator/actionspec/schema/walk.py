@@ -12,6 +12,9 @@ ANNOTATIONS = frozenset(
     | {"$comment", "$schema"}
 )
 
+SAME_VALUE = frozenset({"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas"})
+"""The keywords whose subschemas judge the value itself, rather than a part of it."""
+
 _ONE = frozenset(
     {"items", "contains", "additionalProperties", "propertyNames", "contentSchema"}
     | {"unevaluatedItems", "unevaluatedProperties", "not", "if", "then", "else"}
@@ -41,6 +44,15 @@ def descendants(
         yield path, schema
         for steps, child in children(schema):
             yield from descendants(child, path + steps)
+
+
+def stands_for(schema: Subschema) -> Iterator[str]:
+    """The references that judge the same value as this schema. A cycle of these has no end."""
+    if isinstance(schema, dict) and "$ref" in schema:
+        yield schema["$ref"]
+    for (keyword, *_), child in children(schema):
+        if keyword in SAME_VALUE:
+            yield from stands_for(child)
 
 
 def map_children(schema: Schema, change: Callable[[Subschema], Subschema]) -> Schema:
@@ -77,7 +89,7 @@ def assertions(schema: Schema) -> Schema:
 
 def union_members(schema: Schema) -> list[Subschema] | None:
     """The members of a schema that is a union, including one published as a whole input."""
-    if isinstance(by := schema.get("x-discriminator"), str):
+    if isinstance(by := schema.get("x-discriminator"), str) and by in schema.get("required", ()):
         exact = schema.get("dependentSchemas", {}).get(by)
         if isinstance(exact, dict) and "anyOf" in exact:
             return list(exact["anyOf"])

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from actionspec.contract import MEDIA
+from actionspec.decode import is_model, literals
 from actionspec.schema.part import json_type
 from actionspec.schema.walk import Schema, Subschema, union_members
 
@@ -132,13 +133,13 @@ class Types:
         return {action: self._claim(stem.rstrip("_") + suffix) for action, stem in stems.items()}
 
     def _shape(self, name: str, schema: Schema, *, alias: bool) -> Union:
-        if _is_class(schema) or (alias and not type_name(schema)):
+        if is_model(schema) or (alias and not type_name(schema)):
             return self._define(name, schema)
         return self._union(schema, name)
 
     def _define(self, name: str, schema: Schema) -> Union:
         description = schema.get("description")
-        if _is_class(schema) and schema["type"] == "object":
+        if is_model(schema) and schema["type"] == "object":
             closed = (
                 schema.get("additionalProperties") is False and "patternProperties" not in schema
             )
@@ -212,7 +213,7 @@ class Types:
             items = True if "prefixItems" in schema else schema.get("items", True)
             item = joined(self._union(items, names.inline_class(hint, "Item")))
             return (Symbol("builtins", "list"), "[", *item, "]")
-        if kind == "object" and _is_class(schema):
+        if kind == "object" and is_model(schema):
             name = self._claim(f"{hint}Object" if hint in self._taken else hint)
             return self._define(name, schema | {"type": "object"})[0]
         if kind == "object":
@@ -224,18 +225,8 @@ class Types:
         return _FORMATS.get(schema.get("format", "") if kind == "string" else "", _SCALARS[kind])
 
 
-def _is_class(schema: Schema) -> bool:
-    if MEDIA in schema or "properties" not in schema or "object" not in schema.get("type", ()):
-        return False
-    return bool(schema["properties"]) or schema.get("additionalProperties") is False
-
-
 def _literals(schema: Schema) -> list[Any]:
-    """An enum's values, if `Literal` can hold them all."""
-    values = [schema["const"]] if "const" in schema else schema.get("enum", [])
-    if not all(value is None or isinstance(value, str | int) for value in values):
-        return []
-    return list({literal(value): value for value in values}.values())
+    return list({literal(value): value for value in literals(schema)}.values())
 
 
 def _literal(values: list[Any]) -> Expression:

@@ -1,0 +1,85 @@
+"""A value reaches its handler as the type that its annotation names."""
+
+import datetime as dt
+
+import pytest
+from actionspec.decode import decoder
+from actionspec.schema.part import Part
+
+TYPES = """
+types:
+  Cat: {fields: {kind: {enum: [cat]}, id: string}}
+  Dog: {fields: {kind: {enum: [dog]}, id: string}}
+  Count: {fields: {a: integer}}
+  Tally: {fields: {a: integer}}
+  Flag: {fields: {a: boolean}}
+  Counts: {fields: {of: list<Count>}}
+  Flags: {fields: {of: list<Flag>}}
+  Empty: {fields: {}}
+  Text: string
+"""
+DAY = "2026-01-01"
+
+
+def typed(project, input, types=TYPES, model="ActInput"):
+    action = f"{{description: D., caller: anyone, readOnly: true, input: {input}}}"
+    project.build(f"{types}\nactions:\n  act: {action}\n")
+    schema = project.json("generated/demo/schemas/act.input.json")
+    return decoder(Part(schema), getattr(project.module("demo.models"), model))
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "value"),
+    [("Cat", "Dog", {"kind": "cat", "id": "x"}), ("Counts", "Flags", {"of": [{"a": 1}]})],
+)
+def test_classes_with_the_same_fields_are_told_apart_in_either_order(project, one, other, value):
+    fields = f"x?: {one} | {other}, y?: {other} | {one}"
+    lists = f"xs?: list<{one} | {other}>, ys?: list<{other} | {one}>"
+    got = typed(project, f"{{{fields}, {lists}}}")(
+        {"x": value, "y": value, "xs": [value], "ys": [value]}
+    )
+    assert [type(each).__name__ for each in (got.x, got.y, *got.xs, *got.ys)] == [one] * 4
+
+
+@pytest.mark.parametrize(
+    ("definition", "value", "expected"),
+    [
+        ("list<Count> | Tally", {"a": 1}, "Tally"),
+        ("{union: [{fields: {}, open: true}, Empty]}", {"a": 1}, "dict"),
+        (
+            "{union: [{schema: {type: string, properties: {a: true}}}, Count, Flag]}",
+            {"a": 1},
+            "Count",
+        ),
+        (f"{{union: [{{enum: ['{DAY}'], format: date}}, list<date>]}}", DAY, "str"),
+        ("{union: [{type: Text, format: date}, list<date>]}", DAY, "str"),
+        ("{schema: {type: number, enum: [1, 2]}}", 1.0, "int"),
+        ("{schema: {enum: [1, 2], anyOf: [{minimum: 1}]}}", 1.0, "int"),
+    ],
+)
+def test_a_value_is_not_given_the_type_of_its_neighbour(project, definition, value, expected):
+    assert type(typed(project, f"{{x: {definition}}}")({"x": value}).x).__name__ == expected
+
+
+def test_an_input_that_is_served_as_written_is_typed_through_its_references(project):
+    types = """
+types:
+  Root:
+    schema:
+      type: object
+      properties:
+        day: {$ref: "#/$defs/text", type: string, format: date}
+        size: {$ref: "#/$defs/size"}
+      $defs:
+        text: {type: string}
+        size: {$ref: "#/$defs/count"}
+        count: {type: integer, default: 3}
+"""
+    got = typed(project, "Root", types, "Root")({"day": DAY})
+    assert (got.day, got.size) == (dt.date(2026, 1, 1), 3)
+
+
+def test_a_field_may_be_named_like_a_parameter_of_pydantic(project):
+    arguments = {"cls": "a", "self": "b", "values": "c", "_fields_set": "d"}
+    decode = typed(project, str(dict.fromkeys(arguments, "string")))
+    assert decode(arguments).model_dump() == arguments
