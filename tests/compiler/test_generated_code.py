@@ -19,6 +19,7 @@ types:
   Literal: list<Model>
   Any: any
   None: "null"
+  Neither: None | null
   Context: {fields: {list?: list<date>, str?: string, int?: integer, dt?: datetime}}
   ListInput: string
   Tree: string | list<Tree> | map<Forest>
@@ -63,6 +64,7 @@ actions:
   con: {description: C., caller: anyone, readOnly: true}
   "..": {description: D., caller: anyone, readOnly: true}
   __init__: {description: I., caller: anyone, readOnly: true}
+  bool: {description: B., caller: anyone, readOnly: true, approval: conditional}
   v2: {description: V., caller: anyone, readOnly: true}
   v10: {description: V., caller: anyone, readOnly: true}
   9-lives.getHTTPStatus: {description: N., caller: anyone, readOnly: true}
@@ -93,6 +95,8 @@ TEXTS = [
 async def test_odd_names_are_distinct_pass_the_checkers_and_work(project):
     project.build(ODD_NAMES)
     assert project.complaints() == ""
+    later = ("--isolated", "--no-cache", "--target-version=py312")
+    assert project.run(BIN / "ruff", "check", *later, "generated").returncode == 0
     assert [path.name for path in project.root.glob("generated/*")] == ["demo"]
 
     echo = "def import_(input, ctx):\n    return input\n\ndef needs_approval(*_):\n    return False"
@@ -112,6 +116,13 @@ async def test_odd_names_are_distinct_pass_the_checkers_and_work(project):
         "when": "2026-01-01",
         "nested": {"schema": {"a": "x"}},
     }
+
+
+def test_a_package_is_not_named_like_the_runtime_that_it_imports(project):
+    project.build(
+        "actions: {a: {description: A., caller: anyone, readOnly: true}}", name="actionspec"
+    )
+    assert [path.name for path in project.root.glob("generated/*")] == ["actionspec_"]
 
 
 def test_any_text_stays_text_in_python_json_and_markdown(project):

@@ -63,6 +63,7 @@ def models(types: Types) -> View:
         else:
             late.append(view)
     return {
+        "for_py311": bool(recursive),
         "early": list(early.values()),
         "classes": classes,
         "late": late,
@@ -72,17 +73,18 @@ def models(types: Types) -> View:
 
 def _alias(module: _Module, name: str, types: Types, *, recursive: bool) -> View:
     alias = types.aliases[name]
-    value = module.spell(joined(alias.type))
+    value, waived = module.spell(joined(alias.type)), ""
     if recursive:
         lazy = module.name(Symbol("typing_extensions", "TypeAliasType"))
         line = bracketed(f"{name} = {lazy}(", [literal(name), literal(value)], ")")
     elif len(alias.literals) > 1:
         line = bracketed(f"{name} = {module.name(LITERAL)}[", alias.literals, "]")
     elif alias.type == (NONE,):
-        line = f"{name}: {module.name(Symbol('typing', 'TypeAlias'))} = None"
+        # `None | None` raises, and a union may name two such aliases.
+        line, waived = f"{name} = {module.name(LITERAL)}[None]", "  # noqa: PYI061, RUF100"
     else:
         line = f"{name} = {value}"
-    return {"line": statement(line), "doc": docstring(alias.description, 0)}
+    return {"line": statement(line) + waived, "doc": docstring(alias.description, 0)}
 
 
 def _default(field: Field, types: Types) -> Expression | None:
@@ -169,12 +171,15 @@ def handler(name: str, action: Action, types: Types) -> View:
     parameters = [f"input: {input_type}", f"ctx: {context}"]
     raises = ", ".join(map(names.class_name, action.errors))
     notes = f"\n\nMay raise, from ..errors: {raises}." if raises else ""
-    asks = statement(bracketed("async def needs_approval(", parameters, ") -> bool:"))
+    asks = None
+    if action.approval == "conditional":
+        returns = f") -> {module.name(Symbol('builtins', 'bool'))}:"
+        asks = statement(bracketed("async def needs_approval(", parameters, returns))
     return {
         "head": statement(bracketed(f"async def {function}(", parameters, f") -> {success}:")),
         "doc": docstring(action.description + notes, 4),
         "unimplemented": module.name(Symbol("actionspec", "Unimplemented")),
-        "needs_approval": asks if action.approval == "conditional" else None,
+        "needs_approval": asks,
         "imports": module.block(),
     }
 
