@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
+from actionspec.schema.walk import Schema, stands_for
+
 
 def cyclic(edges: Mapping[str, Collection[str]]) -> set[str]:
     """Kosaraju's algorithm, without recursion, since a spec decides how long a chain is."""
@@ -17,6 +19,15 @@ def cyclic(edges: Mapping[str, Collection[str]]) -> set[str]:
         if len(component) > 1 or (component and start in edges[start]):
             found.update(component)
     return found
+
+
+def self_defined(schemas: Mapping[str, Schema], prefix: str) -> list[str]:
+    """The schemas that are defined as themselves. A reference to one is `prefix` and its name."""
+    edges = {
+        name: [ref.removeprefix(prefix) for ref in stands_for(schema) if ref.startswith(prefix)]
+        for name, schema in schemas.items()
+    }
+    return sorted(cyclic(edges))
 
 
 def dependencies_first(edges: Mapping[str, Collection[str]]) -> list[str]:

@@ -9,6 +9,7 @@ from support.needs import ROOT
 from support.project import spec_of
 
 HEAD = "actions:\n  act:\n    description: Acts.\n    caller: anyone\n    readOnly: true\n"
+FALSE_TAG = "{x-discriminator: k, anyOf: [{type: object, properties: {k: {type: string}}}]}"
 
 
 def field(definition):
@@ -69,6 +70,14 @@ CASES = [
     (field("{schema: {$ref: 'other.json'}}"), "bad-schema", "{$ref", "its own parts"),
     (field("{schema: {$ref: '#'}}"), "type-cycle", "{$ref", "defined as itself"),
     (field("{schema: {type: integer, default: a}}"), "bad-default", "{schema", "an integer"),
+    (field("{schema: {dependencies: {a: [b]}}}"), "bad-schema", "{a:", "`dependentRequired`"),
+    (field("{schema: {items: {x-media: text}}}"), "bad-schema", "text", "`image` or `audio`"),
+    (
+        f"{HEAD}    input: U\ntypes:\n  U: {{schema: {FALSE_TAG}}}",
+        "input-root",
+        "U",
+        "`type: object`",
+    ),
     (field("image"), "media-place", "x: image", "whole success"),
     (f"{HEAD}    success: list<image>", "media-place", "list<", "whole success"),
     (field("string\n      x?: string"), "duplicate-name", "x?", "given twice"),

@@ -7,14 +7,13 @@ refuse the fields of the others. So the outermost is closed, over the fields of 
 from collections import Counter
 from collections.abc import Iterator
 
-from actionspec.schema.walk import Schema, assertions, descendants
+from actionspec.schema.walk import SAME_VALUE, Schema, assertions, descendants
 
 from ..names import unused
 from ..publish import DISCRIMINATOR
 from .document import (
     DEFS,
     NOTHING,
-    SAME_VALUE,
     Document,
     Note,
     Path,

@@ -13,7 +13,6 @@ Note: TypeAlias = Callable[[Path, str], None]
 
 DEFS = "#/$defs/"
 NOTHING: Schema = {"not": {}}
-SAME_VALUE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas")
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ import json
 from typing import Any
 
 from actionspec.schema.validate import validator
-from actionspec.schema.walk import Schema, assertions, descendants
+from actionspec.schema.walk import SAME_VALUE, Schema, assertions, descendants
 
 from ..publish import DISCRIMINATOR
 from ..spec.definitions import CONSTRAINS
-from .document import NOTHING, SAME_VALUE, Document, def_name, is_nothing, map_parts, notes_of
+from .document import NOTHING, Document, def_name, is_nothing, map_parts, notes_of
 
 _OBJECT = ("properties", "patternProperties", "additionalProperties")
 _UNEVALUATED = {"unevaluatedProperties": "additionalProperties", "unevaluatedItems": "items"}

@@ -7,22 +7,19 @@ from itertools import filterfalse
 from typing import Any
 from urllib.parse import unquote
 
-import jsonschema_rs
 from actionspec.jsontext import cut
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import Schema, resolve
-from actionspec.spelling import nearest
 
 from .. import names
-from ..graph import cyclic
+from ..graph import self_defined
 from ..publish import DISCRIMINATOR
-from ..spec.definitions import CONSTRAINS
+from ..spec.definitions import CONSTRAINS, meant_format
 from ..spec.language import CONSTRAINTS
-from .document import DEFS, NOTHING, SAME_VALUE, Document, Note, Path, def_name, parts
+from .document import DEFS, NOTHING, Document, Note, Path
 from .drafts import draft_of, respell
 from .simplify import types_of
 
-_FORMATS = jsonschema_rs.known_formats(jsonschema_rs.Draft202012)
 _ONE = {"items", "contains", "additionalProperties", "propertyNames", "not", "if", "then", "else"}
 _ONE |= {"unevaluatedItems", "unevaluatedProperties"}
 _LIST = {"anyOf", "oneOf", "allOf", "prefixItems"}
@@ -43,7 +40,7 @@ def upgrade(schema: Schema, root_name: str, note: Note) -> Document:
     for name, target, path in upgrader.waiting:
         upgrader.defs[name] = upgrader.content(target, path)
     defs = upgrader.defs
-    for name in sorted(cyclic({name: list(_stands_for(s)) for name, s in defs.items()})):
+    for name in self_defined(defs, DEFS):
         note(("$defs", name), "is defined as itself, so it accepts any value")
         defs[name] = {}
     return Document(root, defs)
@@ -179,15 +176,8 @@ def _flaw(key: str, value: Any) -> str | None:
         json.dumps(value, allow_nan=False)
         validator({key: value})
     except ValueError:
-        return "it does not compile" if key == "pattern" else "its value is not valid JSON Schema"
-    if key == "format" and value not in _FORMATS and (meant := nearest(value, _FORMATS)):
+        flaw = "it does not compile" if key == "pattern" else "its value is not valid JSON Schema"
+        return f"{flaw}: {cut(json.dumps(value))}"
+    if key == "format" and (meant := meant_format(value)):
         return f"`{value}` checks nothing; write `{meant}` if that is meant"
     return None
-
-
-def _stands_for(schema: Schema) -> Iterator[str]:
-    if "$ref" in schema:
-        yield def_name(schema)
-    for steps, part in parts(schema):
-        if steps[0] in SAME_VALUE:
-            yield from _stands_for(part)

@@ -4,12 +4,14 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import jsonschema_rs
+from actionspec.contract import MEDIA
 from actionspec.schema.part import json_type
 from actionspec.schema.validate import validator
-from actionspec.schema.walk import Schema
+from actionspec.schema.walk import Schema, descendants
 from actionspec.spelling import nearest
 
 from ..diagnostics import Place
@@ -42,6 +44,12 @@ _HABITS = {
     "discriminator": "write `by`",
     "min": "write `minimum`, `minLength` or `minItems`",
     "max": "write `maximum`, `maxLength` or `maxItems`",
+}
+_NOT_WRITABLE = {
+    # 2020-12 ignores this one, and the validator does not.
+    "dependencies": "write `dependentRequired` or `dependentSchemas`, as 2020-12 does",
+    MEDIA: "write the type `image` or `audio`",
+    BROKEN: "choose another name",
 }
 _LOSES_ZEROS = re.compile(r"[-+]?(0[0-9]+(\.[0-9]*)?|[0-9]*\.[0-9]+0)")
 
@@ -253,10 +261,16 @@ class Definitions:
             fix = "give a valid JSON Schema 2020-12 that refers only to its own parts"
             self.reader.report(place, "bad-schema", message, fix)
             return {BROKEN: True}
+        for path, inner in descendants(written):
+            if key := next((key for key in _NOT_WRITABLE if key in inner), None):
+                message = f"a `schema` cannot hold `{key}`"
+                place = _inside(node, [*path, key])
+                self.reader.report(place, "bad-schema", message, _NOT_WRITABLE[key])
+                return {BROKEN: True}
         before = len(self.types)
         schema = embed(written, owner, self.types)
-        if len(self.types) > before:
-            self.places |= dict.fromkeys(list(self.types)[before:], node.place)
+        added = islice(reversed(self.types), len(self.types) - before)
+        self.places |= dict.fromkeys(added, node.place)
         self.written[id(schema)] = written
         return schema
 
@@ -274,7 +288,7 @@ class Definitions:
             return reader.number(node)
         if (text := reader.text(node)) is None:
             return None
-        if key == "format" and text not in _FORMATS and (meant := nearest(text, _FORMATS)):
+        if key == "format" and (meant := meant_format(text)):
             message = f"no format is named `{text}`, so nothing would be checked"
             reader.report(node.place, "unknown-format", message, f"did you mean `{meant}`?")
         try:
@@ -284,6 +298,11 @@ class Definitions:
             reader.report(node.place, "bad-pattern", "this pattern does not compile", fix)
             return None
         return text
+
+
+def meant_format(name: str) -> str | None:
+    """The enforced format that this is a misspelling of."""
+    return None if name in _FORMATS else nearest(name, _FORMATS)
 
 
 def _constrain(schema: Schema, constraints: Schema) -> Schema:

@@ -14,7 +14,7 @@ from actionspec.schema.walk import (
     resolve,
 )
 
-from ..publish import TYPE_REF
+from ..publish import DISCRIMINATOR, TYPE_REF
 
 _OF_A_DOCUMENT = ("$defs", "definitions", "$schema", "$id", "$anchor")
 
@@ -50,6 +50,9 @@ def embed(written: Schema, owner: str, types: MutableMapping[str, Schema]) -> Sc
         if not isinstance(schema, dict):
             return schema
         kept = map_children({k: v for k, v in schema.items() if k not in _OF_A_DOCUMENT}, rewrite)
+        if "anyOf" in kept:
+            # Beside `anyOf` this would pass for a `by`, which nothing has checked.
+            kept.pop(DISCRIMINATOR, None)
         if "$ref" not in kept:
             return kept
         reference = {"$ref": TYPE_REF + name_of(kept.pop("$ref"))}

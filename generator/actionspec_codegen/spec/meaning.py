@@ -8,17 +8,16 @@ from typing import Any
 from actionspec.schema.part import Part
 from actionspec.schema.report import Reporter
 from actionspec.schema.validate import validator
-from actionspec.schema.walk import Schema, Subschema, children, descendants, resolve, union_members
+from actionspec.schema.walk import Schema, Subschema, descendants, resolve, union_members
 
 from ..diagnostics import Place
-from ..graph import cyclic
-from ..publish import Publisher, TooLarge, type_name
+from ..graph import self_defined
+from ..publish import TYPE_REF, Publisher, TooLarge
 from .definitions import CONSTRAINS, Definition, Definitions
 from .expression import BROKEN
 from .nodes import Map, Node, Scalar, Seq
 from .read import FLAGS, Reader
 
-_SAME_VALUE = {"anyOf", "oneOf", "allOf", "not", "if", "then", "else", "dependentSchemas"}
 _RANGES = [
     ("minLength", "maxLength"),
     ("minItems", "maxItems"),
@@ -33,7 +32,7 @@ _RANGES = [
 def settle(definitions: Definitions) -> Publisher:
     """Check every definition, put its `default` and `examples` in, and give the publisher."""
     reader, types = definitions.reader, definitions.types
-    for name in sorted(cyclic({name: list(_stands_for(s)) for name, s in types.items()})):
+    for name in self_defined(types, TYPE_REF):
         message = f"`{name}` is defined as itself"
         fix = "a type may mention itself only inside a list, a map or a field"
         reader.report(definitions.places[name], "type-cycle", message, fix)
@@ -50,15 +49,6 @@ def settle(definitions: Definitions) -> Publisher:
         with suppress(TooLarge):
             _check_values(place, examples, publisher.publish(schema), reader)
     return publisher
-
-
-def _stands_for(schema: Subschema) -> Iterator[str]:
-    """The named types that judge the same value as this schema, rather than a part of it."""
-    if name := type_name(schema):
-        yield name
-    for (keyword, *_), child in children(schema):
-        if keyword in _SAME_VALUE:
-            yield from _stands_for(child)
 
 
 def _check_constraints(definition: Definition, publisher: Publisher, reader: Reader) -> None:
