@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from actionspec.schema.cases import canonical
 from actionspec.schema.part import json_type
 from actionspec.schema.walk import (
     ANNOTATIONS,
@@ -96,18 +97,26 @@ class Publisher:
         """Model APIs refuse a root `anyOf`, so the exact union goes under `dependentSchemas`."""
         members = self.alternatives(schema)
         root = self._unfold(self._inline_object(schema))
-        names = dict.fromkeys(name for member in members for name in member["properties"])
+        holders: dict[str, list[Schema]] = {}
+        for member in members:
+            for name in member["properties"]:
+                holders.setdefault(name, []).append(member)
+        opened = sum(not _is_closed(member) for member in members)
         tags = [tag for member in members for tag in self.tags(member["properties"][by])]
         types = set(map(json_type, tags))
         tag: Subschema = ({"type": types.pop()} if len(types) == 1 else {}) | {"enum": tags}
-        merged = {by: tag} | {name: _merge(name, members) for name in names if name != by}
+        merged = {by: tag} | {
+            name: _merge(name, own, len(members), opened)
+            for name, own in holders.items()
+            if name != by
+        }
         return self._finish(
             {
                 "type": "object",
                 **{key: root[key] for key in ("title", "description") if key in root},
                 "properties": merged,
                 "required": [by],
-                "additionalProperties": not all(map(_is_closed, members)),
+                "additionalProperties": opened > 0,
                 DISCRIMINATOR: by,
                 "dependentSchemas": {by: {"anyOf": members}},
             }
@@ -198,12 +207,12 @@ def _is_closed(member: Schema) -> bool:
     return member.get("additionalProperties") is False and "patternProperties" not in member
 
 
-def _merge(name: str, members: list[Schema]) -> Subschema:
+def _merge(name: str, holders: list[Schema], members: int, opened: int) -> Subschema:
     """A field as the root of a union input shows it: no narrower than in any member."""
-    if any(name not in member["properties"] and not _is_closed(member) for member in members):
+    if sum(not _is_closed(holder) for holder in holders) < opened:
         return {}
-    forms = [member["properties"][name] for member in members if name in member["properties"]]
-    if len(forms) == len(members) and all(form == forms[0] for form in forms):
+    forms = [holder["properties"][name] for holder in holders]
+    if len(forms) == members and len(set(map(canonical, forms))) == 1:
         merged: Subschema = forms[0]
         return merged
     # A host that filled in one member's default would break a call to another member.

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from actionspec_codegen.review.diff import diff
+from actionspec_codegen.review.sides import Side
 from support.versions import A, B, C, changes
 
 
@@ -165,3 +167,21 @@ def test_an_id_covers_one_change_whatever_else_changes():
 )
 def test_a_different_new_value_is_a_different_id(old, news):
     assert len({change.id for new in news for change in changes(old, new)}) == len(news)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "rules"),
+    [
+        ({}, {"pattern": "(", "title": "T"}, {"undecided", "hint-changed"}),
+        ({"pattern": "["}, {"pattern": "(", "title": "T"}, {"undecided", "hint-changed"}),
+        ({"pattern": "("}, {"pattern": "(", "title": "T"}, {"hint-changed"}),
+        ({"contentEncoding": "base64"}, {}, set()),
+    ],
+)
+def test_a_keyword_that_cannot_be_read_is_undecided_only_if_it_changed_and_may_judge(
+    old, new, rules
+):
+    def side(field):
+        return [Side("", [{"name": "act", "inputSchema": record(a=STRING | field)}])]
+
+    assert {change.rule.id for change in diff(side(old), side(new), {}).findings} == rules

@@ -1,5 +1,6 @@
 """What objects and arrays hold: each field, other key and item of one case against another's."""
 
+import math
 from collections.abc import Iterator
 from itertools import product
 from typing import TYPE_CHECKING
@@ -29,7 +30,9 @@ def of_arrays(prover: "Prover", left: Case, right: Case) -> list[Gap]:
 
 def of_objects(prover: "Prover", left: Case, right: Case) -> list[Gap]:
     listed = _listed_keys(prover, left)
-    names = {**left.names, **right.names, **dict.fromkeys(listed or ())}
+    # A closed object lacks the other side's own fields, and a merged union may have thousands.
+    theirs = {} if prover.most_keys(left) < math.inf else right.names
+    names = {**left.names, **theirs, **dict.fromkeys(listed or ())}
     gaps = [gap for name in names for gap in _of_field(prover, left, right, name)]
     for name in right.required:
         if name not in left.required:

@@ -156,13 +156,13 @@ class Prover:
             forced = range(min(case.least, case.prefix + 1))
             return any(self.void(case.item(index)) for index in forced) or self._excluded(case)
         if case.kind == "object":
-            if len(case.required) > case.most or case.least > self._most_keys(case):
+            if len(case.required) > case.most or case.least > self.most_keys(case):
                 return True
             if any(self.void(case.field(name)) for name in case.required):
                 return True
         return self._excluded(case)
 
-    def _most_keys(self, case: Case) -> float:
+    def most_keys(self, case: Case) -> float:
         closed = [
             len(part.fields)
             for part in case.parts

@@ -18,7 +18,7 @@ from .rules import ACTION_ADDED
 from .schema_rules import UNDECIDED
 from .sides import Side, Tool
 
-_UNREAD = "dropped `|does not compile|accepts any value"
+_UNREAD = "dropped `(?!.*(checks|says) nothing)|does not compile|accepts any value"
 """In a note of the importer's, that it left out something which may judge values."""
 
 
@@ -58,13 +58,15 @@ def _changes(old: Tool, new: Tool, remarks: list[str]) -> list[Finding]:
     (was, old_notes), (now, new_notes) = _imported(old), _imported(new)
     findings = list(contracts.action_changes(was, now))
     dropped = sorted(set(old_notes) ^ set(new_notes))
-    unread = [note for note in dropped + new_notes if re.search(_UNREAD, note)]
-    if findings or not unread:
-        remarks += dropped
+    # The same note on both sides may hide a change only if nothing else explains the difference.
+    suspects = dropped if findings else dropped + new_notes
+    unread = [note for note in suspects if re.search(_UNREAD, note)]
+    remarks += [note for note in dropped if note not in unread[:1]]
+    if not unread:
         return findings
     note = words.code(unread[0].partition(": ")[2])
     message = f"changed where it cannot be read ({note}); undecided whether that matters"
-    return [Finding(UNDECIDED, "action", message, facts=digest(json.dumps([old, new])))]
+    return [*findings, Finding(UNDECIDED, "action", message, facts=digest(json.dumps([old, new])))]
 
 
 def _imported(tool: Tool) -> tuple[Action, list[str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from copy import copy
+from functools import lru_cache
 from itertools import chain, islice, tee
 from typing import Any
 
@@ -15,6 +16,7 @@ _VALUES = 60
 _SETTINGS = 6
 _TRIES = 400
 _COMPARED = 4
+_REMEMBERED = 64
 
 
 def find(gap: Gap, shows: Callable[[Any], bool], sampler: Sampler) -> Witness | None:
@@ -67,6 +69,13 @@ def _one_fault(gap: Gap, sampler: Sampler) -> Iterator[Any]:
             yield from (around | {gap.field: v} for v in islice(sampler.varied(gap.schemas[0]), 1))
 
 
+# Every changed field of one object needs the same values around it.
+@lru_cache(maxsize=_REMEMBERED)
+def _smallest(case: Case, sampler: Sampler) -> list[Any]:
+    return list(islice(sampler.of(case), 1))
+
+
+@lru_cache(maxsize=_REMEMBERED)
 def _agreed(left: Case, right: Case, sampler: Sampler) -> list[Any]:
     both = narrowed(left, right.parts, conditions=False)
     return [value for case in both[:_COMPARED] for value in islice(sampler.of(case), 1)]
@@ -76,6 +85,7 @@ def _settings(step: Step, sampler: Sampler) -> Iterator[Any]:
     """Values to put a part in. Those that fit both sides come first, as they show one fault."""
     if isinstance(step.key, str):
         yield from _agreed(step.left, step.right, sampler)
+        yield from _smallest(step.left, sampler)
     room = {"required": [step.key]} if isinstance(step.key, str) else {"minItems": step.key + 1}
     yield from islice(sampler.of(step.left.also(room)), _SETTINGS * 2)
 
