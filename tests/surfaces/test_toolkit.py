@@ -1,8 +1,9 @@
 import asyncio
 import json
+from dataclasses import replace
 
 import pytest
-from actionspec import Caller, InvalidInput, Refusal
+from actionspec import ApprovalDenied, Caller, InvalidInput, Refusal
 from actionspec.toolkit import Toolkit
 from actionspec.toolkit.pydantic_ai import ActionToolset
 from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults
@@ -52,6 +53,25 @@ async def test_broken_json_text_inside_a_union_is_returned_as_invalid(shop, text
 async def test_the_caller_is_checked_before_the_arguments_are_read(shop):
     async with Toolkit(shop.server()) as tools:
         assert json.loads((await tools.call("ship", "{")).json)["_tag"] == "Unauthenticated"
+
+
+async def test_an_answer_runs_the_call_that_was_sent_and_no_edit_of_it(project):
+    spec = """
+    types:
+      Exact: {fields: {x: integer, y: integer}}
+      Loose: {fields: {x: integer, y: {type: integer, default: 0}}}
+    actions:
+      act:
+        {description: D., caller: anyone, readOnly: true, approval: always,
+         input: {at: Exact | Loose}, success: string}
+    """
+    project.build(spec, handlers={"act": "def act(input, ctx): return type(input.at).__name__"})
+    async with Toolkit(project.server()) as tools:
+        asked = (await tools.call("act", {"at": {"x": 1}})).approval
+        edited = replace(asked, arguments={"at": {"x": 2, "y": 0}})
+        assert type((await tools.answer(edited, True)).error) is ApprovalDenied
+        assert asked.arguments == {"at": {"x": 1, "y": 0}}
+        assert (await tools.answer(asked, True)).value == "Loose"
 
 
 async def test_concurrent_callers_do_not_mix(shop):

@@ -23,8 +23,10 @@ class Approvals:
     def __init__(self, server: str, store: Store, seconds: int) -> None:
         self._server, self._store, self.seconds = server, store, seconds
 
-    async def ask(self, call: Call, action: Action, arguments: dict[str, Any]) -> None:
-        """Returns only on a yes."""
+    async def ask(
+        self, call: Call, action: Action, sent: dict[str, Any], arguments: dict[str, Any]
+    ) -> None:
+        """Returns only on a yes. `arguments` is `sent` with its defaults filled."""
         request = ApprovalRequest.about(self._server, call.action, action, arguments)
         if call.ask is not None:
             if await call.ask(request) is not True:
@@ -34,7 +36,7 @@ class Approvals:
             await self._store.issue(ticket, self.seconds)
             state = [ticket, self._subject(call, arguments), time.time() + self.seconds]
             token = self._codec.seal(json.dumps(state).encode())
-            raise Refused(ApprovalRequired(), replace(request, token=token))
+            raise Refused(ApprovalRequired(), replace(request, token=token, sent=sent))
         else:
             raise Refused(ApprovalRequired())
 

@@ -1,7 +1,7 @@
 """What a surface hands to the pipeline, and what it gets back."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
 
 from .. import jsontext
@@ -21,6 +21,8 @@ class ApprovalRequest:
     """The question to show, with the arguments in it."""
     token: str = ""
     """Goes back with the answer, and works once. Empty when the answer is given on the spot."""
+    sent: Mapping[str, Any] | None = field(default=None, repr=False)
+    """The arguments before defaults were filled, which may fit another member of a union."""
 
     @classmethod
     def about(cls, server: str, name: str, action: Action, arguments: dict[str, Any]) -> Self:

@@ -138,7 +138,7 @@ class Server(Generic[S]):
             if action.rate_limit is not None:
                 await self._count(call, action.rate_limit)
             if await _needs_approval(call, action, binding, typed, context):
-                await self.approvals.ask(call, action, shapes.with_defaults(arguments))
+                await self.approvals.ask(call, action, arguments, shapes.with_defaults(arguments))
 
         try:
             return shapes.success(await _handle(action, binding, typed, context))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 from .. import jsontext
 from ..context import Caller
 from ..contract import Action, no_such_action
+from ..decode import decoder
 from ..errors import ActionError, InvalidInput, Refusal
 from ..pipeline.calls import Answer, ApprovalRequest, Call, Failure, Outcome, Success, approve
 from ..pipeline.server import Server, turned_away
@@ -58,6 +59,13 @@ class _Tool:
     @cached_property
     def input(self) -> Part:
         return Part(self.action.input)
+
+    def as_sent(self, request: ApprovalRequest) -> Any:
+        """If the host has edited what was shown, that is sent instead, and the seal refuses it."""
+        unedited = request.sent is not None and (
+            decoder(self.input, Any)(request.sent) == request.arguments
+        )
+        return deepcopy(request.sent if unedited else request.arguments)
 
     async def run(self, call: Call) -> ToolResult:
         call.stricter = lambda typed: any(
@@ -187,7 +195,7 @@ class Toolkit:
         if (tool := self._tools.get(_api_name(request.action))) is None:
             return self._unknown(request.action)
         answer = Answer(request.token, approved)
-        return await tool.run(Call(tool.name, deepcopy(request.arguments), caller, answer=answer))
+        return await tool.run(Call(tool.name, tool.as_sent(request), caller, answer=answer))
 
     def _definitions(self, mode: Mode | None) -> Iterator[tuple[str, str, Schema]]:
         for name, action in self.actions.items():
