@@ -45,6 +45,7 @@ async def test_nothing_but_the_protocol_reaches_stdout(lab):
 
 
 async def test_each_bad_line_gets_one_refusal_and_serving_goes_on(lab):
+    long = b"x" * 200_000
     lines = [
         (b"{not json", None, -32700),
         (b"\xff\xfe", None, -32700),
@@ -53,7 +54,11 @@ async def test_each_bad_line_gets_one_refusal_and_serving_goes_on(lab):
         (b"[]", None, -32600),
         (b'{"id":"m"}', "m", -32600),
         (b'{"jsonrpc":"2.0","id":null,"method":"ping"}', None, -32600),
-        (b'{"pad":"' + b"x" * 200_000 + b'"}', None, -32600),
+        (b'{"id":"first","method":"x","params":{"id":7,"a":"%b"}}' % long, "first", -32600),
+        (b'{"method":"x","params":{"a":"%b"},"id":"last"}' % long, "last", -32600),
+        (b'{"method":"x","params":{"a":"%b","id":7}}' % long, None, -32600),
+        (b'{"id":7,"result":{"a":"%b"}}' % long, None, -32600),
+        (b'{"pad":"%b"}' % long, None, -32600),
     ]
     async with spawn(lab, "--max-request-bytes", 1000) as host:
         await host.write(b"\r\n\n".join(line for line, _, _ in lines) + b"\n")
@@ -67,9 +72,8 @@ async def test_each_bad_line_gets_one_refusal_and_serving_goes_on(lab):
 async def test_the_default_limit_on_a_line_is_four_mebibytes(lab):
     async with spawn(lab) as host:
         assert (await host.call("search", {"text": "x" * (2**22 - 1000)})).ok
-        await host.send(host.message("tools/call", {"name": "x" * 2**22}))
+        assert "4194304 bytes" in (await host.call("x" * 2**22)).text
         assert (await host.call("nothing")).ok
-    assert "4194304 bytes" in host.notifications[0]["error"]["message"]
 
 
 @pytest.mark.parametrize("stop", ["stdin", signal.SIGINT, signal.SIGTERM])

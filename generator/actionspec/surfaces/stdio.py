@@ -6,9 +6,11 @@ most malformed ones unanswered. This one has a thread that reads, and writes fro
 
 import asyncio
 import json
+import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, BinaryIO, Self
 
 import anyio
@@ -25,7 +27,28 @@ from ..streams import claim_stdin, claim_stdout
 
 # `printf ... | server` closes stdin right behind its requests, and still wants the quick answers.
 _SECONDS_TO_FINISH = 0.5
-_TOO_LONG = b"too long"
+_BYTES_SEARCHED = 4096
+_ID_AT_THE_END = re.compile(rb',\s*"id"\s*:\s*(-?[0-9]+|"[^"\\]*")\s*}\s*$')
+
+
+@dataclass(frozen=True)
+class _TooLong:
+    """The two ends of a line that was not kept. Clients write a request's id at one of them."""
+
+    head: bytes
+    tail: bytes
+
+    def request_id(self) -> int | str | None:
+        with suppress(ValueError):
+            start = pydantic_core.from_json(self.head, allow_partial=True)
+            if not (isinstance(start, dict) and "method" in start):
+                return None
+            # The last key's value may have been cut short.
+            if "id" in list(start)[:-1]:
+                return _request_id(json.dumps({"id": start["id"]}).encode())
+            if found := _ID_AT_THE_END.search(self.tail):
+                return _request_id(b'{"id":%b}' % found[1])
+        return None
 
 
 async def serve_stdio(
@@ -60,7 +83,7 @@ class _Wire:
         self._stdin, self._stdout, self._limit = stdin, stdout, limit
         self._ready, self._closing = ready, closing
         self._loop = asyncio.get_running_loop()
-        self._lines: asyncio.Queue[bytes] = asyncio.Queue()
+        self._lines: asyncio.Queue[bytes | _TooLong] = asyncio.Queue()
         self._reader = threading.Thread(target=self._read, name="stdin", daemon=True)
         self._unanswered = 0
 
@@ -69,12 +92,16 @@ class _Wire:
         with suppress(RuntimeError):
             with suppress(OSError):
                 while line := self._stdin.readline(self._limit + 2):
-                    if len(line) > self._limit and len(line.rstrip(b"\r\n")) > self._limit:
-                        while line and not line.endswith(b"\n"):
-                            line = self._stdin.readline(2**16)
-                        line = _TOO_LONG
-                    self._loop.call_soon_threadsafe(self._lines.put_nowait, line)
+                    fits = len(line) <= self._limit or len(line.rstrip(b"\r\n")) <= self._limit
+                    item = line if fits else self._skip(line)
+                    self._loop.call_soon_threadsafe(self._lines.put_nowait, item)
             self._loop.call_soon_threadsafe(self._lines.put_nowait, b"")
+
+    def _skip(self, start: bytes) -> _TooLong:
+        tail = start[-_BYTES_SEARCHED:]
+        while not tail.endswith(b"\n") and (more := self._stdin.readline(2**16)):
+            tail = (tail + more)[-_BYTES_SEARCHED:]
+        return _TooLong(start[:_BYTES_SEARCHED], tail)
 
     async def __anext__(self) -> SessionMessage:
         # The SDK first reads once its lifespan has started.
@@ -82,7 +109,7 @@ class _Wire:
             self._reader.start()
             self._ready()
         while line := await self._lines.get():
-            if not line.isspace() and (message := self._parse(line)) is not None:
+            if (message := self._parse(line)) is not None:
                 self._unanswered += isinstance(message, types.JSONRPCRequest)
                 return SessionMessage(message)
         with anyio.move_on_after(_SECONDS_TO_FINISH):
@@ -93,10 +120,12 @@ class _Wire:
         self._lines.put_nowait(b"")
         raise StopAsyncIteration
 
-    def _parse(self, line: bytes) -> types.JSONRPCMessage | None:
-        if line is _TOO_LONG:
+    def _parse(self, line: bytes | _TooLong) -> types.JSONRPCMessage | None:
+        if isinstance(line, _TooLong):
             problem = f"A line may hold {self._limit} bytes; --max-request-bytes raises the limit."
-            self._refuse(None, types.INVALID_REQUEST, problem)
+            self._refuse(line.request_id(), types.INVALID_REQUEST, problem)
+            return None
+        if line.isspace():
             return None
         try:
             data = pydantic_core.from_json(line)
