@@ -24,6 +24,7 @@ MAX_COUNTED = 10_000
 
 _ITEMS_COMPARED = 100
 _LEFT_TO_THE_VALIDATOR = {"not", "contains", "unevaluatedItems", "unevaluatedProperties"}
+_Matches: TypeAlias = Callable[[str], bool]
 _Path: TypeAlias = tuple[str | int, ...]
 # A message is only put together if it is shown.
 _Message: TypeAlias = Callable[[], str]
@@ -39,12 +40,12 @@ class Issue(TypedDict):
 class _Rules:
     flat: Validator
     """Of the keywords that have no subschema."""
-    patterns: dict[str, tuple[Callable[[Any], bool], Part]]
+    patterns: dict[str, tuple[_Matches, Part]]
 
     @classmethod
     def of(cls, part: Part) -> "_Rules":
         nested = {str(steps[0]) for steps, _ in children(part.schema)} | {"$ref", "$dynamicRef"}
-        patterns = {
+        patterns: dict[str, tuple[_Matches, Part]] = {
             pattern: (
                 validator({"pattern": pattern}).is_valid,
                 part.at("patternProperties", pattern),
