@@ -209,6 +209,7 @@ def test_a_deployment_that_has_drifted_is_caught(repository, project):
     [
         (["specs"], 2, "exactly one of"),
         (["specs", "absent.json"], 2, "does not exist"),
+        (["built", "specs"], 2, "did you mean built/demo/contract.json?"),
         (["specs", "--against=--help"], 1, "git has no commit"),
         (["specs", "specs", "--server=x"], 1, "no server is named `x`"),
         (["specs", "text.json"], 1, "is not JSON"),
@@ -220,6 +221,7 @@ def test_a_deployment_that_has_drifted_is_caught(repository, project):
 )
 def test_bad_input_gets_a_plain_error(repository, project, arguments, status, says):
     project.write("text.json", "text")
+    project.write("built/demo/contract.json", "{}")
     project.write("contract.json", '{"format": 1, "actions": {}}')
     project.write("twice.json", '[{"name": "a"}, {"name": "a", "title": "A"}]')
     project.write("bad.yaml", "actions: 1")

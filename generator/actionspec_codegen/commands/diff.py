@@ -81,9 +81,12 @@ def _read(source: str | None, command: str | None, timeout: float) -> "list[Side
     from ..review.sides import read_sides
     from ..spec import spec_files
 
+    if source is None or not os.path.isdir(source) or spec_files(Path(source)):
+        return read_sides(source, command, timeout)
+    if built := min(Path(source).rglob("contract.json"), default=None):
+        raise click.UsageError(f"{source} holds no spec; did you mean {built.as_posix()}?")
     # A build refuses a folder with no spec, but here it means that every server came or went.
-    emptied = source is not None and os.path.isdir(source) and not spec_files(Path(source))
-    return [] if emptied else read_sides(source, command, timeout)
+    return []
 
 
 def _at(ref: str, path: Path) -> "list[Side]":
