@@ -244,3 +244,9 @@ def test_no_damaged_spec_ends_in_anything_but_diagnostics(project):
         except SpecError as failure:
             refused += bool(str(failure))
     assert 200 < refused < 400
+
+
+def test_a_folder_that_links_to_itself_is_read_once(project):
+    folder = project.write("specs/demo/actions.yaml", HEAD).parent
+    (folder / "again").symlink_to(folder)
+    assert [list(spec.contract.actions) for spec in load_specs(folder.parent)] == [["act"]]

@@ -63,7 +63,8 @@ def _of_field(prover: "Prover", left: Case, right: Case, name: str) -> list[Gap]
         gap = Gap("field", field=name, schemas=schemas, subjects=(given,), holders=(left, right))
         return [] if prover.empty(given) else [gap]
     gaps = prover.inner(ours, theirs)
-    if refusing(gaps) and prover.empty(left.also({"required": [name]})):
+    optional = name not in left.required
+    if refusing(gaps) and optional and prover.empty(left.also({"required": [name]})):
         return []
     if name not in left.names or name not in right.names:
         gaps = refusing(gaps)

@@ -67,11 +67,14 @@ def read_spec(stem: str, files: Mapping[str, bytes]) -> Spec:
     return spec
 
 
-def spec_files(path: Path) -> list[Path]:
+def spec_files(path: Path, above: tuple[Path, ...] = ()) -> list[Path]:
     """The spec files at or below a path, in an order that no file system changes."""
     if not path.is_dir():
         return [path]
-    return [file for entry in _entries(path) for file in spec_files(entry)]
+    # A link back to a folder on the way here leads only to files that are already listed.
+    if (folder := path.resolve()) in above:
+        return []
+    return [file for entry in _entries(path) for file in spec_files(entry, (*above, folder))]
 
 
 def _entries(folder: Path) -> list[Path]:
