@@ -10,6 +10,7 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
+from decimal import Decimal
 from functools import cache, cached_property
 from typing import Any, ForwardRef, Literal, TypeAlias, TypeVar, get_args, get_origin
 from uuid import UUID
@@ -56,7 +57,8 @@ def _unchanged(value: Any) -> Any:
 
 
 def _whole(value: Any) -> Any:
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    """`1e23` is 10**23, as it was written, and not the float that is nearest to that."""
+    return int(Decimal(repr(value))) if isinstance(value, float) and value.is_integer() else value
 
 
 def is_model(schema: Schema) -> bool:
@@ -252,6 +254,11 @@ class _Planner:
         }
 
     def model(self, part: Part, model: type[Model]) -> Decode:
+        """Planned when a value first gets there, since a chain of types may be of any length."""
+        planned = cache(lambda: self.new_model(part, model))
+        return lambda value: planned()(value)
+
+    def new_model(self, part: Part, model: type[Model]) -> Decode:
         model.model_rebuild()
         fields = {
             wire: (attribute, self.decoder(part.fields[wire], hint))

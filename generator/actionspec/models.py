@@ -1,14 +1,26 @@
 """The bases of generated models. They hold values; the schema alone decides what is valid."""
 
 import base64
+from contextvars import ContextVar
 from functools import cache
 from typing import Annotated, Any, ClassVar, get_origin, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, field_serializer
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    GetPydanticSchema,
+    field_serializer,
+)
 from pydantic.fields import FieldInfo
+from pydantic_core import core_schema
 
 Number = Annotated[float, GetPydanticSchema(lambda _, handler: handler(int | float))]
 """A JSON number: a `float` to mypy, but an integer is not rounded to one."""
+
+_PREPARED_AT_ONCE = 12
+_depth = ContextVar("depth", default=0)
 
 
 class Model(BaseModel):
@@ -24,6 +36,20 @@ class Model(BaseModel):
         # By default NaN becomes null, which a nullable field would let through.
         ser_json_inf_nan="constants",
     )
+
+    @classmethod
+    def __get_pydantic_core_schema__(
+        cls, source: type[BaseModel], handler: GetCoreSchemaHandler, /
+    ) -> core_schema.CoreSchema:
+        # pydantic recurses through every type that a model leads to, and a long chain of them
+        # would overflow the stack. Those far down it are prepared when a value gets there.
+        if _depth.get() >= _PREPARED_AT_ONCE:
+            return core_schema.no_info_plain_validator_function(cls.model_validate)
+        outer = _depth.set(_depth.get() + 1)
+        try:
+            return handler(source)
+        finally:
+            _depth.reset(outer)
 
 
 class OpenModel(Model):

@@ -238,6 +238,7 @@ async def test_the_schema_and_not_coercion_picks_a_unions_member(project):
         ({"n": 1}, models.Small(n=1)),
         ({"n": 10}, models.Large(n=10)),
         (1.0, 1),
+        (1e23, 10**23),
         (2**70 + 1, 2**70 + 1),
         ("2026-01-02", dt.date(2026, 1, 2)),
         ("2026-01-02t03:04:05.5z", dt.datetime(2026, 1, 2, 3, 4, 5, 500000, dt.UTC)),
@@ -248,3 +249,24 @@ async def test_the_schema_and_not_coercion_picks_a_unions_member(project):
         for beyond_python in ("0000-01-01", "2016-12-31T23:59:60Z"):
             assert (await host.call("act", {"x": beyond_python})).error["_tag"] == "InvalidInput"
     assert [(type(got), got) for got in seen] == [(type(value), value) for _, value in cases]
+
+
+@pytest.mark.anyio
+async def test_a_long_ring_of_types_is_decoded_built_and_returned(project):
+    ring = {f"T{n}": {"fields": {"next?": f"list<T{(n + 1) % 400}> | null"}} for n in range(400)}
+    action = {
+        "description": "D.",
+        "caller": "anyone",
+        "readOnly": True,
+        "input": "T0",
+        "success": "T0",
+    }
+    handler = (
+        "async def act(input, ctx):\n    return type(input).model_validate(input.model_dump())"
+    )
+    project.build(
+        json.dumps({"types": ring, "actions": {"act": action}}), handlers={"act": handler}
+    )
+    deep = json.loads('{"next": [' * 30 + "{}" + "]}" * 30)
+    async with Harness(project.server) as host:
+        assert (await host.call("act", deep)).value == deep
