@@ -38,6 +38,15 @@ def test_a_displaced_flag_works_before_the_action(shop, shop_server):
     assert shop_server.wait_for("action=echo")
 
 
+def test_a_reader_that_has_gone_is_not_a_failed_call(shop):
+    gone, pipe = os.pipe()
+    os.close(gone)
+    streams = {"stdout": pipe, "stderr": subprocess.PIPE}
+    done = subprocess.run(shop.command("call", "word"), cwd=shop.root, check=False, **streams)
+    os.close(pipe)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
 def test_a_wrong_value_is_the_same_error_as_everywhere(shop):
     done = call(shop, "echo", "--state", "shut", "--page-size", "ten")
     assert (done.returncode, done.stdout) == (1, "")

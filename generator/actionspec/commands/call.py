@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -86,8 +87,9 @@ def _run(
             return
         if isinstance(outcome, Success):
             guard.status = 0
-            stdout.write(outcome.text.encode() + b"\n")
-            stdout.flush()
+            # The call has run, whether or not `| head` reads all of its result.
+            with suppress(BrokenPipeError), stdout:
+                stdout.write(outcome.text.encode() + b"\n")
         else:
             click.echo(outcome.text.encode(), err=True)
 
