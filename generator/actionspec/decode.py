@@ -99,7 +99,7 @@ def _paired(
 ) -> Iterator[tuple[Part, type[Model]]]:
     """Objects and classes that all have the same fields, by those fields' types and then by order.
 
-    Order comes last because `typing` caches unions, and may answer `B | A` with `A | B`.
+    `typing` may reorder a union, so the compiler numbers the members wherever order could decide.
     """
     keys: dict[object, list[object]] = {each: [] for each in (*parts, *models)}
     for name in fields if len(models) > 1 else ():

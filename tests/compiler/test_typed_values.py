@@ -15,6 +15,10 @@ types:
   Flag: {fields: {a: boolean}}
   Counts: {fields: {of: list<Count>}}
   Flags: {fields: {of: list<Flag>}}
+  User: {fields: {id: {type: string, pattern: ^u}}}
+  Team: {fields: {id: {type: string, pattern: ^t}}}
+  Bot: {fields: {id: {type: string, pattern: ^b}}}
+  Humans: User | Team
   Empty: {fields: {}}
   Text: string
 """
@@ -30,7 +34,12 @@ def typed(project, input, types=TYPES, model="ActInput"):
 
 @pytest.mark.parametrize(
     ("one", "other", "value"),
-    [("Cat", "Dog", {"kind": "cat", "id": "x"}), ("Counts", "Flags", {"of": [{"a": 1}]})],
+    [
+        ("Cat", "Dog", {"kind": "cat", "id": "x"}),
+        ("Counts", "Flags", {"of": [{"a": 1}]}),
+        ("User", "Team", {"id": "u1"}),
+        ("Bot", "Humans", {"id": "b1"}),
+    ],
 )
 def test_classes_with_the_same_fields_are_told_apart_in_either_order(project, one, other, value):
     fields = f"x?: {one} | {other}, y?: {other} | {one}"
@@ -41,10 +50,32 @@ def test_classes_with_the_same_fields_are_told_apart_in_either_order(project, on
     assert [type(each).__name__ for each in (got.x, got.y, *got.xs, *got.ys)] == [one] * 4
 
 
+def test_named_unions_and_lists_keep_their_classes_in_either_order(project):
+    types = f"""{TYPES}
+  Owner: {{union: [User, Team, {{enum: [me]}}]}}
+  Payer: {{union: [Team, User, {{enum: [me]}}]}}
+"""
+    lists = "xs?: list<User> | list<Team>, ys?: list<Team> | list<User>"
+    user = {"id": "u1"}
+    got = typed(project, f"{{x: Owner, y: Payer, {lists}}}", types)(
+        {"x": user, "y": user, "xs": [user], "ys": [user]}
+    )
+    assert [type(each).__name__ for each in (got.x, got.y, *got.xs, *got.ys)] == ["User"] * 4
+    assert project.complaints() == ""
+
+
+def test_a_union_whose_order_decides_nothing_is_written_plainly(project):
+    typed(project, "{x: Cat | Dog, y: Count | User, z: Humans | null}")
+    source = (project.root / "generated/demo/models.py").read_text()
+    assert "    x: Cat | Dog\n    y: Count | User\n    z: Humans | None\n" in source
+
+
 @pytest.mark.parametrize(
     ("definition", "value", "expected"),
     [
         ("list<Count> | Tally", {"a": 1}, "Tally"),
+        ("Count | Tally | Count | Flag", {"a": True}, "Flag"),
+        ("Humans | User | Bot", {"id": "b1"}, "Bot"),
         ("{union: [{fields: {}, open: true}, Empty]}", {"a": 1}, "dict"),
         (
             "{union: [{schema: {type: string, properties: {a: true}}}, Count, Flag]}",

@@ -9,7 +9,19 @@ from .. import names
 from ..graph import cyclic, dependencies_first
 from ..spec import Spec
 from .python import Expression, Imports, Symbol, bracketed, docstring, literal, statement
-from .types import ANY, LITERAL, MISSING, MODELS, NONE, Field, Types, Union, joined, local_names
+from .types import (
+    ANNOTATED,
+    ANY,
+    LITERAL,
+    MISSING,
+    MODELS,
+    NONE,
+    Field,
+    Types,
+    Union,
+    joined,
+    local_names,
+)
 
 View = dict[str, Any]
 
@@ -113,7 +125,7 @@ def _field(
     line = joined(union)
     if attributes[field.wire] != field.wire:
         alias = (_FIELD, f"(alias={literal(field.wire)})")
-        line = (Symbol("typing", "Annotated"), "[", *line, ", ", *alias, "]")
+        line = (ANNOTATED, "[", *line, ", ", *alias, "]")
     if default:
         line = (*line, " = ", *default)
     spelled = module.spell(line, attributes.values())

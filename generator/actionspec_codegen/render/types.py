@@ -16,12 +16,14 @@ from .. import names
 from ..publish import type_name
 from ..spec import Spec
 from .python import Expression, Symbol, literal
+from .twins import order_matters
 
 MODELS = ".models"
 ANY: Expression = (Symbol("typing", "Any"),)
 NONE: Expression = ("None",)
 MISSING = Symbol("actionspec", "MISSING")
 LITERAL = Symbol("typing", "Literal")
+ANNOTATED = Symbol("typing", "Annotated")
 
 Union: TypeAlias = tuple[Expression, ...]
 
@@ -206,7 +208,13 @@ class Types:
         if len(constants) > 1:
             together = (LITERAL, "[" + ", ".join(str(c[1])[1:-1] for c in constants) + "]")
             union = [together if member in constants else member for member in union]
-        return tuple(dict.fromkeys(union))
+        union = list(dict.fromkeys(union))
+        if several and order_matters(members, self._declared.types):
+            union = [
+                (ANNOTATED, "[", *member, f', "option {n}"]') if local_names((member,)) else member
+                for n, member in enumerate(union, 1)
+            ]
+        return tuple(union)
 
     def _of_kind(self, kind: str, schema: Schema, hint: str) -> Expression:
         if kind == "array":
