@@ -137,3 +137,38 @@ async def test_a_pydantic_ai_agent_goes_through_an_approval(tracker, approved):
             message_history=first.all_messages(), deferred_tool_results=answers, deps=ADMIN
         )
     assert json.loads(second.output).get("_tag") == ("IssueNotFound" if approved else None)
+
+
+async def test_a_call_that_pydantic_ai_resumes_counts_once_toward_a_rate_limit(project):
+    action = (
+        "{description: D., caller: anyone, readOnly: false, approval: always, rateLimit: 1/day}"
+    )
+    project.build(
+        f"actions: {{wipe: {action}}}", handlers={"wipe": "async def wipe(input, ctx): pass"}
+    )
+
+    def model(messages, info):
+        if isinstance(last := messages[-1].parts[-1], ToolReturnPart):
+            return ModelResponse([TextPart(str(last.content))])
+        return ModelResponse([ToolCallPart("wipe", {})])
+
+    async def approved_run():
+        asked = await agent.run("Wipe it.")
+        answers = DeferredToolResults(approvals={asked.output.approvals[0].tool_call_id: True})
+        resumed = await agent.run(
+            message_history=asked.all_messages(), deferred_tool_results=answers
+        )
+        return json.loads(resumed.output)
+
+    toolset = ActionToolset(Toolkit(project.server()))
+    agent = Agent(FunctionModel(model), toolsets=[toolset], output_type=[str, DeferredToolRequests])
+    async with agent:
+        assert await approved_run() is None
+        assert (await approved_run())["_tag"] == "RateLimited"
+
+
+async def test_a_question_that_a_framework_keeps_cannot_be_answered_here(tracker):
+    async with Toolkit(tracker) as tools:
+        waiting = await tools.call("delete_issue", {"id": 1}, caller=ADMIN, approved=False)
+        answered = await tools.answer(waiting.approval, True, caller=ADMIN)
+    assert type(answered.error) is ApprovalDenied

@@ -62,6 +62,8 @@ class Call:
     ask: Ask | None = None
     answer: Answer | None = None
     can_return: bool = False
+    repeats: bool = False
+    """Once approved, it will come again as a new call. That is the one to count."""
     stricter: Callable[[Any], bool] | None = None
     """Given the typed input: whether to ask even though the contract would not."""
 

@@ -135,10 +135,12 @@ class Server(Generic[S]):
             # still stops it and a yes still works once.
             await self.approvals.redeem(call, call.answer, shapes.with_defaults(arguments))
         else:
-            if action.rate_limit is not None:
+            if action.rate_limit is not None and not call.repeats:
                 await self._count(call, action.rate_limit)
             if await _needs_approval(call, action, binding, typed, context):
                 await self.approvals.ask(call, action, arguments, shapes.with_defaults(arguments))
+            if action.rate_limit is not None and call.repeats:
+                await self._count(call, action.rate_limit)
 
         try:
             return shapes.success(await _handle(action, binding, typed, context))

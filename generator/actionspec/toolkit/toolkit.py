@@ -12,8 +12,17 @@ from .. import jsontext
 from ..context import Caller
 from ..contract import Action, no_such_action
 from ..decode import decoder
-from ..errors import ActionError, InvalidInput, Refusal
-from ..pipeline.calls import Answer, ApprovalRequest, Call, Failure, Outcome, Success, approve
+from ..errors import ActionError, ApprovalRequired, InvalidInput, Refusal
+from ..pipeline.calls import (
+    Answer,
+    ApprovalRequest,
+    Call,
+    Failure,
+    Outcome,
+    Refused,
+    Success,
+    approve,
+)
 from ..pipeline.server import Server, turned_away
 from ..results import Results
 from ..schema.part import Part
@@ -166,11 +175,17 @@ class Toolkit:
         ]
 
     async def call(
-        self, name: str, arguments: Any, *, caller: Caller | None = None, approved: bool = False
+        self,
+        name: str,
+        arguments: Any,
+        *,
+        caller: Caller | None = None,
+        approved: bool | None = None,
     ) -> ToolResult:
         """Run a model's call, whose arguments are JSON text or already parsed.
 
-        `approved` is for a framework that keeps approvals itself, and has one for this call.
+        `approved` is for a framework that keeps approvals itself: whether it has one for this call.
+        It repeats a call that waited, so that call gets no token for `answer`.
         """
         if (tool := self._tools.get(name)) is None:
             return self._unknown(name)
@@ -185,8 +200,10 @@ class Toolkit:
         if jsontext.flaw(arguments) is None:
             # The copy keeps a handler from changing the conversation's own record of the call.
             arguments = read_back(tool.input, deepcopy(arguments))
-        ask = approve if approved is True else None
-        return await tool.run(Call(tool.name, arguments, caller, ask=ask, can_return=True))
+        if approved is None:
+            return await tool.run(Call(tool.name, arguments, caller, can_return=True))
+        ask = approve if approved is True else _defer
+        return await tool.run(Call(tool.name, arguments, caller, ask=ask, repeats=True))
 
     async def answer(
         self, request: ApprovalRequest, approved: bool, *, caller: Caller | None = None
@@ -205,6 +222,10 @@ class Toolkit:
     def _unknown(self, name: str) -> ToolResult:
         error = Refusal(no_such_action(name, self._tools))
         return ToolResult(jsontext.dumps(error.body()), error=error)
+
+
+async def _defer(request: ApprovalRequest) -> bool:
+    raise Refused(ApprovalRequired(), request)
 
 
 def _tools_of(source: "Server[Any] | Toolkit") -> Iterable[_Tool]:
