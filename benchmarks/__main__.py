@@ -1,6 +1,7 @@
 """Takes the servers in turn within each round, so that a slow spell costs them all alike."""
 
 import argparse
+import os
 import sys
 import tempfile
 from collections import defaultdict
@@ -19,6 +20,8 @@ def main() -> None:
     parser.add_argument("--sizes", type=int, nargs="+", default=[10, 100, 1000])
     parser.add_argument("--chart", type=Path, default=Path("docs/performance.png"))
     options = parser.parse_args()
+    # An installed package has its bytecode, so no timed process should be compiling source.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
     samples: dict[tuple[str, str, int], list[float]] = defaultdict(list)
 

@@ -25,8 +25,7 @@ _META = {
     "io.modelcontextprotocol/clientCapabilities": {},
 }
 # Its one change from the defaults: FastMCP would look for a newer release at every start.
-_ENVIRONMENT = os.environ | {"FASTMCP_CHECK_FOR_UPDATES": "off"}
-_ENVIRONMENT.pop("PYTHONDONTWRITEBYTECODE", None)
+_ENVIRONMENT = {"FASTMCP_CHECK_FOR_UPDATES": "off"}
 
 
 def stdio(server: str, folder: Path, actions: int, calls: int) -> dict[str, float]:
@@ -87,7 +86,7 @@ def _process(server: str, folder: Path, *arguments: str) -> Iterator[subprocess.
         subprocess.Popen(
             [sys.executable, "-m", MODULES[server], *arguments],
             cwd=folder,
-            env=_ENVIRONMENT,
+            env=os.environ | _ENVIRONMENT,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE if arguments[0] == "stdio" else log,
             stderr=log,
