@@ -1,5 +1,6 @@
 """The errors of a call: the base of declared ones, and those that every server has."""
 
+import json
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -60,6 +61,10 @@ class InvalidInput(BuiltInError):
         rest = f" {more} more issues are not listed." if more else ""
         super().__init__(f"The arguments do not fit the schema. Fix each issue and retry.{rest}")
         self.issues = issues
+
+    def __str__(self) -> str:
+        lines = (f"{json.dumps(issue['path'])} {issue['message']}" for issue in self.issues)
+        return "\n".join([self.message, *lines])
 
     @classmethod
     def as_a_whole(cls, problem: str) -> Self:

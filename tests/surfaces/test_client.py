@@ -33,6 +33,8 @@ async def test_results_and_errors_come_back_as_their_types(shop, connect):
             )
             assert await client.word() == "42"
             assert (await client.label()).picture == Image(data=b"png", mime_type="image/png")
+            with pytest.raises(InvalidInput, match=r'\["id"\] must be an integer'):
+                await client.get(id="1")
             with pytest.raises(InvalidInput, match="do not fit"):
                 await client.pay(models.Cash(by="cash", change=float("nan")))
             await client.get(id=2)
@@ -44,6 +46,22 @@ async def test_a_bad_token_is_unauthenticated(shop, shop_server):
         async with shop.module("demo.client").Client(connection) as client:
             with pytest.raises(Unauthenticated, match="not valid"):
                 await client.word()
+
+
+async def test_a_token_may_end_in_a_line_break_and_a_broken_one_is_not_shown(shop, shop_server):
+    client = shop.module("demo.client").Client
+    for way, url in ((McpHttp, shop_server.url), (Rest, shop_server.root)):
+        async with client(way(url, token="ada\r\n")) as signed_in:
+            assert await signed_in.ship() == "ada"
+        with pytest.raises(ValueError, match="the token alone") as raised:
+            await client(way(url, token="hidden\nhidden")).__aenter__()
+        assert "hidden" not in str(raised.value)
+
+
+async def test_a_wrong_path_is_a_connection_error(shop, shop_server):
+    async with shop.module("demo.client").Client(McpHttp(shop_server.root)) as client:
+        with pytest.raises(ConnectionError):
+            await client.word()
 
 
 async def test_a_server_that_is_not_there_is_a_connection_error(shop):

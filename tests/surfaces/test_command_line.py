@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 
 import pytest
@@ -100,3 +101,23 @@ def test_on_a_terminal_approval_is_a_prompt(shop, typed, status):
     assert (done.returncode, done.stdout) == (status, b"" if status else b"null\n")
     assert b'"id": 7' in screen
     assert (b"ApprovalDenied" in screen) == bool(status)
+
+
+@pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a POSIX terminal")
+def test_ctrl_c_at_the_prompt_exits_1(shop):
+    keyboard, terminal = os.openpty()
+    command = shop.command("call", "cancel", "--id", "7", "--caller", "ada")
+    with subprocess.Popen(command, cwd=shop.root, stdin=terminal, stderr=terminal) as process:
+        os.close(terminal)
+        screen = b""
+        while b"[y/N]" not in screen:
+            screen += os.read(keyboard, 4096)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 1
+    os.close(keyboard)
+
+
+def test_help_says_which_member_of_a_union_a_flag_goes_with(shop):
+    shown = " ".join(call(shop, "pay", "--help").stdout.split())
+    assert "--number TEXT [required with --by card]" in shown
+    assert "--change NUMBER [only with --by cash]" in shown

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .. import jsontext, mcp_wire
+from ..bearer import authorization
 from ..contract import Action
 from ..errors import Refusal
 from ..pipeline.calls import ApprovalRequest, Ask, Failure, Outcome, Success
@@ -30,6 +31,8 @@ class McpStdio:
     async def open(self, *, can_ask: bool) -> AsyncIterator[Send]:
         from mcp import StdioServerParameters
 
+        if isinstance(self.command, str):
+            raise TypeError("give the command as a list of its words")
         program, *arguments = self.command
         environment = dict(self.env) if self.env else None
         server = StdioServerParameters(
@@ -56,7 +59,9 @@ class McpHttp:
 
             async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
                 response = await super().send(request, **options)
-                if not response.is_error or not (body := error_in(await response.aread())):
+                # A 404 says that the URL is wrong, and nothing about the call.
+                refused = response.is_error and response.status_code != 404
+                if not refused or not (body := error_in(await response.aread())):
                     return response
                 error = {"code": 0, "message": body["message"], "data": body}
                 reply = {"jsonrpc": "2.0", "id": None, "error": error}
@@ -64,8 +69,7 @@ class McpHttp:
 
         if not self.url.startswith(("http://", "https://")):
             raise ConnectionError(f"{self.url} is not an http or https URL")
-        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
-        async with KeepsRefusals(headers=headers, timeout=self.timeout) as http:
+        async with KeepsRefusals(headers=authorization(self.token), timeout=self.timeout) as http:
             server = streamable_http_client(
                 self.url, http_client=http, keep_open_on_network_error=True
             )

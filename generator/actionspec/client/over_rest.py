@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .. import jsontext
+from ..bearer import authorization
 from ..contract import Action
 from ..errors import ApprovalDenied
 from ..pipeline.calls import ApprovalRequest, Ask, Failure, Outcome, Success
@@ -29,7 +30,7 @@ class Rest:
     async def open(self, *, can_ask: bool) -> AsyncIterator[Send]:
         import httpx2
 
-        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        headers = authorization(self.token)
         async with httpx2.AsyncClient(headers=headers, timeout=self.timeout) as http:
             yield partial(self._send, http)
 

@@ -12,6 +12,7 @@ from typing import Any
 import anyio.to_thread
 import click
 
+from ..bearer import TOKEN
 from ..client import Connection, InProcess, McpHttp
 from ..contract import no_such_action
 from ..pipeline.calls import ApprovalRequest, Ask, Success, approve
@@ -95,9 +96,7 @@ def _run(
 
     def prepare() -> Callable[[], Awaitable[None]]:
         if own["url"]:
-            return partial(
-                call_through, McpHttp(own["url"], token=os.environ.get("ACTIONSPEC_TOKEN"))
-            )
+            return partial(call_through, McpHttp(own["url"], token=os.environ.get(TOKEN)))
         server = package.create_server(store=os.environ.get("ACTIONSPEC_STORE") or None)
         return partial(call_through, InProcess(server, caller=caller))
 
@@ -118,10 +117,7 @@ def _read_input(source: str | None) -> Any:
 
 
 async def _prompt(request: ApprovalRequest) -> bool:
-    def confirm() -> bool:
-        try:
-            return click.confirm(f"{request.message}\nApprove?", default=False, err=True)
-        except click.Abort:
-            return False
-
-    return await anyio.to_thread.run_sync(confirm, abandon_on_cancel=True)
+    click.echo(f"{request.message}\nApprove? [y/N]: ", nl=False, err=True)
+    # After Ctrl-C the thread is still reading, and Python aborts at exit if it holds stdin's lock.
+    line = await anyio.to_thread.run_sync(os.read, sys.stdin.fileno(), 4096, abandon_on_cancel=True)
+    return line.strip().lower() in (b"y", b"yes")

@@ -61,20 +61,40 @@ def flags_of(root: Part) -> list[Flag]:
             number += 1
             name = f"{stem}-{number}"
         names[name] = field
-    required = root.schema.get("required", ())
     return [
-        _flag(f"field_{number}", name, field, root.fields[field], field in required, names)
+        _flag(f"field_{number}", name, field, root.fields[field], _need(root, field, names), names)
         for number, (name, field) in enumerate(names.items())
     ]
 
 
-def _flag(
-    key: str, name: str, field: str, part: Part, required: bool, taken: dict[str, str]
-) -> Flag:
+def _need(root: Part, field: str, names: dict[str, str]) -> str:
+    """When a field must or may be given; in a union, that depends on the member."""
+    by = root.schema.get("x-discriminator", "")
+    members = root.members if all(by in each.fields for each in (root, *root.members)) else []
+    having = [member for member in members if field in member.fields]
+    needing = [member for member in having if field in member.schema.get("required", ())]
+    if field in root.schema.get("required", ()) or (needing and needing == members):
+        return "[required]"
+
+    def tagged(how: str, these: list[Part]) -> str:
+        flag = next(name for name, wire in names.items() if wire == by)
+        tags = [tag for member in these for tag in member.fields[by].constants or ()]
+        return f"[{how} with --{flag} {_choices(tags)}]"
+
+    notes = [tagged("required", needing)] if needing else []
+    notes += [tagged("only", having)] if having not in (needing, members) else []
+    return " ".join(notes)
+
+
+def _choices(values: list[Any]) -> str:
+    return "|".join(v if isinstance(v, str) else jsontext.dumps(v) for v in values)
+
+
+def _flag(key: str, name: str, field: str, part: Part, need: str, taken: dict[str, str]) -> Flag:
     kinds, items = _kinds(part), _items(part)
     notes = [part.schema.get("description", "")]
     notes += ["Repeat for each item."] if items else []
-    notes += ["[required]"] if required else []
+    notes.append(need)
     if "default" in part.schema:
         notes.append(f"[default: {jsontext.dumps(part.schema['default'])}]")
     about = " ".join(filter(None, notes))
@@ -104,7 +124,7 @@ def _metavar(part: Part) -> str:
     members = [member for member in part.alternatives if member.types != {"null"}]
     if members and all(member.constants for member in members):
         values = [value for member in members for value in member.constants or ()]
-        return "[" + "|".join(v if isinstance(v, str) else jsontext.dumps(v) for v in values) + "]"
+        return f"[{_choices(values)}]"
     kinds = _kinds(part) - {"null"}
     labels = {"string": "TEXT", "integer": "INTEGER", "number": "NUMBER"}
     return labels.get(kinds.pop(), "JSON") if len(kinds) == 1 else "JSON"

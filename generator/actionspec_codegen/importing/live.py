@@ -10,6 +10,7 @@ from typing import Any
 
 import anyio
 import httpx2
+from actionspec.bearer import TOKEN, sendable
 from mcp import Client, MCPError, StdioServerParameters, stdio_client
 from mcp.client import Transport
 from mcp.client.oauth import BearerAuth, OAuthError
@@ -19,8 +20,6 @@ from mcp.shared.exceptions import ConnectionClosedError
 from pydantic import ValidationError
 
 from .source import SourceError, Tool, listed_tools
-
-TOKEN = "ACTIONSPEC_TOKEN"
 
 _MOST_PAGES = 10_000
 _LAST_WORDS = 400
@@ -52,9 +51,10 @@ def over_stdio(command: str, timeout: float) -> list[Tool]:
 def over_http(url: str, timeout: float) -> list[Tool]:
     # The userinfo and the query may hold a secret, which must not reach a CI log.
     origin = re.sub(r"(?<=//)[^/]*@|[?#].*", "", url)
-    token = os.environ.get(TOKEN, "").strip()
-    if not re.fullmatch(r"[!-~]*", token):
-        raise SourceError(f"{TOKEN} must hold the token alone, in ASCII and without spaces")
+    try:
+        token = sendable(os.environ.get(TOKEN), TOKEN)
+    except ValueError as error:
+        raise SourceError(str(error)) from None
     statuses: list[int] = []
 
     async def watch(response: httpx2.Response) -> None:
