@@ -1,9 +1,10 @@
 """The bases of generated models. They hold values; the schema alone decides what is valid."""
 
 import base64
+from collections.abc import Mapping
 from contextvars import ContextVar
 from functools import cache
-from typing import Annotated, Any, ClassVar, get_origin, get_type_hints
+from typing import Annotated, Any, ClassVar, Self, get_origin, get_type_hints
 
 from pydantic import (
     BaseModel,
@@ -36,6 +37,14 @@ class Model(BaseModel):
         # By default NaN becomes null, which a nullable field would let through.
         ser_json_inf_nan="constants",
     )
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """Takes wire names too, as `model_dump` gives them. pydantic would drop an unknown key."""
+        attributes = {wire: attribute for wire, (attribute, _) in wire_fields(type(self)).items()}
+        update = {attributes.get(key, key): value for key, value in (update or {}).items()}
+        if self.model_extra is None and (unknown := update.keys() - attributes.values()):
+            raise ValueError(f"{type(self).__name__} has no field `{min(unknown)}`")
+        return super().model_copy(update=update, deep=deep)
 
     @classmethod
     def __get_pydantic_core_schema__(

@@ -114,3 +114,12 @@ def test_a_field_may_be_named_like_a_parameter_of_pydantic(project):
     arguments = {"cls": "a", "self": "b", "values": "c", "_fields_set": "d"}
     decode = typed(project, str(dict.fromkeys(arguments, "string")))
     assert decode(arguments).model_dump() == arguments
+
+
+def test_a_copy_takes_a_dumped_update_and_refuses_an_unknown_field(project):
+    decode = typed(project, "{from: string, to?: string}")
+    old, update = decode({"from": "a", "to": "b"}), decode({"from": "c"}).model_dump()
+    assert old.model_copy(update=update).model_dump() == {"from": "c", "to": "b"}
+    assert old.model_copy(update={"from_": "d"}).from_ == "d"
+    with pytest.raises(ValueError, match="ActInput has no field `too`"):
+        old.model_copy(update={"too": "c"})
