@@ -73,6 +73,7 @@ async def test_what_a_mode_cannot_express_is_described_and_still_enforced(projec
             tool["name"]: tool["input_schema"] for tool in tools.anthropic_tools(strict=True)
         }
         assert '"minimum":2' in schemas["parts"]["properties"]["n"]["description"]
+        assert '{"$defs":{"Node":{"type":"object"' in schemas["tree"]["description"]
 
         leaf = {"_json": '{"name": "c"}'}
         for name, arguments, tag in [

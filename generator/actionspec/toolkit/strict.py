@@ -9,7 +9,7 @@ from typing import Any
 
 from .. import jsontext
 from ..schema.part import Part, json_type
-from ..schema.walk import ANNOTATIONS, Schema, assertions
+from ..schema.walk import ANNOTATIONS, Schema, assertions, descendants
 
 AS_JSON = "_json"
 """`{"_json": text}` stands for a value of a shape that the mode has no words for."""
@@ -52,7 +52,19 @@ def strict_schema(schema: Schema, mode: Mode) -> Schema:
     written = writer.object(root, 1) if _has_fields(root) else _as_json(root)
     if writer.properties > mode.properties:
         return _as_json(root)
+    if _has_fields(root):
+        written = _with_glossary(written, writer.definitions, schema)
     return written | ({"$defs": writer.definitions} if writer.definitions else {})
+
+
+def _with_glossary(written: Schema, definitions: dict[str, Schema], schema: Schema) -> Schema:
+    """A schema that is quoted in a description may refer to parts that are written nowhere."""
+    parts = (part for each in (written, *definitions.values()) for _, part in descendants(each))
+    named = {key: schema[key] for key in ("$defs", "definitions") if key in schema}
+    if not named or not any('"$ref":"#/' in part.get("description", "") for part in parts):
+        return written
+    note = f"In descriptions, a $ref points into this: {jsontext.dumps(named)}"
+    return written | {"description": f"{written.get('description', '')} {note}".strip()}
 
 
 class _Writer:
