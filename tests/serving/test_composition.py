@@ -1,4 +1,5 @@
 import asyncio
+import socket
 
 import pytest
 from actionspec.testing import REVISIONS, Harness
@@ -70,3 +71,36 @@ def test_a_feature_named_like_an_action_stops_the_start(project):
     assert (
         done.stderr == "startup failed: `features` adds a tool `act`, which is an action's name\n"
     )
+
+
+def test_a_start_that_cannot_work_fails_with_one_line(project):
+    project.build(SPEC.replace("true", "false"))
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        busy = project.run(*project.command("http", "--port", taken.getsockname()[1]))
+    empty = project.run(*project.command("stdio", "--read-only"))
+    project.build(hooks="async def features(server): pass")
+    unawaited = project.run(*project.command("stdio"))
+    for done, words in [
+        (busy, "cannot listen"),
+        (empty, "no read-only"),
+        (unawaited, "plain `def`"),
+    ]:
+        [line] = done.stderr.splitlines()
+        assert (done.returncode, line.startswith("startup failed"), words in line) == (
+            1,
+            True,
+            True,
+        )
+
+
+async def test_authorize_may_raise_an_error_that_the_action_lists(project):
+    spec = """
+    errors: {Gone: {message: Gone.}}
+    actions:
+      listing: {description: D., caller: anyone, readOnly: true, errors: [Gone]}
+      silent: {description: D., caller: anyone, readOnly: true}
+    """
+    project.build(spec, hooks="from .errors import Gone\ndef authorize(*_): raise Gone()")
+    async with Harness(project.server) as host:
+        tags = [(await host.call(name)).error["_tag"] for name in ("listing", "silent")]
+    assert tags == ["Gone", "InternalError"]

@@ -134,9 +134,8 @@ class Guard:
             error = error.exceptions[0]
         frames = traceback.extract_tb(error.__traceback__)
         # What the runtime itself refuses needs no traceback; what the user's code raises does.
-        refused = isinstance(error, ValueError) and Path(frames[-1].filename).is_relative_to(
-            _RUNTIME
-        )
+        own = bool(frames) and Path(frames[-1].filename).is_relative_to(_RUNTIME)
+        refused = own and isinstance(error, ValueError | OSError)
         if not refused:
             traceback.print_exception(error)
         cause = error if refused else f"{type(error).__name__}: {error}"

@@ -128,7 +128,10 @@ class Server(Generic[S]):
         )
 
         if self.hooks.authorize is not None:
-            await self._authorize(self.hooks.authorize, call, action, typed)
+            try:
+                await self._authorize(self.hooks.authorize, call, action, typed)
+            except ActionError as error:
+                return self._raised(call.action, error)
 
         if call.answer is not None:
             # The call was counted when it was asked. Even if it would not be asked now, a no
@@ -159,12 +162,7 @@ class Server(Generic[S]):
         self, hook: Callable[..., Any], call: Call, action: Action, typed: Any
     ) -> None:
         caller = None if action.public else call.caller
-        try:
-            verdict = await invoke(hook, caller, call.action, typed, self.services)
-        except (Forbidden, Refusal) as error:
-            if error._received:
-                raise
-            raise Refused(error) from None
+        verdict = await invoke(hook, caller, call.action, typed, self.services)
         if verdict is False:
             raise Refused(Forbidden())
         if verdict is not True:

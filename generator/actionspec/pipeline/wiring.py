@@ -75,13 +75,15 @@ class Wiring(Generic[S]):
         bound = self._bindings.keys() | self._errors.keys()
         if contract.actions.keys() | contract.errors.keys() != bound:
             raise ValueError("contract.json and server.py come from different builds; build again")
+        if not (names := contract.select(actions, read_only=read_only)):
+            raise ValueError(f"this leaves no {'read-only ' * read_only}action to serve")
         return Server(
             contract,
             self._hooks,
             self._bindings,
             self._errors,
             folder=self._folder,
-            names=contract.select(actions, read_only=read_only),
+            names=names,
             services=services,
             store=Store(store),
             approval_seconds=approval_seconds,

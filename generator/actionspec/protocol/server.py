@@ -1,5 +1,6 @@
 """The SDK server that carries the actions, and the `features` beside them."""
 
+import inspect
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
@@ -35,6 +36,8 @@ def sdk_server(
             yield services
 
     if features and server.hooks.features:
+        if inspect.iscoroutinefunction(server.hooks.features):
+            raise ValueError("`features` only registers things, so it must be a plain `def`")
         sealing = RequestStateSecurity(keys=[server.store.secret])
         extra = MCPServer(
             **about, lifespan=lifespan, log_level=None, request_state_security=sealing
