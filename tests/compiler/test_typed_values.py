@@ -84,6 +84,7 @@ def test_a_union_whose_order_decides_nothing_is_written_plainly(project):
         ),
         (f"{{union: [{{enum: ['{DAY}'], format: date}}, list<date>]}}", DAY, "str"),
         ("{union: [{type: Text, format: date}, list<date>]}", DAY, "str"),
+        ("{type: datetime, pattern: '[.][0-9]{3}Z$'}", f"{DAY}T00:00:00.120Z", "str"),
         ("{schema: {type: number, enum: [1, 2]}}", 1.0, "int"),
         ("{schema: {enum: [1, 2], anyOf: [{minimum: 1}]}}", 1.0, "int"),
     ],

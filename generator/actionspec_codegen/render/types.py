@@ -230,7 +230,11 @@ class Types:
             )
             value = joined(self._union(rest, names.inline_class(hint, "Value")))
             return (Symbol("builtins", "dict"), "[", *_SCALARS["string"], ", ", *value, "]")
-        return _FORMATS.get(schema.get("format", "") if kind == "string" else "", _SCALARS[kind])
+        format = schema.get("format", "") if kind == "string" else ""
+        # These have several spellings, and a pattern may refuse the one that Python writes back.
+        if format in ("date-time", "uuid") and "pattern" in schema:
+            return _SCALARS[kind]
+        return _FORMATS.get(format, _SCALARS[kind])
 
 
 def _literals(schema: Schema) -> list[Any]:
