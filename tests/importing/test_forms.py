@@ -134,6 +134,15 @@ def test_a_field_takes_its_shortest_exact_form(schema, written):
         (TEXT | {"default": "a"}, "string", "the field is required"),
         (TEXT | {"examples": [1, "a"]}, TEXT | {"examples": ["a"]}, "dropped the example 1"),
         (TEXT | {"pattern": "("}, "string", "does not compile"),
+        *(
+            (TEXT | {"pattern": given}, TEXT | {"pattern": meant}, "validators agree")
+            for given, meant in [
+                (r"^[\w-.a-z]{2}$", r"^[\w\-.a-z]{2}$"),
+                (r"[\d-a-z]", r"[\d\-a\-z]"),
+                ("^/users/{id}$", r"^/users/\{id\}$"),
+                (r"^\<a\>\\<$", r"^<a>\\<$"),
+            ]
+        ),
         (TEXT | {"format": "datetime"}, "string", "write `date-time`"),
         (TEXT | {"nullable": True}, "string", "OpenAPI's `nullable`"),
         (TEXT | {"x-media": "image"}, "string", "dropped `x-media`"),
@@ -330,3 +339,11 @@ def test_a_tool_past_the_limits_of_a_spec_is_named(levels, said):
         schema = record(a=schema)
     with pytest.raises(SourceError, match=said):
         import_tools([tool(schema)], name="demo")
+
+
+def test_a_reference_to_a_urn_is_followed_as_jackson_writes_it():
+    urn = "urn:jsonschema:com:example:Place"
+    result = Result(tool(record(home=record(city=TEXT) | {"id": urn}, work={"$ref": urn})))
+    home = {"city": "a"}
+    assert result.accepts({"home": home, "work": home})
+    assert not result.accepts({"home": home, "work": 1})

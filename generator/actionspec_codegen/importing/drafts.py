@@ -4,13 +4,15 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from actionspec.jsontext import cut
 from actionspec.schema.walk import ANNOTATIONS, Schema
 
 from ..publish import DISCRIMINATOR
+from ..spec.portable import portable
 
 _Say: TypeAlias = Callable[[str], None]
 
-_UNSTATED = 9999
+UNSTATED = 9999
 """MCP reads such a schema as 2020-12, but servers older than that rule wrote draft-07."""
 _SINCE = {
     **dict.fromkeys(("const", "contains", "propertyNames"), 6),
@@ -24,7 +26,7 @@ _BESIDE_A_REFERENCE = {*ANNOTATIONS, "$ref", "$id", "id", "definitions", "$defs"
 
 def draft_of(root: Schema) -> int:
     match = re.search(r"json-schema\.org/draft[-/](\d{2,4})", str(root.get("$schema")))
-    return int(match[1]) if match else _UNSTATED
+    return int(match[1]) if match else UNSTATED
 
 
 def respell(written: Schema, draft: int, say: _Say) -> Schema:
@@ -40,9 +42,9 @@ def respell(written: Schema, draft: int, say: _Say) -> Schema:
             schema[key] = value
     if draft <= 4:
         schema.pop("id", None)
-    for step in (_tuple, _bounds, _types, _constant, _required, _openapi):
+    for step in (_tuple, _bounds, _types, _constant, _required, _patterns, _openapi):
         step(schema, say)
-    if draft <= 7 or draft == _UNSTATED:
+    if draft <= 7 or draft == UNSTATED:
         _dependencies(schema)
     return schema
 
@@ -87,6 +89,18 @@ def _required(schema: Schema, say: _Say) -> None:
             required = [*required, name]
     if required:
         schema["required"] = list(dict.fromkeys(required))
+
+
+def _patterns(schema: Schema, say: _Say) -> None:
+    def respelled(pattern: str) -> str:
+        if (meant := portable(pattern) or pattern) != pattern:
+            say(f"wrote the pattern {cut(pattern)} as {cut(meant)}, which validators agree on")
+        return meant
+
+    if isinstance(schema.get("pattern"), str):
+        schema["pattern"] = respelled(schema["pattern"])
+    if isinstance(keyed := schema.get("patternProperties"), dict):
+        schema["patternProperties"] = {respelled(p): inner for p, inner in keyed.items()}
 
 
 def _dependencies(schema: Schema) -> None:

@@ -17,7 +17,7 @@ from ..publish import DISCRIMINATOR
 from ..spec.definitions import CONSTRAINS, meant_format
 from ..spec.language import CONSTRAINTS
 from .document import DEFS, NOTHING, Document, Note, Path
-from .drafts import draft_of, respell
+from .drafts import UNSTATED, draft_of, respell
 from .simplify import types_of
 
 _ONE = {"items", "contains", "additionalProperties", "propertyNames", "not", "if", "then", "else"}
@@ -69,6 +69,9 @@ class _Upgrader:
         if not isinstance(value, dict):
             return
         own = value.get("id" if self.draft <= 4 else "$id")
+        if self.draft == UNSTATED and isinstance(urn := value.get("id"), str) and urn[:4] == "urn:":
+            # Jackson names its schemas so, and states no draft.
+            own = own or urn
         address, _, anchor = (own if isinstance(own, str) else "").partition("#")
         if address:
             resource = self.addresses.setdefault(address, value)

@@ -20,6 +20,7 @@ from . import language
 from .embed import as_object, embed
 from .expression import BROKEN, list_of, map_of, parse, union_of
 from .nodes import Entry, Map, Node, Scalar, Seq
+from .portable import portable
 from .read import Reader, Section, whole
 
 CONSTRAINS = {
@@ -267,6 +268,9 @@ class Definitions:
                 place = _inside(node, [*path, key])
                 self.reader.report(place, "bad-schema", message, _NOT_WRITABLE[key])
                 return {BROKEN: True}
+            patterns = [inner.get("pattern", ""), *inner.get("patternProperties", ())]
+            if not all(self.sound_pattern(p, _inside(node, [*path])) for p in patterns if p):
+                return {BROKEN: True}
         before = len(self.types)
         schema = embed(written, owner, self.types)
         added = islice(reversed(self.types), len(self.types) - before)
@@ -291,13 +295,16 @@ class Definitions:
         if key == "format" and (meant := meant_format(text)):
             message = f"no format is named `{text}`, so nothing would be checked"
             reader.report(node.place, "unknown-format", message, f"did you mean `{meant}`?")
-        try:
-            validator({key: text})
-        except ValueError:
+        return text if key == "format" or self.sound_pattern(text, node.place) else None
+
+    def sound_pattern(self, pattern: str, place: Place) -> bool:
+        if (meant := portable(pattern)) is None:
             fix = "write an ECMAScript regular expression, in single quotes"
-            reader.report(node.place, "bad-pattern", "this pattern does not compile", fix)
-            return None
-        return text
+            self.reader.report(place, "bad-pattern", "this pattern does not compile", fix)
+        elif meant != pattern:
+            message = "validators do not agree on what this pattern means"
+            self.reader.report(place, "bad-pattern", message, f"write `{meant}`")
+        return meant == pattern
 
 
 def meant_format(name: str) -> str | None:
