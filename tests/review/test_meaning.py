@@ -175,6 +175,17 @@ def test_a_different_new_value_is_a_different_id(old, news):
         ({}, {"pattern": "(", "title": "T"}, {"undecided", "hint-changed"}),
         ({"pattern": "["}, {"pattern": "(", "title": "T"}, {"undecided", "hint-changed"}),
         ({"pattern": "("}, {"pattern": "(", "title": "T"}, {"hint-changed"}),
+        (
+            {"pattern": "(" + "a" * 300},
+            {"pattern": "(" + "a" * 301, "title": "T"},
+            {"undecided", "hint-changed"},
+        ),
+        (
+            {"$ref": "#/$defs/X", "$defs": {"X": {}}},
+            {"$ref": "#/$defs/X", "$defs": {"X": {"maxLength": 1}}, "title": "T"},
+            {"undecided", "hint-changed"},
+        ),
+        ({"pattern": r"^[\w-.]+$"}, {"pattern": r"^[\w.-]+$"}, set()),
         ({"contentEncoding": "base64"}, {}, set()),
     ],
 )

@@ -26,6 +26,18 @@ INPUTS = [
     ({"a": {"enum": [1]}}, {"a": {"enum": [True]}}, "value-removed", "value-removed"),
     ({"a": {"union": [A, B]}}, {"a": A}, "variant-removed", "variant-added"),
     ({"a": "string"}, {"a": "uuid"}, "type-changed", "type-widened"),
+    (
+        {"a": {"type": "string", "pattern": "^https://"}},
+        {"a": {"type": "uri", "pattern": "^https://"}},
+        "type-changed",
+        "type-widened",
+    ),
+    (
+        {"a": "list<integer> | list<string>"},
+        {"a": {"union": ["list<integer>", {"type": "list<string>", "maxItems": 3}]}},
+        "limit-tightened",
+        "limit-loosened",
+    ),
     ({"a": "string"}, {"a": {"enum": ["x"]}}, "limit-tightened", "limit-loosened"),
     ({"a": A | {"open": True}}, {"a": A}, "limit-tightened", "limit-loosened"),
     *(
@@ -43,6 +55,9 @@ INPUTS = [
             ("string", {"pattern": "^[a-z/]+$"}, {"pattern": "^[a-z]+$"}),
             ("list<string>", {}, {"uniqueItems": True}),
             ("list<string>", {}, {"minItems": 1}),
+            ("list<uuid>", {"uniqueItems": True}, {"uniqueItems": True, "maxItems": 9}),
+            ("uuid", {}, {"pattern": "^.{19}[89ab]"}),
+            ("email", {}, {"pattern": "^[a-z.]+@"}),
         ]
     ),
 ]

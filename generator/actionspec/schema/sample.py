@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from ..jsontext import MAX_LEVELS
 from .cases import Case, Parts, canonical, cases, distinct, narrowed
 from .part import Part
-from .scalars import MAX_CHARACTERS, numbers, strings
+from .scalars import MAX_CHARACTERS, counted, numbers, strings
 from .walk import Schema
 
 _TRIES = 200
@@ -137,7 +137,11 @@ def _arrays(case: Case, inner: _Inner) -> Iterator[list[Any]]:
         for value in inner(case.item(index)) if longer else ():
             yield [*(longer or [])[:index], value, *(longer or [])[index + 1 :]]
     yield base + base[-1:]
-    for size in (count + 1, *([int(most)] if most <= 100 else [])):
+    for size in (
+        count + 1,
+        *([case.prefix + 2] if case.prefix else []),
+        *([int(most)] if most <= 100 else []),
+    ):
         yield _items(case, size, inner) or base
 
 
@@ -148,8 +152,8 @@ def _items(case: Case, count: int, inner: _Inner) -> list[Any] | None:
     items = [value for index in range(leading) for value in islice(inner(case.item(index)), 1)]
     rest = case.item(case.prefix)
     if any(case.stated("uniqueItems")):
-        counted = (v for n in range(2, 2 * count + 2) for v in (n, f"x{n}"))
-        more = (value for value in counted if all(part.accepts(value) for part in rest))
+        spare = (value for number in range(2, 2 * count + 2) for value in counted(number))
+        more = (value for value in spare if all(part.accepts(value) for part in rest))
         items = list(islice(distinct(chain(items, inner(rest), more)), count))
     else:
         for value in islice(inner(rest), 1):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from datetime import date, timedelta
 from fractions import Fraction
 
 from .cases import Case
@@ -14,12 +15,15 @@ _FORMATS = {
     "date-time": ("2026-01-01T00:00:00Z", "2026-12-31T23:59:59.5+01:00"),
     "time": ("00:00:00Z", "23:59:59.5+01:00"),
     "duration": ("P1D", "PT1H"),
-    "uuid": ("00000000-0000-4000-8000-000000000000", "ffffffff-ffff-4fff-bfff-ffffffffffff"),
+    "uuid": (
+        *("00000000-0000-4000-8000-000000000000", "ffffffff-ffff-4fff-bfff-ffffffffffff"),
+        *(f"{digit * 8}-{digit * 4}-{digit * 4}-{digit * 4}-{digit * 12}" for digit in "1A"),
+    ),
     "ipv4": ("192.0.2.1", "192.0.2.255"),
     "ipv6": ("2001:db8::1", "2001:db8::ff"),
     "json-pointer": ("/x", "/x/0"),
     "relative-json-pointer": ("0", "1/x"),
-    **dict.fromkeys(("email", "idn-email"), ("x@example.com", "x.y@example.org")),
+    **dict.fromkeys(("email", "idn-email"), ("x@example.com", "x.y@example.org", "x=y@example")),
     **dict.fromkeys(("hostname", "idn-hostname"), ("example.com", "example.org")),
     **dict.fromkeys(("uri", "iri"), ("https://example.com", "http://example.org/x?y=1", "urn:x")),
 }
@@ -39,10 +43,19 @@ def strings(case: Case) -> Iterator[str]:
             yield "x" * length
         elif (found := search(match, avoid, length, most).text) is not None:
             yield found
+            # What a pattern leaves free, a format may not.
+            yield from (found + " ^",) if case.avoided("format") else ()
         for text in formatted[:1]:
             yield text + "/" * (length - len(text))
             yield text.rjust(length, "x")
     yield from (text.ljust(least, "x") for text in _TEXTS)
+
+
+def counted(number: int) -> tuple[object, ...]:
+    """A different value of each common kind for each number, to fill a list of unique items."""
+    day = (date(2026, 1, 1) + timedelta(number % 2**20)).isoformat()
+    texts = f"x{number}", f"x{number}@example.com", f"https://example.com/{number}"
+    return number, *texts, f"00000000-0000-4000-8000-{number:012}", day, f"{day}T00:00:00Z"
 
 
 def numbers(case: Case) -> Iterator[float]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,10 +33,15 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class Imported:
     text: str
     """The spec, which passes every check of a build."""
-    notes: tuple[str, ...]
-    """What was dropped or changed, each as `<tool>: <path>: <what>`."""
+    paths: Mapping[str, Path]
+    """Where in its tool each note's subject stands."""
     spec: Spec
     """The text, once read and checked."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was dropped or changed, each as `<tool>: <path>: <what>`."""
+        return tuple(self.paths)
 
 
 def import_tools(tools: Sequence[Tool], *, name: str, caller: str = "authenticated") -> Imported:
@@ -45,11 +50,11 @@ def import_tools(tools: Sequence[Tool], *, name: str, caller: str = "authenticat
         raise SourceError("there are no tools to import")
     types = NamedTypes()
     actions = {}
-    notes: list[str] = []
+    notes: dict[str, Path] = {}
     for tool, action in zip(tools, _action_names([tool["name"] for tool in tools]), strict=True):
 
         def note(path: Path, text: str, tool: str = tool["name"]) -> None:
-            notes.append(printable(f"{tool}: {'/'.join(map(str, path))}: {text}"))
+            notes[printable(f"{tool}: {'/'.join(map(str, path))}: {text}")] = path
 
         if action != tool["name"]:
             clash = re.fullmatch(ACTION_NAME, tool["name"])
@@ -71,7 +76,7 @@ def import_tools(tools: Sequence[Tool], *, name: str, caller: str = "authenticat
         owners = [line.split(":")[0].strip() for line in above if re.match(r"  \S", line)]
         where = f" (at `{owners[-1]}`)" if owners else ""
         raise SourceError(f"no spec can hold these tools{where}: {first.message}") from None
-    return Imported(text, tuple(dict.fromkeys(notes)), spec)
+    return Imported(text, notes, spec)
 
 
 def _own_copy(tool: Tool, note: Note) -> Tool:

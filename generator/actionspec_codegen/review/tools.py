@@ -5,11 +5,14 @@ Both are read as `codegen import` reads a tool, so what `tools/list` cannot say 
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
 
 from actionspec.contract import Action
 
 from ..importing import SourceError, import_tools
+from ..importing.document import Path
 from ..spec.language import ACTION_NAME
 from . import contracts, words
 from .finding import Finding, ReviewError
@@ -57,9 +60,13 @@ def _changes(old: Tool, new: Tool, remarks: list[str]) -> list[Finding]:
             old, new = old | {key: {"type": "object"}}, new | {key: {"type": "object"}}
     (was, old_notes), (now, new_notes) = _imported(old), _imported(new)
     findings = list(contracts.action_changes(was, now))
-    dropped = sorted(set(old_notes) ^ set(new_notes))
-    # The same note on both sides may hide a change only if nothing else explains the difference.
-    suspects = dropped if findings else dropped + new_notes
+    dropped = sorted(old_notes.keys() ^ new_notes.keys())
+    # The same note on both sides may hide a change.
+    suspects = dropped + [
+        note
+        for note, path in new_notes.items()
+        if not findings or not _equal(_subject(old, path, note), _subject(new, path, note))
+    ]
     unread = [note for note in suspects if re.search(_UNREAD, note)]
     remarks += [note for note in dropped if note not in unread[:1]]
     if not unread:
@@ -69,10 +76,30 @@ def _changes(old: Tool, new: Tool, remarks: list[str]) -> list[Finding]:
     return [*findings, Finding(UNDECIDED, "action", message, facts=digest(json.dumps([old, new])))]
 
 
-def _imported(tool: Tool) -> tuple[Action, list[str]]:
+def _subject(tool: Tool, path: Path, note: str) -> object:
+    """The part that a note is about, and whatever a reference in it could have meant."""
+    part: Any = tool
+    keyword = re.findall(r": dropped `([^`]+)`", note)[:1]
+    # Where a path leaves the original, the last part on it stands for the rest.
+    with suppress(LookupError, TypeError):
+        for step in (*path, *keyword):
+            part = part[step]
+    refers = "$ref" in note + json.dumps(part)
+    return [part, list(_definitions(tool)) if refers else []]
+
+
+def _definitions(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict):
+        yield from (value[home] for home in ("$defs", "definitions") if home in value)
+        value = list(value.values())
+    for inner in value if isinstance(value, list) else ():
+        yield from _definitions(inner)
+
+
+def _imported(tool: Tool) -> tuple[Action, Mapping[str, Path]]:
     name = tool["name"] if re.fullmatch(ACTION_NAME, tool["name"]) else "tool"
     try:
         imported = import_tools([tool | {"name": name}], name="tools")
     except SourceError as error:
         raise ReviewError(f"cannot compare {words.code(tool['name'])}: {error}") from None
-    return imported.spec.contract.actions[name], list(imported.notes)
+    return imported.spec.contract.actions[name], imported.paths

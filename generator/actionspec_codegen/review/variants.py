@@ -83,11 +83,11 @@ def _against(prover: "Prover", left: Case, lefts: list[Case], rights: list[Case]
     if len(rights) > 1 and _covered(prover, left, rights, _MAX_SPLITS):
         return []
     closest = [pair for pair in tried if _likeness(left, pair[0]) == _likeness(left, tried[0][0])]
-    if all(_taken(prover, right, left, lefts) for right, _ in closest):
+    if not (free := [gaps for right, gaps in closest if not _taken(prover, right, left, lefts)]):
         name = words.code(words.shape(left))
         return [Gap("variant", "", name, subjects=(left,), leads=tuple(refusing(tried[0][1])))]
     choice = _of_a_choice(left, closest) if len(closest) > 1 and left.names else None
-    gaps = choice or min((found for _, found in closest), key=lambda found: len(refusing(found)))
+    gaps = choice or min(free, key=lambda found: len(refusing(found)))
     return gaps if len(rights) == 1 else [replace(gap, alone=False) for gap in gaps]
 
 

@@ -71,6 +71,12 @@ def shape(case: Case, levels: int = 2) -> str:
         return _FORMATS.get(formats[0], f"string ({formats[0]})")
     if case.kind == "number":
         return "integer" if case.integral else "number"
+    if case.kind == "array" and case.prefix and levels:
+        items = [
+            type_of(case.item(index), levels - 1) for index in range(min(case.prefix, _LISTED))
+        ]
+        more = case.prefix > _LISTED or (case.most > case.prefix and cases(case.item(case.prefix)))
+        return "[" + ", ".join(items + ["…"] * bool(more)) + "]"
     if case.kind == "array":
         return f"list<{type_of(case.item(case.prefix), levels - 1)}>" if levels else "list"
     if case.kind == "object" and case.names:
