@@ -69,6 +69,14 @@ def test_a_removed_server_keeps_only_the_users_files(project, package):
     assert set(snapshot(package)) == {"hooks.py", *handlers}
 
 
+def test_building_one_servers_folder_does_not_remove_the_others(project, package):
+    project.write("specs/shop/orders.yaml", SPEC)
+    before = snapshot(project.build().root / "generated")
+    done = project.codegen("build", "specs/shop")
+    assert (done.returncode, "the folder above" in done.stderr) == (2, True)
+    assert snapshot(project.root / "generated") == before
+
+
 def test_a_file_that_no_build_wrote_stops_the_build(project):
     project.write("specs/demo.yaml", SPEC)
     project.write("generated/demo/models.py", "mine = 1")

@@ -229,3 +229,8 @@ def test_bad_input_gets_a_plain_error(repository, project, arguments, status, sa
     assert (done.returncode, done.stdout) == (status, "")
     assert says in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_a_side_may_be_the_folder_of_one_server(project):
+    done = project.codegen("diff", ROOT / "generated/tracker/contract.json", ROOT / "specs/tracker")
+    assert (done.returncode, done.stdout) == (0, "no changes\n")

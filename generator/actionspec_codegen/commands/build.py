@@ -55,6 +55,8 @@ def _once(source: Path, out: Path, *, check: bool) -> bool:
     try:
         _status(f"checking {source}")
         specs = load_specs(source)
+        if source.is_dir():
+            _refuse_a_servers_folder(source, out, [spec.package for spec in specs])
         _status(f"rendering {sum(len(spec.contract.actions) for spec in specs):,} actions")
         found = plan([render(spec) for spec in specs], out, whole=source.is_dir())
         if not check and not found.in_the_way:
@@ -80,6 +82,20 @@ def _once(source: Path, out: Path, *, check: bool) -> bool:
     if not found.in_the_way:
         _report_build(found, out, [spec.package for spec in specs])
     return not found.in_the_way
+
+
+def _refuse_a_servers_folder(source: Path, out: Path, packages: list[str]) -> None:
+    """Built by itself, each of its files would be a server, and every real one would be removed."""
+    from ..names import package_name
+    from ..output import MANIFEST
+
+    own = package_name(source.resolve().name)
+    if own not in packages and (out / own / MANIFEST).exists():
+        _status("")
+        raise click.UsageError(
+            f"{source} looks like the spec of {out / own}, so give the folder above it. "
+            f"If each of its files is a server, first move {out / own} away."
+        )
 
 
 def _warn_of_hosts(specs: "list[Spec]") -> None:

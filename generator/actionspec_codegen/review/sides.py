@@ -55,7 +55,7 @@ def is_url(source: str) -> bool:
 def read_path(path: Path) -> list[Side]:
     try:
         if path.is_dir() or path.suffix.lower() in (".yaml", ".yml"):
-            return [of_spec(spec) for spec in load_specs(path)]
+            return [of_spec(spec) for spec in load_specs(path, or_one=True)]
         return [_of_json(path.read_bytes(), path.as_posix())]
     except OSError as error:
         raise ReviewError(f"cannot read {path.as_posix()}: {error.strerror}") from None

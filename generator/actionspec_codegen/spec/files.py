@@ -12,8 +12,11 @@ from .nodes import Entry, Map
 from .read import Reader
 
 
-def load_specs(path: Path) -> list[Spec]:
-    """Every server in a folder, or the one in a file. Raises SpecError with every problem."""
+def load_specs(path: Path, *, or_one: bool = False) -> list[Spec]:
+    """Every server in a folder, or the one in a file. Raises SpecError with every problem.
+
+    With `or_one`, a folder whose files make sense only together is itself the server.
+    """
     problems: list[Diagnostic] = []
     specs: list[Spec] = []
     packages: dict[str, Path] = {}
@@ -32,20 +35,21 @@ def load_specs(path: Path) -> list[Spec]:
             specs.append(read_spec(stem, {file.as_posix(): _read(file) for file in files}))
         except SpecError as error:
             problems += error.diagnostics
-    if problems:
-        raise SpecError([_one_server(path)] if _is_one_server(path, servers) else problems)
-    return specs
+    if not problems:
+        return specs
+    if (together := _as_one_server(path, servers)) and or_one:
+        return [together]
+    raise SpecError([_one_server(path)] if together else problems)
 
 
-def _is_one_server(folder: Path, entries: list[Path]) -> bool:
-    """Whether files that fail as servers of their own were meant to be read together."""
+def _as_one_server(folder: Path, entries: list[Path]) -> Spec | None:
+    """Files that fail as servers of their own may be meant to be read together."""
     if len(entries) < 2 or any(entry.is_dir() for entry in entries):
-        return False
+        return None
     try:
-        read_spec(folder.name, {file.as_posix(): _read(file) for file in entries})
+        return read_spec(folder.resolve().name, {file.as_posix(): _read(file) for file in entries})
     except SpecError:
-        return False
-    return True
+        return None
 
 
 def read_spec(stem: str, files: Mapping[str, bytes]) -> Spec:
