@@ -167,6 +167,7 @@ CASES = [
     ({}, {"description": "Do."}, "description-changed", "description-changed"),
     ({}, {"deprecated": True}, "hint-changed", "hint-changed"),
     ({}, {"error": {}}, "error-added", "error-removed"),
+    ({"error": {}}, {"error": {}, "errors": ["Whoops"]}, "error-renamed", "error-renamed"),
     ({"error": {}}, {"error": {"status": 404}}, "error-status-changed", "error-status-changed"),
     ({"error": {}}, {"error": {"hint": "Wait."}}, "error-advice-changed", "error-advice-changed"),
     ({}, {"server": {"name": "other"}}, "server-renamed", "server-renamed"),

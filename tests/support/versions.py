@@ -20,7 +20,7 @@ def document(server=None, error=None, types=None, actions=None, **keys):
     }
     if error is not None:
         action.setdefault("errors", ["Oops"])
-        whole["errors"] = {"Oops": {"message": "Oops."} | error}
+        whole["errors"] = dict.fromkeys(action["errors"], {"message": "Oops."} | error)
     whole["actions"] |= actions or {}
     return of_spec(spec_of(json.dumps({key: value for key, value in whole.items() if value})))
 

@@ -10,7 +10,7 @@ from actionspec.schema.part import Part
 from actionspec.schema.sample import samples
 
 from . import rules, words
-from .finding import Finding, Witness
+from .finding import Finding, Rule, Witness
 from .identity import signature
 from .schema_rules import UNDECIDED, schema_changes
 
@@ -28,6 +28,7 @@ def contract_changes(old: Contract, new: Contract) -> Iterator[Finding]:
         if was and now:
             raised |= set(was.errors) & set(now.errors)
             yield from of_action(name, action_changes(was, now, ignored))
+            yield from of_action(name, _of_listed_errors(was, now, old, new))
         else:
             yield added(name, now) if now else removed(name)
     for name in sorted(raised):
@@ -74,11 +75,24 @@ def action_changes(
         if new.output is None:
             rule, message = rules.OUTPUT_REMOVED, f"returned {shape}, and now returns nothing"
         yield Finding(rule, "output", message, facts=facts, keys=("success",))
-    for name in sorted(set(old.errors) ^ set(new.errors)):
-        rule, verb = rules.ERROR_REMOVED, "no longer fails"
-        if name in new.errors:
-            rule, verb = rules.ERROR_ADDED, "may now fail"
-        yield Finding(rule, "errors", f"{verb} with {words.code(name)}", name, keys=("errors",))
+
+
+def _of_listed_errors(was: Action, now: Action, old: Contract, new: Contract) -> Iterator[Finding]:
+    def finding(rule: Rule, name: str, message: str, facts: str | None = None) -> Finding:
+        return Finding(rule, "errors", message, name, facts=facts, keys=("errors",))
+
+    come = sorted(set(now.errors) - set(was.errors))
+    for name in sorted(set(was.errors) - set(now.errors)):
+        # The same failure under another tag escapes every caller that matches the old one.
+        alike = (other for other in come if new.errors[other].message == old.errors[name].message)
+        if successor := next(alike, None):
+            come.remove(successor)
+            message = f"{words.code(name)} was replaced by {words.code(successor)}"
+            yield finding(rules.ERROR_RENAMED, name, message, successor)
+        else:
+            yield finding(rules.ERROR_REMOVED, name, f"no longer fails with {words.code(name)}")
+    for name in come:
+        yield finding(rules.ERROR_ADDED, name, f"may now fail with {words.code(name)}")
 
 
 def _of_ignored_arguments(old: Contract, new: Contract) -> Iterator[Finding]:

@@ -23,6 +23,7 @@ OUTPUT_ADDED = Rule("output-added", "caution")
 OUTPUT_REMOVED = Rule("output-removed", "breaking")
 ERROR_ADDED = Rule("error-added", "caution")
 ERROR_REMOVED = Rule("error-removed", "safe")
+ERROR_RENAMED = Rule("error-renamed", "breaking")
 ARGUMENT_IGNORED = Rule("argument-ignored", "safe")
 ARGUMENT_REFUSED = Rule("argument-no-longer-ignored", "breaking")
 
@@ -213,6 +214,7 @@ ERROR.text("description", "hint-changed", "safe", "errors")
 
 RULES = {
     *(SERVER_ADDED, SERVER_REMOVED, ACTION_ADDED, ACTION_REMOVED, PUBLIC_WRITE_ADDED),
-    *(OUTPUT_ADDED, OUTPUT_REMOVED, ERROR_ADDED, ERROR_REMOVED, ARGUMENT_IGNORED, ARGUMENT_REFUSED),
+    *(OUTPUT_ADDED, OUTPUT_REMOVED, ARGUMENT_IGNORED, ARGUMENT_REFUSED),
+    *(ERROR_ADDED, ERROR_REMOVED, ERROR_RENAMED),
     *(check.rule for rules in (ACTION, SERVER, ERROR) for check in rules.checks),
 }
