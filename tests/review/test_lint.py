@@ -12,6 +12,8 @@ from support.needs import ROOT
 from support.project import spec_of
 
 CLOSED = {"type": "object", "additionalProperties": False}
+OPEN = {"type": "object", "properties": {"b": {"type": "string"}}, "required": ["b"]}
+DRAFT_6 = "http://json-schema.org/draft-06/schema#"
 
 
 def tool(name="act", **keys):
@@ -69,6 +71,9 @@ HOST_CASES = [
 OWN_CASES = [
     ("duplicate-name", [tool(), tool()]),
     ("invalid-schema", taking({"type": "text"})),
+    ("invalid-schema", taking({"type": "text"}, **{"$schema": DRAFT_6})),
+    ("fractional-multiple", spec(success={"price": {"type": "number", "multipleOf": 0.01}})),
+    ("open-input", taking({"anyOf": [CLOSED, OPEN]})),
     ("open-input", tool(inputSchema={"type": "object"})),
     ("destructive-without-approval", spec(readOnly=False)),
     ("public-write", spec(readOnly=False, destructive=False, caller="anyone")),
@@ -99,6 +104,7 @@ def test_a_rule_finds_its_fault(rule, subject):
         taking({"type": "string", "default": {"type": "array"}}),
         [tool(f"t{n}") for n in range(128)],
         spec(readOnly=False, approval="conditional"),
+        spec(success={"hours": {"type": "number", "multipleOf": 0.25}}),
         spec({"types": {"A": "list<B>", "B": "string"}}, success={"a": "A"}),
         spec(readOnly=False, lint={"ignore": ["destructive-without-approval"]}),
         spec({"server": {"lint": {"ignore": ["unused-type"]}}, "types": {"A": "string"}}),
@@ -106,6 +112,20 @@ def test_a_rule_finds_its_fault(rule, subject):
 )
 def test_near_misses_and_ignored_rules_are_not_reported(subject):
     assert findings(subject) == []
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"type": "object", "$ref": "#/$defs/A", "$defs": {"A": CLOSED}},
+        {"type": "object", "anyOf": [CLOSED, CLOSED]},
+        OPEN | CLOSED | {"oneOf": [OPEN]},
+        CLOSED | {"$schema": "https://json-schema.org/draft/2019-09/schema", "items": [{}]},
+    ],
+)
+def test_an_input_may_be_closed_at_one_remove_and_written_in_an_older_draft(schema):
+    found = {finding.rule.id for finding in findings(tool(inputSchema=schema))}
+    assert not found & {"open-input", "invalid-schema"}
 
 
 def test_every_rule_has_a_case_and_a_row_in_the_manual():

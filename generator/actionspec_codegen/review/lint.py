@@ -1,11 +1,14 @@
 """What a reviewer should know about one version of a server."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+import jsonschema_rs
 from actionspec.contract import Contract
 from actionspec.schema.validate import validator
+from actionspec.schema.walk import Subschema, resolve
 from actionspec.spelling import nearest
 
 from ..publish import type_names
@@ -15,7 +18,7 @@ from .finding import WORST_FIRST, Finding, Rule
 from .hosts import HOSTS, MAX_TOOLS, reported
 from .places import placed
 from .report import Report
-from .served import Remark, Served, ToolRule, ToolRules, at, keywords, size
+from .served import Remark, Served, Steps, ToolRule, ToolRules, at, keywords, size
 from .sides import Side
 
 DUPLICATE_NAME = Rule("duplicate-name", "error")
@@ -26,6 +29,8 @@ UNKNOWN_RULE = Rule("unknown-rule", "warning")
 OWN = ToolRules()
 
 _BYTES_PER_TOKEN = 4
+_OLDER_DRAFT = re.compile(r"json-schema\.org/draft(-0[467]|/2019-09)/")
+_MEMBERS = ("anyOf", "oneOf")
 
 
 @OWN.rule("invalid-schema", "error", "action")
@@ -38,7 +43,9 @@ def _invalid_schema(served: Served) -> Remark | None:
         schema = served.tool.get(key) or {}
         try:
             # An older draft spells some keywords in ways that 2020-12 forbids.
-            if not (isinstance(schema, dict) and "draft-0" in str(schema.get("$schema"))):
+            if isinstance(schema, dict) and _OLDER_DRAFT.search(str(schema.get("$schema"))):
+                jsonschema_rs.validator_for(schema, offline=True)
+            else:
                 validator(schema if isinstance(schema, dict) else {"allOf": [schema]})
         except ValueError as error:
             flaw = words.code(str(error).partition("\n")[0])
@@ -48,14 +55,50 @@ def _invalid_schema(served: Served) -> Remark | None:
 
 @OWN.rule("open-input", "warning", "input", "A misspelt argument then passes unnoticed")
 def _open_input(served: Served) -> Remark | None:
+    schemas = dict(served.inputs)
+    known: dict[int, bool] = {}
+
+    def closed(schema: Subschema | None) -> bool:
+        if not isinstance(schema, dict):
+            return schema is False
+        if id(schema) not in known:
+            known[id(schema)] = False
+            rest = schema.get("additionalProperties", schema.get("unevaluatedProperties", {}))
+            known[id(schema)] = (
+                rest not in ({}, True)
+                or closed(resolve(served.input, str(schema.get("$ref"))))
+                or any(all(map(closed, schema[key])) for key in _MEMBERS if schema.get(key))
+            )
+        return known[id(schema)]
+
+    def in_a_closed_one(steps: Steps) -> bool:
+        member = len(steps) > 1 and steps[-2] in _MEMBERS and steps[:-2] in schemas
+        return member and (closed(schemas[steps[:-2]]) or in_a_closed_one(steps[:-2]))
+
     found = (
         steps
         for steps, schema in served.inputs
         if not steps or (schema.get("type") == "object" and schema.get("properties"))
         if not any(keyword in ("not", "if", "allOf") for keyword, _ in keywords(steps))
-        if schema.get("additionalProperties", schema.get("unevaluatedProperties", {})) in ({}, True)
+        if not closed(schema) and not in_a_closed_one(steps)
     )
     return at("accepts keys that it does not declare", found)
+
+
+@OWN.rule(
+    "fractional-multiple",
+    "warning",
+    "output",
+    "The official Python client divides in floating point, so it raises on 19.99 for a step of "
+    "0.01, after the action has run. Use an integer of cents, or drop `multipleOf`",
+)
+def _fractional_multiple(served: Served) -> Remark | None:
+    found = (
+        steps
+        for steps, schema in served.schemas("outputSchema")
+        if isinstance(step := schema.get("multipleOf"), float) and step % 2**-10
+    )
+    return at("has a `multipleOf` that binary fractions cannot hold", found)
 
 
 @OWN.rule(
