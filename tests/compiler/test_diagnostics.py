@@ -52,6 +52,7 @@ CASES = [
     (field(r"{type: string, pattern: '\<a\>'}"), "bad-pattern", "'", "write `<a>`"),
     (field(r"{type: string, pattern: '[\w-.]'}"), "bad-pattern", "'", r"write `[\w\-.]`"),
     (field(r"{schema: {pattern: '\<'}}"), "bad-pattern", "{pattern", "write `<`"),
+    (f"{HEAD}    title: Post to #general", "unquoted-text", "Post", "`#general`, as a comment"),
     (field("{type: string, enum: [a]}"), "type-kind", "type", "drop `type`"),
     (field("{street: string}"), "type-kind", "{street", "under `fields`"),
     (field("{type: list}"), "missing-key", "list", "`items"),
@@ -172,6 +173,10 @@ def test_one_run_reports_every_problem_of_every_server(project):
     assert "the other is at specs/b/one.yaml:2:3" in done.stderr
     assert done.returncode == 1
     assert not (project.root / "generated").exists()
+
+
+def test_a_message_that_starts_with_a_placeholder_is_blamed_on_its_brace():
+    assert "a brace starts a mapping" in problems(error("message: {id} not found"))[0].message
 
 
 def test_one_servers_folder_given_alone_gets_one_explanation():

@@ -134,8 +134,8 @@ class _Checker:
         extensions = keys.read("extensions", reader.entries) or {}
         prose = ("title", "description", "instructions", "websiteUrl")
         return {key: keys.read(key, reader.prose) for key in prose} | {
-            "name": keys.read("name", reader.prose) or stem,
-            "version": keys.read("version", reader.prose) or "0.0.0",
+            "name": keys.read("name", reader.trimmed) or stem,
+            "version": keys.read("version", reader.trimmed) or "0.0.0",
             "icons": keys.read("icons", self.icons),
             "extensions": {name: reader.json_object(e.value) for name, e in extensions.items()},
             "ignoreArguments": sorted(self.ignored_arguments),
@@ -274,8 +274,8 @@ class _Checker:
             if isinstance(item, Map) and keys.lacks("src"):
                 reader.report(item.place, "missing-key", "this icon has no `src`", "add its URI")
             icon = {
-                "src": keys.read("src", reader.prose),
-                "mimeType": keys.read("mimeType", reader.prose),
+                "src": keys.read("src", reader.trimmed),
+                "mimeType": keys.read("mimeType", reader.trimmed),
                 "sizes": keys.read("sizes", lambda sizes: list(reader.names(sizes))),
                 "theme": keys.read("theme", lambda theme: reader.choice(theme, ("light", "dark"))),
             }

@@ -135,7 +135,8 @@ class _Composer:
             message = "YAML reads this odd space as part of the key"
             self.problems.append(Diagnostic(key.place, "syntax", message, _SPACES))
         elif mapping.flow and self.lacks_colon(key, value):
-            message = f"`{key.text}` is read as a key, because inside {{...}} a comma ends a value"
+            cause = "inside {...} a comma ends a value" if own else "a brace starts a mapping"
+            message = f"`{key.text}` is read as a key, because {cause}"
             self.problems.append(Diagnostic(key.place, "unquoted-text", message, "quote the text"))
         elif key.plain and key.text == "<<":
             for source in value.items if isinstance(value, Seq) else [value]:
