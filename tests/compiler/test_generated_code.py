@@ -178,3 +178,12 @@ def test_a_handler_that_does_not_fit_its_action_fails_mypy(project):
     assert {
         name for name in sources if f"{name}.{name}" in done.stdout or f"{name}.py" in done.stdout
     } == set(WRONG)
+
+
+def test_the_reference_shows_a_named_types_constraints_and_default(project):
+    project.build("""
+    types: {Size: {type: integer, minimum: 1, default: 5}}
+    actions: {act: {description: D., caller: anyone, readOnly: true, input: {size: Size}}}
+    """)
+    reference = (project.root / "generated/demo/README.md").read_text()
+    assert "`integer` `minimum: 1` `default: 5`" in reference

@@ -36,6 +36,7 @@ def reference(spec: Spec) -> dict[str, Any]:
                 "name": markdown.code(name),
                 "description": markdown.text(schema.get("description", "")),
                 "shape": _shape(schema),
+                "rules": "".join(f" {rule}" for rule in _rules(schema, in_table=False)),
             }
             for name, schema in sorted(declared.types.items())
         ],
@@ -122,14 +123,18 @@ def _kind(kind: str, schema: Schema) -> str:
 def _notes(schema: Subschema) -> str:
     if not isinstance(schema, dict):
         return ""
+    about = markdown.text(schema.get("description", ""))
+    return " ".join(filter(None, [about, *_rules(schema, in_table=True)]))
+
+
+def _rules(schema: Schema, *, in_table: bool) -> list[str]:
     holders = [schema, *(m for m in union_members(schema) or () if isinstance(m, dict))]
-    rules = [
-        markdown.code(f"{key}: {_json(holder[key])}", in_table=True)
+    return [
+        markdown.code(f"{key}: {_json(holder[key])}", in_table=in_table)
         for holder in holders
         for key in (*CONSTRAINTS, "default", "deprecated")
         if key in holder
     ]
-    return " ".join(filter(None, [markdown.text(schema.get("description", "")), *rules]))
 
 
 def _json(value: Any) -> str:
