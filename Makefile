@@ -47,7 +47,7 @@ tools: .tools/npm-packages .tools/bin/schemathesis
 
 # As in CI, a missing tool fails this rather than skipping it.
 conformance: .venv/dev .tools/npm-packages
-	CI=true $(BIN)/python -m pytest tests/conformance --capture=no
+	REQUIRE_TOOLS=true $(BIN)/python -m pytest tests/conformance --capture=no
 
 # In an environment of its own, so that the peers' dependencies stay out of the tests.
 .tools/bench/installed: pyproject.toml

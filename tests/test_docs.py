@@ -82,3 +82,14 @@ def test_every_link_between_pages_leads_somewhere():
                 headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
                 slugs = [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
                 assert anchor in slugs, (page.name, target, anchor)
+
+
+def test_the_readmes_report_is_what_diff_prints(project):
+    shutil.copytree(ROOT / "specs", project.root / "specs")
+    actions = project.root / "specs/tracker/actions.yaml"
+    edited = actions.read_text().replace("maximum: 100", "maximum: 50")
+    actions.write_text(edited.replace("    approval: always\n", ""))
+    printed = project.codegen("diff", ROOT / "specs", "specs", "--format", "markdown").stdout
+    quoted = re.findall(r"^> (.+)", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE)
+    assert len(quoted) > 5
+    assert [line for line in quoted if line not in printed] == []

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from support.needs import program
+
 SPEC = """
 server:
   name: demo
@@ -40,7 +42,7 @@ class Repository:
 
     def git(self, *arguments):
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-        done = self.project.run("git", *identity, *arguments)
+        done = self.project.run(program("git"), *identity, *arguments)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 

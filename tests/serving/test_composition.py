@@ -1,5 +1,4 @@
 import asyncio
-import socket
 
 import pytest
 from actionspec.testing import REVISIONS, Harness
@@ -75,13 +74,10 @@ def test_a_feature_named_like_an_action_stops_the_start(project):
 
 def test_a_start_that_cannot_work_fails_with_one_line(project):
     project.build(SPEC.replace("true", "false"))
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        busy = project.run(*project.command("http", "--port", taken.getsockname()[1]))
     empty = project.run(*project.command("stdio", "--read-only"))
     project.build(hooks="async def features(server): pass")
     unawaited = project.run(*project.command("stdio"))
     for done, words in [
-        (busy, "cannot listen"),
         (empty, "no read-only"),
         (unawaited, "plain `def`"),
     ]:

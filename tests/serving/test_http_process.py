@@ -159,7 +159,8 @@ async def test_a_long_call_is_padded_so_that_proxies_keep_it_open(lab):
 
 def test_a_port_in_use_is_a_failed_start(lab, server):
     done = lab.run(*lab.command("http", "--port", server.root.rpartition(":")[2]))
-    assert (done.returncode, "startup failed: OSError" in done.stderr) == (1, True)
+    [line] = done.stderr.splitlines()
+    assert (done.returncode, line.startswith("startup failed: cannot listen")) == (1, True)
 
 
 MOUNTED = """

@@ -1,4 +1,4 @@
-"""What some tests need beyond Python. Its absence skips them, except in CI."""
+"""What some tests need beyond Python. Its absence skips them, except under `.ci/run`."""
 
 import os
 import shutil
@@ -17,7 +17,7 @@ def program(name):
 
 
 def lacking(reason):
-    if os.environ.get("CI"):
+    if os.environ.get("REQUIRE_TOOLS"):
         pytest.fail(f"{reason}, and CI skips nothing")
     pytest.skip(reason)
 
