@@ -53,6 +53,7 @@ CASES = [
     (field(r"{type: string, pattern: '[\w-.]'}"), "bad-pattern", "'", r"write `[\w\-.]`"),
     (field(r"{schema: {pattern: '\<'}}"), "bad-pattern", "{pattern", "write `<`"),
     (f"{HEAD}    title: Post to #general", "unquoted-text", "Post", "`#general`, as a comment"),
+    ("server:\n  name:\xa0demo\n  version: 1\n", "syntax", "\xa0demo", "non-breaking"),
     (field("{type: string, enum: [a]}"), "type-kind", "type", "drop `type`"),
     (field("{street: string}"), "type-kind", "{street", "under `fields`"),
     (field("{type: list}"), "missing-key", "list", "`items"),

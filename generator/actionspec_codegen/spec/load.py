@@ -191,6 +191,10 @@ def _syntax_error(file: SourceFile, error: yaml.MarkedYAMLError) -> SpecError:
     if "nesting depth" in str(error.problem):
         # libyaml looks ahead, and meets its own limit before any event shows ours.
         return _over_limit(place, f"{MAX_LEVELS} levels")
+    above = file.lines[place.line - 2] if place.line > 1 else ""
+    if odd := re.match(r"[ -]*[^\s:#]+:(?=[^\S \t])", above):
+        # That line was read as text, and only the next one shows that it was not.
+        place = Place(file, place.line - 1, odd.end() + 1)
     line = file.lines[place.line - 1]
     if re.search(r"^ *[^\S ]|:[^\S \t]", line):
         fix = _SPACES
