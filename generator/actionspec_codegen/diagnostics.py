@@ -22,6 +22,11 @@ class Place(NamedTuple):
     def __str__(self) -> str:
         return f"{self.file.path}:{self.line}:{self.column}"
 
+    def following(self) -> str:
+        """The start of what comes after it on its line."""
+        end = self.column - 1 + self.width
+        return self.file.lines[self.line - 1][end : end + 80]
+
 
 @dataclass(frozen=True)
 class Diagnostic:

@@ -37,6 +37,11 @@ def file_stem(action: str) -> str:
     return _DEVICE.sub(r"\1_", action, count=1) if _DEVICE.match(action) else action
 
 
+def file_key(action: str) -> str:
+    """Equal for two actions whose files would be one on a case-insensitive disk."""
+    return file_stem(action).lower()
+
+
 def class_name(name: str) -> str:
     """A type's or an error's class."""
     if re.fullmatch(r"[A-Z][A-Za-z0-9_]*", name):

@@ -11,6 +11,7 @@ from actionspec.schema.walk import (
     Schema,
     Subschema,
     descendants,
+    is_closed,
     map_children,
     union_members,
 )
@@ -101,7 +102,7 @@ class Publisher:
         for member in members:
             for name in member["properties"]:
                 holders.setdefault(name, []).append(member)
-        opened = sum(not _is_closed(member) for member in members)
+        opened = sum(not is_closed(member) for member in members)
         tags = [tag for member in members for tag in self.tags(member["properties"][by])]
         types = set(map(json_type, tags))
         tag: Subschema = ({"type": types.pop()} if len(types) == 1 else {}) | {"enum": tags}
@@ -203,13 +204,9 @@ class Publisher:
         return self._measures[id(value)][1:]
 
 
-def _is_closed(member: Schema) -> bool:
-    return member.get("additionalProperties") is False and "patternProperties" not in member
-
-
 def _merge(name: str, holders: list[Schema], members: int, opened: int) -> Subschema:
     """A field as the root of a union input shows it: no narrower than in any member."""
-    if sum(not _is_closed(holder) for holder in holders) < opened:
+    if sum(not is_closed(holder) for holder in holders) < opened:
         return {}
     forms = [holder["properties"][name] for holder in holders]
     if len(forms) == members and len(set(map(canonical, forms))) == 1:

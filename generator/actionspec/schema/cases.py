@@ -18,12 +18,12 @@ Parts: TypeAlias = tuple[Part, ...]
 """Schemas that all judge one value. None at all means any value."""
 
 KINDS = ("string", "number", "boolean", "null", "object", "array")
+SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
 NOTHING = Part(False)
 
 _ENCODER = json.JSONEncoder(sort_keys=True, ensure_ascii=False)
 _MAX_PRODUCT = 128
 _MAX_STEPS = 50_000
-_SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
 _IN_PLACE = {"$ref", "allOf", "anyOf", "oneOf", "if", "dependentSchemas", "dependencies"}
 _TO_OPEN = _IN_PLACE | {"not", "dependentRequired"}
 
@@ -68,10 +68,13 @@ class Case:
         few: dict[str, list[Any]] = {"null": [None], "boolean": [True, False]}
         return list(filter(self.accepts, few[self.kind])) if self.kind in few else self.listed
 
+    @property
+    def says_integer(self) -> bool:
+        return any("type" in part.schema and "number" not in part.types for part in self.parts)
+
     @cached_property
     def integral(self) -> bool:
-        typed = any("type" in part.schema and "number" not in part.types for part in self.parts)
-        return typed or any(step % 1 == 0 for step in self.stated("multipleOf"))
+        return self.says_integer or any(step % 1 == 0 for step in self.stated("multipleOf"))
 
     @cached_property
     def low(self) -> tuple[float, bool]:
@@ -92,11 +95,11 @@ class Case:
     @property
     def least(self) -> int:
         """The fewest characters, items or keys."""
-        return int(max(self.stated("min" + _SIZES[self.kind]), default=0))
+        return int(max(self.stated("min" + SIZES[self.kind]), default=0))
 
     @property
     def most(self) -> float:
-        return min(map(int, self.stated("max" + _SIZES[self.kind])), default=math.inf)
+        return min(map(int, self.stated("max" + SIZES[self.kind])), default=math.inf)
 
     @cached_property
     def names(self) -> dict[str, None]:
@@ -105,6 +108,10 @@ class Case:
     @cached_property
     def required(self) -> dict[str, None]:
         return dict.fromkeys(name for names in self.stated("required") for name in names)
+
+    @property
+    def key_rules(self) -> Parts:
+        return tuple(p.at("propertyNames") for p in self.parts if "propertyNames" in p.schema)
 
     def field(self, name: str) -> Parts:
         """What judges the value under this key."""

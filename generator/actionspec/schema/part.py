@@ -6,12 +6,12 @@ from typing import Any
 from urllib.parse import quote
 
 from .validate import Validator, validator, validator_at
-from .walk import Schema, Subschema, descendants, resolve, union_members
+from .walk import Subschema, as_object, descendants, resolve, union_members
 
 
 class Part:
     def __init__(self, schema: Subschema, pointer: str = "#", whole: "Part | None" = None) -> None:
-        self.schema: Schema = schema if isinstance(schema, dict) else {} if schema else {"not": {}}
+        self.schema = as_object(schema)
         self.pointer = pointer
         self._whole = whole or self
         self._parts: dict[str, Part] = whole._parts if whole else {pointer: self}

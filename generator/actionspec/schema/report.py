@@ -6,7 +6,6 @@ schema is walked here, lazily, and the validator is asked about one place at a t
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from functools import cache, partial
 from itertools import islice
 from typing import Any, TypeAlias, TypedDict
@@ -15,6 +14,7 @@ from jsonschema_rs import ValidationError
 
 from ..jsontext import cut
 from .part import Part, json_type
+from .patterns import matcher
 from .validate import Validator, validator
 from .walk import assertions, children
 from .wording import FITS_SEVERAL, NOT_ALLOWED, broken_rule, one_of, unknown_key, wrong_type
@@ -24,7 +24,6 @@ MAX_COUNTED = 10_000
 
 _ITEMS_COMPARED = 100
 _LEFT_TO_THE_VALIDATOR = {"not", "contains", "unevaluatedItems", "unevaluatedProperties"}
-_Matches: TypeAlias = Callable[[str], bool]
 _Path: TypeAlias = tuple[str | int, ...]
 # A message is only put together if it is shown.
 _Message: TypeAlias = Callable[[], str]
@@ -36,29 +35,16 @@ class Issue(TypedDict):
     message: str
 
 
-@dataclass(frozen=True)
-class _Rules:
-    flat: Validator
+def _flat_validator(part: Part) -> Validator:
     """Of the keywords that have no subschema."""
-    patterns: dict[str, tuple[_Matches, Part]]
-
-    @classmethod
-    def of(cls, part: Part) -> "_Rules":
-        nested = {str(steps[0]) for steps, _ in children(part.schema)} | {"$ref", "$dynamicRef"}
-        patterns: dict[str, tuple[_Matches, Part]] = {
-            pattern: (
-                validator({"pattern": pattern}).is_valid,
-                part.at("patternProperties", pattern),
-            )
-            for pattern in part.schema.get("patternProperties", ())
-        }
-        return cls(validator({k: v for k, v in part.schema.items() if k not in nested}), patterns)
+    nested = {str(steps[0]) for steps, _ in children(part.schema)} | {"$ref", "$dynamicRef"}
+    return validator({k: v for k, v in part.schema.items() if k not in nested})
 
 
 class Reporter:
     def __init__(self, root: Part) -> None:
         self._root = root
-        self._rules = cache(_Rules.of)
+        self._flat = cache(_flat_validator)
 
     def issues(self, value: Any) -> tuple[list[Issue], int]:
         """The first issues, and how many more there are, counted up to `MAX_COUNTED`."""
@@ -103,7 +89,7 @@ class Reporter:
                 return
         if part.target:
             yield from self._explain(part.target, value, path)
-        yield from _described(self._rules(part).flat.iter_errors(value), path)
+        yield from _described(self._flat(part).iter_errors(value), path)
         if isinstance(value, dict):
             yield from self._in_object(part, value, path)
         elif isinstance(value, list):
@@ -115,7 +101,8 @@ class Reporter:
             yield from _described((e for e in errors if _first_keyword(e) in others), path)
 
     def _in_object(self, part: Part, value: dict[str, Any], path: _Path) -> _Found:
-        schema, patterns = part.schema, self._rules(part).patterns
+        schema = part.schema
+        patterns = {p: matcher(p) for p in schema.get("patternProperties", ())}
         required = schema.get("required", ())
         names = part.at("propertyNames") if "propertyNames" in schema else None
         rest = part.at("additionalProperties") if "additionalProperties" in schema else None
@@ -124,7 +111,9 @@ class Reporter:
             if names:
                 for _, message in self._explain(names, key, here):
                     yield here, partial(_of_the_key, message)
-            matching = [inner for matches, inner in patterns.values() if matches(key)]
+            matching = [
+                part.at("patternProperties", p) for p, fits in patterns.items() if fits(key)
+            ]
             for inner in matching:
                 yield from self._explain(inner, item, here)
             if field := part.fields.get(key):

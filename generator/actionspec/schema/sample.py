@@ -99,7 +99,7 @@ class Sampler:
 
     def keys(self, case: Case) -> Iterator[str]:
         """Keys that an object does not name, but may allow."""
-        rules = tuple(p.at("propertyNames") for p in case.parts if "propertyNames" in p.schema)
+        rules = case.key_rules
         patterns = [p for patterns in case.stated("patternProperties") for p in patterns]
         sources = [Case("string").also({"pattern": pattern}) for pattern in patterns]
         sources += [Case("string")] if rules else []

@@ -23,6 +23,15 @@ _LIST = frozenset({"anyOf", "oneOf", "allOf", "prefixItems"})
 _MAP = frozenset({"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"})
 
 
+def as_object(schema: Subschema) -> Schema:
+    return schema if isinstance(schema, dict) else {} if schema else {"not": {}}
+
+
+def is_closed(schema: Schema) -> bool:
+    """Whether it takes no keys but its own fields."""
+    return schema.get("additionalProperties") is False and "patternProperties" not in schema
+
+
 def children(schema: Subschema) -> Iterator[tuple[tuple[str | int, ...], Subschema]]:
     """Each direct subschema, with the keys that lead to it."""
     if not isinstance(schema, dict):

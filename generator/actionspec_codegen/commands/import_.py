@@ -1,11 +1,12 @@
 """`codegen import`."""
 
 import os
-import re
 import tempfile
 from pathlib import Path
 
 import click
+
+from .reviewing import timeout_option
 
 
 @click.command("import")
@@ -24,13 +25,7 @@ import click
     show_default=True,
     help="Who may call every action.",
 )
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0, min_open=True),
-    default=30,
-    show_default=True,
-    help="Seconds that a running server gets to list its tools.",
-)
+@timeout_option
 @click.option("--force", is_flag=True, help="Overwrite --out if it exists.")
 def import_(
     source: str | None, command: str | None, out: Path, caller: str, timeout: float, force: bool
@@ -40,17 +35,19 @@ def import_(
     SOURCE is a JSON file that holds a tools/list answer, - for standard input, or a server's URL.
     A URL gets the bearer token in ACTIONSPEC_TOKEN.
     """
+    from ..importing import SourceError, fetch_tools, import_tools, parse_tools
+    from ..review.sides import is_url
+    from ..spec import SUFFIXES
+
     if (source is None) == (command is None):
         raise click.UsageError("give either SOURCE or --command")
-    if out.suffix.lower() not in (".yaml", ".yml"):
+    if out.suffix.lower() not in SUFFIXES:
         raise click.BadParameter("the name must end in .yaml or .yml", param_hint="--out")
     if os.path.lexists(out) and not force:
         raise click.ClickException(_exists(out))
 
-    from ..importing import SourceError, fetch_tools, import_tools, parse_tools
-
     try:
-        if source is None or re.match("https?://", source, re.IGNORECASE):
+        if source is None or is_url(source):
             tools = fetch_tools(url=source, command=command, timeout=timeout)
         else:
             tools = parse_tools(_read(source), "standard input" if source == "-" else source)

@@ -4,9 +4,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from actionspec.schema.walk import Schema, assertions, children, descendants, map_children
-
-from ..spec.embed import as_object
+from actionspec.schema.walk import (
+    Schema,
+    as_object,
+    assertions,
+    children,
+    descendants,
+    map_children,
+)
 
 Path: TypeAlias = tuple[str | int, ...]
 Note: TypeAlias = Callable[[Path, str], None]

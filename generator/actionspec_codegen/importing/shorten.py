@@ -10,6 +10,7 @@ from actionspec.schema.walk import Schema, Subschema, assertions, map_children
 from .. import names
 from ..publish import DISCRIMINATOR
 from ..spec.definitions import CONSTRAINS
+from ..spec.expression import FORMAT_TYPES
 from ..spec.language import CONSTRAINTS
 from .document import NOTHING, Document, Note, Path, def_name, is_nothing, notes_of
 from .unions import discriminator
@@ -17,7 +18,6 @@ from .upgrade import type_name
 
 Definition: TypeAlias = str | dict[str, Any]
 
-_FORMATS = {"date-time": "datetime"} | {name: name for name in ("date", "uuid", "uri", "email")}
 _STRUCTURE = {"array": {"items"}, "object": {"properties", "required", "additionalProperties"}}
 _FIRST = ("type", "title", "description", "properties", "required", "additionalProperties")
 _NULL = {"type": "null"}
@@ -110,8 +110,8 @@ class Shortener:
         if kind == "array":
             item = self.definition(schema.get("items", {}), (*path, "items"))
             return _container("list", "items", item) | constraints
-        if kind == "string" and constraints.get("format") in _FORMATS:
-            kind = _FORMATS[constraints.pop("format")]
+        if kind == "string" and constraints.get("format") in FORMAT_TYPES:
+            kind = FORMAT_TYPES[constraints.pop("format")]
         return {"type": kind} | constraints
 
     def union(self, schema: Schema, path: Path) -> dict[str, Any]:

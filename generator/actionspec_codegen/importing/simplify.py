@@ -1,8 +1,8 @@
 """The plainest schema that accepts the same values: `allOf` merged, type arrays as unions."""
 
-import json
 from typing import Any
 
+from actionspec.schema.cases import canonical
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import SAME_VALUE, Schema, assertions, descendants
 
@@ -224,14 +224,9 @@ def _without_idle(schema: Schema) -> Schema:
 
 
 def _same(one: Any, other: Any) -> bool:
-    return _spelled(one) == _spelled(other)
-
-
-def _spelled(value: Any) -> str:
-    """Python holds `True` equal to `1`, and JSON does not."""
-    return json.dumps(value, sort_keys=True)
+    return canonical(one) == canonical(other)
 
 
 def _distinct(values: list[Any]) -> list[Any]:
     whole = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
-    return list({_spelled(value): value for value in whole}.values())
+    return list({canonical(value): value for value in whole}.values())

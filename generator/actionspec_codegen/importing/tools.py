@@ -103,7 +103,7 @@ def _action_names(wanted: list[str]) -> list[str]:
 
 
 def _spellings(name: str) -> set[str]:
-    return {f"{names.function_name(name)}.py", f"{names.file_stem(name).lower()}.json"}
+    return {f"{names.function_name(name)}.py", f"{names.file_key(name)}.json"}
 
 
 def _action(tool: Tool, name: str, caller: str, types: NamedTypes, note: Note) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from actionspec.contract import MEDIA
 from actionspec.decode import is_model, literals
 from actionspec.schema.part import json_type
-from actionspec.schema.walk import Schema, Subschema, union_members
+from actionspec.schema.walk import Schema, Subschema, is_closed, union_members
 
 from .. import names
 from ..publish import type_name
@@ -142,10 +142,8 @@ class Types:
     def _define(self, name: str, schema: Schema) -> Union:
         description = schema.get("description")
         if is_model(schema) and schema["type"] == "object":
-            closed = (
-                schema.get("additionalProperties") is False and "patternProperties" not in schema
-            )
-            self.classes[name] = Class(description, self._fields(name, schema), open=not closed)
+            fields = self._fields(name, schema)
+            self.classes[name] = Class(description, fields, open=not is_closed(schema))
         elif (values := _literals(schema)) and None not in values:
             self.aliases[name] = Alias(
                 description, (_literal(values),), tuple(map(literal, values))

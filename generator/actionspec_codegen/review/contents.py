@@ -98,21 +98,17 @@ def _of_other_keys(prover: "Prover", left: Case, right: Case) -> list[Gap]:
 
 
 def _of_key_names(prover: "Prover", left: Case, right: Case) -> list[Gap]:
-    if not (theirs := _key_rules(right)):
+    if not (theirs := right.key_rules):
         return []
-    gaps = refusing(prover.inner((_STRING, *_key_rules(left)), theirs))
+    gaps = refusing(prover.inner((_STRING, *left.key_rules), theirs))
     keys = [k for gap in gaps for case in gap.subjects for k in prover.first(case, 3)]
     subjects = (*(left.also({"required": [key]}) for key in keys), left)
     was, now = (case.stated("propertyNames") or None for case in (left, right))
     return [Gap("limit", "propertyNames", was, now, subjects=subjects)] if gaps else []
 
 
-def _key_rules(case: Case) -> Parts:
-    return tuple(part.at("propertyNames") for part in case.parts if "propertyNames" in part.schema)
-
-
 def _listed_keys(prover: "Prover", case: Case) -> list[str] | None:
-    return prover.listed((_STRING, *rules)) if (rules := _key_rules(case)) else None
+    return prover.listed((_STRING, *rules)) if (rules := case.key_rules) else None
 
 
 def _sorts_of_key(patterns: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:

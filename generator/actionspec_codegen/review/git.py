@@ -5,11 +5,11 @@ import posixpath
 import subprocess
 from pathlib import Path
 
+from ..spec import SUFFIXES
 from .finding import ReviewError
 
 _MAX_LEVELS = 32
 _MAX_FILES = 50_000
-_SUFFIXES = (".yaml", ".yml")
 # Git sets these for its hooks, and they would override the repository that holds the specs.
 _OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
@@ -61,7 +61,7 @@ def _copy(top: Path, commit: str, wanted: dict[str, Path], level: int) -> None:
         header, at = answer[at:end].split(), end + 1
         if header[-1] == b"missing" and not level:
             return
-        is_spec = not level or copy.suffix.lower() in _SUFFIXES
+        is_spec = not level or copy.suffix.lower() in SUFFIXES
         broken = header[0] in (b"dangling", b"loop", b"notdir")
         if (
             header[-1] in (b"missing", b"submodule")
@@ -87,7 +87,7 @@ def _entries(top: Path, tree: str) -> list[str]:
         name
         for about, name in (entry.split("\t", 1) for entry in listing)
         if not name.startswith((".", "__")) and not any(c in name for c in "/\\\n")
-        if not about.startswith("100") or name.lower().endswith(_SUFFIXES)
+        if not about.startswith("100") or name.lower().endswith(SUFFIXES)
     ]
 
 

@@ -6,21 +6,19 @@ from fractions import Fraction
 from functools import cache
 from typing import Any
 
-from actionspec.schema.cases import Case
+from actionspec.schema.cases import SIZES, Case
 from actionspec.schema.part import Part
 from actionspec.schema.patterns import search
 from actionspec.schema.validate import validator
 
 from .gap import Gap
 
-_SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
-
 
 def unkept(left: Case, right: Case) -> Iterator[Gap]:
     """Each with the case of the values that break it, which may yet prove to be empty."""
     if left.kind == "number":
         yield from _of_numbers(left, right)
-    if size := _SIZES.get(left.kind):
+    if size := SIZES.get(left.kind):
         if left.least < right.least:
             short = left.also({f"max{size}": right.least - 1})
             yield _limit(f"min{size}", left.least or None, right.least, short)
@@ -40,7 +38,7 @@ def contradictory(case: Case) -> bool:
     if case.kind == "number":
         (low, low_out), (high, high_out) = case.low, case.high
         return low > high or (low == high and (low_out or high_out))
-    if case.kind not in _SIZES:
+    if case.kind not in SIZES:
         return False
     match, avoid = tuple(case.stated("pattern")), tuple(case.avoided("pattern"))
     if case.kind == "string" and (match or avoid) and case.least <= case.most:
@@ -56,7 +54,7 @@ def enforced(name: str) -> bool:
 
 
 def _of_numbers(left: Case, right: Case) -> Iterator[Gap]:
-    if not left.integral and any(map(_says_integer, right.parts)):
+    if not left.integral and right.says_integer:
         yield Gap("type", subjects=(left.but_not(Part({"type": "integer"})),))
     for name, ours, theirs, beyond in (
         ("minimum", left.low, right.low, ("exclusiveMaximum", "maximum")),
@@ -77,10 +75,6 @@ def _of_numbers(left: Case, right: Case) -> Iterator[Gap]:
         if all(Fraction(ours) % Fraction(step) for ours in whole_steps)
     ]
     yield from _unstated("multipleOf", left, right, unmet)
-
-
-def _says_integer(part: Part) -> bool:
-    return "type" in part.schema and "number" not in part.types
 
 
 def _unstated(keyword: str, left: Case, right: Case, demands: list[Any]) -> Iterator[Gap]:

@@ -23,15 +23,20 @@ def text(report: Report) -> str:
         first = group[0]
         at = f"{first.place}: " if first.place and first.place.file.lines else ""
         lines.append(f"{at}{heading(first)}[{first.rule.id}]: {sentence(first, server=several)}")
-        details = [elsewhere(group), ": ".join(proof(first) or ())]
-        details += [f"reason: {first.accepted}"] if first.accepted else []
-        details += [f"id: {f.id}" for f in group if f.id and f.fails]
-        lines += [f"    {detail}" for detail in details if detail]
+        lines += [f"    {detail}" for detail in _details(group)]
     lines += [f"{place}: note: {id} {_UNMATCHED}" for id, place in report.unmatched]
     lines += [""] * bool(lines) + [report.tally(), *map(advice, report.versions)]
     if report.command == "diff" and report.failing:
         lines.append(f"To accept a change, put its id and a reason in {report.accepted_file}.")
     return "\n".join(map(words.inert, lines))
+
+
+def _details(group: list[Finding]) -> list[str]:
+    first = group[0]
+    details = [elsewhere(group), ": ".join(proof(first) or ())]
+    details += [f"reason: {first.accepted}"] if first.accepted else []
+    details += [f"id: {f.id}" for f in group if f.id and f.fails]
+    return list(filter(None, details))
 
 
 def markdown(report: Report) -> str:
@@ -98,13 +103,7 @@ def _annotations(report: Report) -> Iterator[str]:
         # One annotation for each line of a spec, since a reviewer may look at only one file.
         for place in dict.fromkeys(finding.place for finding in group):
             here = [finding for finding in group if finding.place == place]
-            lines = [
-                sentence(here[0], server=several),
-                elsewhere(here),
-                ": ".join(proof(here[0]) or ()),
-            ]
-            lines += [f"reason: {first.accepted}"] if first.accepted else []
-            lines += [f"id: {f.id}" for f in here if f.id and f.fails]
+            lines = [sentence(here[0], server=several), *_details(here)]
             kind = "error" if first.fails and first.rule.level != "warning" else "warning"
             title = f"{heading(first)}: {first.rule.id}"
             yield _command("notice" if first.accepted else kind, place, title, lines)
@@ -118,7 +117,7 @@ def _command(kind: str, place: Place | None, title: str, lines: list[str]) -> st
         f"{key}={_escaped(str(value)).replace(':', '%3A').replace(',', '%2C')}"
         for key, value in (at | {"title": title}).items()
     )
-    return f"::{kind} {properties}::{'%0A'.join(_escaped(line) for line in lines if line)}"
+    return f"::{kind} {properties}::{'%0A'.join(_escaped(line) for line in lines)}"
 
 
 def _escaped(line: str) -> str:

@@ -11,7 +11,7 @@ from actionspec.schema.validate import validator
 from pydantic import ValidationError
 
 from ..diagnostics import Place, SourceFile
-from ..spec import Spec, load_specs
+from ..spec import SUFFIXES, Spec, load_specs
 from ..spec.language import RATE
 from .finding import ReviewError
 
@@ -54,7 +54,7 @@ def is_url(source: str) -> bool:
 
 def read_path(path: Path) -> list[Side]:
     try:
-        if path.is_dir() or path.suffix.lower() in (".yaml", ".yml"):
+        if path.is_dir() or path.suffix.lower() in SUFFIXES:
             return [of_spec(spec) for spec in load_specs(path, or_one=True)]
         return [_of_json(path.read_bytes(), path.as_posix())]
     except OSError as error:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from actionspec.contract import Action
+from actionspec.schema.cases import canonical
 
 from ..importing import SourceError, import_tools
 from ..importing.document import Path
@@ -48,7 +49,7 @@ def _by_name(side: Side) -> dict[str, Tool]:
 
 
 def _equal(a: object, b: object) -> bool:
-    return a == b and json.dumps(a, sort_keys=True) == json.dumps(b, sort_keys=True)
+    return a == b and canonical(a) == canonical(b)
 
 
 def _changes(old: Tool, new: Tool, remarks: list[str]) -> list[Finding]:

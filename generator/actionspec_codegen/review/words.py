@@ -8,10 +8,10 @@ from actionspec.schema.cases import KINDS, Case, Parts, cases, other_keys
 
 from .. import markdown
 from ..diagnostics import printable
+from ..spec.expression import FORMAT_TYPES
 
 _LONGEST = 120
 _LISTED = 5
-_FORMATS = {"date-time": "datetime"} | {name: name for name in ("date", "uuid", "uri", "email")}
 
 
 def code(text: str, longest: int = _LONGEST) -> str:
@@ -68,7 +68,7 @@ def shape(case: Case, levels: int = 2) -> str:
     if case.listed is not None and case.kind != "null":
         return " | ".join(map(as_json, case.listed))
     if case.kind == "string" and (formats := case.stated("format")):
-        return _FORMATS.get(formats[0], f"string ({formats[0]})")
+        return FORMAT_TYPES.get(formats[0], f"string ({formats[0]})")
     if case.kind == "number":
         return "integer" if case.integral else "number"
     if case.kind == "array" and case.prefix and levels:

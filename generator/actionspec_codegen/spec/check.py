@@ -100,7 +100,7 @@ class _Checker:
         self.check_spelling("action", self.actions, language.ACTION_NAME, tool, ())
         self.check_distinct(types, {"in Python": names.class_name})
         self.check_distinct(self.errors, {"in Python": names.class_name})
-        on_disk = {"in Python": names.function_name, "on a case-insensitive disk": _file_key}
+        on_disk = {"in Python": names.function_name, "on a case-insensitive disk": names.file_key}
         self.check_distinct(self.actions, on_disk)
 
     def check_spelling(
@@ -340,7 +340,3 @@ class _Checker:
 
 def _given(values: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None}
-
-
-def _file_key(action: str) -> str:
-    return names.file_stem(action).lower()

@@ -11,13 +11,13 @@ import jsonschema_rs
 from actionspec.contract import MEDIA
 from actionspec.schema.part import json_type
 from actionspec.schema.validate import validator
-from actionspec.schema.walk import Schema, descendants
+from actionspec.schema.walk import Schema, as_object, descendants
 from actionspec.spelling import nearest
 
 from ..diagnostics import Place
 from ..publish import DISCRIMINATOR, narrow
 from . import language
-from .embed import as_object, embed
+from .embed import embed
 from .expression import BROKEN, list_of, map_of, parse, union_of
 from .nodes import Entry, Map, Node, Scalar, Seq
 from .portable import portable

@@ -8,19 +8,17 @@ from collections.abc import MutableMapping
 from actionspec.schema.walk import (
     Schema,
     Subschema,
+    as_object,
     assertions,
     descendants,
     map_children,
     resolve,
 )
 
+from ..names import unused
 from ..publish import DISCRIMINATOR, TYPE_REF
 
 _OF_A_DOCUMENT = ("$defs", "definitions", "$schema", "$id", "$anchor")
-
-
-def as_object(schema: Subschema) -> Schema:
-    return schema if isinstance(schema, dict) else {} if schema else {"not": {}}
 
 
 def embed(written: Schema, owner: str, types: MutableMapping[str, Schema]) -> Schema:
@@ -37,11 +35,7 @@ def embed(written: Schema, owner: str, types: MutableMapping[str, Schema]) -> Sc
     def name_of(reference: str) -> str:
         if reference not in names:
             last = re.sub(r"[^A-Za-z0-9_]", "", reference.rpartition("/")[2]) or "root"
-            name = stem = re.sub(r"[^A-Za-z0-9_]", "_", owner) + "." + last
-            count = 1
-            while name in types:
-                count += 1
-                name = f"{stem}{count}"
+            name = unused(re.sub(r"[^A-Za-z0-9_]", "_", owner) + "." + last, types)
             names[reference], types[name] = name, {}
             waiting.append(reference)
         return names[reference]

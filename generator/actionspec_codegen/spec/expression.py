@@ -30,12 +30,14 @@ def _media(kind: str) -> Schema:
     }
 
 
+FORMAT_TYPES = {name: name for name in ("date", "uuid", "uri", "email")} | {"date-time": "datetime"}
+"""The built-in type that stands for a string of each format."""
+
 BUILT_IN: dict[str, Schema] = {
     **{name: {"type": name} for name in ("string", "integer", "number", "boolean", "null")},
     "any": {},
     "object": {"type": "object"},
-    **{name: {"type": "string", "format": name} for name in ("date", "uuid", "uri", "email")},
-    "datetime": {"type": "string", "format": "date-time"},
+    **{name: {"type": "string", "format": format} for format, name in FORMAT_TYPES.items()},
     "image": _media("image"),
     "audio": _media("audio"),
 }

@@ -11,6 +11,8 @@ from .load import MAX_BYTES, load
 from .nodes import Entry, Map
 from .read import Reader
 
+SUFFIXES = (".yaml", ".yml")
+
 
 def load_specs(path: Path, *, or_one: bool = False) -> list[Spec]:
     """Every server in a folder, or the one in a file. Raises SpecError with every problem.
@@ -87,7 +89,7 @@ def _entries(folder: Path) -> list[Path]:
             entry
             for entry in folder.iterdir()
             if not entry.name.startswith((".", "__"))
-            and (entry.is_dir() or entry.suffix.lower() in (".yaml", ".yml"))
+            and (entry.is_dir() or entry.suffix.lower() in SUFFIXES)
         ),
         key=lambda entry: entry.name,
     )

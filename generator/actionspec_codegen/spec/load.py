@@ -156,8 +156,7 @@ class _Composer:
     def lacks_colon(self, key: Scalar, value: Node) -> bool:
         if not (isinstance(value, Scalar) and value.plain and not value.text):
             return False
-        end = key.place.column - 1 + key.place.width
-        return not self.file.lines[key.place.line - 1][end : end + 80].lstrip().startswith(":")
+        return not key.place.following().lstrip().startswith(":")
 
 
 def _source(path: str, text: str) -> SourceFile:

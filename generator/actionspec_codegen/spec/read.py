@@ -78,13 +78,11 @@ class Reader:
     def prose(self, node: Node) -> str | None:
         """Text for people, in which `issue #12` is more likely meant than a comment."""
         place = node.place
-        if isinstance(node, Scalar) and node.plain and node.text and place.width == len(node.text):
-            end = place.column - 1 + place.width
-            after = place.file.lines[place.line - 1][end : end + 80]
-            if cut := re.match(r" (#\w+)", after):
-                message = f"YAML reads the rest of the line, from `{cut[1]}`, as a comment"
-                fix = "quote the whole text; or if it is a comment, put a space after the `#`"
-                self.report(place, "unquoted-text", message, fix)
+        bare = node.text if isinstance(node, Scalar) and node.plain else ""
+        if bare and place.width == len(bare) and (cut := re.match(r" (#\w+)", place.following())):
+            message = f"YAML reads the rest of the line, from `{cut[1]}`, as a comment"
+            fix = "quote the whole text; or if it is a comment, put a space after the `#`"
+            self.report(place, "unquoted-text", message, fix)
         return self.trimmed(node)
 
     def trimmed(self, node: Node) -> str | None:
