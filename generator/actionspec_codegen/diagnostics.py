@@ -36,10 +36,9 @@ class Diagnostic:
     fix: str
     other: Place | None = None
     """Where the first of two clashing things stands."""
-    severity: str = "error"
 
     def __str__(self) -> str:
-        lines = [f"{self.place}: {self.severity}[{self.code}]: {self.message}"]
+        lines = [f"{self.place}: error[{self.code}]: {self.message}"]
         lines += _excerpt(self.place, self.fix)
         if self.other:
             lines += [f"  the other is at {self.other}", *_excerpt(self.other, "")]

@@ -43,8 +43,9 @@ def strings(case: Case) -> Iterator[str]:
             yield "x" * length
         elif (found := search(match, avoid, length, most).text) is not None:
             yield found
-            # What a pattern leaves free, a format may not.
-            yield from (found + " ^",) if case.avoided("format") else ()
+            if case.avoided("format"):
+                # What a pattern leaves free, a format may not.
+                yield found + " ^"
         for text in formatted[:1]:
             yield text + "/" * (length - len(text))
             yield text.rjust(length, "x")

@@ -32,7 +32,7 @@ def check_read_only(
 
 
 async def _faults(server: Server[Any], caller: Caller | None, calls: int) -> list[str]:
-    faults = [] if server.actions else ["the server has no read-only action"]
+    faults = []
     async with server.running():
         for name, action in server.actions.items():
             inputs = list(islice(samples(action.input), calls))

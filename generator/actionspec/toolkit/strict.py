@@ -49,11 +49,12 @@ ANTHROPIC = Mode(keywords=frozenset({"default"}), formats=frozenset(_FORMATS | {
 def strict_schema(schema: Schema, mode: Mode) -> Schema:
     writer = _Writer(mode)
     root = Part(schema)
-    written = writer.object(root, 1) if _has_fields(root) else _as_json(root)
+    if not _has_fields(root):
+        return _as_json(root)
+    written = writer.object(root, 1)
     if writer.properties > mode.properties:
         return _as_json(root)
-    if _has_fields(root):
-        written = _with_glossary(written, writer.definitions, schema)
+    written = _with_glossary(written, writer.definitions, schema)
     return written | ({"$defs": writer.definitions} if writer.definitions else {})
 
 

@@ -1,6 +1,5 @@
 """What `codegen diff` and `codegen lint` share: their options, and how they end."""
 
-import gc
 import os
 import sys
 from collections.abc import Callable
@@ -44,8 +43,6 @@ def finish(review: Callable[[], "Report"], style: str) -> NoReturn:
 
     # Types that refer to each other are followed depth first, a dozen frames for each.
     sys.setrecursionlimit(5000)
-    # Nearly all that is made here lives until the exit, so frequent collections find nothing.
-    gc.set_threshold(200_000)
     try:
         report = review()
     except SpecError as error:

@@ -99,7 +99,8 @@ def _operation(
     )
     for status, tags in _tags_by_status(action, contract):
         key = ".".join(tags)
-        shared.setdefault(key, _failure(tags))
+        if key not in shared:
+            shared[key] = _failure(tags)
         responses[str(status)] = {"$ref": f"#/components/responses/{key}"}
     return operation | {"responses": responses}
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from actionspec.contract import Contract
 from actionspec.schema.walk import Schema
 
-from ..diagnostics import Place
 from .nodes import Map
 
 
@@ -29,15 +28,3 @@ class Spec:
     ignored_rules: Mapping[str | None, tuple[str, ...]]
     """Each action's `lint.ignore`; under None, the server's."""
     document: Map
-
-    def place(self, *keys: str) -> Place:
-        """Where the deepest of these keys stands, as in `place("actions", name, "caller")`."""
-        node, place = self.document, self.document.place
-        for key in keys:
-            if (entry := node.entries.get(key)) is None:
-                break
-            place = entry.key.place
-            if not isinstance(entry.value, Map):
-                break
-            node = entry.value
-        return place
