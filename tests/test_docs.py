@@ -17,17 +17,13 @@ from support.project import BIN
 from support.serving import free_port, served
 
 FROM_NOTHING = ["docs/tutorial.md", "docs/spec.md", "docs/build.md"]
-ON_THE_EXAMPLES = [
-    "handlers",
-    "serving",
-    "access",
-    "toolkit",
-    "client",
-    "rest",
-    "command-line",
-    "testing",
+TESTED_ELSEWHERE = ["docs/diff.md", "docs/lint.md", "docs/import.md"]
+PAGES = [
+    name
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    if (name := page.relative_to(ROOT).as_posix()) not in TESTED_ELSEWHERE
+    and re.search(r"^```(python|console)$", page.read_text("utf-8"), re.MULTILINE)
 ]
-PAGES = [*FROM_NOTHING, "README.md", *(f"docs/{name}.md" for name in ON_THE_EXAMPLES)]
 ENVIRONMENT = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "PYTHONUNBUFFERED": "1"} | {
     f"GIT_{role}_{part}": "tests" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")
 }

@@ -44,6 +44,6 @@ def test_init_build_and_a_call_work_in_an_empty_folder(project, tmp_path_factory
     run(
         python,
         "-c",
-        "import actionspec.http, actionspec.testing, actionspec.toolkit, actionspec.web.issuer",
+        "import actionspec.http, actionspec.testing, actionspec.toolkit, actionspec.http.auth.issuer",
     )
     run(python.with_name("codegen"), "diff", "specs", "generated/hello/contract.json")

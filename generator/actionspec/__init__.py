@@ -1,7 +1,5 @@
 """The runtime that generated servers import. These names are what handlers and hooks need."""
 
-from pydantic import MISSING
-
 from .context import Caller, CallerContext, ClientInfo, Context
 from .errors import (
     ActionError,
@@ -16,7 +14,7 @@ from .errors import (
     Unauthenticated,
     Unimplemented,
 )
-from .models import Audio, Image, Model, Number, OpenModel
+from .models import MISSING, Audio, Image, Model, Number, OpenModel
 from .pipeline.calls import ApprovalRequest
 from .pipeline.server import Server
 from .pipeline.wiring import Hooks, Wiring

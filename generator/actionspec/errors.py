@@ -2,13 +2,9 @@
 
 import json
 import math
-import re
 from collections.abc import Mapping, Sequence
 from types import ModuleType
 from typing import Any, ClassVar, Self
-
-PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]*)\}")
-"""In a declared message: a doubled brace, which stands for one, or a `{field}`."""
 
 RESERVED_FIELDS = ("_tag", "message", "remediation")
 

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Annotated, Any, ClassVar, Self, get_origin, get_type_hints
 
 from pydantic import (
+    MISSING,
     BaseModel,
     ConfigDict,
     Field,
@@ -16,6 +17,8 @@ from pydantic import (
 )
 from pydantic.fields import FieldInfo
 from pydantic_core import core_schema
+
+__all__ = ["MISSING", "Audio", "Image", "Model", "Number", "OpenModel", "wire_fields"]
 
 Number = Annotated[float, GetPydanticSchema(lambda _, handler: handler(int | float))]
 """A JSON number: a `float` to mypy, but an integer is not rounded to one."""

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Container
 from unicodedata import ucd_3_2_0 as unicode  # Frozen tables: the same names on every Python.
 
-from actionspec.spelling import words
+from actionspec.text.spelling import words
 
 _DEVICE = re.compile(r"(con|prn|aux|nul|com[0-9]|lpt[0-9])(?=\.|$)", re.IGNORECASE)
 _LONGEST = 100

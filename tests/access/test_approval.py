@@ -3,8 +3,9 @@ import json
 import time
 
 import pytest
-from actionspec import Caller, jsontext
+from actionspec import Caller
 from actionspec.testing import Harness
+from actionspec.text import jsontext
 
 from support.approvals import YES, ask, retry
 

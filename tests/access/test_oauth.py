@@ -4,7 +4,7 @@ from urllib.parse import parse_qsl, urlsplit
 import httpx2
 import jwt
 import pytest
-from actionspec.web import issuer as verification
+from actionspec.http.auth import issuer as verification
 from mcp import Client
 from mcp.client.auth import OAuthClientProvider
 from mcp.shared.auth import AuthorizationCodeResult, OAuthClientMetadata

@@ -3,8 +3,8 @@
 import datetime as dt
 
 import pytest
-from actionspec.decode import decoder
 from actionspec.schema.part import Part
+from actionspec.typed.decode import decoder
 
 TYPES = """
 types:

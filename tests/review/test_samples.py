@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from actionspec.schema.sample import samples
+from actionspec.sampling.samples import samples
 from jsonschema import Draft202012Validator
 
 from support import needs

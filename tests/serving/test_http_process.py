@@ -149,7 +149,7 @@ async def test_shutdown_finishes_calls_in_flight_and_ends_idle_streams(lab, revi
 
 
 async def test_a_long_call_is_padded_so_that_proxies_keep_it_open(lab):
-    impatient = {"LAB_IMPORT": "import actionspec.web.keepalive as k; k.SECONDS = 0.05"}
+    impatient = {"LAB_IMPORT": "import actionspec.http.keepalive as k; k.SECONDS = 0.05"}
     with served(lab.command("http", "--port", 0), cwd=lab.root, env=impatient) as server:
         async with OverHttp(server.url) as host:
             reply = await host.call("run", {"code": "await asyncio.sleep(0.5)\nreturn 1"})

@@ -1,8 +1,8 @@
 import tracemalloc
 
 import pytest
+from actionspec.schema.explain import MAX_COUNTED, Reporter
 from actionspec.schema.part import Part
-from actionspec.schema.report import MAX_COUNTED, Reporter
 
 TEXT, INTEGER = {"type": "string"}, {"type": "integer"}
 

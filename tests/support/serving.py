@@ -10,8 +10,8 @@ import threading
 from contextlib import contextmanager
 
 import httpx2
-from actionspec.mcp_wire import NEWEST, is_modern
 from actionspec.testing import Session
+from actionspec.wire.mcp import NEWEST, is_modern
 
 from .needs import ROOT
 

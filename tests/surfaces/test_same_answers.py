@@ -8,10 +8,11 @@ from functools import partial
 
 import httpx2
 import pytest
-from actionspec import ActionError, Caller, jsontext
+from actionspec import ActionError, Caller
 from actionspec.client import InProcess, McpHttp, McpStdio, Rest
 from actionspec.errors import BUILT_IN, error_body
 from actionspec.testing import REVISIONS, Harness, Spawned
+from actionspec.text import jsontext
 from actionspec.toolkit import Toolkit
 
 from support.serving import OverHttp

@@ -8,14 +8,14 @@ from types import ModuleType
 from typing import Any, Self, TypeVar
 
 import pydantic_core
-from pydantic import MISSING
 from typing_extensions import TypeForm
 
-from .. import jsontext
 from ..contract import Contract
 from ..errors import InvalidInput, declared_in
+from ..models import MISSING
 from ..pipeline.calls import ApprovalRequest, Failure
-from ..results import Results
+from ..text import jsontext
+from ..typed.results import Results
 from .connection import Connection, Send
 
 T = TypeVar("T")

@@ -5,16 +5,16 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Protocol, TypeAlias
 
-from .. import jsontext
 from ..context import Caller
 from ..contract import Action
-from ..decode import decoder
 from ..errors import InvalidInput
-from ..pipeline.calls import Answer, Ask, Call, Failure, Outcome
+from ..pipeline.calls import Answer, Approval, Ask, Call, Failure, Pending, Success, Surface
 from ..pipeline.server import Server
 from ..schema.part import Part
+from ..text import jsontext
+from ..typed.decode import decoder
 
-Send: TypeAlias = Callable[[str, Action, Any, Ask | None], Awaitable[Outcome]]
+Send: TypeAlias = Callable[[str, Action, Any, Ask | None], Awaitable[Success | Failure]]
 """Takes an action's name and contract, JSON arguments, and whom to ask for approval.
 
 Raises ConnectionError if no answer comes.
@@ -30,20 +30,31 @@ class InProcess:
     server: Server[Any]
     _: KW_ONLY
     caller: Caller | None = None
+    surface: Surface = "client"
+    """How the audit trail names the way in."""
 
     @asynccontextmanager
     async def open(self, *, can_ask: bool) -> AsyncIterator[Send]:
         async with self.server.running():
             yield self._send
 
-    async def _send(self, name: str, action: Action, arguments: Any, ask: Ask | None) -> Outcome:
-        call = Call(name, arguments, self.caller, can_return=ask is not None)
+    async def _send(
+        self, name: str, action: Action, arguments: Any, ask: Ask | None
+    ) -> Success | Failure:
+        call = Call(
+            name,
+            arguments,
+            self.caller,
+            approval=Approval(can_return=ask is not None),
+            surface=self.surface,
+        )
         outcome = await self.server.call(call)
         # Asked from out here, a callback that raises does so to its own caller, as over a wire.
-        if ask and isinstance(outcome, Failure) and outcome.approval:
-            call.answer = Answer(outcome.approval.token, await ask(outcome.approval))
-            return await self.server.call(call)
-        return outcome
+        if ask and isinstance(outcome, Pending):
+            answer = Answer(outcome.request.token, await ask(outcome.request))
+            call.approval = Approval(answer=answer)
+            outcome = await self.server.call(call)
+        return outcome.failure if isinstance(outcome, Pending) else outcome
 
 
 def unsendable(arguments: Any) -> Failure | None:

@@ -7,11 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .. import jsontext, mcp_wire
-from ..bearer import authorization
 from ..contract import Action
 from ..errors import Refusal
-from ..pipeline.calls import ApprovalRequest, Ask, Failure, Outcome, Success
+from ..pipeline.calls import ApprovalRequest, Ask, Failure, Success
+from ..text import jsontext
+from ..wire import mcp as mcp_wire
+from ..wire.bearer import authorization
 from .connection import Send, as_they_will_run, error_in, unsendable
 
 if TYPE_CHECKING:
@@ -103,7 +104,7 @@ async def _session(server: Any, place: str, timeout: float, can_ask: bool) -> As
 
 async def _send(
     client: "mcp.Client", place: str, name: str, action: Action, arguments: Any, ask: Ask | None
-) -> Outcome:
+) -> Success | Failure:
     from mcp import MCPError, types
 
     if failure := unsendable(arguments):

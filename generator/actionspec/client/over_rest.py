@@ -6,12 +6,12 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from .. import jsontext
-from ..bearer import authorization
 from ..contract import Action
 from ..errors import ApprovalDenied
-from ..pipeline.calls import ApprovalRequest, Ask, Failure, Outcome, Success
-from ..rest_wire import APPROVAL_HEADER, PREFIX
+from ..pipeline.calls import ApprovalRequest, Ask, Failure, Success
+from ..text import jsontext
+from ..wire.bearer import authorization
+from ..wire.rest import APPROVAL_HEADER, PREFIX
 from .connection import Send, as_they_will_run, error_in, unsendable
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Rest:
 
     async def _send(
         self, http: "httpx2.AsyncClient", name: str, action: Action, arguments: Any, ask: Ask | None
-    ) -> Outcome:
+    ) -> Success | Failure:
         import httpx2
 
         async def post(headers: dict[str, str]) -> httpx2.Response:

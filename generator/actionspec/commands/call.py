@@ -12,12 +12,12 @@ from typing import Any
 import anyio.to_thread
 import click
 
-from ..bearer import TOKEN
 from ..client import Connection, InProcess, McpHttp
 from ..contract import no_such_action
 from ..pipeline.calls import ApprovalRequest, Ask, Success, approve
 from ..schema.part import Part
-from ..streams import claim_stdout
+from ..surfaces.streams import claim_stdout
+from ..wire.bearer import TOKEN
 from .flags import Flag, flags_of
 from .guard import Guard
 from .package import Package, caller_from
@@ -98,7 +98,7 @@ def _run(
         if own["url"]:
             return partial(call_through, McpHttp(own["url"], token=os.environ.get(TOKEN)))
         server = package.create_server(store=os.environ.get("ACTIONSPEC_STORE") or None)
-        return partial(call_through, InProcess(server, caller=caller))
+        return partial(call_through, InProcess(server, caller=caller, surface="cli"))
 
     guard.run(prepare)
 

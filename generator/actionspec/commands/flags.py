@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from .. import jsontext
 from ..schema.part import Part
-from ..spelling import words
+from ..text import jsontext
+from ..text.spelling import words
 
 _NOTHING = object()
 

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import click
 
-from ..jsontext import MAX_REQUEST_BYTES
-from ..streams import abandon_stdout, claim_stdin, claim_stdout
+from ..surfaces.streams import abandon_stdout, claim_stdin, claim_stdout
+from ..text.jsontext import MAX_REQUEST_BYTES
 from .guard import Guard
 from .package import Package, caller_from
 
@@ -144,7 +144,7 @@ def http(
 
     def prepare() -> Callable[[], Awaitable[None]]:
         from ..http import HttpApp, serve_http
-        from ..web.tokens import read_tokens
+        from ..http.auth.tokens import read_tokens
 
         server = package.create_server(**_server_options(options))
         options["allow_hosts"] += (host,)

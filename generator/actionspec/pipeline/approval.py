@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..contract import Action
 from ..errors import ApprovalDenied, ApprovalRequired
-from .calls import Answer, ApprovalRequest, Call, Refused
+from .calls import Answer, ApprovalRequest, Call, Pending, Refused
 from .store import Store
 
 if TYPE_CHECKING:
@@ -28,15 +28,15 @@ class Approvals:
     ) -> None:
         """Returns only on a yes. `arguments` is `sent` with its defaults filled."""
         request = ApprovalRequest.about(self._server, call.action, action, arguments)
-        if call.ask is not None:
-            if await call.ask(request) is not True:
+        if call.approval.ask is not None:
+            if await call.approval.ask(request) is not True:
                 raise Refused(ApprovalDenied())
-        elif call.can_return:
+        elif call.approval.can_return:
             ticket = f"approval/{secrets.token_urlsafe(16)}"
             await self._store.issue(ticket, self.seconds)
             state = [ticket, self._subject(call, arguments), time.time() + self.seconds]
             token = self._codec.seal(json.dumps(state).encode())
-            raise Refused(ApprovalRequired(), replace(request, token=token, sent=sent))
+            raise Refused(Pending(replace(request, token=token, sent=sent)))
         else:
             raise Refused(ApprovalRequired())
 

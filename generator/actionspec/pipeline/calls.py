@@ -2,12 +2,12 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
-from .. import jsontext
 from ..context import Caller, ClientInfo, Progress
 from ..contract import Action
-from ..errors import BuiltInError
+from ..errors import ApprovalRequired, BuiltInError
+from ..text import jsontext
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,30 @@ async def approve(request: ApprovalRequest) -> bool:
     return True
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Approval:
+    """How a surface gets approval for a call that needs it.
+
+    The surface asks on the spot, or brings the answer to an earlier question, or takes a question
+    back to its caller. If it can do none of the three, the call is refused.
+    """
+
+    ask: Ask | None = None
+    answer: Answer | None = None
+    can_return: bool = False
+    repeats: bool = False
+    """Once approved, the call will come again as a new one. Rate limits count that one."""
+    stricter: Callable[[Any], bool] | None = None
+    """Given the typed input: whether to ask even though the contract would not."""
+
+
+Surface: TypeAlias = Literal["mcp", "rest", "cli", "toolkit", "client"]
+
+
 @dataclass(slots=True)
 class Call:
+    """One request to run an action, with all that its surface knows about who sent it."""
+
     action: str
     arguments: Any
     caller: Caller | None = None
@@ -56,20 +78,16 @@ class Call:
     progress: Progress | None = None
     trace: Mapping[str, Any] | None = None
     """W3C trace context, under its own keys, such as `traceparent`."""
-
-    # A call that needs approval is asked on the spot, or brings the answer to an earlier
-    # question, or gets a question to bring back. With none of the three it is refused.
-    ask: Ask | None = None
-    answer: Answer | None = None
-    can_return: bool = False
-    repeats: bool = False
-    """Once approved, it will come again as a new call. That is the one to count."""
-    stricter: Callable[[Any], bool] | None = None
-    """Given the typed input: whether to ask even though the contract would not."""
+    approval: Approval = Approval()
+    surface: Surface = "client"
+    token: str | None = field(default=None, repr=False)
+    """The bearer token that proved `caller`, for an upstream that exchanges it."""
 
 
 @dataclass(slots=True)
 class Success:
+    """The action ran and gave a result."""
+
     value: Any
     """Plain JSON that fits the action's output."""
     text: str
@@ -77,15 +95,15 @@ class Success:
 
 @dataclass(slots=True)
 class Failure:
+    """The call ended with an error that its caller may read."""
+
     body: dict[str, Any]
     status: int = 0
     """For REST. A client that got the failure over MCP does not know it."""
-    approval: ApprovalRequest | None = None
-    """The question, when the caller can come back with an answer."""
 
     @classmethod
-    def of(cls, error: BuiltInError, approval: ApprovalRequest | None = None) -> Self:
-        return cls(jsontext.plain(error.body()), error.status, approval)
+    def of(cls, error: BuiltInError) -> Self:
+        return cls(jsontext.plain(error.body()), error.status)
 
     @property
     def tag(self) -> str:
@@ -96,11 +114,23 @@ class Failure:
         return jsontext.dumps(self.body)
 
 
-Outcome: TypeAlias = Success | Failure
+@dataclass(slots=True)
+class Pending:
+    """The action has not run. It will if the call comes again with a yes to this question."""
+
+    request: ApprovalRequest
+
+    @property
+    def failure(self) -> Failure:
+        """What a surface reports when it has no other way to say that a call waits."""
+        return Failure.of(ApprovalRequired())
+
+
+Outcome: TypeAlias = Success | Failure | Pending
 
 
 class Refused(Exception):
     """Ends a call early, with what the caller is to be told."""
 
-    def __init__(self, error: BuiltInError, approval: ApprovalRequest | None = None) -> None:
-        self.failure = Failure.of(error, approval)
+    def __init__(self, reason: BuiltInError | Pending) -> None:
+        self.outcome = reason if isinstance(reason, Pending) else Failure.of(reason)

@@ -22,7 +22,7 @@ from ..errors import (
     Unimplemented,
 )
 from .approval import Approvals
-from .bound import Binding, Hooks
+from .bindings import Binding, Hooks
 from .calls import Call, Failure, Outcome, Refused
 from .invoke import invoke
 from .lifespan import SharedLifespan
@@ -105,7 +105,7 @@ class Server(Generic[S]):
         try:
             return await self._stages(call)
         except Refused as refused:
-            return refused.failure
+            return refused.outcome
         except Misfit as misfit:
             return Failure.of(internal_error(f"in {call.action}, {misfit}"))
         except Exception as error:  # noqa: BLE001
@@ -133,16 +133,16 @@ class Server(Generic[S]):
             except ActionError as error:
                 return self._raised(call.action, error)
 
-        if call.answer is not None:
+        if call.approval.answer is not None:
             # The call was counted when it was asked. Even if it would not be asked now, a no
             # still stops it and a yes still works once.
-            await self.approvals.redeem(call, call.answer, shapes.with_defaults(arguments))
+            await self.approvals.redeem(call, call.approval.answer, shapes.with_defaults(arguments))
         else:
-            if action.rate_limit is not None and not call.repeats:
+            if action.rate_limit is not None and not call.approval.repeats:
                 await self._count(call, action.rate_limit)
             if await _needs_approval(call, action, binding, typed, context):
                 await self.approvals.ask(call, action, arguments, shapes.with_defaults(arguments))
-            if action.rate_limit is not None and call.repeats:
+            if action.rate_limit is not None and call.approval.repeats:
                 await self._count(call, action.rate_limit)
 
         try:
@@ -195,7 +195,7 @@ async def _needs_approval(
     if action.approval == "always":
         return True
     try:
-        if call.stricter is not None and call.stricter(typed):
+        if call.approval.stricter is not None and call.approval.stricter(typed):
             return True
         if action.approval == "never":
             return False

@@ -1,19 +1,17 @@
 """Holding a call to its schemas: arguments on the way in, results and errors on the way out."""
 
-import re
 from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
-from pydantic import MISSING
-
-from .. import jsontext
 from ..contract import Action, DeclaredError
-from ..decode import Decode, decoder
-from ..errors import PLACEHOLDER, ActionError, InvalidInput, error_body, remediation
-from ..models import wire_fields
+from ..errors import ActionError, InvalidInput, error_body, remediation
+from ..models import MISSING, wire_fields
+from ..schema.explain import MAX_COUNTED, Reporter
 from ..schema.part import Part
-from ..schema.report import MAX_COUNTED, Reporter
+from ..text import jsontext
+from ..text.placeholders import Values, fill, fill_message
+from ..typed.decode import Decode, decoder
 from .calls import Failure, Refused, Success
 
 
@@ -71,12 +69,13 @@ class ErrorShape:
         given = {wire: value for wire, value in given.items() if value is not MISSING}
         fields, _ = _fitted(given, self._fields, f"the error {self._name}")
         fields = self._with_defaults(fields)
+        values = Values(self._fields.fields, fields)
         advice = remediation(
-            declared.hint and _filled_text(declared.hint, fields),
+            declared.hint and fill_message(declared.hint, values),
             declared.suggested_tool if self._suggests else None,
-            _filled(declared.suggested_args, fields) if self._suggests else None,
+            fill(declared.suggested_args, values, fill_message) if self._suggests else None,
         )
-        body = error_body(self._name, _filled_text(declared.message, fields), fields, advice)
+        body = error_body(self._name, fill_message(declared.message, values), fields, advice)
         return Failure(body, declared.status)
 
     @cached_property
@@ -99,26 +98,3 @@ def _fitted(value: Any, schema: Part, what: str) -> tuple[Any, str]:
         listed = "; ".join(f"{jsontext.dumps(i['path'])} {i['message']}" for i in issues)
         raise Misfit(f"{what} does not fit its schema: {listed}")
     return data, text
-
-
-def _filled_text(template: str, fields: dict[str, Any]) -> str:
-    def fill(match: re.Match[str]) -> str:
-        if match[1] is None:
-            return match[0][0]
-        value = fields.get(match[1], "")
-        return jsontext.cut(value if isinstance(value, str) else jsontext.dumps(value))
-
-    return PLACEHOLDER.sub(fill, template)
-
-
-def _filled(template: Any, fields: dict[str, Any]) -> Any:
-    """A value that is one placeholder and nothing else keeps the field's type."""
-    if isinstance(template, dict):
-        filled = {key: _filled(item, fields) for key, item in template.items()}
-        return {key: item for key, item in filled.items() if item is not MISSING}
-    if isinstance(template, list):
-        return [item for each in template if (item := _filled(each, fields)) is not MISSING]
-    if not isinstance(template, str):
-        return template
-    whole = PLACEHOLDER.fullmatch(template)
-    return fields.get(whole[1], MISSING) if whole and whole[1] else _filled_text(template, fields)

@@ -10,8 +10,8 @@ from opentelemetry import propagate, trace
 from opentelemetry.context import Context
 
 from ..errors import InternalError
-from ..jsontext import cut
-from .calls import Call, Failure, Outcome
+from ..text.jsontext import cut
+from .calls import Call, Failure, Outcome, Pending
 
 log = logging.getLogger("actionspec")
 
@@ -38,7 +38,8 @@ async def observed(call: Call, run: Callable[[Call], Awaitable[Outcome]]) -> Out
                 outcome = await run(call)
         else:
             outcome = await run(call)
-        name = outcome.tag if isinstance(outcome, Failure) else "ok"
+        ended = outcome.failure if isinstance(outcome, Pending) else outcome
+        name = ended.tag if isinstance(ended, Failure) else "ok"
         return outcome
     finally:
         milliseconds = (time.perf_counter() - started) * 1000

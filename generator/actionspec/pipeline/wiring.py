@@ -10,7 +10,7 @@ from typing_extensions import TypeForm
 from ..context import CallerContext, Context
 from ..contract import Contract
 from ..errors import declared_in
-from .bound import Binding, Eventually, Hooks
+from .bindings import Binding, Eventually, Hooks
 from .server import Server
 from .store import Store
 

@@ -1,1 +1,1 @@
-"""JSON Schema as the runtime uses it: walking, validating, explaining and decoding."""
+"""JSON Schema as the runtime uses it: walking a schema, validating, and explaining a refusal."""

@@ -1,5 +1,7 @@
 """The one validator configuration. Builds, calls and diffs all judge values with it."""
 
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import jsonschema_rs
@@ -41,3 +43,8 @@ def validator_at(root: Schema, pointer: str) -> Validator:
     registry = jsonschema_rs.Registry([(_URI, root)], draft=jsonschema_rs.Draft202012)
     reference = {"$ref": _URI + pointer}
     return jsonschema_rs.Draft202012Validator(reference, registry=registry, **_OPTIONS)
+
+
+@lru_cache(maxsize=1024)
+def matcher(pattern: str) -> Callable[[str], bool]:
+    return validator({"pattern": pattern}).is_valid

@@ -7,6 +7,9 @@ from urllib.parse import unquote
 Schema: TypeAlias = dict[str, Any]
 Subschema: TypeAlias = Schema | bool
 
+SECRET = "x-secret"
+"""Marks the schema of a value that is declared `secret: true`."""
+
 ANNOTATIONS = frozenset(
     {"title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly"}
     | {"$comment", "$schema"}

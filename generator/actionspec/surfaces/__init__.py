@@ -1,1 +1,1 @@
-"""Ways in over a wire. Each is a thin adapter on the pipeline, and knows no other."""
+"""Serving over the process's own standard streams."""

@@ -19,11 +19,11 @@ from mcp import types
 from mcp.shared.message import SessionMessage
 
 from ..context import Caller
-from ..jsontext import MAX_LEVELS, MAX_REQUEST_BYTES
 from ..pipeline.server import Server
-from ..protocol.actions import Peer
-from ..protocol.server import sdk_server
-from ..streams import claim_stdin, claim_stdout
+from ..sdk.peer import Peer
+from ..sdk.server import sdk_server
+from ..text.jsontext import MAX_LEVELS, MAX_REQUEST_BYTES
+from .streams import claim_stdin, claim_stdout
 
 # `printf ... | server` closes stdin right behind its requests, and still wants the quick answers.
 _SECONDS_TO_FINISH = 0.5

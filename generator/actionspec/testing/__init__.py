@@ -1,6 +1,6 @@
 """For testing a generated server the way that hosts will use it."""
 
-from ..mcp_wire import REVISIONS
+from ..wire.mcp import REVISIONS
 from .harness import Harness
 from .session import Reply, Session
 from .smoke import check_read_only

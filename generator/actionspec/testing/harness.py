@@ -11,10 +11,10 @@ from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
 from ..context import Caller
-from ..mcp_wire import NEWEST
 from ..pipeline.server import Server
-from ..protocol.actions import Peer
-from ..protocol.server import sdk_server
+from ..sdk.peer import Peer
+from ..sdk.server import sdk_server
+from ..wire.mcp import NEWEST
 from .session import Approve, Message, Session
 
 

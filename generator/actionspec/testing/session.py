@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from .. import jsontext, mcp_wire
 from ..client.connection import error_in
+from ..text import jsontext
+from ..wire import mcp as mcp_wire
 
 Message: TypeAlias = dict[str, Any]
 Approve: TypeAlias = bool | Mapping[str, Any] | None

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
-from .. import jsontext
 from ..context import Caller
-from ..pipeline.calls import Call, Failure, approve
+from ..pipeline.calls import Approval, Call, Failure, approve
 from ..pipeline.server import Server
-from ..schema.sample import samples
+from ..sampling.samples import samples
+from ..text import jsontext
 
 _FAULTS = ("InternalError", "Unimplemented")
 
@@ -40,7 +40,9 @@ async def _faults(server: Server[Any], caller: Caller | None, calls: int) -> lis
                 faults.append(f"no valid input for {name} was found; give its fields `examples`")
             for arguments in inputs:
                 who = caller or Caller("check_read_only", action.scopes)
-                outcome = await server.call(Call(name, arguments, who, ask=approve))
+                outcome = await server.call(
+                    Call(name, arguments, who, approval=Approval(ask=approve))
+                )
                 if isinstance(outcome, Failure) and outcome.tag in _FAULTS:
                     faults.append(f"{name} {jsontext.dumps(arguments)} gave {outcome.text}")
                     break

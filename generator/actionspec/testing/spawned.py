@@ -9,7 +9,7 @@ from pathlib import Path
 from subprocess import PIPE
 from typing import Self
 
-from ..mcp_wire import NEWEST
+from ..wire.mcp import NEWEST
 from .session import Approve, Message, Session
 
 _LONGEST_LINE = 2**30

@@ -3,8 +3,8 @@
 from itertools import chain
 from typing import Any
 
-from .. import jsontext
 from ..schema.part import Part, json_type
+from ..text import jsontext
 from .strict import AS_JSON, OMIT
 
 

@@ -7,9 +7,9 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from .. import jsontext
 from ..schema.part import Part, json_type
 from ..schema.walk import ANNOTATIONS, Schema, assertions, descendants
+from ..text import jsontext
 
 AS_JSON = "_json"
 """`{"_json": text}` stands for a value of a shape that the mode has no words for."""

@@ -8,25 +8,27 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
-from .. import jsontext
 from ..context import Caller
 from ..contract import Action, no_such_action
-from ..decode import decoder
-from ..errors import ActionError, ApprovalRequired, InvalidInput, Refusal
+from ..errors import ActionError, InvalidInput, Refusal
 from ..pipeline.calls import (
     Answer,
+    Approval,
     ApprovalRequest,
     Call,
     Failure,
     Outcome,
+    Pending,
     Refused,
     Success,
     approve,
 )
 from ..pipeline.server import Server, turned_away
-from ..results import Results
 from ..schema.part import Part
 from ..schema.walk import Schema
+from ..text import jsontext
+from ..typed.decode import decoder
+from ..typed.results import Results
 from .read_back import read_back
 from .strict import ANTHROPIC, OPENAI, Mode, strict_schema
 
@@ -76,10 +78,12 @@ class _Tool:
         )
         return deepcopy(request.sent if unedited else request.arguments)
 
-    async def run(self, call: Call) -> ToolResult:
-        call.stricter = lambda typed: any(
-            rule(self.name, self.action, typed) for rule in self.rules
-        )
+    async def run(self, arguments: Any, caller: Caller | None, approval: Approval) -> ToolResult:
+        def stricter(typed: Any) -> bool:
+            return any(rule(self.name, self.action, typed) for rule in self.rules)
+
+        approval = replace(approval, stricter=stricter)
+        call = Call(self.name, arguments, caller, approval=approval, surface="toolkit")
         return self.result(await self.server.call(call))
 
     def result(self, outcome: Outcome) -> ToolResult:
@@ -88,7 +92,9 @@ class _Tool:
             return ToolResult(
                 outcome.text, self.results.success(self.name, annotation, outcome.value)
             )
-        return ToolResult(outcome.text, None, self.results.error(outcome.body), outcome.approval)
+        if isinstance(outcome, Pending):
+            return replace(self.result(outcome.failure), approval=outcome.request)
+        return ToolResult(outcome.text, None, self.results.error(outcome.body))
 
 
 class Toolkit:
@@ -201,9 +207,9 @@ class Toolkit:
             # The copy keeps a handler from changing the conversation's own record of the call.
             arguments = read_back(tool.input, deepcopy(arguments))
         if approved is None:
-            return await tool.run(Call(tool.name, arguments, caller, can_return=True))
+            return await tool.run(arguments, caller, Approval(can_return=True))
         ask = approve if approved is True else _defer
-        return await tool.run(Call(tool.name, arguments, caller, ask=ask, repeats=True))
+        return await tool.run(arguments, caller, Approval(ask=ask, repeats=True))
 
     async def answer(
         self, request: ApprovalRequest, approved: bool, *, caller: Caller | None = None
@@ -212,7 +218,7 @@ class Toolkit:
         if (tool := self._tools.get(_api_name(request.action))) is None:
             return self._unknown(request.action)
         answer = Answer(request.token, approved)
-        return await tool.run(Call(tool.name, tool.as_sent(request), caller, answer=answer))
+        return await tool.run(tool.as_sent(request), caller, Approval(answer=answer))
 
     def _definitions(self, mode: Mode | None) -> Iterator[tuple[str, str, Schema]]:
         for name, action in self.actions.items():
@@ -225,7 +231,7 @@ class Toolkit:
 
 
 async def _defer(request: ApprovalRequest) -> bool:
-    raise Refused(ApprovalRequired(), request)
+    raise Refused(Pending(request))
 
 
 def _tools_of(source: "Server[Any] | Toolkit") -> Iterable[_Tool]:

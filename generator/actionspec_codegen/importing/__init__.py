@@ -4,7 +4,7 @@
 `unions`, `samples` and `shorten`; `tools` puts the spec together, and `yaml_text` writes it.
 """
 
-from .source import SourceError, fetch_tools, parse_tools
-from .tools import Imported, import_tools
+from ..sources.tool_list import SourceError, fetch_tools, parse_tools
+from .mcp.convert import Imported, import_tools
 
 __all__ = ["Imported", "SourceError", "fetch_tools", "import_tools", "parse_tools"]

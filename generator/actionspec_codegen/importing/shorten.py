@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 from actionspec.schema.walk import Schema, Subschema, assertions, map_children
 
 from .. import names
-from ..publish import DISCRIMINATOR
+from ..normalise.document import NOTHING, Document, Note, Path, def_name, is_nothing, notes_of
+from ..normalise.unions import discriminator
+from ..normalise.upgrade import type_name
 from ..spec.definitions import CONSTRAINS
 from ..spec.expression import FORMAT_TYPES
 from ..spec.language import CONSTRAINTS
-from .document import NOTHING, Document, Note, Path, def_name, is_nothing, notes_of
-from .unions import discriminator
-from .upgrade import type_name
+from ..spec.publish import DISCRIMINATOR
 
 Definition: TypeAlias = str | dict[str, Any]
 

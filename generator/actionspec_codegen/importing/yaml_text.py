@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..diagnostics import Place, SourceFile
-from ..spec.nodes import Scalar
-from ..spec.read import FLAGS, scalar_value
+from ..spec.yaml.nodes import Scalar
+from ..spec.yaml.read import FLAGS, scalar_value
 
 _NOWHERE = Place(SourceFile("", []), 1, 1)
 _WIDTH = 100

@@ -1,20 +1,17 @@
 """The finished names and lines that each Python template is given."""
 
-from collections.abc import Collection, Iterator
-from typing import Any
-
-from actionspec.contract import Action
+from collections.abc import Iterator
 
 from .. import names
 from ..graph import cyclic, dependencies_first
 from ..spec import Spec
-from .python import Expression, Imports, Symbol, bracketed, docstring, literal, statement
+from .module import Module, View
+from .python import Expression, Symbol, bracketed, docstring, literal, statement
 from .types import (
     ANNOTATED,
     ANY,
     LITERAL,
     MISSING,
-    MODELS,
     NONE,
     Field,
     Types,
@@ -23,33 +20,13 @@ from .types import (
     local_names,
 )
 
-View = dict[str, Any]
-
 _FIELD = Symbol("pydantic", "Field")
 _PATH = Symbol("pathlib", "Path")
 
 
-class _Module(Imports):
-    """`models` says how this module reaches generated types: bare, qualified or imported."""
-
-    def __init__(self, models: str, defined: Collection[str] = (), *, future: bool = False) -> None:
-        super().__init__(defined, future=future)
-        self._models = models
-
-    def spell(self, expression: Expression, shadowed: Collection[str] = ()) -> str:
-        return "".join(t if isinstance(t, str) else self._spell(t, shadowed) for t in expression)
-
-    def _spell(self, symbol: Symbol, shadowed: Collection[str]) -> str:
-        if symbol.module != MODELS:
-            return self.name(symbol, shadowed)
-        if self._models == "qualified":
-            return f"{self.name(Symbol('.', 'models'), shadowed)}.{symbol.name}"
-        return symbol.name if self._models == "bare" else self.name(Symbol("..models", symbol.name))
-
-
 def models(types: Types) -> View:
     defined = types.classes.keys() | types.aliases.keys()
-    module = _Module("bare", defined, future=bool(types.classes))
+    module = Module("bare", defined, future=bool(types.classes))
     classes = []
     for name, model in types.classes.items():
         used = {local for field in model.fields for local in local_names(field.type)}
@@ -83,7 +60,7 @@ def models(types: Types) -> View:
     }
 
 
-def _alias(module: _Module, name: str, types: Types, *, recursive: bool) -> View:
+def _alias(module: Module, name: str, types: Types, *, recursive: bool) -> View:
     alias = types.aliases[name]
     value, waived = module.spell(joined(alias.type)), ""
     if recursive:
@@ -119,7 +96,7 @@ def _annotated(field: Field, default: Expression | None) -> tuple[Union, Express
 
 
 def _field(
-    module: _Module, field: Field, attributes: dict[str, str], default: Expression | None
+    module: Module, field: Field, attributes: dict[str, str], default: Expression | None
 ) -> View:
     union, default = _annotated(field, default)
     line = joined(union)
@@ -137,7 +114,7 @@ def _field(
 
 def errors(spec: Spec, types: Types) -> View:
     classes = {name: names.class_name(name) for name in spec.contract.errors}
-    module = _Module("qualified", classes.values(), future=any(types.errors.values()))
+    module = Module("qualified", classes.values(), future=any(types.errors.values()))
     views = []
     for name, error in spec.contract.errors.items():
         attributes = names.error_fields([field.wire for field in types.errors[name]])
@@ -154,50 +131,8 @@ def errors(spec: Spec, types: Types) -> View:
     return {"errors": views, "imports": module.block()}
 
 
-def server(spec: Spec, types: Types) -> View:
-    own = {"wiring", "create_server", "errors", "hooks", "Hooks", "Path", "Wiring"}
-    module = _Module("qualified")
-    for symbol in (_PATH, Symbol(".", "errors"), Symbol(".", "hooks")):
-        module.name(symbol)
-    for name in ("Hooks", "Wiring"):
-        module.name(Symbol("actionspec", name))
-    bindings = []
-    for name, action in spec.contract.actions.items():
-        function = names.function_name(name)
-        signature = [module.spell(joined(t[name])) for t in (types.inputs, types.successes)]
-        file = module.name(Symbol(".handlers", function), own)
-        bound = [f"{file}.{function}"]
-        if action.approval == "conditional":
-            bound.append(f"needs_approval=lambda: {file}.needs_approval")
-        head = f"wiring.{'public' if action.public else 'protected'}("
-        slot = bracketed(head, [literal(name), *signature], "", split=True)
-        bindings.append(statement(slot + bracketed(").bind(", bound, ")")))
-    return {"bindings": bindings, "imports": module.block()}
-
-
-def handler(name: str, action: Action, types: Types) -> View:
-    function = names.function_name(name)
-    module = _Module("imported", [function, "needs_approval"])
-    input_type, success = (module.spell(joined(t[name])) for t in (types.inputs, types.successes))
-    context = module.name(Symbol("..context", "Context" if action.public else "CallerContext"))
-    parameters = [f"input: {input_type}", f"ctx: {context}"]
-    raises = ", ".join(map(names.class_name, action.errors))
-    notes = f"\n\nMay raise, from ..errors: {raises}." if raises else ""
-    asks = None
-    if action.approval == "conditional":
-        returns = f") -> {module.name(Symbol('builtins', 'bool'))}:"
-        asks = statement(bracketed("async def needs_approval(", parameters, returns))
-    return {
-        "head": statement(bracketed(f"async def {function}(", parameters, f") -> {success}:")),
-        "doc": docstring(action.description + notes, 4),
-        "unimplemented": module.name(Symbol("actionspec", "Unimplemented")),
-        "needs_approval": asks,
-        "imports": module.block(),
-    }
-
-
 def client(spec: Spec, types: Types) -> View:
-    module = _Module("qualified", ["Client"])
+    module = Module("qualified", ["Client"])
     methods = {name: names.function_name(name) for name in spec.contract.actions}
     in_class = set(methods.values())
     return {
@@ -210,7 +145,7 @@ def client(spec: Spec, types: Types) -> View:
 
 
 def _methods(
-    module: _Module, spec: Spec, types: Types, methods: dict[str, str], in_class: set[str]
+    module: Module, spec: Spec, types: Types, methods: dict[str, str], in_class: set[str]
 ) -> Iterator[View]:
     for name, action in spec.contract.actions.items():
         if model := types.class_of(types.inputs[name]):

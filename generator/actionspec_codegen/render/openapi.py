@@ -5,8 +5,8 @@ from typing import Any
 
 from actionspec import errors
 from actionspec.contract import Action, Contract
-from actionspec.rest_wire import APPROVAL_HEADER, PREFIX
 from actionspec.schema.walk import Schema, Subschema, map_children
+from actionspec.wire.rest import APPROVAL_HEADER, PREFIX
 
 from .. import names
 

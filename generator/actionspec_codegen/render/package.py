@@ -8,10 +8,11 @@ from functools import cache
 from typing import Any
 
 import jinja2
+from actionspec.contract import digest
 
 from .. import names
 from ..spec import Spec
-from . import modules
+from . import modules, wiring
 from .openapi import openapi
 from .reference import reference
 from .types import Types
@@ -33,17 +34,19 @@ class Package:
 
 def render(spec: Spec) -> Package:
     contract, types = spec.contract, Types(spec)
+    contract_text = json_file(contract.to_data())
+    wired = wiring.server(spec, types, digest(contract_text.encode()))
     generated = {
         "README.md": template("README.md", **reference(spec)),
         "__init__.py": template("__init__.py"),
         "__main__.py": template("__main__.py"),
         "client.py": template("client.py", **modules.client(spec, types)),
         "context.py": template("context.py"),
-        "contract.json": json_file(contract.to_data()),
+        "contract.json": contract_text,
         "errors.py": template("errors.py", **modules.errors(spec, types)),
         "models.py": template("models.py", **modules.models(types)),
         "openapi.json": json_file(openapi(contract)),
-        "server.py": template("server.py", **modules.server(spec, types)),
+        "server.py": template("server.py", **wired),
     }
     stubs: dict[str, Callable[[], str]] = {
         "hooks.py": lambda: template("hooks.py"),
@@ -51,16 +54,15 @@ def render(spec: Spec) -> Package:
     }
 
     def stub_of(name: str) -> Callable[[], str]:
-        return lambda: template(
-            "handler.py", **modules.handler(name, contract.actions[name], types)
-        )
+        return lambda: template("handler.py", **wiring.handler(name, contract.actions[name], types))
 
     for name, action in contract.actions.items():
         stem = f"schemas/{names.file_stem(name)}"
         generated[f"{stem}.input.json"] = json_file(action.input)
         if action.structured_output is not None:
             generated[f"{stem}.output.json"] = json_file(action.structured_output)
-        stubs[f"handlers/{names.function_name(name)}.py"] = stub_of(name)
+        if action.http is None:
+            stubs[f"handlers/{names.function_name(name)}.py"] = stub_of(name)
     return Package(spec.package, generated, stubs)
 
 

@@ -8,9 +8,9 @@ from actionspec.contract import MEDIA, Action
 from actionspec.schema.walk import Schema, Subschema, union_members
 
 from .. import markdown, names
-from ..publish import type_name
 from ..spec import Spec
 from ..spec.language import CONSTRAINTS
+from ..spec.publish import type_name
 
 
 def reference(spec: Spec) -> dict[str, Any]:

@@ -6,10 +6,10 @@ order. `typing` caches unions, and may answer `B | A | X` with an earlier `A | B
 
 from collections.abc import Iterator, Mapping
 
-from actionspec.decode import is_model, literals
 from actionspec.schema.walk import Schema, Subschema, union_members
+from actionspec.typed.decode import is_model, literals
 
-from ..publish import type_name
+from ..spec.publish import type_name
 
 
 def order_matters(members: list[Subschema], types: Mapping[str, Schema]) -> bool:

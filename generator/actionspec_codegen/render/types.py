@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from actionspec.contract import MEDIA
-from actionspec.decode import is_model, literals
 from actionspec.schema.part import json_type
 from actionspec.schema.walk import Schema, Subschema, is_closed, union_members
+from actionspec.typed.decode import is_model, literals
 
 from .. import names
-from ..publish import type_name
 from ..spec import Spec
+from ..spec.publish import type_name
 from .python import Expression, Symbol, literal
 from .twins import order_matters
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from actionspec.schema.cases import Case, dependent, narrowed, other_keys
+from actionspec.sampling.cases import Case, dependent, narrowed, other_keys
 from actionspec.schema.part import Part
 from actionspec.schema.walk import assertions
 

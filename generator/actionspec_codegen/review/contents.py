@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import product
 from typing import TYPE_CHECKING
 
-from actionspec.schema.cases import Case, Parts, other_keys
+from actionspec.sampling.cases import Case, Parts, other_keys
+from actionspec.sampling.patterns import search
 from actionspec.schema.part import Part
-from actionspec.schema.patterns import search
 
 from .gap import Each, Gap, Step, refusing
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import islice
 
 from actionspec.contract import Action, Contract
-from actionspec.schema.cases import cases
+from actionspec.sampling.cases import cases
+from actionspec.sampling.samples import samples
 from actionspec.schema.part import Part
-from actionspec.schema.sample import samples
 
 from . import rules, words
 from .finding import Finding, Rule, Witness

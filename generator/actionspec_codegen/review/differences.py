@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from actionspec.schema.cases import canonical
+from actionspec.sampling.cases import canonical
 from actionspec.schema.part import Part
 from actionspec.schema.walk import ANNOTATIONS, Schema, descendants, union_members
 
-from ..publish import DISCRIMINATOR
+from ..spec.publish import DISCRIMINATOR
 from . import witness
 from .finding import Witness
 from .gap import Gap, Path, refusing

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from actionspec.schema.cases import Parts, canonical
+from actionspec.sampling.cases import Parts, canonical
 
 from . import words
 from .differences import Difference

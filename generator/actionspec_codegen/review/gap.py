@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from actionspec.schema.cases import Case, Parts
+from actionspec.sampling.cases import Case, Parts
 
 
 class Each(Enum):

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from typing import Any
 
-from actionspec.schema.cases import Case, Parts, canonical, cases, follow, other_keys
+from actionspec.sampling.cases import Case, Parts, canonical, cases, follow, other_keys
 from actionspec.schema.part import Part
 from actionspec.schema.walk import Subschema, assertions, descendants, map_children
 

@@ -9,9 +9,9 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from actionspec.schema.cases import KINDS, Case, Parts, cases, distinct, narrowed, other_keys
+from actionspec.sampling.cases import KINDS, Case, Parts, cases, distinct, narrowed, other_keys
+from actionspec.sampling.samples import Sampler
 from actionspec.schema.part import Part
-from actionspec.schema.sample import Sampler
 from actionspec.schema.walk import assertions
 
 from . import conditions, contents, limits, notes, variants

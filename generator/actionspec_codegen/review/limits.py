@@ -6,9 +6,9 @@ from fractions import Fraction
 from functools import cache
 from typing import Any
 
-from actionspec.schema.cases import SIZES, Case
+from actionspec.sampling.cases import SIZES, Case
+from actionspec.sampling.patterns import search
 from actionspec.schema.part import Part
-from actionspec.schema.patterns import search
 from actionspec.schema.validate import validator
 
 from .gap import Gap

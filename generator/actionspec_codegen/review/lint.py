@@ -9,10 +9,10 @@ import jsonschema_rs
 from actionspec.contract import Contract
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import Subschema, resolve
-from actionspec.spelling import nearest
+from actionspec.text.spelling import nearest
 
-from ..publish import type_names
 from ..spec import Spec
+from ..spec.publish import type_names
 from . import words
 from .finding import WORST_FIRST, Finding, Rule
 from .hosts import HOSTS, MAX_TOOLS, reported

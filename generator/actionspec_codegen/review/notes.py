@@ -3,7 +3,7 @@
 from typing import Any
 
 from actionspec.contract import MEDIA
-from actionspec.schema.cases import Case, canonical
+from actionspec.sampling.cases import Case, canonical
 
 from .gap import Gap
 from .limits import enforced

@@ -7,7 +7,7 @@ from dataclasses import replace
 from ..diagnostics import Place
 from ..spec import Spec
 from ..spec.language import TYPE_NAME
-from ..spec.nodes import Entry, Map, Node, Scalar, Seq
+from ..spec.yaml.nodes import Entry, Map, Node, Scalar, Seq
 from .finding import Finding
 from .sides import Side
 

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from actionspec.contract import Action, DeclaredError, Scopes, ServerInfo
-from actionspec.schema.cases import canonical
+from actionspec.sampling.cases import canonical
 from pydantic.alias_generators import to_snake
 
 from . import words

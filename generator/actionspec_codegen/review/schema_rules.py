@@ -9,9 +9,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from actionspec.contract import MEDIA
-from actionspec.schema.cases import NOTHING, Parts, canonical, cases, kind_of
+from actionspec.sampling.cases import NOTHING, Parts, canonical, cases, kind_of
 from actionspec.schema.walk import Schema
-from actionspec.spelling import nearest
+from actionspec.text.spelling import nearest
 
 from . import edits, words
 from .differences import Comparison, Difference

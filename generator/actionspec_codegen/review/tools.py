@@ -10,10 +10,10 @@ from contextlib import suppress
 from typing import Any
 
 from actionspec.contract import Action
-from actionspec.schema.cases import canonical
+from actionspec.sampling.cases import canonical
 
 from ..importing import SourceError, import_tools
-from ..importing.document import Path
+from ..normalise.document import Path
 from ..spec.language import ACTION_NAME
 from . import contracts, words
 from .finding import Finding, ReviewError

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from actionspec.schema.cases import Case, canonical, narrowed
+from actionspec.sampling.cases import Case, canonical, narrowed
 from actionspec.schema.part import Part
 
 from . import words

@@ -6,8 +6,8 @@ from functools import lru_cache
 from itertools import chain, islice, tee
 from typing import Any
 
-from actionspec.schema.cases import Case, narrowed
-from actionspec.schema.sample import Sampler
+from actionspec.sampling.cases import Case, narrowed
+from actionspec.sampling.samples import Sampler
 
 from .finding import Witness
 from .gap import Gap, Step

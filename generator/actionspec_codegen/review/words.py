@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from actionspec.schema.cases import KINDS, Case, Parts, cases, other_keys
+from actionspec.sampling.cases import KINDS, Case, Parts, cases, other_keys
 
 from .. import markdown
 from ..diagnostics import printable

@@ -5,19 +5,20 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from actionspec.contract import FORMAT, MEDIA, Action, Contract, DeclaredError, Scopes, ServerInfo
-from actionspec.errors import BUILT_IN, PLACEHOLDER, RESERVED_FIELDS
+from actionspec.errors import BUILT_IN, RESERVED_FIELDS
 from actionspec.schema.walk import Schema, descendants
+from actionspec.text.placeholders import PLACEHOLDER
 
 from .. import names
 from ..diagnostics import Diagnostic, Place
-from ..publish import DISCRIMINATOR, TooLarge, type_name
 from . import language
 from .checked import Declared, Spec
 from .definitions import Definitions
 from .expression import BROKEN, RESERVED
 from .meaning import settle
-from .nodes import Entry, Map, Node, Scalar, Seq
-from .read import Reader, Section
+from .publish import DISCRIMINATOR, TooLarge, type_name
+from .yaml.nodes import Entry, Map, Node, Scalar, Seq
+from .yaml.read import Reader, Section
 
 _ACTION_HABITS = {
     **dict.fromkeys(("output", "returns", "outputSchema", "result"), "did you mean `success`?"),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from actionspec.contract import Contract
 from actionspec.schema.walk import Schema
 
-from .nodes import Map
+from .yaml.nodes import Map
 
 
 @dataclass(frozen=True)

@@ -12,16 +12,16 @@ from actionspec.contract import MEDIA
 from actionspec.schema.part import json_type
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import Schema, as_object, descendants
-from actionspec.spelling import nearest
+from actionspec.text.spelling import nearest
 
 from ..diagnostics import Place
-from ..publish import DISCRIMINATOR, narrow
 from . import language
 from .embed import embed
 from .expression import BROKEN, list_of, map_of, parse, union_of
-from .nodes import Entry, Map, Node, Scalar, Seq
 from .portable import portable
-from .read import Reader, Section, whole
+from .publish import DISCRIMINATOR, narrow
+from .yaml.nodes import Entry, Map, Node, Scalar, Seq
+from .yaml.read import Reader, Section, whole
 
 CONSTRAINS = {
     **dict.fromkeys(("pattern", "minLength", "maxLength"), ("string",)),

@@ -16,7 +16,7 @@ from actionspec.schema.walk import (
 )
 
 from ..names import unused
-from ..publish import DISCRIMINATOR, TYPE_REF
+from .publish import DISCRIMINATOR, TYPE_REF
 
 _OF_A_DOCUMENT = ("$defs", "definitions", "$schema", "$id", "$anchor")
 

@@ -8,10 +8,10 @@ from actionspec.contract import MEDIA
 from actionspec.schema.walk import Schema
 
 from ..diagnostics import Place
-from ..publish import TYPE_REF
-from .load import MAX_LEVELS
-from .nodes import Scalar
-from .read import Reader
+from .publish import TYPE_REF
+from .yaml.load import MAX_LEVELS
+from .yaml.nodes import Scalar
+from .yaml.read import Reader
 
 BROKEN = "x-broken"
 """Marks what stands in for a type that was reported, so that later checks keep quiet about it."""

@@ -7,9 +7,9 @@ from .. import names
 from ..diagnostics import Diagnostic, Place, SourceFile, SpecError
 from .check import check
 from .checked import Spec
-from .load import MAX_BYTES, load
-from .nodes import Entry, Map
-from .read import Reader
+from .yaml.load import MAX_BYTES, load
+from .yaml.nodes import Entry, Map
+from .yaml.read import Reader
 
 SUFFIXES = (".yaml", ".yml")
 

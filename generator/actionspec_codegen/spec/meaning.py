@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from actionspec.schema.explain import Reporter
 from actionspec.schema.part import Part
-from actionspec.schema.report import Reporter
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import Schema, Subschema, descendants, resolve, union_members
 
 from ..diagnostics import Place
 from ..graph import self_defined
-from ..publish import TYPE_REF, Publisher, TooLarge
 from .definitions import CONSTRAINS, Definition, Definitions
 from .expression import BROKEN
-from .nodes import Map, Node, Scalar, Seq
-from .read import FLAGS, Reader
+from .publish import TYPE_REF, Publisher, TooLarge
+from .yaml.nodes import Map, Node, Scalar, Seq
+from .yaml.read import FLAGS, Reader
 
 _RANGES = [
     ("minLength", "maxLength"),

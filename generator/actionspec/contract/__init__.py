@@ -1,0 +1,27 @@
+"""What `contract.json` holds, a reviewer reads and a server enforces."""
+
+from .model import (
+    FORMAT,
+    MEDIA,
+    Action,
+    Contract,
+    DeclaredError,
+    FromHandler,
+    Scopes,
+    ServerInfo,
+    digest,
+    no_such_action,
+)
+
+__all__ = [
+    "FORMAT",
+    "MEDIA",
+    "Action",
+    "Contract",
+    "DeclaredError",
+    "FromHandler",
+    "Scopes",
+    "ServerInfo",
+    "digest",
+    "no_such_action",
+]

@@ -1,0 +1,182 @@
+"""The contract: what `contract.json` holds, a reviewer reads and a server enforces.
+
+Every schema in it is in published form and stands alone.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, Literal, Self
+
+from pydantic import Field
+
+from ..schema.walk import Schema
+from ..text.jsontext import cut
+from ..text.spelling import nearest
+from .frozen import Frozen
+from .upstreams import Http, Upstream
+
+FORMAT = 1
+
+MEDIA = "x-media"
+"""Marks the schema of an `image` or `audio` value, which MCP carries as a content block."""
+
+
+class Scopes(Frozen):
+    scopes: tuple[str, ...]
+
+
+class FromHandler(Frozen):
+    """Says that a function in the handler's file writes the approval question."""
+
+    source: Literal["handler"] = Field(alias="from")
+
+
+class ServerInfo(Frozen):
+    name: str
+    version: str
+    title: str | None = None
+    description: str | None = None
+    instructions: str | None = None
+    website_url: str | None = None
+    icons: tuple[dict[str, Any], ...] = ()
+    extensions: dict[str, dict[str, Any]] = {}
+    ignore_arguments: tuple[str, ...] = ()
+    list_tools: Literal["all", "permitted"] = "all"
+    repair_arguments: bool = False
+    max_result_bytes: int | None = None
+    search: bool = False
+
+
+class DeclaredError(Frozen):
+    message: str
+    hint: str | None = None
+    suggested_tool: str | None = None
+    suggested_args: dict[str, Any] | None = None
+    description: str | None = None
+    status: int
+    fields: Schema
+    """A closed object schema of what stands beside `_tag` and `message` on the wire."""
+
+
+class Action(Frozen):
+    title: str | None = None
+    description: str
+    caller: Literal["anyone", "authenticated"] | Scopes
+    read_only: bool
+    approval: Literal["never", "always", "conditional"]
+    question: str | FromHandler | None = None
+    idempotency_key: str | None = None
+    # A hint that is None is not served, so MCP's default for it applies.
+    destructive: bool | None = None
+    idempotent: bool | None = None
+    open_world: bool | None = None
+    deprecated: bool | str = False
+    rate_limit: str | None = None
+    """`<count>/<second|minute|hour|day>`."""
+    timeout: int | float | None = None
+    max_result_bytes: int | None = None
+    tool: bool = True
+    resource: str | None = None
+    prompt: bool = False
+    task: bool | Literal["required"] = False
+    http: Http | None = None
+    icons: tuple[dict[str, Any], ...] = ()
+    meta: dict[str, Any] = {}
+    errors: tuple[str, ...] = ()
+    input: Schema
+    output: Schema | None = None
+    """None when the action returns nothing, `{}` when it returns any JSON value."""
+
+    @property
+    def public(self) -> bool:
+        return self.caller == "anyone"
+
+    @property
+    def scopes(self) -> tuple[str, ...]:
+        return self.caller.scopes if isinstance(self.caller, Scopes) else ()
+
+    @cached_property
+    def media_fields(self) -> dict[str, str]:
+        """The success's top-level `image` and `audio` fields, each with its kind."""
+        fields = (self.output or {}).get("properties", {})
+        return {name: s[MEDIA] for name, s in fields.items() if isinstance(s, dict) and MEDIA in s}
+
+    @property
+    def structured_output(self) -> Schema | None:
+        """MCP's `outputSchema`: the output less what travels in content blocks."""
+        if not self.output or MEDIA in self.output:
+            return None
+        if not (media := self.media_fields):
+            return self.output
+        return self.output | {
+            "properties": {k: v for k, v in self.output["properties"].items() if k not in media},
+            "required": [name for name in self.output.get("required", []) if name not in media],
+        }
+
+    def as_tool(self, name: str) -> dict[str, Any]:
+        """The entry of a `tools/list` answer on the newest MCP revision."""
+        hints = {
+            "readOnlyHint": self.read_only,
+            "destructiveHint": self.destructive,
+            "idempotentHint": self.idempotent,
+            "openWorldHint": self.open_world,
+        }
+        meta = self.meta | ({"actionspec/deprecated": True} if self.deprecated else {})
+        tool = {
+            "name": name,
+            "title": self.title,
+            "description": self.description,
+            "inputSchema": self.input,
+            "outputSchema": self.structured_output,
+            "annotations": {hint: value for hint, value in hints.items() if value is not None},
+            "icons": list(self.icons) or None,
+            "_meta": meta or None,
+        }
+        return {key: value for key, value in tool.items() if value is not None}
+
+
+class Contract(Frozen):
+    format: int
+    server: ServerInfo
+    settings: Schema | None = None
+    """A closed object schema with a field for each setting."""
+    upstreams: dict[str, Upstream] = {}
+    errors: dict[str, DeclaredError] = {}
+    actions: dict[str, Action]
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        """Read `contract.json`. Raises ValueError if it is not one that this release knows."""
+        document = json.loads(text)
+        if isinstance(document, dict) and document.get("format", FORMAT) != FORMAT:
+            raise ValueError(
+                f"this contract has format {document['format']!r}, and this release of "
+                f"actionspec reads format {FORMAT}; upgrade actionspec"
+            )
+        return cls.model_validate(document)
+
+    def select(self, names: Iterable[str] | None, *, read_only: bool = False) -> list[str]:
+        """These actions, or all, in the contract's order. Raises ValueError for an unknown one."""
+        wanted = set(self.actions if names is None else names)
+        if unknown := sorted(wanted - self.actions.keys()):
+            raise ValueError(no_such_action(unknown[0], self.actions))
+        return [
+            name
+            for name, action in self.actions.items()
+            if name in wanted and (action.read_only or not read_only)
+        ]
+
+    def to_data(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
+
+def digest(text: bytes) -> str:
+    """What identifies the text of a `contract.json`, whichever line endings git gave it."""
+    return hashlib.sha256(text.replace(b"\r\n", b"\n")).hexdigest()[:32]
+
+
+def no_such_action(name: str, known: Iterable[str]) -> str:
+    guess = nearest(name, known)
+    return f"No action is named `{cut(name)}`." + (f" Did you mean `{guess}`?" if guess else "")

@@ -1,0 +1,1 @@
+"""Who is calling over HTTP: verifying bearer tokens, and challenging those who may not go on."""

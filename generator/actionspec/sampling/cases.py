@@ -1,0 +1,284 @@
+"""A schema as a flat list of cases, with its references, unions and conditions opened.
+
+A value fits the schema if it fits one of the cases, however the schema was spelled.
+"""
+
+import json
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any, TypeAlias
+
+from ..schema.part import Part, json_type
+from ..schema.validate import matcher
+from ..schema.walk import Schema, assertions, descendants, resolve
+
+Parts: TypeAlias = tuple[Part, ...]
+"""Schemas that all judge one value. None at all means any value."""
+
+KINDS = ("string", "number", "boolean", "null", "object", "array")
+SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
+NOTHING = Part(False)
+
+_ENCODER = json.JSONEncoder(sort_keys=True, ensure_ascii=False)
+_MAX_PRODUCT = 128
+_MAX_STEPS = 50_000
+_IN_PLACE = {"$ref", "allOf", "anyOf", "oneOf", "if", "dependentSchemas", "dependencies"}
+_TO_OPEN = _IN_PLACE | {"not", "dependentRequired"}
+
+
+@dataclass(frozen=True)
+class Case:
+    """Values of one kind that fit all of `parts` and none of `excluded`."""
+
+    kind: str
+    parts: Parts = ()
+    excluded: Parts = ()
+    unopened: tuple[tuple[Part, str], ...] = ()
+    """Keywords that hold as well, but whose subschemas are not among `parts`."""
+
+    def accepts(self, value: Any) -> bool:
+        return (
+            kind_of(value) == self.kind
+            and all(part.accepts(value) for part in self.parts)
+            and not any(part.accepts(value) for part in self.excluded)
+        )
+
+    def also(self, schema: Schema) -> "Case":
+        """With these keywords too. They hold no references, unions or conditions."""
+        return replace(self, parts=(*self.parts, Part(schema)))
+
+    def but_not(self, *parts: Part) -> "Case":
+        return replace(self, excluded=self.excluded + parts)
+
+    def stated(self, keyword: str) -> list[Any]:
+        return [part.schema[keyword] for part in self.parts if keyword in part.schema]
+
+    @cached_property
+    def listed(self) -> list[Any] | None:
+        """Its values, if an `enum` or a `const` lists them."""
+        lists = [part.constants for part in self.parts if part.constants is not None]
+        lists.sort(key=len)
+        return list(distinct(filter(self.accepts, lists[0]))) if lists else None
+
+    @cached_property
+    def values(self) -> list[Any] | None:
+        """Its values, if they are listed or its kind has so few."""
+        few: dict[str, list[Any]] = {"null": [None], "boolean": [True, False]}
+        return list(filter(self.accepts, few[self.kind])) if self.kind in few else self.listed
+
+    @property
+    def says_integer(self) -> bool:
+        return any("type" in part.schema and "number" not in part.types for part in self.parts)
+
+    @cached_property
+    def integral(self) -> bool:
+        return self.says_integer or any(step % 1 == 0 for step in self.stated("multipleOf"))
+
+    @cached_property
+    def low(self) -> tuple[float, bool]:
+        """The bound below a number, and whether it is itself left out."""
+        return self._bound("minimum", "exclusiveMinimum", 1)
+
+    @cached_property
+    def high(self) -> tuple[float, bool]:
+        return self._bound("maximum", "exclusiveMaximum", -1)
+
+    def _bound(self, closed: str, opened: str, sign: int) -> tuple[float, bool]:
+        bounds = [(sign * n, key == opened) for key in (closed, opened) for n in self.stated(key)]
+        bound, left_out = max(bounds, default=(-math.inf, False))
+        if bounds and self.integral:
+            bound, left_out = (math.floor(bound) + 1 if left_out else math.ceil(bound)), False
+        return sign * bound, left_out
+
+    @property
+    def least(self) -> int:
+        """The fewest characters, items or keys."""
+        return int(max(self.stated("min" + SIZES[self.kind]), default=0))
+
+    @property
+    def most(self) -> float:
+        return min(map(int, self.stated("max" + SIZES[self.kind])), default=math.inf)
+
+    @cached_property
+    def names(self) -> dict[str, None]:
+        return dict.fromkeys(name for fields in self.stated("properties") for name in fields)
+
+    @cached_property
+    def required(self) -> dict[str, None]:
+        return dict.fromkeys(name for names in self.stated("required") for name in names)
+
+    @property
+    def key_rules(self) -> Parts:
+        return tuple(p.at("propertyNames") for p in self.parts if "propertyNames" in p.schema)
+
+    def field(self, name: str) -> Parts:
+        """What judges the value under this key."""
+        found = [NOTHING] if name in self._absent else []
+        for part in self.parts:
+            own = [part.fields[name]] if name in part.fields else []
+            patterns = part.schema.get("patternProperties", ())
+            own += [part.at("patternProperties", p) for p in patterns if matcher(p)(name)]
+            found += own or other_keys(part)
+            if "propertyNames" in part.schema and not part.at("propertyNames").accepts(name):
+                found.append(NOTHING)
+        return tuple(found)
+
+    @cached_property
+    def _absent(self) -> set[str]:
+        rules = [assertions(part.schema) for part in self.excluded]
+        lists = [rule["required"] for rule in rules if rule.keys() == {"required"}]
+        return {names[0] for names in lists if len(names) == 1}
+
+    @property
+    def prefix(self) -> int:
+        """How many leading items have a schema of their own."""
+        return max(map(len, self.stated("prefixItems")), default=0)
+
+    def item(self, index: int) -> Parts:
+        return tuple(
+            part.at("prefixItems", index) if leading else part.at("items")
+            for part in self.parts
+            if (leading := index < len(part.schema.get("prefixItems", ())))
+            or "items" in part.schema
+        )
+
+    def avoided(self, keyword: str) -> list[Any]:
+        """This keyword's value in each excluded schema that says nothing else."""
+        rules = [assertions(part.schema) for part in self.excluded]
+        return [rule[keyword] for rule in rules if rule.keys() == {keyword}]
+
+
+def cases(parts: Parts, *, conditions: bool = True) -> list[Case]:
+    """Without `conditions`, each `if` and `dependent…` keyword is left unopened."""
+    kinds = [kind for kind in KINDS if all(_admits(part, kind) for part in parts)]
+    return [case for kind in kinds for case in narrowed(Case(kind), parts, conditions=conditions)]
+
+
+def narrowed(case: Case, parts: Parts, *, conditions: bool = True) -> list[Case]:
+    """The cases of what fits both."""
+    return _Opener(conditions).all_of([case], parts)
+
+
+class _Opener:
+    def __init__(self, conditions: bool) -> None:
+        self._conditions = conditions
+        self._steps = 0
+
+    def all_of(self, found: list[Case], parts: Iterable[Part]) -> list[Case]:
+        for part in parts:
+            settled = [case for case in found if part in case.parts]
+            found = settled + self._open([case for case in found if part not in case.parts], part)
+        return found
+
+    def _open(self, found: list[Case], part: Part) -> list[Case]:
+        schema = part.schema
+        self._steps += len(found)
+        if not found or schema.get("not") in ({}, True) or not _admits(part, found[0].kind):
+            return []
+        found = [Case(c.kind, (*c.parts, part), c.excluded, c.unopened) for c in found]
+        if schema.keys().isdisjoint(_TO_OPEN):
+            return found
+        if "$ref" in schema:
+            target = follow(part) if self._steps < _MAX_STEPS else None
+            found = self.all_of(found, [target]) if target else _leave(found, part, "$ref")
+        found = self.all_of(found, _members(part, "allOf"))
+        if "not" in schema:
+            found = [case.but_not(part.at("not")) for case in found]
+        for keyword, branches in _branches(part, found[0].kind) if found else ():
+            crowded = len(found) > 1 and len(found) * len(branches) > _MAX_PRODUCT
+            wanted = self._conditions or keyword in ("anyOf", "oneOf")
+            if crowded or not wanted or self._steps > _MAX_STEPS:
+                found = _leave(found, part, keyword)
+                continue
+            found = [
+                case.but_not(*excluded) if excluded else case
+                for held, excluded in branches
+                for case in self.all_of(found, held)
+            ]
+        return found
+
+
+def _branches(part: Part, kind: str) -> Iterator[tuple[str, list[tuple[Parts, Parts]]]]:
+    """Each choice that a schema offers: per branch, what holds and what does not."""
+    schema = part.schema
+    if members := _members(part, "anyOf"):
+        yield "anyOf", [((member,), ()) for member in members]
+    if members := _members(part, "oneOf"):
+        yield "oneOf", [((m,), members[:n] + members[n + 1 :]) for n, m in enumerate(members)]
+    if "if" in schema:
+        then, otherwise = ((part.at(key),) if key in schema else () for key in ("then", "else"))
+        yield "if", [(otherwise, (part.at("if"),)), ((part.at("if"), *then), ())]
+    for keyword in ("dependentSchemas", "dependentRequired") if kind == "object" else ():
+        for name in schema.get(keyword, ()):
+            present = Part({"required": [name]})
+            absent = [] if name in schema.get("required", ()) else [((), (present,))]
+            yield keyword, [*absent, ((present, dependent(part, keyword, name)), ())]
+
+
+def dependent(part: Part, keyword: str, name: str) -> Part:
+    """What holds of an object that has this key."""
+    if keyword == "dependentSchemas":
+        return part.at(keyword, name)
+    return Part({"required": part.schema[keyword][name]})
+
+
+def _members(part: Part, keyword: str) -> Parts:
+    return tuple(part.at(keyword, index) for index in range(len(part.schema.get(keyword, ()))))
+
+
+def _leave(found: list[Case], part: Part, keyword: str) -> list[Case]:
+    return [replace(case, unopened=(*case.unopened, (part, keyword))) for case in found]
+
+
+def _admits(part: Part, kind: str) -> bool:
+    if part.constants is not None and not any(kind_of(v) == kind for v in part.constants):
+        return False
+    types = part.types
+    return "type" not in part.schema or kind in types or (kind == "number" and "integer" in types)
+
+
+def other_keys(part: Part) -> Parts:
+    """What judges a key that the schema does not name or match, where that is plain to see."""
+    if "additionalProperties" in part.schema:
+        return (part.at("additionalProperties"),)
+    plain = "unevaluatedProperties" in part.schema and not part.schema.keys() & _IN_PLACE
+    return (part.at("unevaluatedProperties"),) if plain else ()
+
+
+@lru_cache(maxsize=4096)
+def follow(part: Part) -> Part | None:
+    """What its `$ref` names by pointer or anchor, within the nearest schema that has an `$id`."""
+    reference, root = part.schema["$ref"], part.part("#").schema
+    base = part.pointer
+    while base != "#":
+        around = resolve(root, base)
+        if isinstance(around, dict) and isinstance(around.get("$id"), str):
+            break
+        base = base.rpartition("/")[0]
+    document = part.part(base)
+    if resolve(document.schema, reference) is not None:
+        return part.part(base + reference[1:])
+    inside = list(descendants(document.schema))
+    if any(path and "$id" in schema for path, schema in inside):
+        return None
+    paths = [path for path, schema in inside if f"#{schema.get('$anchor', '/')}" == reference]
+    return document.at(*paths[0]) if len(paths) == 1 else None
+
+
+def kind_of(value: Any) -> str:
+    return "number" if (kind := json_type(value)) == "integer" else kind
+
+
+def canonical(value: Any) -> str:
+    """Text that is equal only for equal JSON. To Python, `1` and `True` are equal."""
+    return _ENCODER.encode(value)
+
+
+def distinct(values: Iterable[Any]) -> Iterator[Any]:
+    seen: set[str] = set()
+    for value in values:
+        if (text := canonical(value)) not in seen:
+            seen.add(text)
+            yield value

@@ -1,0 +1,260 @@
+"""Why a value does not fit a schema, so that a model can fix its call in one try.
+
+The validator has already decided. It builds all of its errors before it gives the first, so the
+schema is walked here, lazily, and the validator is asked about one place at a time.
+"""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from itertools import islice
+from typing import Any, TypeAlias, TypedDict
+
+from jsonschema_rs import ValidationError
+
+from ..text.jsontext import cut
+from .messages import FITS_SEVERAL, NOT_ALLOWED, broken_rule, one_of, unknown_key, wrong_type
+from .part import Part, json_type
+from .validate import Validator, matcher, validator
+from .walk import assertions, children
+
+MAX_ISSUES = 50
+MAX_COUNTED = 10_000
+
+_ITEMS_COMPARED = 100
+_LEFT_TO_THE_VALIDATOR = {"not", "contains", "unevaluatedItems", "unevaluatedProperties"}
+_Path: TypeAlias = tuple[str | int, ...]
+# A message is only put together if it is shown.
+_Message: TypeAlias = Callable[[], str]
+_Found: TypeAlias = Iterator[tuple[_Path, _Message]]
+
+
+class Issue(TypedDict):
+    path: list[str | int]
+    message: str
+
+
+def _flat_validator(part: Part) -> Validator:
+    """Of the keywords that have no subschema."""
+    nested = {str(steps[0]) for steps, _ in children(part.schema)} | {"$ref", "$dynamicRef"}
+    return validator({k: v for k, v in part.schema.items() if k not in nested})
+
+
+class Reporter:
+    def __init__(self, root: Part) -> None:
+        self._root = root
+        self._flat = cache(_flat_validator)
+
+    def issues(self, value: Any) -> tuple[list[Issue], int]:
+        """The first issues, and how many more there are, counted up to `MAX_COUNTED`."""
+        found = self._explain(self._root, value, ())
+        shown = [
+            Issue(path=[cut(s) if isinstance(s, str) else s for s in path], message=message())
+            for path, message in islice(found, MAX_ISSUES)
+        ]
+        return shown, sum(1 for _ in islice(found, MAX_COUNTED))
+
+    def _explain(self, part: Part, value: Any, path: _Path, optional: bool = False) -> _Found:
+        if part.accepts(value):
+            return
+        if value is None and optional:
+            yield path, lambda: "must not be null; leave the key out instead"
+        else:
+            yield from self._refused(part, value, path)
+
+    def _refused(self, part: Part, value: Any, path: _Path) -> _Found:
+        """For a value that is known not to fit. It always finds something."""
+        while part.target and assertions(part.schema).keys() == {"$ref"}:
+            part = part.target
+        explained = False
+        for found in self._misfits(part, value, path):
+            explained = True
+            yield found
+        if not explained:
+            yield from _described(part.validator.iter_errors(value), path)
+
+    def _misfits(self, part: Part, value: Any, path: _Path) -> _Found:
+        if part.schema == {"not": {}}:
+            yield path, lambda: NOT_ALLOWED
+            return
+        fitting = [member for member in part.alternatives if _may_hold(member, value)]
+        if not fitting or not _may_hold(part, value):
+            yield path, partial(wrong_type, part.alternatives if not fitting else [part], value)
+            return
+        if part.members and not any(member.accepts(value) for member in fitting):
+            yield from self._in_union(fitting, value, path)
+            if part.fields:
+                # A whole input's merged fields only repeat those of its members.
+                return
+        if part.target:
+            yield from self._explain(part.target, value, path)
+        yield from _described(self._flat(part).iter_errors(value), path)
+        if isinstance(value, dict):
+            yield from self._in_object(part, value, path)
+        elif isinstance(value, list):
+            yield from self._in_list(part, value, path)
+        yield from self._in_combinations(part, value, path)
+        if others := _LEFT_TO_THE_VALIDATOR & part.schema.keys():
+            others |= {"minContains", "maxContains"}
+            errors = part.validator.iter_errors(value)
+            yield from _described((e for e in errors if _first_keyword(e) in others), path)
+
+    def _in_object(self, part: Part, value: dict[str, Any], path: _Path) -> _Found:
+        schema = part.schema
+        patterns = {p: matcher(p) for p in schema.get("patternProperties", ())}
+        required = schema.get("required", ())
+        names = part.at("propertyNames") if "propertyNames" in schema else None
+        rest = part.at("additionalProperties") if "additionalProperties" in schema else None
+        for key, item in value.items():
+            here = (*path, key)
+            if names:
+                for _, message in self._explain(names, key, here):
+                    yield here, partial(_of_the_key, message)
+            matching = [
+                part.at("patternProperties", p) for p, fits in patterns.items() if fits(key)
+            ]
+            for inner in matching:
+                yield from self._explain(inner, item, here)
+            if field := part.fields.get(key):
+                yield from self._explain(field, item, here, key not in required)
+            elif rest is None or matching:
+                continue
+            elif schema["additionalProperties"] is False:
+                yield here, partial(unknown_key, key, list(part.fields), list(patterns))
+            else:
+                yield from self._explain(rest, item, here)
+        for key in schema.get("dependentSchemas", ()):
+            if key in value:
+                yield from self._explain(part.at("dependentSchemas", key), value, path)
+
+    def _in_list(self, part: Part, value: list[Any], path: _Path) -> _Found:
+        first = len(part.schema.get("prefixItems", ()))
+        for index, item in enumerate(value[:first]):
+            yield from self._explain(part.at("prefixItems", index), item, (*path, index))
+        if "items" in part.schema:
+            items = part.at("items")
+            for index, item in islice(enumerate(value), first, None):
+                if not items.accepts(item):
+                    yield from self._refused(items, item, (*path, index))
+
+    def _in_combinations(self, part: Part, value: Any, path: _Path) -> _Found:
+        schema = part.schema
+        for index in range(len(schema.get("allOf", ()))):
+            yield from self._explain(part.at("allOf", index), value, path)
+        if "if" in schema:
+            branch = "then" if part.at("if").accepts(value) else "else"
+            if branch in schema:
+                yield from self._explain(part.at(branch), value, path)
+        for keyword in ("anyOf", "oneOf"):
+            forms = [part.at(keyword, index) for index in range(len(schema.get(keyword, ())))]
+            if not forms or (keyword == "anyOf" and forms == part.members):
+                continue
+            fits = sum(form.accepts(value) for form in forms)
+            if fits > 1 and keyword == "oneOf":
+                yield path, lambda: FITS_SEVERAL
+            elif not fits and forms != part.members:
+                yield path, partial(self._either, forms, value)
+
+    def _either(self, forms: list[Part], value: Any) -> str:
+        """The first thing that each form has against the value."""
+        reasons = []
+        for form in forms:
+            path, message = next(self._explain(form, value, ()))
+            place = ".".join(cut(str(step)) for step in path)
+            # Each form of a recursive type would list the forms again, at every level.
+            again = path and isinstance(message, partial) and message.func == self._either
+            reason = "must fit one of its forms" if again else message()
+            reasons.append(f"`{place}` {reason}" if path else reason)
+        return ", or ".join(dict.fromkeys(reasons))
+
+    def _in_union(self, members: list[Part], value: Any, path: _Path) -> _Found:
+        if (
+            isinstance(value, dict)
+            and len(members) > 1
+            and (by := _discriminator(members)) is not None
+        ):
+            tagged = [m for m in members if by in value and m.fields[by].accepts(value[by])]
+            if not tagged:
+                yield from self._untagged(members, by, value, path)
+                return
+            members = tagged
+        if len(members) == 1:
+            yield from self._refused(members[0], value, path)
+        elif isinstance(value, dict | list):
+            yield from self._refused(min(members, key=lambda m: _distance(m, value)), value, path)
+        else:
+            yield path, partial(self._either, members, value)
+
+    def _untagged(self, members: list[Part], by: str, value: dict[str, Any], path: _Path) -> _Found:
+        """With no member picked, the problems that there would be whichever was meant."""
+        tags = [tag for member in members for tag in _constants(member.fields[by])]
+        start = "must be" if by in value else "is required, and must be"
+        yield (*path, by), lambda: f"{start} {one_of(tags)}"
+        for name in members[0].schema["required"]:
+            missing = name != by and name not in value
+            if missing and all(name in member.schema["required"] for member in members):
+                yield (*path, name), lambda: "is required"
+        if not all(m.rest and m.schema["additionalProperties"] is False for m in members):
+            return
+        allowed = list(dict.fromkeys(name for member in members for name in member.fields))
+        for key, item in value.items():
+            fields = [member.fields[key] for member in members if key in member.fields]
+            if not fields:
+                yield (*path, key), partial(unknown_key, key, allowed)
+            elif key != by and all(field.schema == fields[0].schema for field in fields):
+                yield from self._explain(fields[0], item, (*path, key))
+
+
+def _may_hold(part: Part, value: Any) -> bool:
+    kind = json_type(value)
+    if kind == "number" and value.is_integer():
+        kind = "integer"
+    return not part.types or kind in part.types or (kind == "integer" and "number" in part.types)
+
+
+def _constants(field: Part) -> list[Any]:
+    return field.alternatives[0].constants or [] if len(field.alternatives) == 1 else []
+
+
+def _discriminator(members: list[Part]) -> str | None:
+    """The field that every member requires, with values that no two share."""
+    for name in members[0].fields:
+        if all(name in m.fields and name in m.schema.get("required", ()) for m in members):
+            tags = [_constants(member.fields[name]) for member in members]
+            spelled = [json.dumps(tag) for own in tags for tag in own]
+            if all(tags) and len(set(spelled)) == len(spelled):
+                return name
+    return None
+
+
+def _distance(member: Part, value: dict[str, Any] | list[Any]) -> int:
+    if isinstance(value, list):
+        items = member.items
+        return sum(not items.accepts(item) for item in value[:_ITEMS_COMPARED]) if items else 0
+    distance = sum(name not in value for name in member.schema.get("required", ()))
+    closed = member.schema.get("additionalProperties") is False
+    for key, item in value.items():
+        if closed and key not in member.fields:
+            distance += 2
+        elif inner := member.fields.get(key, member.rest):
+            distance += not inner.accepts(item)
+    return distance
+
+
+def _of_the_key(message: _Message) -> str:
+    return f"is a key that {message()}"
+
+
+def _first_keyword(error: ValidationError) -> str | int | None:
+    return next((step for step in error.evaluation_path if step != "$ref"), None)
+
+
+def _described(errors: Iterable[ValidationError], path: _Path) -> _Found:
+    for error in errors:
+        here, kind = (*path, *error.instance_path), error.kind
+        if kind.name == "required":
+            yield (*here, kind.value), lambda: "is required"
+        elif kind.name in ("additionalProperties", "unevaluatedProperties"):
+            yield from (((*here, key), lambda: "is an unknown key") for key in kind.value)
+        else:
+            yield here, partial(broken_rule, error)

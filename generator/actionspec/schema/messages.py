@@ -1,0 +1,90 @@
+"""The words of an issue. They name rules and keys, and never a value that was sent."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from jsonschema_rs import ValidationError
+
+from ..text.spelling import nearest
+from .part import Part, json_type
+
+FITS_SEVERAL = "must fit exactly one of its forms, and fits several"
+NOT_ALLOWED = "is not allowed here"
+
+_MOST_LISTED = 50
+_A = {"array": "an array", "integer": "an integer", "object": "an object", "null": "null"}
+_RULES = {
+    "minLength": "must have at least {} characters",
+    "maxLength": "must have at most {} characters",
+    "minItems": "must have at least {} items",
+    "maxItems": "must have at most {} items",
+    "minProperties": "must have at least {} keys",
+    "maxProperties": "must have at most {} keys",
+    "minimum": "must be at least {}",
+    "maximum": "must be at most {}",
+    "exclusiveMinimum": "must be above {}",
+    "exclusiveMaximum": "must be below {}",
+    "multipleOf": "must be a multiple of {}",
+    "pattern": "must match the pattern {}",
+    "uniqueItems": "must not repeat an item",
+    "falseSchema": NOT_ALLOWED,
+    "oneOfMultipleValid": FITS_SEVERAL,
+}
+_FORMATS = {
+    "date": "a date, such as 2026-01-31",
+    "date-time": "a time with an offset and no leap second, such as 2026-01-31T09:30:00Z",
+    "email": "an email address",
+    "uri": "an absolute URI",
+    "uuid": "a UUID",
+}
+
+
+def wrong_type(members: list[Part], value: Any) -> str:
+    if isinstance(value, str):
+        for opening, kind in (("{", "object"), ("[", "array")):
+            if any(kind in m.types for m in members) and value.lstrip().startswith(opening):
+                return f"must be {_a(kind)}: send the {kind} itself, not a string of JSON"
+    constants = [constant for member in members for constant in member.constants or ()]
+    types = dict.fromkeys(kind for m in members if not m.constants for kind in sorted(m.types))
+    forms = " or ".join([*([one_of(constants)] if constants else []), *map(_a, types)])
+    return f"must be {forms}" + (f", not {_a(json_type(value))}" if types else "")
+
+
+def unknown_key(key: str, allowed: Sequence[str], patterns: Sequence[str] = ()) -> str:
+    if not (allowed or patterns):
+        return "is an unknown key; no keys are allowed here"
+    guess = nearest(key, allowed)
+    start = f"is an unknown key; did you mean `{guess}`? The" if guess else "is an unknown key; the"
+    keys = [*allowed, *(f"any that matches {pattern}" for pattern in patterns)]
+    return f"{start} keys allowed here: {_listed(keys)}"
+
+
+def broken_rule(error: ValidationError) -> str:
+    name, detail = error.kind.name, error.kind.value
+    if name in _RULES:
+        return _RULES[name].format(detail)
+    if name in ("enum", "const"):
+        return "must be " + one_of(detail if name == "enum" else [detail])
+    if name == "type":
+        return "must be " + " or ".join(map(_a, detail))
+    if name == "format":
+        return "must be " + _FORMATS.get(detail, f"in the format {detail}")
+    keyword = error.schema_path[-1] if error.schema_path else name
+    return f"does not fit the schema's `{keyword}` rule"
+
+
+def _a(kind: str) -> str:
+    return _A.get(kind, f"a {kind}")
+
+
+def one_of(values: Sequence[Any]) -> str:
+    listed = _listed(
+        [json.dumps(v, ensure_ascii=False) for v in values[:_MOST_LISTED]], len(values)
+    )
+    return listed if len(values) == 1 else f"one of {listed}"
+
+
+def _listed(words: Sequence[str], total: int = 0) -> str:
+    more = (total or len(words)) - _MOST_LISTED
+    return ", ".join(words[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")

@@ -1,0 +1,1 @@
+"""Text that every layer handles: JSON, the spelling of names, and placeholders."""

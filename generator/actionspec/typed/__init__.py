@@ -1,0 +1,1 @@
+"""Valid JSON as the Python objects that generated code declares."""

@@ -1,1 +1,0 @@
-"""What every HTTP surface shares: origins and hosts, identity, bodies and replies."""

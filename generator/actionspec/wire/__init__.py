@@ -1,0 +1,1 @@
+"""What servers and clients both know about MCP and REST."""

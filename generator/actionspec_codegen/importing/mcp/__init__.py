@@ -1,0 +1,1 @@
+"""An MCP server's list of tools as a spec."""

@@ -1,0 +1,1 @@
+"""Other people's schemas, of any draft, rewritten in the dialect that specs use."""

@@ -1,0 +1,123 @@
+"""The one change to what is accepted: an object that declares fields takes no others.
+
+Where several schemas describe one object, as `properties` beside a `oneOf` do, closing each would
+refuse the fields of the others. So the outermost is closed, over the fields of them all.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from actionspec.schema.walk import SAME_VALUE, Schema, assertions, descendants
+
+from ..names import unused
+from ..spec.publish import DISCRIMINATOR
+from .document import DEFS, NOTHING, Document, Note, Path, def_name, is_nothing, map_parts, parts
+
+_CONDITIONS = ("not", "if", "contains", "propertyNames")
+"""What these hold is a test, not a declaration. Closing it would change which values pass it."""
+_AS_WRITTEN = ".open"
+_STATED = {"additionalProperties", "unevaluatedProperties"}
+
+
+def close(document: Document, note: Note, *, arguments: bool) -> Document:
+    closer = _Closer(document, note)
+    root = closer.whole(document.root, (), always=arguments)
+    defs = {}
+    for name, schema in document.reached(document.root).items():
+        defs[name] = closer.whole(schema, ("$defs", name))
+        defs[name + _AS_WRITTEN] = _as_written(schema)
+    return Document(root, defs | closer.part_defs)
+
+
+class _Closer:
+    def __init__(self, document: Document, note: Note) -> None:
+        self.document, self.note = document, note
+        self.part_defs: dict[str, Schema] = {}
+        self.part_names: dict[tuple[str, frozenset[Path]], str] = {}
+
+    def whole(self, schema: Schema, path: Path, *, always: bool = False) -> Schema:
+        """A schema that is all that is said of a value."""
+        if "$ref" in schema:
+            target = self.document.target(schema)
+            bare = always and not target.keys() & {"properties", *_STATED}
+            return self.whole(target, path, always=True) if bare else schema
+        if assertions(schema).keys() - {DISCRIMINATOR, "type"} in ({"anyOf"}, {"oneOf"}):
+            return map_parts(schema, lambda at, m: self.whole(m, path + at, always=always))
+        everything = list(self.describing(schema))
+        closed = self.part(schema, path, self.contested(schema))
+        rests = [s[key] for s in everything for key in _STATED if key in s]
+        if schema.keys() & _STATED or not all(map(is_nothing, rests)) or is_nothing(schema):
+            return closed
+        declared = [name for s in everything for name in s.get("properties", ())]
+        if not (declared or always):
+            return closed
+        demanded = [name for s in everything for name in _demanded(s) if name not in declared]
+        for name in demanded:
+            self.note(path, f"`{name}` is required but not declared, so it is a field of any type")
+        for key, names in (
+            ("properties", declared + demanded),
+            ("patternProperties", [p for s in everything for p in s.get("patternProperties", ())]),
+        ):
+            if names:
+                closed[key] = {name: closed.get(key, {}).get(name, {}) for name in names}
+        return closed | {"additionalProperties": NOTHING}
+
+    def part(self, schema: Schema, path: Path, contested: set[Path]) -> Schema:
+        """Close what is inside a value, but not the value."""
+
+        def inner(steps: Path, child: Schema) -> Schema:
+            if steps[0] in _CONDITIONS or steps in contested:
+                return _as_written(child)
+            if steps[0] in SAME_VALUE:
+                return self.part(child, path + steps, contested)
+            return self.whole(child, path + steps)
+
+        if "$ref" not in schema:
+            return map_parts(schema, inner)
+        name = def_name(schema)
+        if (key := (name, frozenset(contested))) not in self.part_names:
+            own = self.part_names[key] = unused(f"{name}.part", self.part_names.values())
+            self.part_defs[own] = self.part(self.document.defs[name], ("$defs", name), contested)
+        return schema | {"$ref": DEFS + self.part_names[key]}
+
+    def describing(self, schema: Schema) -> Iterator[Schema]:
+        """The schema, and those in it that describe the same value."""
+        yield (schema := self.document.target(schema))
+        for steps, child in parts(schema):
+            if steps[0] in SAME_VALUE and steps[0] != "not":
+                yield from self.describing(child)
+
+    def contested(self, schema: Schema) -> set[Path]:
+        """The fields and items whose own fields are declared in two places at once."""
+        schema = self.document.target(schema)
+        found: set[Path] = set()
+        if not schema.keys() & SAME_VALUE:
+            return found
+        places: dict[Path, set[Path]] = {(): set(self.with_fields(schema))}
+        for steps, child in parts(schema):
+            if steps[0] in SAME_VALUE and steps[0] not in _CONDITIONS:
+                found |= self.contested(child)
+                # Of the members of a union, and of `then` and `else`, one is enough.
+                place = {"anyOf": steps[:1], "oneOf": steps[:1], "else": ("then",)}
+                places.setdefault(place.get(str(steps[0]), steps), set()).update(
+                    at for each in self.describing(child) for at in self.with_fields(each)
+                )
+        counts = Counter(at for place in places.values() for at in place)
+        return found | {at for at, count in counts.items() if count > 1}
+
+    def with_fields(self, schema: Schema) -> Iterator[Path]:
+        for steps, child in parts(schema):
+            inside = descendants(self.document.alone(child))
+            if steps[0] not in SAME_VALUE and any("properties" in s for _, s in inside):
+                yield steps
+
+
+def _demanded(schema: Schema) -> list[str]:
+    dependent = schema.get("dependentRequired", {}).values()
+    return [*schema.get("required", ()), *(name for names in dependent for name in names)]
+
+
+def _as_written(schema: Schema) -> Schema:
+    if "$ref" in schema:
+        return schema | {"$ref": DEFS + def_name(schema) + _AS_WRITTEN}
+    return map_parts(schema, lambda _, child: _as_written(child))

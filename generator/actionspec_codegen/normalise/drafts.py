@@ -1,0 +1,133 @@
+"""The keywords of older drafts and of OpenAPI, in the spelling of JSON Schema 2020-12."""
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from actionspec.schema.walk import ANNOTATIONS, Schema
+from actionspec.text.jsontext import cut
+
+from ..spec.portable import portable
+from ..spec.publish import DISCRIMINATOR
+
+_Say: TypeAlias = Callable[[str], None]
+
+UNSTATED = 9999
+"""MCP reads such a schema as 2020-12, but servers older than that rule wrote draft-07."""
+_SINCE = {
+    **dict.fromkeys(("const", "contains", "propertyNames"), 6),
+    **dict.fromkeys(("if", "then", "else"), 7),
+    **dict.fromkeys(("dependentRequired", "dependentSchemas", "minContains", "maxContains"), 2019),
+    **dict.fromkeys(("unevaluatedProperties", "unevaluatedItems"), 2019),
+    "prefixItems": 2020,
+}
+_BESIDE_A_REFERENCE = {*ANNOTATIONS, "$ref", "$id", "id", "definitions", "$defs"}
+
+
+def draft_of(root: Schema) -> int:
+    match = re.search(r"json-schema\.org/draft[-/](\d{2,4})", str(root.get("$schema")))
+    return int(match[1]) if match else UNSTATED
+
+
+def respell(written: Schema, draft: int, say: _Say) -> Schema:
+    """One schema's own keywords. Its subschemas stay as they are."""
+    schema: Schema = {}
+    overridden = draft <= 7 and isinstance(written.get("$ref"), str)
+    for key, value in written.items():
+        if overridden and key not in _BESIDE_A_REFERENCE:
+            say(f"dropped `{key}`: this schema's draft ignores it beside `$ref`")
+        elif _SINCE.get(key, 0) > draft:
+            say(f"dropped `{key}`: this schema's draft ignores it")
+        elif value is not None or key in ("const", "default"):
+            schema[key] = value
+    if draft <= 4:
+        schema.pop("id", None)
+    for step in (_tuple, _bounds, _types, _constant, _required, _patterns, _openapi):
+        step(schema, say)
+    if draft <= 7 or draft == UNSTATED:
+        _dependencies(schema)
+    return schema
+
+
+def _tuple(schema: Schema, say: _Say) -> None:
+    rest = schema.pop("additionalItems", True)
+    if isinstance(schema.get("items"), list):
+        first, schema["items"] = schema["items"], rest
+        schema |= {"prefixItems": first} if first else {}
+
+
+def _bounds(schema: Schema, say: _Say) -> None:
+    for flag, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+        if isinstance(schema.get(flag), bool) and schema.pop(flag) and bound in schema:
+            schema[flag] = schema.pop(bound)
+
+
+def _types(schema: Schema, say: _Say) -> None:
+    stated = schema.get("type")
+    listed = [stated] if isinstance(stated, str) else stated
+    if listed and _texts(listed):
+        kinds = list(dict.fromkeys(kind.lower() for kind in listed))
+        schema["type"] = kinds[0] if len(kinds) == 1 else kinds
+
+
+def _constant(schema: Schema, say: _Say) -> None:
+    if "const" in schema and "enum" in schema:
+        _add(schema, {"enum": [schema.pop("const")]})
+    elif "const" in schema:
+        schema["enum"] = [schema.pop("const")]
+
+
+def _required(schema: Schema, say: _Say) -> None:
+    if isinstance(schema.get("required"), bool):
+        del schema["required"]
+    fields, required = schema.get("properties"), schema.get("required", [])
+    if not _texts(required):
+        return
+    for name, field in fields.items() if isinstance(fields, dict) else ():
+        if isinstance(field, dict) and field.get("required") is True and name not in required:
+            say(f"`{name}` says `required: true`, as in draft-03, so it is required")
+            required = [*required, name]
+    if required:
+        schema["required"] = list(dict.fromkeys(required))
+
+
+def _patterns(schema: Schema, say: _Say) -> None:
+    def respelled(pattern: str) -> str:
+        if (meant := portable(pattern) or pattern) != pattern:
+            say(f"wrote the pattern {cut(pattern)} as {cut(meant)}, which validators agree on")
+        return meant
+
+    if isinstance(schema.get("pattern"), str):
+        schema["pattern"] = respelled(schema["pattern"])
+    if isinstance(keyed := schema.get("patternProperties"), dict):
+        schema["patternProperties"] = {respelled(p): inner for p, inner in keyed.items()}
+
+
+def _dependencies(schema: Schema) -> None:
+    if isinstance(schema.get("dependencies"), dict):
+        for name, needs in schema.pop("dependencies").items():
+            key = "dependentRequired" if isinstance(needs, list) else "dependentSchemas"
+            if isinstance(so_far := schema.get(key, {}), dict) and name not in so_far:
+                schema[key] = so_far | {name: needs}
+            else:
+                _add(schema, {key: {name: needs}})
+
+
+def _openapi(schema: Schema, say: _Say) -> None:
+    if schema.pop("nullable", None) is True:
+        say("dropped OpenAPI's `nullable`, which JSON Schema ignores; add it back to accept null")
+    if "example" in schema and "examples" not in schema:
+        schema["examples"] = [schema.pop("example")]
+    if isinstance(hint := schema.get("discriminator"), dict) and "propertyName" in hint:
+        schema[DISCRIMINATOR] = schema.pop("discriminator")["propertyName"]
+    if not isinstance(schema.get(DISCRIMINATOR, ""), str):
+        del schema[DISCRIMINATOR]
+
+
+def _add(schema: Schema, more: Schema) -> None:
+    so_far = schema.get("allOf")
+    schema["allOf"] = [*(so_far if isinstance(so_far, list) else []), more]
+
+
+def _texts(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)

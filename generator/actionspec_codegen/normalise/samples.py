@@ -1,0 +1,39 @@
+"""Defaults and examples, less those that a build would refuse."""
+
+import json
+
+from actionspec.schema.validate import validator
+from actionspec.schema.walk import Schema
+from actionspec.text.jsontext import cut
+
+from .document import Document, Note, Path, def_name
+
+
+def check_samples(document: Document, note: Note) -> Document:
+    """A definition's default moves to its uses, since in a spec it makes each of them optional."""
+
+    def change(whole: Schema, path: Path) -> Schema:
+        schema = dict(whole)
+        named = whole
+        while "default" not in named and "$ref" in named:
+            named = document.defs[def_name(named)]
+        if "default" in named:
+            schema["default"] = named["default"]
+        if not path or path[:-1] == ("$defs",):
+            schema.pop("default", None)
+        if not schema.keys() & {"default", "examples"}:
+            return schema
+        fits = validator(document.alone(schema)).is_valid
+        if "default" in schema and not fits(schema["default"]):
+            shown = _shown(schema.pop("default"))
+            note(path, f"dropped the default {shown}, which its own schema refuses")
+        for example in (examples := schema.pop("examples", [])):
+            if not fits(example):
+                note(path, f"dropped the example {_shown(example)}, which its own schema refuses")
+        return schema | ({"examples": kept} if (kept := list(filter(fits, examples))) else {})
+
+    return document.changed(change)
+
+
+def _shown(value: object) -> str:
+    return cut(json.dumps(value, ensure_ascii=False))

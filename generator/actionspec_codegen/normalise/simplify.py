@@ -1,0 +1,232 @@
+"""The plainest schema that accepts the same values: `allOf` merged, type arrays as unions."""
+
+from typing import Any
+
+from actionspec.sampling.cases import canonical
+from actionspec.schema.validate import validator
+from actionspec.schema.walk import SAME_VALUE, Schema, assertions, descendants
+
+from ..spec.definitions import CONSTRAINS
+from ..spec.publish import DISCRIMINATOR
+from .document import NOTHING, Document, def_name, is_nothing, map_parts, notes_of
+
+_OBJECT = ("properties", "patternProperties", "additionalProperties")
+_UNEVALUATED = {"unevaluatedProperties": "additionalProperties", "unevaluatedItems": "items"}
+_ABOUT = {
+    **CONSTRAINS,
+    **dict.fromkeys((*_OBJECT, "required", "propertyNames", "dependentRequired"), ("object",)),
+    **dict.fromkeys(("minProperties", "maxProperties", "dependentSchemas"), ("object",)),
+    **dict.fromkeys(("items", "prefixItems", "contains", "minContains", "maxContains"), ("array",)),
+    "unevaluatedProperties": ("object",),
+    "unevaluatedItems": ("array",),
+}
+_IDLE: Schema = {
+    **{key: {} for key in ("properties", "patternProperties", "dependentRequired")},
+    **dict.fromkeys(("minProperties", "minLength", "minItems"), 0),
+    **dict.fromkeys(("uniqueItems", "deprecated"), False),
+    **dict.fromkeys(("pattern", "format"), ""),
+    "required": [],
+    "dependentSchemas": {},
+}
+_READ_TOGETHER = [
+    {"if", "then", "else"},
+    {"contains", "minContains", "maxContains"},
+    {"prefixItems", "items"},
+    set(_OBJECT),
+]
+
+
+def simplify(document: Document, *, arguments: bool) -> Document:
+    """The root is never a reference. As `arguments`, it is an object whatever it says."""
+    simplifier = _Simplifier(document)
+    root = simplifier.unfolded(simplifier.schema(document.root))
+    if arguments:
+        root = simplifier.both(root, {"type": "object"})
+    for name in document.defs:
+        simplifier.definition(name)
+    return Document(root, simplifier.done)
+
+
+class _Simplifier:
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.done: dict[str, Schema] = {}
+        self.busy: set[str] = set()
+        """Definitions that are being simplified or merged. Unfolding one again would not end."""
+
+    def definition(self, name: str) -> Schema:
+        if name not in self.done:
+            self.busy.add(name)
+            self.done[name] = self.schema(self.document.defs[name])
+            self.busy.remove(name)
+        return self.done[name]
+
+    def unfolded(self, schema: Schema) -> Schema:
+        while "$ref" in schema and def_name(schema) not in self.busy:
+            schema = self.definition(def_name(schema)) | notes_of(schema)
+        return schema
+
+    def schema(self, written: Schema) -> Schema:
+        schema = map_parts(written, lambda _, part: self.schema(part))
+        if "allOf" not in schema:
+            return self.tidy(schema)
+        # These see what the members evaluate, so they stay outside until the members are merged.
+        outer = {key: schema.pop(key) for key in _UNEVALUATED if key in schema}
+        members = schema.pop("allOf")
+        for member in members:
+            schema = self.joined(schema, member)
+        if outer and ("$ref" in schema or schema.keys() & _UNEVALUATED):
+            schema = self.unfolded(schema)
+            if "$ref" in schema or schema.keys() & _UNEVALUATED:
+                schema = notes_of(schema) | {"allOf": [assertions(schema)]}
+        return self.tidy(schema | outer)
+
+    def both(self, first: Schema, second: Schema) -> Schema:
+        return self.tidy(self.joined(first, second))
+
+    def joined(self, first: Schema, second: Schema) -> Schema:
+        """What accepts the values that both accept. The first one's annotations win."""
+        notes = notes_of(second) | notes_of(first)
+        one, other = assertions(first), assertions(second)
+        if not one or not other or _same(one, other):
+            return (one or other) | notes
+        left, right = self.unfolded(first), self.unfolded(second)
+        for whole, unfolded, rest in ((one, left, other), (other, right, one)):
+            if rest.keys() == {"type"} and rest["type"] == unfolded.get("type"):
+                return whole | notes
+        names = {def_name(s) for s in (one, other) if "$ref" in s} - self.busy
+        self.busy |= names
+        merged = self.merged(assertions(left), assertions(right))
+        merged = merged and self.tidy(merged)
+        self.busy -= names
+        if merged is not None:
+            return merged | notes
+        if "$ref" in one or one.keys() & _UNEVALUATED:
+            return {"allOf": [one, other]} | notes
+        return one | {"allOf": [*one.get("allOf", []), other]} | notes
+
+    def merged(self, one: Schema, other: Schema) -> Schema | None:
+        if is_nothing(one) or is_nothing(other):
+            return NOTHING
+        keys = {*one, *other}
+        if keys & {"$ref", *_UNEVALUATED}:
+            return None
+        shared = [group for group in _READ_TOGETHER if one.keys() & group and other.keys() & group]
+        if any(
+            keys & g & {"if", "then", "else", "prefixItems", "patternProperties"} for g in shared
+        ):
+            return None
+        if _READ_TOGETHER[1] in shared:
+            return None
+        merged = one | other
+        if set(_OBJECT) in shared:
+            fields = {**one.get("properties", {}), **other.get("properties", {})}
+            merged["properties"] = {
+                name: self.both(field_of(one, name), field_of(other, name)) for name in fields
+            }
+        for key in [key for key in one if key in other and key != "properties"]:
+            a, b = one[key], other[key]
+            if _same(a, b) or key == DISCRIMINATOR:
+                continue
+            if key in ("items", "additionalProperties", "propertyNames"):
+                merged[key] = self.both(a, b)
+            elif key == "type":
+                if not (kinds := shared_types(one, other)):
+                    return NOTHING
+                merged[key] = kinds[0] if len(kinds) == 1 else kinds
+            elif key == "enum":
+                merged[key] = list(filter(validator({"enum": b}).is_valid, a))
+            elif key in ("required", "allOf"):
+                merged[key] = [*a, *(item for item in b if key == "allOf" or item not in a)]
+            elif key.startswith(("min", "max", "exclusive")):
+                merged[key] = max(a, b) if "min" in key.lower() else min(a, b)
+            else:
+                return None
+        return merged
+
+    def tidy(self, whole: Schema) -> Schema:
+        """One schema whose parts are already simple."""
+        notes = {k: v for k, v in notes_of(whole).items() if _IDLE.get(k, ...) != v}
+        schema = _without_idle(assertions(whole))
+        if is_nothing(schema):
+            return NOTHING | notes
+        if "enum" in schema and not any("$ref" in inner for _, inner in descendants(schema)):
+            values = _distinct(list(filter(validator(schema).is_valid, schema["enum"])))
+            return ({"enum": values} if values else NOTHING) | notes
+        if not schema.keys() & {*SAME_VALUE, "contains"}:
+            for late, plain in _UNEVALUATED.items():
+                if late in schema:
+                    schema.setdefault(plain, schema.pop(late))
+        unions = schema.keys() & {"anyOf", "oneOf"}
+        beside = {k: v for k, v in schema.items() if k not in (*unions, DISCRIMINATOR)}
+        if len(unions) == 1 and not beside.keys() & {*_OBJECT, *SAME_VALUE, *_UNEVALUATED}:
+            key = unions.pop()
+            members = [self.both(member, beside) for member in schema[key]]
+            return union(
+                key, members, {k: v for k, v in schema.items() if k == DISCRIMINATOR} | notes
+            )
+        if isinstance(schema.get("type"), list) and not schema.keys() & SAME_VALUE:
+            members = [_without_idle(schema | {"type": kind}) for kind in schema["type"]]
+            return union("anyOf", members, notes)
+        return schema | notes
+
+
+def union(key: str, members: list[Schema], beside: Schema) -> Schema:
+    """An `anyOf` or `oneOf`, without the members and the nesting that change nothing."""
+    members = [member for member in members if not is_nothing(member)]
+    if key == "anyOf":
+        opened = (m["anyOf"] if m.keys() == {"anyOf"} else [m] for m in members)
+        members = _distinct([member for group in opened for member in group])
+        if len(members) > 1 and all(member.keys() == {"enum"} for member in members):
+            members = [{"enum": _distinct([v for member in members for v in member["enum"]])}]
+    if len(members) < 2:
+        return (members[0] if members else NOTHING) | notes_of(beside)
+    present = [member for member in members if member != {"type": "null"}]
+    if key == "anyOf" and len(present) == 1:
+        # What is said of the one member that is not null is said of the field.
+        lifted = notes_of(present[0]).keys() - beside.keys()
+        beside = {k: v for k, v in present[0].items() if k in lifted} | beside
+        members = [{k: v for k, v in member.items() if k not in lifted} for member in members]
+    return {key: members} | beside
+
+
+def field_of(schema: Schema, name: str) -> Schema:
+    """What judges one key of an object that has no `patternProperties`."""
+    field: Schema = schema.get("properties", {}).get(name, schema.get("additionalProperties", {}))
+    return field
+
+
+def types_of(schema: Schema) -> list[str]:
+    stated = schema.get("type", ["null", "boolean", "number", "string", "array", "object"])
+    return [stated] if isinstance(stated, str) else list(stated)
+
+
+def shared_types(one: Schema, other: Schema) -> list[str]:
+    shared = (
+        a if a == b else "integer"
+        for a in types_of(one)
+        for b in types_of(other)
+        if a == b or {a, b} == {"integer", "number"}
+    )
+    return list(dict.fromkeys(shared))
+
+
+def _without_idle(schema: Schema) -> Schema:
+    kinds = set(types_of(schema))
+    return {
+        key: value
+        for key, value in schema.items()
+        if kinds.intersection(_ABOUT.get(key, kinds))
+        and _IDLE.get(key, ...) != value
+        and not (key == "propertyNames" and assertions(value) in ({}, {"type": "string"}))
+        and not (key in ("then", "else") and "if" not in schema)
+    }
+
+
+def _same(one: Any, other: Any) -> bool:
+    return canonical(one) == canonical(other)
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    whole = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
+    return list({canonical(value): value for value in whole}.values())

@@ -1,0 +1,92 @@
+"""Which unions a spec can say with `union`, and which of those with `by`."""
+
+import json
+from itertools import combinations
+
+from actionspec.schema.validate import validator
+from actionspec.schema.walk import Schema, assertions
+
+from ..spec.publish import DISCRIMINATOR, Publisher, TooLarge
+from .document import Document, Path, is_nothing, map_parts, notes_of
+from .simplify import field_of, shared_types, union
+
+_DEEPEST = 4
+
+
+def unwrap_served(document: Document) -> Document:
+    """A union input in the form that Actionspec serves, as the union that it was."""
+    root = document.root
+    by = root.get(DISCRIMINATOR)
+    members = root.get("dependentSchemas", {}).get(by, {}).get("anyOf")
+    if not (by and members) or not all("$ref" not in m and _tags(m, by, document) for m in members):
+        return document
+    # The publisher knows a closed member by a literal `false`.
+    rest = "additionalProperties"
+    declared = [m | {rest: False} if is_nothing(m.get(rest, {})) else m for m in members]
+    try:
+        served = Publisher({}).union_input({"anyOf": declared}, by)
+    except TooLarge:
+        return document
+    if assertions(_without_booleans(served)) != assertions(root):
+        return document
+    return Document({"anyOf": members, DISCRIMINATOR: by} | notes_of(root), document.defs)
+
+
+def _without_booleans(schema: Schema) -> Schema:
+    return map_parts(schema, lambda _, part: _without_booleans(part))
+
+
+def loosen(document: Document) -> Document:
+    """Each `oneOf` that no value can match twice, as `anyOf`."""
+
+    def change(schema: Schema, _: Path) -> Schema:
+        beside = {key: value for key, value in schema.items() if key != "oneOf"}
+        if "oneOf" not in schema or assertions(beside).keys() - {DISCRIMINATOR}:
+            return schema
+        pairs = combinations(schema["oneOf"], 2)
+        exclusive = all(_disjoint(a, b, document, _DEEPEST) for a, b in pairs)
+        return union("anyOf", schema["oneOf"], beside) if exclusive else schema
+
+    return document.changed(change)
+
+
+def discriminator(schema: Schema, document: Document) -> str | None:
+    """A field whose value tells all the members of an `anyOf` apart."""
+    members = _leaves(schema, document)
+    for by in (schema.get(DISCRIMINATOR), *members[0].get("required", ())):
+        tags = [_tags(member, by, document) for member in members] if by else [[]]
+        if all(tags) and len({tag for own in tags for tag in own}) == sum(map(len, tags)):
+            return str(by)
+    return None
+
+
+def _leaves(schema: Schema, document: Document) -> list[Schema]:
+    schema = document.target(schema)
+    if assertions(schema).keys() - {DISCRIMINATOR} != {"anyOf"}:
+        return [schema]
+    return [leaf for member in schema["anyOf"] for leaf in _leaves(member, document)]
+
+
+def _tags(member: Schema, by: str, document: Document) -> list[str]:
+    if member.get("type") != "object" or by not in member.get("required", ()):
+        return []
+    values = document.target(member.get("properties", {}).get(by, {})).get("enum", [])
+    return list(map(json.dumps, values)) if all(isinstance(v, str | int) for v in values) else []
+
+
+def _disjoint(one: Schema, other: Schema, document: Document, depth: int) -> bool:
+    """True only where it is proved that no value fits both."""
+    one, other = document.target(one), document.target(other)
+    if is_nothing(one) or is_nothing(other) or not (kinds := shared_types(one, other)):
+        return True
+    for a, b in ((one, other), (other, one)):
+        if "enum" in a:
+            return not any(map(validator(document.alone(b)).is_valid, a["enum"]))
+        if members := a.get("anyOf") or a.get("oneOf"):
+            return all(_disjoint(member, b, document, depth) for member in members)
+    if kinds != ["object"] or not depth or "patternProperties" in one | other:
+        return False
+    return any(
+        _disjoint(field_of(one, name), field_of(other, name), document, depth - 1)
+        for name in [*one.get("required", ()), *other.get("required", ())]
+    )

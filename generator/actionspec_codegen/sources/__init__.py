@@ -1,0 +1,1 @@
+"""Where input comes from: files, git commits and live servers."""

@@ -1,0 +1,129 @@
+"""A running server's tools, through the official client."""
+
+import logging
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import anyio
+import httpx2
+from actionspec.wire.bearer import TOKEN, sendable
+from mcp import Client, MCPError, StdioServerParameters, stdio_client
+from mcp.client import Transport
+from mcp.client.oauth import BearerAuth, OAuthError
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError
+from pydantic import ValidationError
+
+from .tool_list import SourceError, Tool, listed_tools
+
+_MOST_PAGES = 10_000
+_LAST_WORDS = 400
+
+# With no handler, Python prints the SDK's tracebacks, such as one for each line of a banner.
+for _logger in ("mcp", "client"):
+    logging.getLogger(_logger).addHandler(logging.NullHandler())
+
+
+def over_stdio(command: str, timeout: float) -> list[Tool]:
+    try:
+        words = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
+    except ValueError as error:
+        raise SourceError(f"cannot read the command: {str(error).lower()}") from None
+    if not words:
+        raise SourceError("the command is empty")
+    origin = f"`{words[0]}`"
+    server = StdioServerParameters(command=words[0], args=words[1:], env=dict(os.environ))
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as stderr:
+        try:
+            return anyio.run(_list, stdio_client(server, errlog=stderr), origin, timeout)
+        except Exception as error:  # noqa: BLE001 - the SDK's failures share no base class
+            stderr.seek(0)
+            said = " ".join(stderr.read().split())[-_LAST_WORDS:]
+            cause = _cause(error, origin, timeout)
+            raise SourceError(f"{cause}; its stderr ends: {said}" if said else cause) from None
+
+
+def over_http(url: str, timeout: float) -> list[Tool]:
+    # The userinfo and the query may hold a secret, which must not reach a CI log.
+    origin = re.sub(r"(?<=//)[^/]*@|[?#].*", "", url)
+    try:
+        token = sendable(os.environ.get(TOKEN), TOKEN)
+    except ValueError as error:
+        raise SourceError(str(error)) from None
+    statuses: list[int] = []
+
+    async def watch(response: httpx2.Response) -> None:
+        # The SDK turns an HTTP refusal into a JSON-RPC error that no longer names the status.
+        if response.request.method == "POST" or not statuses:
+            statuses.append(response.status_code)
+
+    def connect(*_: object, **__: object) -> httpx2.AsyncClient:
+        auth = BearerAuth(token) if token else None
+        return httpx2.AsyncClient(auth=auth, timeout=None, event_hooks={"response": [watch]})
+
+    async def read() -> list[Tool]:
+        if origin.rstrip("/").endswith("/sse"):
+            return await _list(sse_client(url, httpx_client_factory=connect), origin, timeout)
+        async with connect() as http:
+            transport = streamable_http_client(url, http_client=http, max_sse_event_size=None)
+            return await _list(transport, origin, timeout)
+
+    try:
+        return anyio.run(read)
+    except Exception as error:  # noqa: BLE001 - the SDK's failures share no base class
+        status = statuses[-1] if statuses else 0
+        if status < 400 or isinstance(error, TimeoutError):
+            raise SourceError(_cause(error, origin, timeout)) from None
+        message = f"{origin} answered {status} {httpx2.codes.get_reason_phrase(status)}"
+        if status in (401, 403):
+            message += f" to the token in {TOKEN}" if token else f"; put a bearer token in {TOKEN}"
+        raise SourceError(message) from None
+
+
+async def _list(transport: Transport, origin: str, timeout: float) -> list[Tool]:
+    tools: list[Tool] = []
+
+    async def keep(message: Any, call_next: Callable[[Any], Awaitable[Any]]) -> Any:
+        """Take the tools before the SDK's models refuse a flawed one, or drop what they lack."""
+        result = await call_next(message)
+        if message.method != "tools/list":
+            return result
+        tools.extend(listed_tools(result.get("tools"), f"the answer of {origin}"))
+        return result | {"tools": []}
+
+    cursors: set[str] = set()
+    with anyio.fail_after(timeout):
+        async with Client(transport, middleware=[keep]) as client:
+            page = await client.list_tools()
+            while cursor := page.next_cursor:
+                if cursor in cursors or len(cursors) == _MOST_PAGES:
+                    raise SourceError(f"the pages of {origin} never end: its cursors loop")
+                cursors.add(cursor)
+                page = await client.list_tools(cursor=cursor)
+    return tools
+
+
+def _cause(error: BaseException, origin: str, timeout: float) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    match error:
+        case SourceError():
+            return str(error)
+        case TimeoutError():
+            return f"{origin} did not list its tools within {timeout:g} seconds"
+        case OSError():
+            return f"cannot start {origin}: {error.strerror or error}"
+        case ConnectionClosedError():
+            return f"{origin} stopped before it listed its tools"
+        case MCPError():
+            return f"{origin} did not list its tools: {error.error.message}"
+        case OAuthError(reason="insecure_server_url"):
+            return f"{TOKEN} is not sent to {origin}: use https, or unset it"
+        case ValidationError():
+            return f"{origin} gave an answer that is not MCP"
+    return f"cannot reach {origin}: {str(error) or type(error).__name__}"

@@ -1,0 +1,220 @@
+"""Declared schemas in the form that is served: named types inlined, `$defs` only for recursion."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from actionspec.sampling.cases import canonical
+from actionspec.schema.part import json_type
+from actionspec.schema.walk import (
+    ANNOTATIONS,
+    Schema,
+    Subschema,
+    descendants,
+    is_closed,
+    map_children,
+    union_members,
+)
+
+from ..graph import cyclic, dependencies_first
+
+TYPE_REF = "#/types/"
+DISCRIMINATOR = "x-discriminator"
+MAX_BYTES = 2**20
+MAX_LEVELS = 150
+
+_DEFS_REF = "#/$defs/"
+_ORDER = {
+    keyword: rank
+    for rank, keyword in enumerate(
+        [
+            *("$ref", "type", "title", "description", "deprecated", "enum", "format", "pattern"),
+            *("minLength", "maxLength", "minimum", "exclusiveMinimum", "maximum"),
+            *("exclusiveMaximum", "multipleOf", "items", "minItems", "maxItems", "uniqueItems"),
+            *("anyOf", "properties", "required", "additionalProperties", "default", "examples"),
+        ]
+    )
+}
+
+
+class TooLarge(Exception):
+    """Names the limit that a published schema would pass."""
+
+
+def type_name(schema: Subschema) -> str | None:
+    """The named type that a declared schema refers to."""
+    reference = schema.get("$ref", "") if isinstance(schema, dict) else ""
+    return reference.removeprefix(TYPE_REF) if reference.startswith(TYPE_REF) else None
+
+
+def type_names(schema: Schema) -> list[str]:
+    """Every named type that a declared schema mentions itself."""
+    return [name for _, inner in descendants(schema) if (name := type_name(inner))]
+
+
+def narrow(schema: Schema, more: Schema) -> Schema:
+    """`schema` with these annotations and constraints added. Where both constrain, both hold."""
+    narrowed = dict(schema)
+    for key, value in more.items():
+        if key not in schema or key in ANNOTATIONS or schema[key] == value:
+            narrowed[key] = value
+        elif key.startswith(("min", "exclusiveMin")):
+            narrowed[key] = max(schema[key], value)
+        elif key.startswith(("max", "exclusiveMax")):
+            narrowed[key] = min(schema[key], value)
+        else:
+            narrowed["allOf"] = [*narrowed.get("allOf", []), {key: value}]
+    return narrowed
+
+
+class Publisher:
+    """Inlined types are shared, not copied, so a schema is measured before it takes any room."""
+
+    def __init__(self, types: Mapping[str, Schema]) -> None:
+        mentions = {name: type_names(schema) for name, schema in types.items()}
+        self._recursive = cyclic(mentions)
+        self._measures: dict[int, tuple[Any, int, int]] = {}
+        self._inlined: dict[str, Schema] = {}
+        inlinable = {n: [m for m in ms if m not in self._recursive] for n, ms in mentions.items()}
+        for name in dependencies_first(inlinable):
+            self._inlined[name] = self._inline_object(types[name])
+            self._measure(self._inlined[name])
+
+    def publish(self, schema: Schema) -> Schema:
+        """A schema that stands alone, and whose root is not a reference."""
+        return self._finish(self._unfold(self._inline_object(schema)))
+
+    def alternatives(self, schema: Schema) -> list[Schema]:
+        """The members of a union, at any depth; of any other schema, itself."""
+        return list(self._alternatives(self._checked(self._inline_object(schema))))
+
+    def output(self, schema: Schema) -> Schema:
+        root = self._unfold(self._inline_object(schema))
+        if "type" not in root and all(m.get("type") == "object" for m in self.alternatives(schema)):
+            root = {"type": "object"} | root
+        return self._finish(root)
+
+    def union_input(self, schema: Schema, by: str) -> Schema:
+        """Model APIs refuse a root `anyOf`, so the exact union goes under `dependentSchemas`."""
+        members = self.alternatives(schema)
+        root = self._unfold(self._inline_object(schema))
+        holders: dict[str, list[Schema]] = {}
+        for member in members:
+            for name in member["properties"]:
+                holders.setdefault(name, []).append(member)
+        opened = sum(not is_closed(member) for member in members)
+        tags = [tag for member in members for tag in self.tags(member["properties"][by])]
+        types = set(map(json_type, tags))
+        tag: Subschema = ({"type": types.pop()} if len(types) == 1 else {}) | {"enum": tags}
+        merged = {by: tag} | {
+            name: _merge(name, own, len(members), opened)
+            for name, own in holders.items()
+            if name != by
+        }
+        return self._finish(
+            {
+                "type": "object",
+                **{key: root[key] for key in ("title", "description") if key in root},
+                "properties": merged,
+                "required": [by],
+                "additionalProperties": opened > 0,
+                DISCRIMINATOR: by,
+                "dependentSchemas": {by: {"anyOf": members}},
+            }
+        )
+
+    def tags(self, field: Subschema) -> list[Any]:
+        """The values of a member's discriminator; none if it is not an enum."""
+        field = field if isinstance(field, dict) else {}
+        return list(field.get("enum", [field["const"]] if "const" in field else []))
+
+    def _alternatives(self, schema: Schema) -> Iterator[Schema]:
+        waiting: list[Subschema] = [schema]
+        unfolded: set[str] = set()
+        while waiting:
+            if not isinstance(member := waiting.pop(), dict):
+                yield {}
+            elif (reference := member.get("$ref", "")) not in unfolded:
+                unfolded.update([reference] if reference else [])
+                member = self._unfold(member)
+                if members := union_members(member):
+                    waiting += reversed(members)
+                else:
+                    yield member
+
+    def _inline(self, schema: Subschema) -> Subschema:
+        return self._inline_object(schema) if isinstance(schema, dict) else schema
+
+    def _inline_object(self, schema: Schema) -> Schema:
+        if "$id" in schema:
+            return schema
+        inlined = map_children(schema, self._inline)
+        if "anyOf" in inlined:
+            inlined.pop(DISCRIMINATOR, None)
+        if (name := type_name(schema)) in self._recursive:
+            inlined["$ref"] = f"{_DEFS_REF}{name}"
+        elif name:
+            del inlined["$ref"]
+            inlined = narrow(self._inlined[name], inlined)
+        return dict(sorted(inlined.items(), key=lambda item: _ORDER.get(item[0], len(_ORDER))))
+
+    def _unfold(self, schema: Schema) -> Schema:
+        while "$ref" in schema and "$id" not in schema:
+            beside = {key: value for key, value in schema.items() if key != "$ref"}
+            schema = narrow(self._inlined[schema["$ref"].removeprefix(_DEFS_REF)], beside)
+        return schema
+
+    def _finish(self, root: Schema) -> Schema:
+        if not self._recursive:
+            return self._checked(root)
+        definitions: dict[str, Schema] = {}
+        waiting = [root]
+        size = 0
+        for schema in waiting:
+            size += self._measure(self._checked(schema))[0]
+            if size > MAX_BYTES:
+                raise TooLarge("1 MiB")
+            for _, inner in descendants(schema):
+                name = inner.get("$ref", "").removeprefix(_DEFS_REF)
+                if name in self._recursive and name not in definitions:
+                    definitions[name] = self._inlined[name]
+                    waiting.append(definitions[name])
+        return root | ({"$defs": dict(sorted(definitions.items()))} if definitions else {})
+
+    def _checked(self, schema: Schema) -> Schema:
+        size, levels = self._measure(schema)
+        if size > MAX_BYTES:
+            raise TooLarge("1 MiB")
+        if levels > MAX_LEVELS:
+            raise TooLarge(f"{MAX_LEVELS} levels")
+        return schema
+
+    def _measure(self, value: Any) -> tuple[int, int]:
+        """The bytes of its compact JSON, and its levels."""
+        if isinstance(value, str):
+            return len(value.encode()) + 2, 0
+        if not isinstance(value, dict | list):
+            return len(json.dumps(value)), 0
+        if id(value) not in self._measures:
+            parts = [*value, *value.values()] if isinstance(value, dict) else value
+            measures = [self._measure(part) for part in parts]
+            size = sum(size for size, _ in measures) + len(parts) + 1
+            # Holding the value keeps its id from being reused.
+            self._measures[id(value)] = value, size, 1 + max((m[1] for m in measures), default=0)
+        return self._measures[id(value)][1:]
+
+
+def _merge(name: str, holders: list[Schema], members: int, opened: int) -> Subschema:
+    """A field as the root of a union input shows it: no narrower than in any member."""
+    if sum(not is_closed(holder) for holder in holders) < opened:
+        return {}
+    forms = [holder["properties"][name] for holder in holders]
+    if len(forms) == members and len(set(map(canonical, forms))) == 1:
+        merged: Subschema = forms[0]
+        return merged
+    # A host that filled in one member's default would break a call to another member.
+    bare = [
+        {k: v for k, v in f.items() if k != "default"} if isinstance(f, dict) else f for f in forms
+    ]
+    distinct = list({json.dumps(form): form for form in bare}.values())
+    return distinct[0] if len(distinct) == 1 else {"anyOf": distinct}

@@ -1,0 +1,1 @@
+"""YAML as nodes that know their place in the file, and reading values from those nodes."""

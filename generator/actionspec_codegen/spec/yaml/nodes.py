@@ -1,0 +1,35 @@
+"""A YAML document with positions. A scalar keeps its text, so its reader decides what it is."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from ...diagnostics import Place
+
+
+@dataclass(slots=True, eq=False)
+class Scalar:
+    place: Place
+    text: str
+    plain: bool
+    """Written without quotes, so it may stand for a number, a boolean or null."""
+
+
+@dataclass(slots=True, eq=False)
+class Seq:
+    place: Place
+    items: "list[Node]"
+
+
+class Entry(NamedTuple):
+    key: Scalar
+    value: "Node"
+
+
+@dataclass(slots=True, eq=False)
+class Map:
+    place: Place
+    entries: dict[str, Entry]
+    flow: bool = False
+
+
+Node: TypeAlias = Scalar | Seq | Map
