@@ -30,7 +30,7 @@ lint: .venv/dev
 	$(BIN)/codegen build specs/ --check
 
 # Other people's programs that tests run. Without them, `make test` skips those tests.
-tools: .tools/npm-packages .tools/bin/schemathesis
+tools: .tools/npm-packages .tools/bin/schemathesis .tools/bin/mcp-atlassian
 
 .tools/npm-packages: tests/package.json
 	mkdir -p .tools
@@ -38,12 +38,14 @@ tools: .tools/npm-packages .tools/bin/schemathesis
 	npm install --prefix .tools --engine-strict --no-package-lock --ignore-scripts --no-audit --no-fund
 	touch $@
 
-# In an environment of its own, since it pins an older jsonschema-rs than ours.
-.tools/bin/schemathesis:
-	$(PYTHON) -m venv .tools/schemathesis
-	.tools/schemathesis/bin/python -m pip install --quiet schemathesis==4.32.5
+# Each gets an environment of its own, since it pins other versions of our dependencies.
+.tools/bin/schemathesis: RELEASE := 4.32.5
+.tools/bin/mcp-atlassian: RELEASE := 0.23.1
+.tools/bin/schemathesis .tools/bin/mcp-atlassian:
+	$(PYTHON) -m venv .tools/$(@F)
+	.tools/$(@F)/bin/python -m pip install --quiet $(@F)==$(RELEASE)
 	mkdir -p .tools/bin
-	ln -sf ../schemathesis/bin/schemathesis $@
+	ln -sf ../$(@F)/bin/$(@F) $@
 
 # As in CI, a missing tool fails this rather than skipping it.
 conformance: .venv/dev .tools/npm-packages
