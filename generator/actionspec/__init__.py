@@ -10,9 +10,12 @@ from .errors import (
     InvalidInput,
     RateLimited,
     Refusal,
+    ResultTooLarge,
+    StillRunning,
     Timeout,
     Unauthenticated,
     Unimplemented,
+    UpstreamFailed,
 )
 from .models import MISSING, Audio, Image, Model, Number, OpenModel
 from .pipeline.calls import ApprovalRequest
@@ -40,9 +43,12 @@ __all__ = [
     "OpenModel",
     "RateLimited",
     "Refusal",
+    "ResultTooLarge",
     "Server",
+    "StillRunning",
     "Timeout",
     "Unauthenticated",
     "Unimplemented",
+    "UpstreamFailed",
     "Wiring",
 ]

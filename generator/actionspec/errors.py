@@ -8,13 +8,16 @@ from typing import Any, ClassVar, Self
 
 RESERVED_FIELDS = ("_tag", "message", "remediation")
 
+MAY_HAVE_TAKEN_EFFECT = "The action may have taken effect, so check before you repeat it."
+"""Ends the message of each error that leaves the effect of a write unknown."""
+
 
 class ActionError(Exception):
-    """A failure that the caller is meant to read."""
+    """A failure that the caller is meant to read. Every declared and built-in error is one."""
 
     _tag: ClassVar[str]
     _received: bool = False
-    """It came from a server, as opposed to being raised here."""
+    """True if a client received it from a server, and False if this process raised it."""
 
     message: str = ""
     remediation: Mapping[str, Any] = {}
@@ -24,6 +27,8 @@ class ActionError(Exception):
 
 
 class BuiltInError(ActionError):
+    """An error that a server can answer with although no spec declares it."""
+
     status: ClassVar[int]
     carries: ClassVar[Mapping[str, str]] = {}
     """The attribute of each field, by its wire name."""
@@ -49,6 +54,8 @@ class BuiltInError(ActionError):
 
 
 class InvalidInput(BuiltInError):
+    """The arguments do not fit the input schema. `issues` gives each path and its problem."""
+
     status = 400
     carries: ClassVar = {"issues": "issues"}
     issues: Sequence[Mapping[str, Any]] = ()
@@ -73,6 +80,8 @@ class _NeedsScopes:
 
 
 class Unauthenticated(_NeedsScopes, BuiltInError):
+    """The action is protected, and the call has no verified caller."""
+
     status = 401
     message = "This action needs a signed-in caller."
 
@@ -82,6 +91,8 @@ class Unauthenticated(_NeedsScopes, BuiltInError):
 
 
 class Forbidden(_NeedsScopes, BuiltInError):
+    """The caller may not make this call. `scopes` names the scopes that would allow it."""
+
     status = 403
     message = "This caller may not do that."
 
@@ -93,11 +104,15 @@ class Forbidden(_NeedsScopes, BuiltInError):
 
 
 class ApprovalRequired(BuiltInError):
+    """The call needs a person's approval, which nobody has given yet."""
+
     status = 428
     message = "This action needs approval, and has not run."
 
 
 class ApprovalDenied(BuiltInError):
+    """The answer to the approval question was no, or was used, expired or for another call."""
+
     status = 403
     # A host may decline without asking anyone, so this does not say who refused.
     message = "Approval was not given, so the action did not run."
@@ -111,27 +126,35 @@ class Refusal(BuiltInError):
 
 
 class RateLimited(BuiltInError):
+    """The call did not run, and may be sent again in `retry_after` seconds."""
+
     status = 429
     message = "Too many calls. Wait `retryAfter` seconds, then retry."
     carries: ClassVar = {"retryAfter": "retry_after"}
     retry_after: int = 0
 
-    def __init__(self, retry_after: float) -> None:
-        super().__init__()
+    def __init__(self, retry_after: float, message: str | None = None) -> None:
+        super().__init__(message)
         self.retry_after = max(1, math.ceil(retry_after))
 
 
 class Timeout(BuiltInError):
+    """The action was stopped before it finished, by its `timeout` or by a shutdown."""
+
     status = 504
     message = "The action ran out of time. It may have done part of its work."
 
 
 class Unimplemented(BuiltInError):
+    """What a handler's stub raises until someone writes the handler."""
+
     status = 501
     message = "This action has no handler yet."
 
 
 class InternalError(BuiltInError):
+    """A fault in the server. The caller gets only an `id`, under which the log has the details."""
+
     status = 500
     message = "The server failed. Its log has the details under this id."
     carries: ClassVar = {"id": "id"}
@@ -142,7 +165,52 @@ class InternalError(BuiltInError):
         self.id = id
 
 
-BUILT_IN = {error._tag: error for error in BuiltInError.__subclasses__()}
+class ResultTooLarge(BuiltInError):
+    """The result had `size` bytes, and the action's `maxResultBytes` allows `limit`."""
+
+    status = 422
+    message = "The result is too large to send."
+    carries: ClassVar = {"size": "size", "limit": "limit"}
+    size: int = 0
+    limit: int = 0
+
+    def __init__(self, size: int, limit: int, *, wrote: bool = False) -> None:
+        sizes = f"has {size} bytes, and at most {limit} can be sent."
+        super().__init__(
+            f"The action ran, so do not repeat it. Its result {sizes}"
+            if wrote
+            else f"The result {sizes} Ask for less, such as a smaller page or a narrower filter."
+        )
+        self.size, self.limit = size, limit
+
+
+class UpstreamFailed(BuiltInError):
+    """The API behind the action gave no answer that the action could use."""
+
+    status = 502
+    message = "The API behind this action failed."
+
+
+class StillRunning(BuiltInError):
+    """The call goes on in the background, as the task `id`."""
+
+    status = 504
+    message = "The action is still running. Do not repeat the call; wait for its task."
+    carries: ClassVar = {"id": "id"}
+    id: str = ""
+
+    def __init__(self, id: str) -> None:
+        super().__init__(suggested_tool="wait_for_task", suggested_args={"id": id})
+        self.id = id
+
+
+OPTIONAL: dict[str, type[BuiltInError]] = {
+    error._tag: error for error in (ResultTooLarge, UpstreamFailed, StillRunning)
+}
+"""The errors of optional features, by tag. A spec may declare such a name, and then it wins."""
+
+BUILT_IN = {e._tag: e for e in BuiltInError.__subclasses__() if e._tag not in OPTIONAL}
+"""The errors that every server has, by tag. A spec cannot declare these names."""
 
 
 def declared_in(module: ModuleType) -> dict[str, type[ActionError]]:
