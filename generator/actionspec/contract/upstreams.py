@@ -1,16 +1,108 @@
-"""The part of a contract that says which HTTP request an action makes, and to which API."""
+"""The part of a contract that says which HTTP request an action makes, and to which API.
 
-from typing import Any
+Every text here that is a value, and not a key, may hold placeholders.
+"""
+
+from typing import Any, Literal, TypeAlias
 
 from .frozen import Frozen
 
+DEFAULT_TIMEOUT = 30
+"""The seconds that an upstream has to answer an action that states no `timeout`."""
+
+FRAMING_HEADERS = frozenset(
+    {"host", "content-length", "transfer-encoding", "connection", "te", "trailer", "upgrade"}
+    | {"expect", "accept-encoding"}
+)
+"""Headers that say where a request goes or where it ends. Only the runtime sets them."""
+
+Style: TypeAlias = Literal[
+    "form",
+    "simple",
+    "label",
+    "matrix",
+    "spaceDelimited",
+    "pipeDelimited",
+    "tabDelimited",
+    "deepObject",
+    "json",
+    "file",
+]
+Encoding: TypeAlias = Literal["json", "form", "multipart", "text", "binary"]
+
+ENCODINGS: dict[Encoding, str] = {
+    "json": "application/json",
+    "form": "application/x-www-form-urlencoded",
+    "multipart": "multipart/form-data",
+    "text": "text/plain; charset=utf-8",
+    "binary": "application/octet-stream",
+}
+"""The media type that each short name of an encoding stands for."""
+
+
+class Parameter(Frozen):
+    """A value of a request, with the OpenAPI style in which it is written."""
+
+    value: Any
+    style: Style | None = None
+    """None stands for the default of its place: `simple` in a path or header, else `form`."""
+    explode: bool | None = None
+    filename: str | None = None
+    content_type: str | None = None
+
+
+Parameters: TypeAlias = dict[str, str | Parameter]
+"""Values by the upstream's names for them. Bare text has the default style."""
+
+
+class Basic(Frozen):
+    """HTTP Basic authentication."""
+
+    username: str
+    password: str
+
+
+class ClientCredentials(Frozen):
+    """The OAuth grant by which the server gets one token of its own, for every caller."""
+
+    token_url: str
+    client_id: str
+    client_secret: str
+    scopes: tuple[str, ...] = ()
+    audience: str | None = None
+
+
+class TokenExchange(ClientCredentials):
+    """The OAuth grant (RFC 8693) that trades each caller's token for one that an upstream takes."""
+
+    resource: str | None = None
+
+
+class Auth(Frozen):
+    """How the server signs in to an upstream. Exactly one field is set."""
+
+    basic: Basic | None = None
+    client_credentials: ClientCredentials | None = None
+    token_exchange: TokenExchange | None = None
+
 
 class Upstream(Frozen):
-    """An HTTP API that actions call. Its texts may hold placeholders."""
+    """An HTTP API that actions call, with what every request to it carries."""
 
     url: str
-    headers: dict[str, Any] = {}
-    query: dict[str, Any] = {}
+    headers: dict[str, str] = {}
+    query: dict[str, str] = {}
+    cookies: dict[str, str] = {}
+    auth: Auth | None = None
+    insecure: bool = False
+
+
+class ErrorMapping(Frozen):
+    """The declared error that an upstream's status stands for."""
+
+    error: str
+    fields: dict[str, Any] = {}
+    """A template for each field that is filled, including those that come from inputs."""
 
 
 class Http(Frozen):
@@ -18,3 +110,45 @@ class Http(Frozen):
 
     upstream: str
     request: str
+    """A method, a space and a path."""
+    path: Parameters = {}
+    query: Parameters = {}
+    headers: Parameters = {}
+    cookies: Parameters = {}
+    form: Parameters | None = None
+    """The fields of a form or multipart body, where the spec lists them."""
+    body: Any = None
+    """The template of any other body. None if the request has none."""
+    encoding: str = "json"
+    body_style: Style | None = None
+    result: Any = "{body}"
+    errors: dict[str, ErrorMapping] = {}
+    """By status."""
+
+    @property
+    def method(self) -> str:
+        return self.request.partition(" ")[0]
+
+    @property
+    def path_template(self) -> str:
+        return self.request.partition(" ")[2]
+
+
+def encoding_of(media_type: str) -> Encoding:
+    """How a body of this media type, or of this short name for one, is written."""
+    essence = media_type.partition(";")[0].strip().lower()
+    for name, standard in ENCODINGS.items():
+        if essence in (name, standard):
+            return name
+    if essence.endswith(("ndjson", "xml", "yaml")):
+        return "text"
+    if essence.endswith("json"):
+        return "json"
+    if essence.startswith("multipart/"):
+        return "multipart"
+    return "text" if essence.startswith("text/") else "binary"
+
+
+def names_the_answer(placeholder: str) -> bool:
+    """Whether a placeholder in `result` or `errors` stands for a part of the upstream's answer."""
+    return placeholder == "body" or placeholder.startswith(("body.", "headers."))
