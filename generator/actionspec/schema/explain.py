@@ -4,24 +4,37 @@ The validator has already decided. It builds all of its errors before it gives t
 schema is walked here, lazily, and the validator is asked about one place at a time.
 """
 
-import json
+import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from itertools import islice
 from typing import Any, TypeAlias, TypedDict
 
-from jsonschema_rs import ValidationError
+from jsonschema_rs import ValidationError, ValidationErrorKind
 
 from ..text.jsontext import cut
-from .messages import FITS_SEVERAL, NOT_ALLOWED, broken_rule, one_of, unknown_key, wrong_type
-from .part import Part, json_type
-from .validate import Validator, matcher, validator
-from .walk import assertions, children
+from .costs import Budget, one_budget
+from .messages import (
+    FITS_SEVERAL,
+    NOT_ALLOWED,
+    TOO_COSTLY,
+    TOO_LARGE,
+    broken_rule,
+    one_of,
+    rule,
+    unknown_key,
+    wrong_type,
+)
+from .part import Part
+from .secrets import MASK
+from .unions import discriminator_of, tags
+from .walk import assertions, children, descendants, is_secret
 
 MAX_ISSUES = 50
 MAX_COUNTED = 10_000
 
 _ITEMS_COMPARED = 100
+_SECONDS_TO_EXPLAIN = 0.5
 _LEFT_TO_THE_VALIDATOR = {"not", "contains", "unevaluatedItems", "unevaluatedProperties"}
 _Path: TypeAlias = tuple[str | int, ...]
 # A message is only put together if it is shown.
@@ -30,55 +43,91 @@ _Found: TypeAlias = Iterator[tuple[_Path, _Message]]
 
 
 class Issue(TypedDict):
+    """One thing that is wrong with a value, and the keys and indexes that lead to it."""
+
     path: list[str | int]
     message: str
 
 
-def _flat_validator(part: Part) -> Validator:
-    """Of the keywords that have no subschema."""
-    nested = {str(steps[0]) for steps, _ in children(part.schema)} | {"$ref", "$dynamicRef"}
-    return validator({k: v for k, v in part.schema.items() if k not in nested})
-
-
 class Reporter:
+    """Explains why values do not fit one schema."""
+
     def __init__(self, root: Part) -> None:
         self._root = root
-        self._flat = cache(_flat_validator)
+        self._flat = cache(_flat_part)
 
     def issues(self, value: Any) -> tuple[list[Issue], int]:
         """The first issues, and how many more there are, counted up to `MAX_COUNTED`."""
-        found = self._explain(self._root, value, ())
-        shown = [
-            Issue(path=[cut(s) if isinstance(s, str) else s for s in path], message=message())
-            for path, message in islice(found, MAX_ISSUES)
-        ]
-        return shown, sum(1 for _ in islice(found, MAX_COUNTED))
+        with one_budget() as budget:
+            found = _Explainer(self._flat, budget).issues(self._root, value)
+            shown = [
+                Issue(path=[cut(s) if isinstance(s, str) else s for s in path], message=message())
+                for path, message in islice(found, MAX_ISSUES)
+            ]
+            return shown, sum(1 for _ in islice(found, MAX_COUNTED))
+
+
+def _flat_part(part: Part) -> Part:
+    """Its keywords that have no subschema."""
+    nested = {str(steps[0]) for steps, _ in children(part.schema)} | {"$ref", "$dynamicRef"}
+    return Part({k: v for k, v in part.schema.items() if k not in nested})
+
+
+class _Explainer:
+    def __init__(self, flat: Callable[[Part], Part], budget: Budget) -> None:
+        self._flat, self._budget = flat, budget
+        self._deadline = time.thread_time() + _SECONDS_TO_EXPLAIN
+
+    def issues(self, root: Part, value: Any) -> _Found:
+        explained = False
+        for found in self._explain(root, value, ()):
+            # Past the budget no text is matched, so a good one would be blamed with the bad.
+            if self._budget.seconds <= 0:
+                break
+            explained = True
+            yield found
+        if not explained:
+            yield (), lambda: TOO_COSTLY
 
     def _explain(self, part: Part, value: Any, path: _Path, optional: bool = False) -> _Found:
         if part.accepts(value):
             return
         if value is None and optional:
             yield path, lambda: "must not be null; leave the key out instead"
+        elif value == "" and optional:
+            for place, message in self._refused(part, value, path):
+                yield place, partial(_or_left_out, message)
         else:
             yield from self._refused(part, value, path)
 
     def _refused(self, part: Part, value: Any, path: _Path) -> _Found:
         """For a value that is known not to fit. It always finds something."""
+        secret = is_secret(part.schema)
         while part.target and assertions(part.schema).keys() == {"$ref"}:
             part = part.target
+            secret = secret or is_secret(part.schema)
+        # Each level of a deep value is validated again at every level above it.
+        if isinstance(value, dict | list) and time.thread_time() > self._deadline:
+            yield path, lambda: TOO_LARGE
+            return
         explained = False
-        for found in self._misfits(part, value, path):
+        for place, message in self._misfits(part, value, path):
             explained = True
-            yield found
+            yield (*path, *_public_steps(part, place[len(path) :])) if secret else place, message
         if not explained:
-            yield from _described(part.validator.iter_errors(value), path)
+            yield path, partial(self._unexplained, part, value)
+
+    def _unexplained(self, part: Part, value: Any) -> str:
+        if self._budget.undecided:
+            return TOO_COSTLY
+        return broken_rule(next(part.validator.iter_errors(value)))
 
     def _misfits(self, part: Part, value: Any, path: _Path) -> _Found:
-        if part.schema == {"not": {}}:
+        if part.refuses_all:
             yield path, lambda: NOT_ALLOWED
             return
-        fitting = [member for member in part.alternatives if _may_hold(member, value)]
-        if not fitting or not _may_hold(part, value):
+        fitting = [member for member in part.alternatives if member.may_hold(value)]
+        if not fitting or not part.may_hold(value):
             yield path, partial(wrong_type, part.alternatives if not fitting else [part], value)
             return
         if part.members and not any(member.accepts(value) for member in fitting):
@@ -88,41 +137,42 @@ class Reporter:
                 return
         if part.target:
             yield from self._explain(part.target, value, path)
-        yield from _described(self._flat(part).iter_errors(value), path)
+        yield from self._own_rules(self._flat(part), value, path)
         if isinstance(value, dict):
             yield from self._in_object(part, value, path)
         elif isinstance(value, list):
             yield from self._in_list(part, value, path)
         yield from self._in_combinations(part, value, path)
-        if others := _LEFT_TO_THE_VALIDATOR & part.schema.keys():
+        if (others := _LEFT_TO_THE_VALIDATOR & part.schema.keys()) and not self._budget.undecided:
             others |= {"minContains", "maxContains"}
             errors = part.validator.iter_errors(value)
             yield from _described((e for e in errors if _first_keyword(e) in others), path)
 
+    def _own_rules(self, flat: Part, value: Any, path: _Path) -> _Found:
+        undecided = self._budget.undecided
+        for error in flat.validator.iter_errors(value):
+            if not isinstance(error.kind, ValidationErrorKind.Custom):
+                yield from _described([error], path)
+                continue
+            keyword = error.kind.keyword
+            gave_up = keyword == "pattern" and self._budget.undecided > undecided
+            yield path, partial(rule, keyword, flat.schema[keyword], gave_up=gave_up)
+
     def _in_object(self, part: Part, value: dict[str, Any], path: _Path) -> _Found:
         schema = part.schema
-        patterns = {p: matcher(p) for p in schema.get("patternProperties", ())}
-        required = schema.get("required", ())
+        patterns = list(schema.get("patternProperties", ()))
         names = part.at("propertyNames") if "propertyNames" in schema else None
-        rest = part.at("additionalProperties") if "additionalProperties" in schema else None
         for key, item in value.items():
             here = (*path, key)
             if names:
                 for _, message in self._explain(names, key, here):
                     yield here, partial(_of_the_key, message)
-            matching = [
-                part.at("patternProperties", p) for p, fits in patterns.items() if fits(key)
-            ]
-            for inner in matching:
-                yield from self._explain(inner, item, here)
-            if field := part.fields.get(key):
-                yield from self._explain(field, item, here, key not in required)
-            elif rest is None or matching:
-                continue
-            elif schema["additionalProperties"] is False:
-                yield here, partial(unknown_key, key, list(part.fields), list(patterns))
-            else:
-                yield from self._explain(rest, item, here)
+            for inner in part.of_key(key):
+                if inner.refuses_all and inner.pointer == part.pointer + "/additionalProperties":
+                    yield here, partial(unknown_key, key, part.fields.keys(), patterns)
+                else:
+                    optional = key in part.fields and key not in part.required
+                    yield from self._explain(inner, item, here, optional)
         for key in schema.get("dependentSchemas", ()):
             if key in value:
                 yield from self._explain(part.at("dependentSchemas", key), value, path)
@@ -171,7 +221,7 @@ class Reporter:
         if (
             isinstance(value, dict)
             and len(members) > 1
-            and (by := _discriminator(members)) is not None
+            and (by := discriminator_of(members)) is not None
         ):
             tagged = [m for m in members if by in value and m.fields[by].accepts(value[by])]
             if not tagged:
@@ -187,9 +237,9 @@ class Reporter:
 
     def _untagged(self, members: list[Part], by: str, value: dict[str, Any], path: _Path) -> _Found:
         """With no member picked, the problems that there would be whichever was meant."""
-        tags = [tag for member in members for tag in _constants(member.fields[by])]
+        listed = [tag for member in members for tag in tags(member, by)]
         start = "must be" if by in value else "is required, and must be"
-        yield (*path, by), lambda: f"{start} {one_of(tags)}"
+        yield (*path, by), lambda: f"{start} {one_of(listed)}"
         for name in members[0].schema["required"]:
             missing = name != by and name not in value
             if missing and all(name in member.schema["required"] for member in members):
@@ -205,28 +255,6 @@ class Reporter:
                 yield from self._explain(fields[0], item, (*path, key))
 
 
-def _may_hold(part: Part, value: Any) -> bool:
-    kind = json_type(value)
-    if kind == "number" and value.is_integer():
-        kind = "integer"
-    return not part.types or kind in part.types or (kind == "integer" and "number" in part.types)
-
-
-def _constants(field: Part) -> list[Any]:
-    return field.alternatives[0].constants or [] if len(field.alternatives) == 1 else []
-
-
-def _discriminator(members: list[Part]) -> str | None:
-    """The field that every member requires, with values that no two share."""
-    for name in members[0].fields:
-        if all(name in m.fields and name in m.schema.get("required", ()) for m in members):
-            tags = [_constants(member.fields[name]) for member in members]
-            spelled = [json.dumps(tag) for own in tags for tag in own]
-            if all(tags) and len(set(spelled)) == len(spelled):
-                return name
-    return None
-
-
 def _distance(member: Part, value: dict[str, Any] | list[Any]) -> int:
     if isinstance(value, list):
         items = member.items
@@ -239,6 +267,16 @@ def _distance(member: Part, value: dict[str, Any] | list[Any]) -> int:
         elif inner := member.fields.get(key, member.rest):
             distance += not inner.accepts(item)
     return distance
+
+
+def _public_steps(secret: Part, steps: _Path) -> _Path:
+    """A path inside a secret, in which a key that the schema does not declare is part of it."""
+    declared = {name for _, s in descendants(secret.schema) for name in s.get("properties", ())}
+    return tuple(step if isinstance(step, int) or step in declared else MASK for step in steps)
+
+
+def _or_left_out(message: _Message) -> str:
+    return f"{message()}; if you have no value for it, leave the key out"
 
 
 def _of_the_key(message: _Message) -> str:

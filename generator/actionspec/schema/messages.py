@@ -1,16 +1,18 @@
 """The words of an issue. They name rules and keys, and never a value that was sent."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from jsonschema_rs import ValidationError
+from jsonschema_rs import ValidationError, ValidationErrorKind
 
 from ..text.spelling import nearest
 from .part import Part, json_type
 
 FITS_SEVERAL = "must fit exactly one of its forms, and fits several"
 NOT_ALLOWED = "is not allowed here"
+TOO_COSTLY = "holds text that takes too long to check against a pattern; send less, or simpler text"
+TOO_LARGE = "does not fit its schema, and is too large to say where; send less at once"
 
 _MOST_LISTED = 50
 _A = {"array": "an array", "integer": "an integer", "object": "an object", "null": "null"}
@@ -51,7 +53,7 @@ def wrong_type(members: list[Part], value: Any) -> str:
     return f"must be {forms}" + (f", not {_a(json_type(value))}" if types else "")
 
 
-def unknown_key(key: str, allowed: Sequence[str], patterns: Sequence[str] = ()) -> str:
+def unknown_key(key: str, allowed: Collection[str], patterns: Sequence[str] = ()) -> str:
     if not (allowed or patterns):
         return "is an unknown key; no keys are allowed here"
     guess = nearest(key, allowed)
@@ -60,12 +62,21 @@ def unknown_key(key: str, allowed: Sequence[str], patterns: Sequence[str] = ()) 
     return f"{start} keys allowed here: {_listed(keys)}"
 
 
+def rule(keyword: str, stated: Any, *, gave_up: bool = False) -> str:
+    """What a keyword demands. `gave_up` says that matching a pattern was cut short."""
+    if keyword == "enum":
+        return "must be " + one_of(stated)
+    return _RULES[keyword].format(stated) + (", and took too long to check" if gave_up else "")
+
+
 def broken_rule(error: ValidationError) -> str:
     name, detail = error.kind.name, error.kind.value
-    if name in _RULES:
-        return _RULES[name].format(detail)
-    if name in ("enum", "const"):
-        return "must be " + one_of(detail if name == "enum" else [detail])
+    if name == "const":
+        return rule("enum", [detail])
+    if (name in _RULES or name == "enum") and not isinstance(
+        error.kind, ValidationErrorKind.Custom
+    ):
+        return rule(name, detail)
     if name == "type":
         return "must be " + " or ".join(map(_a, detail))
     if name == "format":

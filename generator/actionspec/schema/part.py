@@ -3,13 +3,28 @@
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
-from urllib.parse import quote
 
+from .costs import Bounds, matches
+from .references import References
 from .validate import Validator, validator, validator_at
-from .walk import Subschema, as_object, descendants, resolve, union_members
+from .walk import (
+    DISCRIMINATOR,
+    Subschema,
+    as_object,
+    descendants,
+    is_secret,
+    pointer_to,
+    resolve,
+    union_members,
+)
 
 
 class Part:
+    """A subschema together with the whole schema around it, in which its references resolve.
+
+    `Part(schema)` is the whole. Each place in it has one Part, which compiles itself on first use.
+    """
+
     def __init__(self, schema: Subschema, pointer: str = "#", whole: "Part | None" = None) -> None:
         self.schema = as_object(schema)
         self.pointer = pointer
@@ -18,23 +33,84 @@ class Part:
 
     @cached_property
     def validator(self) -> Validator:
-        if self._whole is self or not any("$ref" in s for _, s in descendants(self.schema)):
-            return validator(self.schema)
-        return validator_at(self._whole.schema, self.pointer)
+        keywords = self._whole._bounds.keywords
+        if self._whole is self or not self._refers:
+            return validator(self.schema, keywords)
+        return validator_at(self._whole.schema, self.pointer, keywords)
 
     @cached_property
     def accepts(self) -> Callable[[Any], bool]:
-        return self.validator.is_valid
+        """Tells whether a JSON value fits, in time that is linear in its size."""
+        return self._whole._bounds.around(self.validator.is_valid)
+
+    def may_hold(self, value: Any) -> bool:
+        """Whether its own `type` or listed values allow a value of this JSON type."""
+        kind = json_type(value)
+        if kind == "number" and value.is_integer():
+            kind = "integer"
+        return (
+            not self.types or kind in self.types or (kind == "integer" and "number" in self.types)
+        )
 
     def at(self, *steps: str | int) -> "Part":
-        escaped = (quote(str(s).replace("~", "~0").replace("/", "~1"), safe="$") for s in steps)
-        return self.part("/".join([self.pointer, *escaped]))
+        return self.part(pointer_to(steps, self.pointer))
 
     @cached_property
     def target(self) -> "Part | None":
-        """What its `$ref` names, if that is a JSON pointer."""
-        reference = self.schema.get("$ref", "")
-        return None if resolve(self._whole.schema, reference) is None else self.part(reference)
+        """What its `$ref` names, by pointer, anchor or id."""
+        return self._follow("$ref")
+
+    @cached_property
+    def conjuncts(self) -> "list[Part]":
+        """The schemas that each value must fit as well: what it refers to, and its `allOf`."""
+        return [*filter(None, [self.target, self._follow("$dynamicRef")]), *self._listed("allOf")]
+
+    @cached_property
+    def unions(self) -> "list[tuple[Part, ...]]":
+        """The members of its `anyOf` and of its `oneOf`, and of the union that a whole input is."""
+        found = [tuple(self.members), self._listed("anyOf"), self._listed("oneOf")]
+        return list(dict.fromkeys(filter(None, found)))
+
+    @cached_property
+    def conditionals(self) -> "list[Part]":
+        """The schemas that judge the same value only under some condition."""
+        dependents = [
+            self.at("dependentSchemas", n) for n in self.schema.get("dependentSchemas", ())
+        ]
+        return [
+            *(self.at(key) for key in ("if", "then", "else") if key in self.schema),
+            *dependents,
+        ]
+
+    def of_key(self, key: str) -> "list[Part]":
+        """The schemas among its own keywords that judge the value under this key."""
+        found = [self.fields[key]] if key in self.fields else []
+        for pattern in self.schema.get("patternProperties", ()):
+            if matches(pattern, key) is not False:
+                found.append(self.at("patternProperties", pattern))
+        return found or self._others
+
+    def of_item(self, index: int) -> "Part | None":
+        """The schema among its own keywords that judges this item of a list."""
+        leading, rest = self._item_schemas
+        return leading[index] if index < len(leading) else rest
+
+    @cached_property
+    def required(self) -> frozenset[str]:
+        return frozenset(self.schema.get("required", ()))
+
+    @cached_property
+    def refuses_all(self) -> bool:
+        """Whether it is the schema `false`."""
+        return self.schema == {"not": {}}
+
+    @cached_property
+    def reaches_secret(self) -> bool:
+        """Whether a value here may be or hold a secret. A reference counts if any secret exists."""
+        if self._whole is not self and not self._whole.reaches_secret:
+            return False
+        own = any(is_secret(inner) for _, inner in descendants(self.schema))
+        return own or (self._whole is not self and self._refers)
 
     @cached_property
     def fields(self) -> "dict[str, Part]":
@@ -58,9 +134,7 @@ class Part:
         if not (members := union_members(self.schema)):
             return []
         keyword = next((k for k in ("anyOf", "oneOf") if self.schema.get(k) == members), None)
-        path = (
-            [keyword] if keyword else ["dependentSchemas", self.schema["x-discriminator"], "anyOf"]
-        )
+        path = [keyword] if keyword else ["dependentSchemas", self.schema[DISCRIMINATOR], "anyOf"]
         return [self.at(*path, index) for index in range(len(members))]
 
     @cached_property
@@ -88,6 +162,35 @@ class Part:
             assert schema is not None
             self._parts[pointer] = Part(schema, pointer, self._whole)
         return self._parts[pointer]
+
+    def _follow(self, keyword: str) -> "Part | None":
+        if keyword not in self.schema:
+            return None
+        pointer = self._whole._references.locate(self.schema[keyword], self.pointer)
+        return None if pointer is None else self.part(pointer)
+
+    def _listed(self, keyword: str) -> "tuple[Part, ...]":
+        return tuple(self.at(keyword, index) for index in range(len(self.schema.get(keyword, ()))))
+
+    @cached_property
+    def _others(self) -> "list[Part]":
+        return [self.at("additionalProperties")] if "additionalProperties" in self.schema else []
+
+    @cached_property
+    def _item_schemas(self) -> "tuple[tuple[Part, ...], Part | None]":
+        return self._listed("prefixItems"), self.at("items") if "items" in self.schema else None
+
+    @cached_property
+    def _refers(self) -> bool:
+        return any("$ref" in s or "$dynamicRef" in s for _, s in descendants(self.schema))
+
+    @cached_property
+    def _references(self) -> References:
+        return References(self.schema)
+
+    @cached_property
+    def _bounds(self) -> Bounds:
+        return Bounds(self.schema)
 
 
 _TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array"}

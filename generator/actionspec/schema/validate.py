@@ -33,18 +33,21 @@ _OPTIONS: dict[str, Any] = {
 _URI = "urn:actionspec:schema"
 
 
-def validator(schema: Subschema) -> Validator:
+def validator(schema: Subschema, keywords: dict[str, Any] | None = None) -> Validator:
     """Compile a 2020-12 schema. Raises ValueError if it is not one, or refers outside itself."""
-    return jsonschema_rs.Draft202012Validator(schema, **_OPTIONS)
+    return jsonschema_rs.Draft202012Validator(schema, keywords=keywords, **_OPTIONS)
 
 
-def validator_at(root: Schema, pointer: str) -> Validator:
+def validator_at(root: Schema, pointer: str, keywords: dict[str, Any] | None = None) -> Validator:
     """Compile one part of a schema, whose references may lead anywhere in the whole."""
     registry = jsonschema_rs.Registry([(_URI, root)], draft=jsonschema_rs.Draft202012)
     reference = {"$ref": _URI + pointer}
-    return jsonschema_rs.Draft202012Validator(reference, registry=registry, **_OPTIONS)
+    return jsonschema_rs.Draft202012Validator(
+        reference, registry=registry, keywords=keywords, **_OPTIONS
+    )
 
 
 @lru_cache(maxsize=1024)
 def matcher(pattern: str) -> Callable[[str], bool]:
+    """Tells whether a text has a match. For a caller's text, `costs.matches` bounds the time."""
     return validator({"pattern": pattern}).is_valid

@@ -1,8 +1,8 @@
 """Where a schema keeps its subschemas, and what its references point at."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 Schema: TypeAlias = dict[str, Any]
 Subschema: TypeAlias = Schema | bool
@@ -10,20 +10,26 @@ Subschema: TypeAlias = Schema | bool
 SECRET = "x-secret"
 """Marks the schema of a value that is declared `secret: true`."""
 
+DISCRIMINATOR = "x-discriminator"
+"""Names the field that tells the members of a union apart."""
+
 ANNOTATIONS = frozenset(
     {"title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly"}
-    | {"$comment", "$schema"}
+    | {"$comment", "$schema", SECRET}
 )
 
 SAME_VALUE = frozenset({"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas"})
 """The keywords whose subschemas judge the value itself, rather than a part of it."""
 
-_ONE = frozenset(
+# The keywords that hold one subschema, a list of them, and a map of them by name.
+HOLD_ONE = frozenset(
     {"items", "contains", "additionalProperties", "propertyNames", "contentSchema"}
     | {"unevaluatedItems", "unevaluatedProperties", "not", "if", "then", "else"}
 )
-_LIST = frozenset({"anyOf", "oneOf", "allOf", "prefixItems"})
-_MAP = frozenset({"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"})
+HOLD_LIST = frozenset({"anyOf", "oneOf", "allOf", "prefixItems"})
+HOLD_MAP = frozenset(
+    {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
+)
 
 
 def as_object(schema: Subschema) -> Schema:
@@ -35,16 +41,23 @@ def is_closed(schema: Schema) -> bool:
     return schema.get("additionalProperties") is False and "patternProperties" not in schema
 
 
+def is_secret(schema: Subschema) -> bool:
+    """Whether this schema itself marks its value as one to mask."""
+    return isinstance(schema, dict) and (
+        schema.get(SECRET) is True or schema.get("format") == "password"
+    )
+
+
 def children(schema: Subschema) -> Iterator[tuple[tuple[str | int, ...], Subschema]]:
     """Each direct subschema, with the keys that lead to it."""
     if not isinstance(schema, dict):
         return
     for keyword, value in schema.items():
-        if keyword in _ONE:
+        if keyword in HOLD_ONE:
             yield (keyword,), value
-        elif keyword in _LIST:
+        elif keyword in HOLD_LIST:
             yield from (((keyword, index), child) for index, child in enumerate(value))
-        elif keyword in _MAP:
+        elif keyword in HOLD_MAP:
             yield from (((keyword, name), child) for name, child in value.items())
 
 
@@ -71,26 +84,40 @@ def map_children(schema: Schema, change: Callable[[Subschema], Subschema]) -> Sc
     """A copy with `change` applied to each direct subschema."""
     changed = dict(schema)
     for keyword, value in schema.items():
-        if keyword in _ONE:
+        if keyword in HOLD_ONE:
             changed[keyword] = change(value)
-        elif keyword in _LIST:
+        elif keyword in HOLD_LIST:
             changed[keyword] = [change(child) for child in value]
-        elif keyword in _MAP:
+        elif keyword in HOLD_MAP:
             changed[keyword] = {name: change(child) for name, child in value.items()}
     return changed
 
 
-def resolve(root: Schema, reference: str) -> Subschema | None:
-    """What a `#/json/pointer` names in `root`; None for any other kind of reference."""
-    if reference != "#" and not reference.startswith("#/"):
-        return None
-    target: Any = root
-    for step in unquote(reference).split("/")[1:]:
+def pointer_to(path: Iterable[str | int], start: str = "#") -> str:
+    """The JSON pointer of a path, spelled as a `$ref` spells it."""
+    steps = (quote(str(step).replace("~", "~0").replace("/", "~1"), safe="$") for step in path)
+    return "/".join([start, *steps])
+
+
+def lookup(document: Any, pointer: str) -> Any:
+    """The value at a `#/json/pointer` in any JSON document. Raises LookupError if there is none."""
+    if pointer != "#" and not pointer.startswith("#/"):
+        raise LookupError(pointer)
+    for step in unquote(pointer).split("/")[1:]:
         key = step.replace("~1", "/").replace("~0", "~")
         try:
-            target = target[int(key) if isinstance(target, list) else key]
-        except (LookupError, TypeError, ValueError):
-            return None
+            document = document[int(key) if isinstance(document, list) else key]
+        except (TypeError, ValueError):
+            raise LookupError(pointer) from None
+    return document
+
+
+def resolve(root: Schema, reference: str) -> Subschema | None:
+    """The schema that a `#/json/pointer` names in `root`; None for any other kind of reference."""
+    try:
+        target = lookup(root, reference)
+    except LookupError:
+        return None
     return target if isinstance(target, dict | bool) else None
 
 
@@ -101,7 +128,7 @@ def assertions(schema: Schema) -> Schema:
 
 def union_members(schema: Schema) -> list[Subschema] | None:
     """The members of a schema that is a union, including one published as a whole input."""
-    if isinstance(by := schema.get("x-discriminator"), str) and by in schema.get("required", ()):
+    if isinstance(by := schema.get(DISCRIMINATOR), str) and by in schema.get("required", ()):
         exact = schema.get("dependentSchemas", {}).get(by)
         if isinstance(exact, dict) and "anyOf" in exact:
             return list(exact["anyOf"])

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from typing import Any
 
 import pydantic_core
@@ -11,6 +12,12 @@ MAX_LEVELS = 64
 MAX_QUOTED = 200
 
 _MOST_INDENTED = 10_000
+# Python calls these printable, but they draw nothing: Unicode's default-ignorable letters and
+# marks, such as fillers and variation selectors, and the blank Braille pattern.
+_BLANK = re.compile(
+    r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
+    r"\U000e0100-\U000e01ef]"
+)
 
 
 def loads(text: str | bytes) -> Any:
@@ -35,8 +42,24 @@ def shown(value: Any) -> str:
     # Indenting costs a line's depth for each item, which a large request would multiply by 64.
     if len(text) <= _MOST_INDENTED:
         text = json.dumps(value, indent=2, ensure_ascii=False)
-    hidden = (c for c in set(text) if c != "\n" and not c.isprintable())
-    return text.translate({ord(c): json.dumps(c)[1:-1] for c in hidden})
+    return visible(text)
+
+
+def visible(text: str) -> str:
+    """Text in which each character that would not show, but a line break, is a JSON escape."""
+    hidden = (c for c in set(text) if c != "\n" and (not c.isprintable() or _BLANK.match(c)))
+    return text.translate(
+        {ord(c): json.dumps(c)[1:-1] if c != "\x7f" else r"\u007f" for c in hidden}
+    )
+
+
+def canonical(value: Any) -> str:
+    """Text that is the same only for values that JSON Schema holds equal, such as `1` and `1.0`."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key!r}:{canonical(value[key])}" for key in sorted(value)) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(canonical, value)) + "]"
+    return repr(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def cut(text: str) -> str:

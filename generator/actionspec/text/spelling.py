@@ -6,6 +6,16 @@ from difflib import get_close_matches
 
 _LONGEST = 128
 _WORD = re.compile(r"[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z0-9]+")
+_CREDENTIALS = frozenset(
+    {"password", "passwd", "pwd", "passphrase", "secret", "credential", "credentials"}
+    | {"apikey", "privatekey", "accesstoken", "authorization", "otp", "totp", "cvc", "cvv"}
+)
+_SECRET_KEYS = frozenset({"api", "private", "secret", "access", "signing", "encryption", "auth"})
+_NOT_CREDENTIALS = frozenset(
+    {"page", "next", "previous", "prev", "continuation", "continue", "cursor", "pagination"}
+    | {"sync", "resume", "progress", "idempotency", "max", "per", "stop"}
+)
+"""Words that make a `token` a place in a list, or a unit of text."""
 
 
 def words(name: str) -> list[str]:
@@ -23,3 +33,18 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
 
 def _fold(name: str) -> str:
     return name.lower().replace("_", "").replace("-", "")
+
+
+def names_a_credential(name: str) -> bool:
+    """Whether a field is named like `password` or `apiKey`, and unlike `page_token`."""
+    parts = [word.lower() for word in words(name)]
+    while parts[1:] and parts[-1] in ("value", "confirmation", "confirm", "hash", "plain"):
+        parts.pop()
+    match parts:
+        case [*before, "token"]:
+            return not _NOT_CREDENTIALS.intersection(before)
+        case [*_, kind, "key"]:
+            return kind in _SECRET_KEYS
+        case [*_, last]:
+            return last in _CREDENTIALS
+    return False

@@ -1,0 +1,27 @@
+"""A value that arrives as text, such as a flag, a header or a URI variable, as its field's type."""
+
+from typing import Any
+
+from ..text import jsontext
+from .part import Part
+
+
+def from_text(text: str, part: Part) -> Any:
+    """Text stays text where the field takes nothing else, and anything else is read as JSON.
+
+    The value is not judged here, so that a wrong one gets the same error as on any surface.
+    """
+    kinds = kinds_of(part)
+    if kinds - {"null"} == {"string"}:
+        return text
+    try:
+        parsed = jsontext.loads(text)
+    except (ValueError, TypeError):
+        return text
+    is_text = isinstance(parsed, str) or parsed is None or not part.accepts(parsed)
+    return text if "string" in kinds and is_text else parsed
+
+
+def kinds_of(part: Part) -> set[str]:
+    """The JSON types of a schema's members, with `any` for a member that states none."""
+    return {kind for member in part.alternatives for kind in member.types or ["any"]}

@@ -1,0 +1,103 @@
+"""Finding the secret values in a call, and keeping them out of what people and logs are shown."""
+
+import json
+import re
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+from .part import Part
+from .walk import Subschema, descendants, is_secret
+
+__all__ = ["MASK", "has_secrets", "is_secret", "masked", "scrub", "secret_texts"]
+
+MASK = "***"
+
+# A shorter secret is masked only as a whole word, since it would be found inside most others.
+_SHORTEST_INSIDE_WORDS = 4
+_MOST_COMPARISONS = 10**8
+
+
+def has_secrets(schema: Subschema) -> bool:
+    """Whether a schema that stands alone marks any value as secret."""
+    return any(is_secret(inner) for _, inner in descendants(schema))
+
+
+def masked(part: Part, value: Any) -> Any:
+    """The value with `MASK` in place of each secret. It need not fit the schema."""
+    return _replaced([part], value, lambda secret: MASK)
+
+
+def secret_texts(part: Part, value: Any) -> set[str]:
+    """Each string and number inside the value's secrets, as `scrub` takes them."""
+    found: set[str] = set()
+    _replaced([part], value, lambda secret: found.update(_texts(secret)))
+    return found
+
+
+def scrub(text: str, secrets: Collection[str]) -> str:
+    """Text that may quote secrets, bare or escaped, with `MASK` in their place."""
+    if len(secrets) * len(text) > _MOST_COMPARISONS:
+        return MASK
+    spellings = {spelling for secret in secrets if secret for spelling in _spellings(secret)}
+    for spelling in sorted(filter(text.__contains__, spellings), key=len, reverse=True):
+        if len(spelling) >= _SHORTEST_INSIDE_WORDS:
+            text = text.replace(spelling, MASK)
+        else:
+            text = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", MASK, text)
+    return text
+
+
+def _spellings(secret: str) -> Iterator[str]:
+    """As it is, and as JSON, Python and URLs escape it."""
+    yield secret
+    if not (secret.isascii() and secret.isalnum()):
+        data = secret.encode(errors="replace")
+        yield from (json.dumps(secret, ensure_ascii=flag)[1:-1] for flag in (True, False))
+        yield from (repr(secret)[1:-1], repr(data)[2:-1])
+        yield from (quote(data), quote(data, safe=""), quote_plus(data))
+
+
+def _texts(secret: Any) -> Iterator[str]:
+    if isinstance(secret, dict | list):
+        for item in secret.values() if isinstance(secret, dict) else secret:
+            yield from _texts(item)
+    elif secret is not None and not isinstance(secret, bool) and secret != "":
+        yield str(secret)
+
+
+def _replaced(parts: list[Part], value: Any, replace: Callable[[Any], Any]) -> Any:
+    judges = _judges([part for part in parts if part.reaches_secret], value)
+    if any(is_secret(part.schema) for part in judges):
+        return replace(value)
+    if judges and isinstance(value, dict):
+        return {key: _replaced(_of_key(judges, key), item, replace) for key, item in value.items()}
+    if judges and isinstance(value, list):
+        return [_replaced(_of_item(judges, n), item, replace) for n, item in enumerate(value)]
+    return value
+
+
+def _judges(parts: list[Part], value: Any) -> list[Part]:
+    """Every schema that may describe this very value. Where that is in doubt, it counts."""
+    found = list(parts)
+    for part in found:
+        inner = [*part.conjuncts, *part.conditionals]
+        for members in part.unions:
+            inner += [member for member in members if member.accepts(value)] or members
+        found += [each for each in inner if each not in found]
+    return found
+
+
+def _of_key(judges: list[Part], key: str) -> list[Part]:
+    return [inner for part in judges for inner in part.of_key(key)] or _at(
+        judges, "unevaluatedProperties"
+    )
+
+
+def _of_item(judges: list[Part], index: int) -> list[Part]:
+    own = [inner for part in judges if (inner := part.of_item(index))]
+    return [*(own or _at(judges, "unevaluatedItems")), *_at(judges, "contains")]
+
+
+def _at(judges: list[Part], keyword: str) -> list[Part]:
+    return [part.at(keyword) for part in judges if keyword in part.schema]
