@@ -6,7 +6,7 @@ import yaml
 from actionspec.contract import Contract
 
 from actionspec_codegen.render import render
-from actionspec_codegen.spec.language import editor_schema
+from actionspec_codegen.spec.keys import editor_schema
 from support.needs import ROOT
 from support.project import spec_of
 

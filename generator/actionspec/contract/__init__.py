@@ -3,6 +3,8 @@
 from .model import (
     FORMAT,
     MEDIA,
+    SEARCH_TOOLS,
+    WAIT_TOOL,
     Action,
     Contract,
     DeclaredError,
@@ -16,6 +18,8 @@ from .model import (
 __all__ = [
     "FORMAT",
     "MEDIA",
+    "SEARCH_TOOLS",
+    "WAIT_TOOL",
     "Action",
     "Contract",
     "DeclaredError",

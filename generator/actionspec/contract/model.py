@@ -20,7 +20,13 @@ from .upstreams import Http, Upstream
 FORMAT = 1
 
 MEDIA = "x-media"
-"""Marks the schema of an `image` or `audio` value, which MCP carries as a content block."""
+"""Marks a `text`, `file`, `image` or `audio` value, which MCP carries as a content block."""
+
+SEARCH_TOOLS = ("search_actions", "describe_action", "read_action", "write_action")
+"""What a server with `search` lists in place of its actions."""
+
+WAIT_TOOL = "wait_for_task"
+"""What a server with a task lists beside its actions."""
 
 
 class Scopes(Frozen):
@@ -99,21 +105,33 @@ class Action(Frozen):
 
     @cached_property
     def media_fields(self) -> dict[str, str]:
-        """The success's top-level `image` and `audio` fields, each with its kind."""
+        """The success's top-level fields that travel as content blocks, each with its kind."""
         fields = (self.output or {}).get("properties", {})
         return {name: s[MEDIA] for name, s in fields.items() if isinstance(s, dict) and MEDIA in s}
 
     @property
     def structured_output(self) -> Schema | None:
-        """MCP's `outputSchema`: the output less what travels in content blocks."""
+        """MCP's `outputSchema`: the output less what travels in content blocks.
+
+        An action with `text` or a `file` has none, since some hosts would then show nothing else.
+        """
         if not self.output or MEDIA in self.output:
             return None
         if not (media := self.media_fields):
             return self.output
+        if {"text", "file"}.intersection(media.values()):
+            return None
         return self.output | {
             "properties": {k: v for k, v in self.output["properties"].items() if k not in media},
             "required": [name for name in self.output.get("required", []) if name not in media],
         }
+
+    @property
+    def served_description(self) -> str:
+        """The description, followed by what `deprecated` says if that is text."""
+        if isinstance(self.deprecated, str):
+            return f"{self.description}\n\nDeprecated: {self.deprecated}"
+        return self.description
 
     def as_tool(self, name: str) -> dict[str, Any]:
         """The entry of a `tools/list` answer on the newest MCP revision."""
@@ -127,7 +145,7 @@ class Action(Frozen):
         tool = {
             "name": name,
             "title": self.title,
-            "description": self.description,
+            "description": self.served_description,
             "inputSchema": self.input,
             "outputSchema": self.structured_output,
             "annotations": {hint: value for hint, value in hints.items() if value is not None},

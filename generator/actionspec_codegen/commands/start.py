@@ -48,6 +48,6 @@ def schema() -> None:
 
 def _editor_schema() -> str:
     from ..render.package import json_file
-    from ..spec.language import editor_schema
+    from ..spec.keys import editor_schema
 
     return json_file(editor_schema())

@@ -9,6 +9,7 @@ from actionspec.schema.walk import Schema, Subschema, union_members
 
 from .. import markdown, names
 from ..spec import Spec
+from ..spec.keys import ACTION, SERVER
 from ..spec.language import CONSTRAINTS
 from ..spec.publish import type_name
 
@@ -21,6 +22,7 @@ def reference(spec: Spec) -> dict[str, Any]:
         "about": [
             markdown.text(text) for text in (server.description, server.instructions) if text
         ],
+        "facts": SERVER.lines(server),
         "actions": [
             {
                 "name": markdown.code(name),
@@ -56,20 +58,9 @@ def reference(spec: Spec) -> dict[str, Any]:
 
 
 def _facts(name: str, action: Action) -> Iterator[str]:
-    scopes = ", ".join(map(markdown.code, action.scopes))
-    yield f"Caller: {f'needs {scopes}' if scopes else action.caller}"
-    yield "Read-only" if action.read_only else "Writes"
-    if action.approval != "never":
-        yield f"Approval: {action.approval}"
-    if action.rate_limit:
-        yield f"Rate limit: {action.rate_limit}"
-    if action.timeout:
-        yield f"Timeout: {action.timeout} s"
-    if action.deprecated:
-        yield "Deprecated"
-    if action.errors:
-        yield "Errors: " + ", ".join(map(markdown.code, action.errors))
-    yield f"Handler: `handlers/{names.function_name(name)}.py`"
+    yield from ACTION.lines(action)
+    if action.http is None:
+        yield f"Handler: `handlers/{names.function_name(name)}.py`"
 
 
 def _shape(schema: Schema | None) -> dict[str, Any]:

@@ -18,13 +18,19 @@ class Declared:
     inputs: Mapping[str, Schema]
     successes: Mapping[str, Schema]
     errors: Mapping[str, Schema]
+    settings: Schema | None = None
+    """A closed object with a field for each setting, if there are any."""
 
 
 @dataclass(frozen=True)
 class Spec:
+    """One server, as its spec files declare it."""
+
     package: str
     contract: Contract
     declared: Declared
     ignored_rules: Mapping[str | None, tuple[str, ...]]
     """Each action's `lint.ignore`; under None, the server's."""
     document: Map
+    hosts: tuple[str, ...] | None = None
+    """The server's `lint.hosts`, if it has that key."""

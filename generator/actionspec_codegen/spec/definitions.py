@@ -11,7 +11,7 @@ import jsonschema_rs
 from actionspec.contract import MEDIA
 from actionspec.schema.part import json_type
 from actionspec.schema.validate import validator
-from actionspec.schema.walk import Schema, as_object, descendants
+from actionspec.schema.walk import SECRET, Schema, as_object, descendants
 from actionspec.text.spelling import nearest
 
 from ..diagnostics import Place
@@ -49,9 +49,10 @@ _HABITS = {
 _NOT_WRITABLE = {
     # 2020-12 ignores this one, and the validator does not.
     "dependencies": "write `dependentRequired` or `dependentSchemas`, as 2020-12 does",
-    MEDIA: "write the type `image` or `audio`",
+    MEDIA: "write the type `text`, `file`, `image` or `audio`",
     BROKEN: "choose another name",
 }
+_MEDIA_NAME = re.compile(r"\b(image|audio|file)\b")
 _LOSES_ZEROS = re.compile(r"[-+]?(0[0-9]+(\.[0-9]*)?|[0-9]*\.[0-9]+0)")
 
 
@@ -74,6 +75,8 @@ class Definitions:
         self.written: dict[int, Schema] = {}
         """By the id of a schema that came from a `schema:`, that schema as it was written."""
         self.all: list[Definition] = []
+        self.keywords: set[str] = set()
+        """The rare keywords that some schema has, so that checks of the others can be skipped."""
         for name, (key, node) in named.items():
             self.types[name] = self.definition(node, name)
             self.places[name] = key.place
@@ -155,9 +158,11 @@ class Definitions:
             "title": keys.read("title", reader.prose),
             "description": keys.read("description", reader.prose),
             "deprecated": keys.read("deprecated", reader.flag),
+            SECRET: keys.read("secret", reader.flag),
         }
         notes = {key: value for key, value in notes.items() if value}
         schema = schema | notes
+        self.keywords.update(notes)
         if written is not None and not constraints and not nullable:
             self.written[id(schema)] = written | notes
         self.all.append(Definition(node.place, keys, schema, members))
@@ -165,6 +170,8 @@ class Definitions:
 
     def expression(self, node: Node, field: str) -> Schema:
         if isinstance(node, Scalar) and node.text.strip():
+            if _MEDIA_NAME.search(node.text):
+                self.keywords.add(MEDIA)
             return parse(node, self.named, self.reader, field)
         if isinstance(node, Seq):
             fix = "write `list<string>` for a list, `A | B` for a union, `enum: [...]` for values"
@@ -263,6 +270,9 @@ class Definitions:
             self.reader.report(place, "bad-schema", message, fix)
             return {BROKEN: True}
         for path, inner in descendants(written):
+            if inner.get("secret") is True:
+                inner[SECRET] = inner.pop("secret")
+            self.keywords.update(inner)
             if key := next((key for key in _NOT_WRITABLE if key in inner), None):
                 message = f"a `schema` cannot hold `{key}`"
                 place = _inside(node, [*path, key])

@@ -40,12 +40,25 @@ BUILT_IN: dict[str, Schema] = {
     **{name: {"type": "string", "format": format} for format, name in FORMAT_TYPES.items()},
     "image": _media("image"),
     "audio": _media("audio"),
+    "text": {"type": "string", MEDIA: "text"},
+    "file": {
+        "type": "object",
+        MEDIA: "file",
+        "properties": {
+            "data": {"type": "string", "contentEncoding": "base64"},
+            "mimeType": {"type": "string"},
+            "name": {"type": "string"},
+            "uri": {"type": "string", "format": "uri"},
+        },
+        "additionalProperties": False,
+        "anyOf": [{"required": ["data"]}, {"required": ["uri"]}],
+    },
 }
-RESERVED = (*BUILT_IN, "list", "map")
+RESERVED = {*BUILT_IN, "list", "map"} - {"text", "file"}
+"""The names that no declared type may have. One named `text` or `file` hides the built-in one."""
 
 _HABITS = {
     "str": "string",
-    "text": "string",
     "int": "integer",
     "float": "number",
     "double": "number",
@@ -103,11 +116,7 @@ class _Parser:
         self.token, self.start = (match[0], match.start()) if match else ("", len(self.node.text))
 
     def place(self) -> Place:
-        place = self.node.place
-        quotes = 0 if self.node.plain else 1
-        if place.width != len(self.node.text) + 2 * quotes:
-            return place
-        return place._replace(column=place.column + quotes + self.start, width=len(self.token))
+        return self.node.part(self.start, len(self.token))
 
     def union(self, level: int) -> Schema:
         members = [self.term(level)]
@@ -130,7 +139,7 @@ class _Parser:
             inner = self.union(level + 1)
             self.expect(">")
             return list_of(inner) if name == "list" else map_of(inner)
-        if name in BUILT_IN:
+        if name in BUILT_IN and (name in RESERVED or name not in self.types):
             return dict(BUILT_IN[name])
         if name in self.types:
             return {"$ref": TYPE_REF + name}

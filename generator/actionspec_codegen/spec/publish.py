@@ -4,10 +4,12 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from actionspec.contract import MEDIA
 from actionspec.sampling.cases import canonical
 from actionspec.schema.part import json_type
 from actionspec.schema.walk import (
     ANNOTATIONS,
+    SECRET,
     Schema,
     Subschema,
     descendants,
@@ -71,6 +73,7 @@ class Publisher:
     """Inlined types are shared, not copied, so a schema is measured before it takes any room."""
 
     def __init__(self, types: Mapping[str, Schema]) -> None:
+        self._types = types
         mentions = {name: type_names(schema) for name, schema in types.items()}
         self._recursive = cyclic(mentions)
         self._measures: dict[int, tuple[Any, int, int]] = {}
@@ -92,7 +95,25 @@ class Publisher:
         root = self._unfold(self._inline_object(schema))
         if "type" not in root and all(m.get("type") == "object" for m in self.alternatives(schema)):
             root = {"type": "object"} | root
-        return self._finish(root)
+        return self._finish(self._with_text(root, schema))
+
+    def _with_text(self, published: Schema, declared: Schema) -> Schema:
+        """Marks a success that is `text`, or its fields that are. Elsewhere that is a string."""
+        declared = self._named(declared)
+        if declared.get(MEDIA) == "text":
+            return published | {MEDIA: "text"}
+        texts = {
+            name: published["properties"][name] | {MEDIA: "text"}
+            for name, field in declared.get("properties", {}).items()
+            if isinstance(field, dict) and self._named(field).get(MEDIA) == "text"
+        }
+        return published | {"properties": published["properties"] | texts} if texts else published
+
+    def _named(self, schema: Schema) -> Schema:
+        """The definition that a declared schema names, through any aliases; otherwise itself."""
+        while name := type_name(schema):
+            schema = self._types[name]
+        return schema
 
     def union_input(self, schema: Schema, by: str) -> Schema:
         """Model APIs refuse a root `anyOf`, so the exact union goes under `dependentSchemas`."""
@@ -114,7 +135,7 @@ class Publisher:
         return self._finish(
             {
                 "type": "object",
-                **{key: root[key] for key in ("title", "description") if key in root},
+                **{key: root[key] for key in ("title", "description", SECRET) if key in root},
                 "properties": merged,
                 "required": [by],
                 "additionalProperties": opened > 0,
@@ -149,6 +170,8 @@ class Publisher:
         if "$id" in schema:
             return schema
         inlined = map_children(schema, self._inline)
+        if inlined.get(MEDIA) == "text":
+            del inlined[MEDIA]
         if "anyOf" in inlined:
             inlined.pop(DISCRIMINATOR, None)
         if (name := type_name(schema)) in self._recursive:

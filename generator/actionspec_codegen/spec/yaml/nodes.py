@@ -13,6 +13,13 @@ class Scalar:
     plain: bool
     """Written without quotes, so it may stand for a number, a boolean or null."""
 
+    def part(self, start: int, width: int) -> Place:
+        """The place of a part of its text; the whole's, if escapes or line breaks shift it."""
+        quotes = 0 if self.plain else 1
+        if self.place.width != len(self.text) + 2 * quotes:
+            return self.place
+        return self.place._replace(column=self.place.column + quotes + start, width=width)
+
 
 @dataclass(slots=True, eq=False)
 class Seq:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
 from actionspec.text.spelling import nearest
@@ -143,7 +143,7 @@ class Reader:
         return {}
 
     def section(
-        self, node: Node, known: Collection[str], what: str, hints: dict[str, str] | None = None
+        self, node: Node, known: Collection[str], what: str, hints: Mapping[str, str] | None = None
     ) -> "Section":
         """A mapping whose keys the language fixes."""
         section = Section()

@@ -1,0 +1,59 @@
+"""Keys that both a server and an action have."""
+
+from typing import Any
+
+from .. import editor
+from ..scope import Scope
+from ..yaml.nodes import Map, Node
+from .key import Key, prose
+
+ICON = {
+    "src": editor.text("An https: or data: URI."),
+    "mimeType": editor.text("Such as image/png."),
+    "sizes": editor.listed("text", "Such as 48x48, or any."),
+    "theme": {"enum": ["light", "dark"]},
+}
+
+
+def _icons(node: Node, scope: Scope) -> list[dict[str, Any]]:
+    reader = scope.reader
+    icons = []
+    for item in reader.items(node):
+        keys = reader.section(item, ICON, "an icon")
+        if isinstance(item, Map) and keys.lacks("src"):
+            reader.report(item.place, "missing-key", "this icon has no `src`", "add its URI")
+        icon = {
+            "src": keys.read("src", reader.trimmed),
+            "mimeType": keys.read("mimeType", reader.trimmed),
+            "sizes": keys.read("sizes", lambda sizes: list(reader.names(sizes))),
+            "theme": keys.read("theme", lambda theme: reader.choice(theme, ("light", "dark"))),
+        }
+        icons.append({key: value for key, value in icon.items() if value is not None})
+    return icons
+
+
+def _byte_count(node: Node, scope: Scope) -> int | float | None:
+    wanted = "a whole number of bytes above 0, such as 100000"
+    return scope.reader.number(node, wanted, lambda n: 0 < n < 2**53 and not n % 1)
+
+
+def lint(**lists: str) -> Key:
+    """The key `lint`, which holds these lists of names. It goes to `scope.lint`."""
+
+    def read(node: Node, scope: Scope) -> None:
+        keys = scope.reader.section(node, lists, "`lint`")
+        scope.lint = {name: tuple(scope.reader.names(value)) for name, value in keys.items()}
+
+    schemas = {name: editor.listed("text", about) for name, about in lists.items()}
+    about = {"description": "Options of `codegen lint`."}
+    return Key(editor.closed(schemas) | about, read, line=None, field=None)
+
+
+IGNORE = "Ids of `codegen lint` rules that do not apply here."
+TITLE = prose("A short label.")
+ICONS = Key(editor.listed("icon", "Icons for hosts to show."), _icons, line=None)
+MAX_RESULT_BYTES = Key(
+    editor.count("A larger result is the error ResultTooLarge. No limit by default.", minimum=1),
+    _byte_count,
+    lambda size: f"Largest result: {size:,} bytes",
+)

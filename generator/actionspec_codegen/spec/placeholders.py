@@ -1,0 +1,126 @@
+"""Checks that each placeholder names a value, and one that may stand where it is written."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from actionspec.schema.walk import Schema, as_object
+from actionspec.text import placeholders
+from actionspec.text.placeholders import PLACEHOLDER, Source
+
+from ..diagnostics import Place
+from .scope import Scope
+from .secrets import holds_secret
+from .yaml.nodes import Node, Scalar, Seq
+
+
+class Use(NamedTuple):
+    """A placeholder that names a value."""
+
+    source: Source
+    key: str
+    """The name of the field, setting or claim."""
+    schema: Schema
+    optional: bool
+    """The value may be absent: it is not required, and has no default."""
+    whole: bool
+    """The placeholder is a whole value, and not part of a longer text."""
+    place: Place
+    secret: bool
+
+
+def check_placeholders(
+    node: Node,
+    scope: Scope,
+    *,
+    readable: bool = False,
+    absent_ok: bool = False,
+    special: Callable[[str], bool] | None = None,
+) -> list[Use]:
+    """Report what is wrong with the placeholders at any depth of a node, and return their uses.
+
+    Args:
+        readable: A caller can read this text, so it may hold no secret.
+        absent_ok: A value that may be absent can stand inside longer text.
+        special: Tells the names that mean something else here. Those are skipped.
+    """
+    uses = []
+    for text in _texts(node):
+        whole = placeholders.whole(text.text) is not None
+        for match in PLACEHOLDER.finditer(text.text):
+            name = match[1]
+            if name is None or (special and special(name) and name not in (scope.fields or ())):
+                continue
+            place = text.part(match.start(), len(match[0]))
+            use = check_name(
+                name, place, scope, whole=whole, readable=readable, absent_ok=absent_ok
+            )
+            uses += [use] if use else []
+    return uses
+
+
+def check_name(
+    name: str,
+    place: Place,
+    scope: Scope,
+    *,
+    whole: bool = False,
+    readable: bool = False,
+    absent_ok: bool = False,
+) -> Use | None:
+    """Report what is wrong with one placeholder. Returns None if it names nothing."""
+    report = scope.reader.report
+    if (use := _use(name, place, scope, whole)) is None:
+        _report_unknown(name, place, scope)
+    elif use.source in ("caller", "claim") and scope.public:
+        message = f"`{{{name}}}` has no value in a public action, which may have no caller"
+        report(place, "public-caller", message, "give the action `caller: authenticated`")
+    elif use.secret and readable:
+        message = f"`{{{name}}}` would show a secret to the caller"
+        report(place, "secret-shown", message, "remove it from this text")
+    elif use.optional and not (whole or absent_ok):
+        message = f"`{{{name}}}` may be absent, which would leave a hole in this text"
+        fix = f"make `{use.key}` required, give it a default, or make it the whole value"
+        report(place, "optional-placeholder", message, fix)
+    return use
+
+
+def _use(name: str, place: Place, scope: Scope, whole: bool) -> Use | None:
+    shape = scope.shape or {}
+    if (found := placeholders.source(name, shape.get("properties", ()))) is None:
+        return None
+    source, key = found
+    if source in ("caller", "claim"):
+        schema = {"type": "string"} if source == "caller" else {}
+        return Use(source, key, schema, False, whole, place, False)
+    holder = shape if source == "field" else scope.settings
+    if key not in holder.get("properties", ()):
+        return None
+    schema = as_object(holder["properties"][key])
+    optional = key not in holder.get("required", ()) and "default" not in schema
+    return Use(source, key, schema, optional, whole, place, holds_secret(schema, holder))
+
+
+def _report_unknown(name: str, place: Place, scope: Scope) -> None:
+    if name.startswith("settings."):
+        what, otherwise = "setting", "add it under `settings`"
+    elif name.partition(".")[0] == "caller":
+        what, otherwise = "part of the caller", "write `{caller.id}` or `{caller.claims.NAME}`"
+    elif scope.fields is None:
+        return
+    else:
+        what, otherwise = "field", "add that field, or double the braces to keep them as text"
+    settings = (f"settings.{key}" for key in scope.settings.get("properties", ()))
+    fix = scope.reader.suggest(name, [*(scope.fields or ()), *settings], otherwise)
+    if name in scope.settings.get("properties", ()):
+        fix = f"did you mean `settings.{name}`?"
+    of = f" of `{scope.name}`" if what == "field" and scope.name else ""
+    scope.reader.report(place, "unknown-placeholder", f"`{{{name}}}` names no {what}{of}", fix)
+
+
+def _texts(node: Node) -> Iterator[Scalar]:
+    if isinstance(node, Scalar):
+        yield node
+    else:
+        parts = node.items if isinstance(node, Seq) else [e.value for e in node.entries.values()]
+        for part in parts:
+            yield from _texts(part)
