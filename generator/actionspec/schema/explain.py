@@ -13,7 +13,7 @@ from typing import Any, TypeAlias, TypedDict
 from jsonschema_rs import ValidationError, ValidationErrorKind
 
 from ..text.jsontext import cut
-from .costs import Budget, one_budget
+from .costs import Budget, matches, one_budget
 from .messages import (
     FITS_SEVERAL,
     NOT_ALLOWED,
@@ -167,6 +167,9 @@ class _Explainer:
             if names:
                 for _, message in self._explain(names, key, here):
                     yield here, partial(_of_the_key, message)
+            if any(matches(pattern, key) is None for pattern in patterns):
+                yield here, lambda: TOO_COSTLY
+                continue
             for inner in part.of_key(key):
                 if inner.refuses_all and inner.pointer == part.pointer + "/additionalProperties":
                     yield here, partial(unknown_key, key, part.fields.keys(), patterns)

@@ -106,3 +106,27 @@ def test_the_forms_of_a_recursive_type_are_listed_once():
         value = {"next": value}
     issues, _ = Reporter(Part(schema)).issues(value)
     assert issues == [{"path": [], "message": "`next` must fit one of its forms"}]
+
+
+def messages(schema, value):
+    return {tuple(i["path"]): i["message"] for i in Reporter(Part(schema)).issues(value)[0]}
+
+
+def test_an_empty_string_in_an_optional_field_is_told_to_leave_the_key_out():
+    day = {"type": "string", "format": "date"}
+    schema = {"properties": {"since": day, "until": day, "page": INTEGER}, "required": ["until"]}
+    assert messages(schema, {"since": "", "until": "", "page": ""}) == {
+        (
+            "since",
+        ): "must be a date, such as 2026-01-31; if you have no value for it, leave the key out",
+        ("until",): "must be a date, such as 2026-01-31",
+        (
+            "page",
+        ): "must be an integer, not a string; if you have no value for it, leave the key out",
+    }
+
+
+def test_a_key_inside_a_secret_is_named_only_if_the_schema_declares_it():
+    schema = closed(login=closed(user=TEXT) | {"x-secret": True})
+    found = messages(schema, {"login": {"user": 1, "hunter2": 1}})
+    assert list(found) == [("login", "user"), ("login", "***")]
