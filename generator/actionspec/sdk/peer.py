@@ -19,6 +19,8 @@ class Peer:
     caller: Caller | None = None
     address: str | None = None
     token: str | None = field(default=None, repr=False)
+    can_ask: bool = True
+    """False if the reply can carry no request to the client, as when it takes only JSON."""
     connection: AbstractContextManager[object] = nullcontext()  # noqa: RUF009
     """Cancels what runs inside it if the client goes, where the SDK would not."""
 

@@ -2,17 +2,27 @@
 
 import re
 
+from ..text.urls import may_get_credentials
+
 TOKEN = "ACTIONSPEC_TOKEN"
 """The variable in which commands look for one."""
 
 
 def sendable(token: str | None, what: str = "a bearer token") -> str:
-    """Without the line break that a file leaves. An HTTP library would quote a bad one in full."""
+    """The token without the line break that a file leaves. Raises ValueError for a malformed one.
+
+    An HTTP library would refuse it too, but would quote it in full.
+    """
     token = (token or "").strip()
     if not re.fullmatch(r"[!-~]*", token):
         raise ValueError(f"{what} must be the token alone, in ASCII and without spaces")
     return token
 
 
-def authorization(token: str | None) -> dict[str, str]:
-    return {"Authorization": f"Bearer {token}"} if (token := sendable(token)) else {}
+def authorization(token: str | None, url: str | None = None) -> dict[str, str]:
+    """The header that sends a token to this URL. Raises ValueError if others could read it."""
+    if not (token := sendable(token)):
+        return {}
+    if url is not None and not may_get_credentials(url):
+        raise ValueError("a bearer token is sent only over https://, or to this machine")
+    return {"Authorization": f"Bearer {token}"}

@@ -2,3 +2,5 @@
 
 PREFIX = "/api/"
 APPROVAL_HEADER = "Approval-Token"
+QUESTION = "question"
+"""The key of a 428's body that holds the approval question."""
