@@ -6,7 +6,7 @@ from typing import Any
 
 from .costs import Bounds, matches
 from .references import References
-from .validate import Validator, validator, validator_at
+from .validate import Registry, Validator, registry_of, validator, validator_at
 from .walk import (
     DISCRIMINATOR,
     Subschema,
@@ -36,7 +36,7 @@ class Part:
         keywords = self._whole._bounds.keywords
         if self._whole is self or not self._refers:
             return validator(self.schema, keywords)
-        return validator_at(self._whole.schema, self.pointer, keywords)
+        return validator_at(self._whole._registry, self.pointer, keywords)
 
     @cached_property
     def accepts(self) -> Callable[[Any], bool]:
@@ -187,6 +187,10 @@ class Part:
     @cached_property
     def _references(self) -> References:
         return References(self.schema)
+
+    @cached_property
+    def _registry(self) -> Registry:
+        return registry_of(self.schema)
 
     @cached_property
     def _bounds(self) -> Bounds:

@@ -8,6 +8,7 @@ import jsonschema_rs
 
 from .walk import Schema, Subschema
 
+Registry = jsonschema_rs.Registry
 Validator = jsonschema_rs.Validator
 
 _EMAIL = jsonschema_rs.EmailOptions(allow_display_text=False)
@@ -38,9 +39,13 @@ def validator(schema: Subschema, keywords: dict[str, Any] | None = None) -> Vali
     return jsonschema_rs.Draft202012Validator(schema, keywords=keywords, **_OPTIONS)
 
 
-def validator_at(root: Schema, pointer: str, keywords: dict[str, Any] | None = None) -> Validator:
+def registry_of(root: Schema) -> Registry:
+    """A whole schema, prepared once for `validator_at` to compile any of its parts."""
+    return Registry([(_URI, root)], draft=jsonschema_rs.Draft202012)
+
+
+def validator_at(registry: Registry, pointer: str, keywords: dict[str, Any]) -> Validator:
     """Compile one part of a schema, whose references may lead anywhere in the whole."""
-    registry = jsonschema_rs.Registry([(_URI, root)], draft=jsonschema_rs.Draft202012)
     reference = {"$ref": _URI + pointer}
     return jsonschema_rs.Draft202012Validator(
         reference, registry=registry, keywords=keywords, **_OPTIONS
