@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from actionspec_codegen.review.lint import RULES, lint
-from actionspec_codegen.review.printers import PRINTERS
+from actionspec_codegen.review.report.printers import PRINTERS
 from actionspec_codegen.review.sides import Side, of_spec
 from support.needs import ROOT
 from support.project import spec_of

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from actionspec_codegen.review.diff import diff
+from actionspec_codegen.review.diff.servers import diff
 from actionspec_codegen.review.sides import Side
 from support.versions import A, B, C, changes
 

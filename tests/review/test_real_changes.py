@@ -6,7 +6,7 @@ import pytest
 from actionspec.schema.validate import validator
 
 from actionspec_codegen.importing import import_tools
-from actionspec_codegen.review.diff import diff
+from actionspec_codegen.review.diff.servers import diff
 from actionspec_codegen.review.lint import lint
 from actionspec_codegen.review.sides import Side, of_spec
 from support import needs

@@ -6,7 +6,7 @@ import re
 import pytest
 from actionspec.schema.validate import validator
 
-from actionspec_codegen.review import rules, schema_rules
+from actionspec_codegen.review.diff import rules, schema_rules
 from support.needs import ROOT
 from support.versions import A, B, C, changes, document
 

@@ -11,7 +11,7 @@ from actionspec.sampling.samples import samples
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import descendants
 
-from actionspec_codegen.review.schema_rules import schema_changes
+from actionspec_codegen.review.diff.schema_rules import schema_changes
 
 ROUNDS = int(os.environ.get("ROUNDS", "150"))
 NAMES = ["a", "b", "c", "ab"]

@@ -2,7 +2,7 @@
 
 import json
 
-from actionspec_codegen.review.diff import diff
+from actionspec_codegen.review.diff.servers import diff
 from actionspec_codegen.review.sides import of_spec
 from support.project import spec_of
 

@@ -7,12 +7,12 @@ import json
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, TypeAlias
 
 from ..schema.part import Part, json_type
 from ..schema.validate import matcher
-from ..schema.walk import Schema, assertions, descendants, resolve
+from ..schema.walk import Schema, assertions
 
 Parts: TypeAlias = tuple[Part, ...]
 """Schemas that all judge one value. None at all means any value."""
@@ -181,7 +181,7 @@ class _Opener:
         if schema.keys().isdisjoint(_TO_OPEN):
             return found
         if "$ref" in schema:
-            target = follow(part) if self._steps < _MAX_STEPS else None
+            target = part.target if self._steps < _MAX_STEPS else None
             found = self.all_of(found, [target]) if target else _leave(found, part, "$ref")
         found = self.all_of(found, _members(part, "allOf"))
         if "not" in schema:
@@ -245,26 +245,6 @@ def other_keys(part: Part) -> Parts:
         return (part.at("additionalProperties"),)
     plain = "unevaluatedProperties" in part.schema and not part.schema.keys() & _IN_PLACE
     return (part.at("unevaluatedProperties"),) if plain else ()
-
-
-@lru_cache(maxsize=4096)
-def follow(part: Part) -> Part | None:
-    """What its `$ref` names by pointer or anchor, within the nearest schema that has an `$id`."""
-    reference, root = part.schema["$ref"], part.part("#").schema
-    base = part.pointer
-    while base != "#":
-        around = resolve(root, base)
-        if isinstance(around, dict) and isinstance(around.get("$id"), str):
-            break
-        base = base.rpartition("/")[0]
-    document = part.part(base)
-    if resolve(document.schema, reference) is not None:
-        return part.part(base + reference[1:])
-    inside = list(descendants(document.schema))
-    if any(path and "$id" in schema for path, schema in inside):
-        return None
-    paths = [path for path, schema in inside if f"#{schema.get('$anchor', '/')}" == reference]
-    return document.at(*paths[0]) if len(paths) == 1 else None
 
 
 def kind_of(value: Any) -> str:

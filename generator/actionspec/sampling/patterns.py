@@ -11,18 +11,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..schema.validate import matcher
+from ..text.patterns import CODE, REPEAT, tokens
 
 _MAX_STATES = 5_000
 _MAX_WORK = 1_000_000
 
-_REPEAT = r"([*+?]|\{\d+(?:,\d*)?\})\??"
-_CODE = r"\\x[0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}"
-_TOKEN = re.compile(
-    rf"\[\^?(?:\\.|[^\]\\])*\]|\\[pP]\{{[^}}]*\}}|{_CODE}|\\.|\(\?[a-z]+\)"
-    rf"|\(\?(?:[a-z]*:|<?[=!]|P?<\w+>)|{_REPEAT}|.",
-    re.DOTALL,
-)
-_ESCAPE = rf"{_CODE}|\\[dDwWsSnrtfv]|\\[ -/:;=?@\[-`{{-~]"
+_ESCAPE = rf"{CODE}|\\[dDwWsSnrtfv]|\\[ -/:;=?@\[-`{{-~]"
 _PLAIN_ATOM = re.compile(rf"{_ESCAPE}|[^\\\[{{}}]|\[\^?+(?:{_ESCAPE}|(?!--|&&|~~)[^\\\[\]])+\]")
 _NO_WIDTH = re.compile(r"\\[bBAzZ1-9]|\(\?[a-z]+\)")
 # Readable characters first. Beyond ASCII, only white space is in one of `.`, `\s`, `\w` and `\d`
@@ -38,9 +32,11 @@ _Build = Callable[[int], int]
 
 
 class Search(NamedTuple):
+    """The outcome of a search for a text."""
+
     text: str | None
     exact: bool
-    """If so, no text means that there is none. If not, a text is only worth trying."""
+    """Whether each pattern was understood in full. Only then is None a proof."""
 
 
 class _TooHard(Exception):
@@ -53,7 +49,7 @@ class _Automaton:
     def __init__(self, pattern: str) -> None:
         self.exact = True
         self.states: list[tuple[str, list[int]]] = [("", [])]
-        self._tokens = deque(match[0] for match in _TOKEN.finditer(pattern))
+        self._tokens = deque(tokens(pattern))
         self.start = self._choice()(0)
         if self._tokens:
             raise _TooHard
@@ -86,8 +82,8 @@ class _Automaton:
             token = self._tokens.popleft()
             if token == "|":
                 branches.append([])
-            elif repeat := re.fullmatch(_REPEAT, token):
-                if not branches[-1] or (self._tokens and re.fullmatch(_REPEAT, self._tokens[0])):
+            elif repeat := re.fullmatch(REPEAT, token):
+                if not branches[-1] or (self._tokens and re.fullmatch(REPEAT, self._tokens[0])):
                     raise _TooHard
                 branches[-1].append(self._repeat(branches[-1].pop(), repeat[1]))
             else:
@@ -154,7 +150,7 @@ def _letters(automata: list[_Automaton]) -> dict[frozenset[str], str]:
     """One character for each set of atoms that match the same characters."""
     atoms = {atom: matcher(f"^(?:{atom})$") for a in automata for atom in a.atoms}
     written = "".join(sorted(atoms))
-    coded = "".join(re.findall(_CODE, written)).encode().decode("unicode_escape")
+    coded = "".join(re.findall(CODE, written)).encode().decode("unicode_escape")
     points = map(ord, written + coded)
     # A range starts and ends at a written character; white space may stand right beside either.
     near = {n for point in points if point > 126 for n in range(point - 16, point + 17)}

@@ -27,7 +27,7 @@ def samples(schema: Schema) -> Iterator[Any]:
 
 
 class Sampler:
-    """Remembers what it has found, so that a type costs the same however often it is used."""
+    """Makes values for schemas, and remembers them, so that a type costs the same at each use."""
 
     def __init__(self) -> None:
         self._cases: dict[Parts, list[Case]] = {}
@@ -43,7 +43,7 @@ class Sampler:
         return distinct(self._varied(set(), parts))
 
     def of(self, case: Case) -> Iterator[Any]:
-        """The same, for one case."""
+        """Values of one case, the smallest first."""
         return distinct(self._fitting(case, partial(self._varied, set())))
 
     def _varied(self, seen: set[Parts], parts: Parts) -> Iterator[Any]:

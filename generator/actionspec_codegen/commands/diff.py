@@ -54,8 +54,8 @@ def diff(
         raise click.UsageError("--against needs a path, not a URL")
 
     def review() -> "Report":
-        from ..review import diff
-        from ..review.accepted import read_accepted
+        from ..review.diff.accepted import read_accepted
+        from ..review.diff.servers import diff
         from ..review.report import ACCEPTED_FILE
 
         file = accepted or Path(ACCEPTED_FILE)
@@ -68,7 +68,7 @@ def diff(
         if not olds and not news:
             raise click.ClickException("neither side holds a spec")
         alone = not (os.path.isdir(old) and os.path.isdir(new or old))
-        report = diff.diff(olds, news, intended, server=server, alone=alone)
+        report = diff(olds, news, intended, server=server, alone=alone)
         report.accepted_file = file.as_posix()
         if against and not olds:
             report.remarks.append(f"{against} has no specs at {old}, so everything is new")
@@ -92,8 +92,8 @@ def _read(source: str | None, command: str | None, timeout: float) -> "list[Side
 def _at(ref: str, path: Path) -> "list[Side]":
     from ..diagnostics import SpecError
     from ..review.finding import ReviewError
-    from ..review.git import copy_from
     from ..review.sides import read_path
+    from ..sources.git import copy_from
 
     with tempfile.TemporaryDirectory() as folder:
         if (copy := copy_from(ref, path, Path(folder))) is None:

@@ -26,9 +26,9 @@ def lint(source: str | None, command: str | None, style: str, timeout: float) ->
     check_source(source, "SOURCE")
 
     def review() -> "Report":
-        from ..review import lint
+        from ..review.lint import lint
         from ..review.sides import read_sides
 
-        return lint.lint(read_sides(source, command, timeout))
+        return lint(read_sides(source, command, timeout))
 
     finish(review, style)

@@ -38,8 +38,9 @@ def check_source(source: str | None, name: str) -> None:
 def finish(review: Callable[[], "Report"], style: str) -> NoReturn:
     from ..diagnostics import SpecError
     from ..review.finding import ReviewError
-    from ..review.printers import PRINTERS
-    from ..review.words import inert
+    from ..review.quoting import inert
+    from ..review.report.printers import PRINTERS
+    from ..sources.tool_list import SourceError
 
     # Types that refer to each other are followed depth first, a dozen frames for each.
     sys.setrecursionlimit(5000)
@@ -48,7 +49,7 @@ def finish(review: Callable[[], "Report"], style: str) -> NoReturn:
     except SpecError as error:
         click.echo("\n".join(map(inert, str(error).split("\n"))), err=True)
         sys.exit(1)
-    except (ReviewError, OSError) as error:
+    except (ReviewError, SourceError, OSError) as error:
         raise click.ClickException(inert(str(error))) from None
     except RecursionError:
         raise click.ClickException("a schema is nested too deeply to review") from None

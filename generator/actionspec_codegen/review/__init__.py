@@ -1,5 +1,6 @@
-"""What a reviewer is told: `diff` compares two contracts, `lint` judges one, `printers` show it.
+"""What a reviewer is told about a server: `diff` compares two versions, and `lint` judges one.
 
-A schema diff goes `inclusion` (where is the proof missing?) → `witness` (a value that shows it)
-→ `differences` (one for each edit) → `schema_rules` (what it means to a caller).
+`sides` reads what is to be reviewed. `compare` finds where two schemas differ, with a value that
+shows it, and `diff` says what that means to callers. Both commands give `Finding`s, which `report`
+groups and prints.
 """

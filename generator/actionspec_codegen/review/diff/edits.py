@@ -3,10 +3,12 @@
 from typing import Any
 
 from actionspec.sampling.cases import Parts, canonical
+from actionspec.sampling.notation import type_of
 
-from . import words
-from .differences import Difference
-from .identity import case_signature, signature
+from ..compare.differences import Difference
+from ..compare.identity import case_signature, signature
+from ..quoting import code, series, value
+from .word_diff import rewording
 
 _BOUNDS = ("min", "max")
 _UNWORDED = ("not", "contains", "propertyNames", "patternProperties", "dependencies", "$ref")
@@ -22,7 +24,7 @@ def facts(difference: Difference) -> Any:
     gap = difference.gap
     if gap.kind == "variant":
         said: Any = sorted({case_signature(twin.subjects[0]) for twin in difference.twins})
-    elif gap.kind == "note" or (gap.kind == "limit" and gap.keyword != "enum"):
+    elif gap.kind == "annotation" or (gap.kind == "limit" and gap.keyword != "enum"):
         said = [gap.keyword, gap.left, gap.right]
     else:
         said = sorted({canonical(list(map(signature, twin.schemas))) for twin in difference.twins})
@@ -35,18 +37,18 @@ def condition(difference: Difference) -> str:
     subject = "".join(ways[0].partition("` is ")[:2]) if ways else ""
     if all(len(way) == 1 and way[0].startswith(f"{subject}`") for way in difference.when):
         ways[1:] = [way.removeprefix(subject) for way in ways[1:]]
-    return f" when {words.series(ways, 'or')}" if ways else ""
+    return f" when {series(ways, 'or')}" if ways else ""
 
 
 def retyping(difference: Difference) -> str:
-    was, now = map(words.type_of, sides(difference))
+    was, now = map(type_of, sides(difference))
     if was == now:
-        return f"is still {words.code(now)}, but of another shape"
-    return f"changed from {words.code(was)} to {words.code(now)}"
+        return f"is still {code(now)}, but of another shape"
+    return f"changed from {code(was)} to {code(now)}"
 
 
 def values(difference: Difference) -> str:
-    return words.series([words.value(value) for value in difference.gap.left])
+    return series(list(map(value, difference.gap.left)))
 
 
 def relimiting(difference: Difference) -> str:
@@ -58,15 +60,15 @@ def relimiting(difference: Difference) -> str:
             return retyping(difference)
         case "additionalProperties":
             keys = "other keys"
-            keys += f" that match {words.series(list(map(words.code, gap.left)))}" * bool(gap.left)
+            keys += f" that match {series(list(map(code, gap.left)))}" * bool(gap.left)
             return f"{'no longer' if lost else 'now'} allows {keys}"
         case "choice":
-            ways = [" with ".join(map(words.code, names)) for names in gap.right]
-            return f"{'now' if lost else 'no longer'} needs {words.series(ways, 'or')}"
+            ways = [" with ".join(map(code, names)) for names in gap.right]
+            return f"{'now' if lost else 'no longer'} needs {series(ways, 'or')}"
         case "schema":
             return "changed, and is too large or too dynamic to compare"
         case "not":
-            return f"{'now' if lost else 'no longer'} refuses what fits {words.value(gap.right)}"
+            return f"{'now' if lost else 'no longer'} refuses what fits {value(gap.right)}"
     if gap.keyword in _UNWORDED or gap.keyword.startswith(("unevaluated", "anyOf", "oneOf")):
         verb = "changed" if was and now else "added" if now else "removed"
         return f"had its {keyword} rule {verb}"
@@ -82,15 +84,15 @@ def renoting(difference: Difference) -> str:
     gap = difference.gap
     if gap.keyword in ("description", "title"):
         was, now = (" ".join(map(str, said)) for said in (gap.left, gap.right))
-        return f"had its {gap.keyword} {words.rewording(was, now)}"
-    was, now = (words.series(list(map(words.value, said))) for said in (gap.left, gap.right))
+        return f"had its {gap.keyword} {rewording(was, now).says}"
+    was, now = (series(list(map(value, said))) for said in (gap.left, gap.right))
     name = "default" if gap.keyword == "default" else f"`{gap.keyword}`"
     if was and now:
         return f"had its {name} changed from {was} to {now}"
     return f"now has the {name} {now}" if now else f"no longer has the {name} {was}"
 
 
-def _limit(keyword: str, value: Any) -> str:
-    if keyword.startswith(_BOUNDS) and isinstance(value, dict):
-        return f"{words.value(value['exclusive'])} (exclusive)"
-    return words.code(value) if isinstance(value, str) else words.value(value)
+def _limit(keyword: str, limit: Any) -> str:
+    if keyword.startswith(_BOUNDS) and isinstance(limit, dict):
+        return f"{value(limit['exclusive'])} (exclusive)"
+    return code(limit) if isinstance(limit, str) else value(limit)

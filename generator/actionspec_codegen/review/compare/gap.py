@@ -23,7 +23,7 @@ Kind: TypeAlias = Literal[
     "required",  # ... or demands one
     "limit",  # ... or demands something else, which `keyword` names
     "undeclared",  # the right allows a field without naming it
-    "note",  # the annotation that `keyword` names differs
+    "annotation",  # the annotation that `keyword` names differs
 ]
 
 
@@ -66,8 +66,8 @@ class Gap:
 
     @property
     def refuses(self) -> bool:
-        """It is about which values fit, and not about what is said of them."""
-        return self.kind not in ("undeclared", "note")
+        """Whether it is about which values fit, rather than about how they are described."""
+        return self.kind not in ("undeclared", "annotation")
 
     def below(self, step: Step) -> "Gap":
         return replace(self, route=(step, *self.route))

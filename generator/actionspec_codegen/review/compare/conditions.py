@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from actionspec.sampling.cases import Case, dependent, narrowed, other_keys
 from actionspec.schema.part import Part
 from actionspec.schema.walk import assertions
 
-from . import words
+from ..quoting import code
 from .gap import Gap, refusing
-from .identity import without_notes
-
-if TYPE_CHECKING:
-    from .inclusion import Prover
+from .identity import without_annotations
+from .prover import Prover
 
 _UNREAD = {
     "object": ("unevaluatedProperties", "dependencies"),
@@ -21,14 +18,14 @@ _UNREAD = {
 }
 
 
-def unmet(prover: "Prover", left: Case, right: Case) -> list[Gap]:
+def unmet(prover: Prover, left: Case, right: Case) -> list[Gap]:
     gaps: list[Gap] = []
     for part in right.excluded:
         if not _forbids_a_field(part, left) and not any(
             prover.same(p, part) for p in left.excluded
         ):
             both = tuple(case for case in narrowed(left, (part,)) if not prover.empty(case))
-            rule = without_notes(part.schema)
+            rule = without_annotations(part.schema)
             gaps += [Gap("limit", "not", None, rule, subjects=both)] if both else []
     for part, keyword in [*dict.fromkeys(right.unopened), *_unread(right)]:
         if keyword in ("if", "dependentSchemas", "dependentRequired"):
@@ -41,11 +38,11 @@ def unmet(prover: "Prover", left: Case, right: Case) -> list[Gap]:
 
 
 def _forbids_a_field(excluded: Part, left: Case) -> bool:
-    """The comparison of that field has told it."""
+    """Whether it only rules out a field, which the comparison of that field reports."""
     return any(assertions(excluded.schema) == {"required": [name]} for name in left.names)
 
 
-def _conditional(prover: "Prover", left: Case, part: Part, keyword: str) -> list[Gap]:
+def _conditional(prover: Prover, left: Case, part: Part, keyword: str) -> list[Gap]:
     if any(prover.same(ours, part) for ours in left.parts):
         return []
     return [
@@ -62,7 +59,7 @@ def _outcomes(left: Case, part: Part, keyword: str) -> Iterator[tuple[str, list[
     if keyword != "if":
         for name in part.schema[keyword]:
             given = [left.also({"required": [name]})]
-            yield f"{words.code(name)} is given", given, dependent(part, keyword, name)
+            yield f"{code(name)} is given", given, dependent(part, keyword, name)
         return
     test = part.at("if")
     if "then" in part.schema:
@@ -80,7 +77,7 @@ def _unread(case: Case) -> Iterator[tuple[Part, str]]:
                 yield part, keyword
 
 
-def _states_too(prover: "Prover", ours: Part, theirs: Part, keyword: str) -> bool:
+def _states_too(prover: Prover, ours: Part, theirs: Part, keyword: str) -> bool:
     if keyword != "contains" or keyword not in ours.schema:
         return prover.same(ours, theirs)
     counts = ("minContains", "maxContains")
@@ -91,4 +88,4 @@ def _states_too(prover: "Prover", ours: Part, theirs: Part, keyword: str) -> boo
 def _said(part: Part, keyword: str) -> object:
     """Some keywords mean what they do because of the rest of their schema."""
     whole = keyword.startswith("unevaluated") or keyword == "contains"
-    return without_notes(part.schema if whole else {keyword: part.schema[keyword]})
+    return without_annotations(part.schema if whole else {keyword: part.schema[keyword]})

@@ -6,12 +6,14 @@ from itertools import islice
 
 from actionspec.contract import Action, Contract
 from actionspec.sampling.cases import cases
+from actionspec.sampling.notation import type_of
 from actionspec.sampling.samples import samples
 from actionspec.schema.part import Part
 
-from . import rules, words
-from .finding import Finding, Rule, Witness
-from .identity import signature
+from ..compare.identity import signature
+from ..finding import Finding, Rule, Witness
+from ..quoting import code
+from . import rules
 from .schema_rules import UNDECIDED, schema_changes
 
 _ANY_VALUES = (True, "x", None)
@@ -35,7 +37,7 @@ def contract_changes(old: Contract, new: Contract) -> Iterator[Finding]:
         before, after = old.errors[name], new.errors[name]
         for finding in rules.ERROR.findings(before, after):
             message, keys = (
-                f"{words.code(name)}: {finding.message}",
+                f"{code(name)}: {finding.message}",
                 ("errors", name, *finding.keys),
             )
             yield replace(finding, message=message, path=name, keys=keys)
@@ -70,7 +72,7 @@ def action_changes(
         yield from schema_changes("output", old.output, new.output)
     elif (output := old.output if new.output is None else new.output) is not None:
         parts = (Part(output),)
-        shape, facts = words.code(words.type_of(parts)), signature(parts)
+        shape, facts = code(type_of(parts)), signature(parts)
         rule, message = rules.OUTPUT_ADDED, f"returned nothing, and now returns {shape}"
         if new.output is None:
             rule, message = rules.OUTPUT_REMOVED, f"returned {shape}, and now returns nothing"
@@ -87,12 +89,12 @@ def _of_listed_errors(was: Action, now: Action, old: Contract, new: Contract) ->
         alike = (other for other in come if new.errors[other].message == old.errors[name].message)
         if successor := next(alike, None):
             come.remove(successor)
-            message = f"{words.code(name)} was replaced by {words.code(successor)}"
+            message = f"{code(name)} was replaced by {code(successor)}"
             yield finding(rules.ERROR_RENAMED, name, message, successor)
         else:
-            yield finding(rules.ERROR_REMOVED, name, f"no longer fails with {words.code(name)}")
+            yield finding(rules.ERROR_REMOVED, name, f"no longer fails with {code(name)}")
     for name in come:
-        yield finding(rules.ERROR_ADDED, name, f"may now fail with {words.code(name)}")
+        yield finding(rules.ERROR_ADDED, name, f"may now fail with {code(name)}")
 
 
 def _of_ignored_arguments(old: Contract, new: Contract) -> Iterator[Finding]:
@@ -102,13 +104,13 @@ def _of_ignored_arguments(old: Contract, new: Contract) -> Iterator[Finding]:
         keys = ("server", "ignoreArguments")
         finding = Finding(UNDECIDED, "input", "", key, facts=key in now, keys=keys)
         if key in now:
-            message = f"{words.code(key)} is now dropped from every call"
+            message = f"{code(key)} is now dropped from every call"
             if not any(_may_reach_a_handler(key, old.actions[name]) for name in both):
                 yield replace(finding, rule=rules.ARGUMENT_IGNORED, message=message)
             else:
                 yield replace(finding, message=f"{message}; undecided whether a handler read it")
             continue
-        message = f"{words.code(key)} is no longer dropped from calls"
+        message = f"{code(key)} is no longer dropped from calls"
         refusals = (
             (name, witness)
             for name in both
@@ -116,7 +118,7 @@ def _of_ignored_arguments(old: Contract, new: Contract) -> Iterator[Finding]:
         )
         if refusal := next(refusals, None):
             name, witness = refusal
-            message += f", so {words.code(name)}, for one, refuses it"
+            message += f", so {code(name)}, for one, refuses it"
             yield replace(finding, rule=rules.ARGUMENT_REFUSED, message=message, witness=witness)
         else:
             yield replace(finding, message=f"{message}; undecided whether that breaks a call")

@@ -9,8 +9,9 @@ from actionspec.contract import Action, DeclaredError, Scopes, ServerInfo
 from actionspec.sampling.cases import canonical
 from pydantic.alias_generators import to_snake
 
-from . import words
-from .finding import Finding, Level, Rule, Where
+from ..finding import Finding, Level, Rule, Where
+from ..quoting import code, series, value
+from .word_diff import rewording
 
 T = TypeVar("T")
 
@@ -62,8 +63,8 @@ class Rules(Generic[T]):
             if canonical(was) == canonical(now):
                 return None
             if all(isinstance(side, str | None) for side in (was, now)):
-                return f"`{key}` {words.rewording(was or '', now or '')}"
-            return f"`{key}` changed from {words.value(was)} to {words.value(now)}"
+                return f"`{key}` {rewording(was or '', now or '').says}"
+            return f"`{key}` changed from {value(was)} to {value(now)}"
 
         self.on(key, id, level, where)(says)
 
@@ -89,7 +90,7 @@ ERROR: Rules[DeclaredError] = Rules()
 
 def callers(action: Action) -> str:
     if action.scopes:
-        return f"callers with {words.series(list(map(words.code, action.scopes)))}"
+        return f"callers with {series(list(map(code, action.scopes)))}"
     return "anyone" if action.public else "any authenticated caller"
 
 
@@ -115,7 +116,7 @@ def _scope_dropped(old: Action, new: Action) -> str | None:
 
 def _scopes_beyond(action: Action, other: Action) -> str:
     scopes = [] if other.public else sorted(set(action.scopes) - set(other.scopes))
-    return words.series([f"the scope {words.code(scope)}" for scope in scopes])
+    return series([f"the scope {code(scope)}" for scope in scopes])
 
 
 @ACTION.on("approval", "approval-added", "breaking", "access")
@@ -192,7 +193,7 @@ def _flag(key: str, old: bool | None, new: bool | None, default: bool) -> str | 
 
 
 def _went(key: str, old: object, new: object) -> str:
-    was, now = ("none" if side is None else words.code(str(side)) for side in (old, new))
+    was, now = ("none" if side is None else code(str(side)) for side in (old, new))
     return f"`{key}` went from {was} to {now}"
 
 

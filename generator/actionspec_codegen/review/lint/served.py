@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from actionspec.contract import Action
 from actionspec.schema.walk import Schema, Subschema, descendants, map_children
 
-from . import words
-from .finding import Finding, Level, Rule, Where
-from .gap import Each, Path, spelled
+from ..compare.gap import Each, Path, spelled
+from ..finding import Finding, Level, Rule, Where
+from ..quoting import code, series
 
 Steps = tuple[str | int, ...]
 
@@ -62,7 +62,7 @@ class ToolRule(NamedTuple):
         if (remark := self.check(served)) is None:
             return None
         paths = list(dict.fromkeys(map(spelled, remark.paths)))
-        subject = words.series([words.code(p) if p else f"the {self.where}" for p in paths])
+        subject = series([code(p) if p else f"the {self.where}" for p in paths])
         message = f"{'each of ' * (len(paths) > 1)}{subject} {remark.says}".lstrip()
         keys = (self.key, *(s for path in remark.paths[:1] for s in path if isinstance(s, str)))
         message += f". {self.then}" if self.then else ""

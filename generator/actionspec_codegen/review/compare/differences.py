@@ -7,14 +7,14 @@ from typing import Any
 
 from actionspec.sampling.cases import canonical
 from actionspec.schema.part import Part
-from actionspec.schema.walk import ANNOTATIONS, Schema, descendants, union_members
+from actionspec.schema.walk import ANNOTATIONS, DISCRIMINATOR, Schema, descendants, union_members
 
-from ..spec.publish import DISCRIMINATOR
+from ..finding import Witness
 from . import witness
-from .finding import Witness
 from .gap import Gap, Path, refusing
-from .identity import without_notes
-from .inclusion import Prover, TooHard
+from .identity import without_annotations
+from .inclusion import Inclusion
+from .prover import TooHard
 
 
 @dataclass(frozen=True)
@@ -36,15 +36,15 @@ class Comparison:
     ) -> None:
         self._old, self._new = Part(_unmerged(old)), Part(_unmerged(new))
         self._accepts = _judge(old, ignored[0]), _judge(new, ignored[1])
-        self._prover = Prover()
+        self._prover = Inclusion()
         self._sampler = self._prover.sampler
         self._searchable = not _dynamic(old) and not _dynamic(new)
         lost, gained = self._gaps(self._old, self._new), self._gaps(self._new, self._old)
         # A note inside a condition is seen from one side only, whether or not it changed.
-        noted = {(gap.keyword, gap.path) for gap in gained if gap.kind == "note"}
-        lost = [gap for gap in lost if gap.kind != "note" or (gap.keyword, gap.path) in noted]
+        noted = {(gap.keyword, gap.path) for gap in gained if gap.kind == "annotation"}
+        lost = [gap for gap in lost if gap.kind != "annotation" or (gap.keyword, gap.path) in noted]
         self.lost = _gathered(lost, lost=True)
-        self.gained = _gathered([gap for gap in gained if gap.kind != "note"], lost=False)
+        self.gained = _gathered([gap for gap in gained if gap.kind != "annotation"], lost=False)
 
     def witness(self, difference: Difference) -> Witness | None:
         left, right = self._accepts if difference.lost else reversed(self._accepts)
@@ -66,8 +66,8 @@ class Comparison:
                 return self._prover.inner((left,), (right,))
         except (TooHard, RecursionError):
             # It was stopped while it held assumptions that are not proved.
-            self._prover = Prover()
-        was, now = without_notes(left.schema), without_notes(right.schema)
+            self._prover = Inclusion()
+        was, now = without_annotations(left.schema), without_annotations(right.schema)
         subjects = tuple(islice(self._sampler.cases((left,)), 8)) if self._searchable else ()
         return [Gap("limit", "schema", was, now, subjects=subjects, alone=False)]
 
@@ -107,7 +107,7 @@ def _unmerged(schema: Schema) -> Schema:
     union["anyOf"] = members
     root = {key: value for key, value in schema.items() if key != "dependentSchemas"}
     try:
-        return schema if refusing(Prover().inner((Part(union),), (Part(root),))) else union
+        return schema if refusing(Inclusion().inner((Part(union),), (Part(root),))) else union
     except (TooHard, RecursionError):
         return schema
 

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from ..spec import SUFFIXES
-from .finding import ReviewError
+from .tool_list import SourceError
 
 _MAX_LEVELS = 32
 _MAX_FILES = 50_000
@@ -19,7 +19,7 @@ def copy_from(ref: str, path: Path, into: Path) -> Path | None:
     path = path.resolve()
     found = _git(path if path.is_dir() else path.parent, "rev-parse", "--show-toplevel")
     if found.returncode:
-        raise ReviewError(f"--against needs a git repository: {_said(found)}")
+        raise SourceError(f"--against needs a git repository: {_said(found)}")
     top = Path(os.fsdecode(found.stdout.rstrip(b"\r\n"))).resolve()
     if (commit := _commit(top, ref)) is None:
         return None
@@ -45,13 +45,13 @@ def _commit(top: Path, ref: str) -> str | None:
         fix = f"run `git fetch {remotes[0]} {ref}`"
     else:
         fix = f"run `git fetch {remotes[0]} {ref}:{ref}`"
-    raise ReviewError(f"git has no commit `{ref}` here; {fix}")
+    raise SourceError(f"git has no commit `{ref}` here; {fix}")
 
 
 def _copy(top: Path, commit: str, wanted: dict[str, Path], level: int) -> None:
     """One level of folders at a time, following links as a checkout would."""
     if level > _MAX_LEVELS or len(wanted) > _MAX_FILES:
-        raise ReviewError(f"at {commit[:12]}, the specs' folders link to each other in a circle")
+        raise SourceError(f"at {commit[:12]}, the specs' folders link to each other in a circle")
     asked = b"".join(os.fsencode(f"{commit}:{name}\n") for name in wanted)
     answer = _checked(top, "cat-file", "--batch", "--follow-symlinks", input=asked)
     below: dict[str, Path] = {}
@@ -68,7 +68,7 @@ def _copy(top: Path, commit: str, wanted: dict[str, Path], level: int) -> None:
             or header[0] == b"symlink"
             or (broken and is_spec)
         ):
-            raise ReviewError(f"at {commit[:12]}, {name} leads out of what this repository holds")
+            raise SourceError(f"at {commit[:12]}, {name} leads out of what this repository holds")
         body, at = answer[at : at + int(header[-1])], at + int(header[-1]) + 1
         if header[1] == b"tree":
             entries = _entries(top, header[0].decode())
@@ -93,7 +93,7 @@ def _entries(top: Path, tree: str) -> list[str]:
 
 def _checked(folder: Path, *arguments: str, input: bytes = b"") -> bytes:
     if (done := _git(folder, *arguments, input=input)).returncode:
-        raise ReviewError(f"git {arguments[0]} failed: {_said(done)}")
+        raise SourceError(f"git {arguments[0]} failed: {_said(done)}")
     return done.stdout
 
 
@@ -104,7 +104,7 @@ def _git(folder: Path, *arguments: str, input: bytes = b"") -> subprocess.Comple
             ["git", *arguments], cwd=folder, input=input, env=env, capture_output=True, check=False
         )
     except OSError as error:
-        raise ReviewError(f"cannot run git: {error.strerror}") from None
+        raise SourceError(f"cannot run git: {error.strerror}") from None
 
 
 def _said(done: subprocess.CompletedProcess[bytes]) -> str:

@@ -1,36 +1,23 @@
 """Unions: which member on the right each member on the left is to be held against."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
-from typing import TYPE_CHECKING, Any
 
-from actionspec.sampling.cases import Case, canonical, narrowed
+from actionspec.sampling.cases import Case
+from actionspec.sampling.notation import shape
 from actionspec.schema.part import Part
+from actionspec.text.jsontext import canonical
 
-from . import words
+from ..quoting import code, value
+from .containment import covers
 from .gap import Gap, refusing
-
-if TYPE_CHECKING:
-    from .inclusion import Prover
-
-_MAX_SPLITS = 3
-_MAX_PIECES = 64
-_BEYOND = {
-    "minimum": ("exclusiveMaximum", 0),
-    "maximum": ("exclusiveMinimum", 0),
-    "minLength": ("maxLength", -1),
-    "maxLength": ("minLength", 1),
-    "minItems": ("maxItems", -1),
-    "maxItems": ("minItems", 1),
-}
+from .prover import Prover
 
 
-def compare(prover: "Prover", lefts: list[Case], rights: list[Case]) -> list[Gap]:
+def compare(prover: Prover, lefts: list[Case], rights: list[Case]) -> list[Gap]:
     """The gaps between cases that are all of one kind."""
     if len(lefts) == len(rights) == 1:
         return prover.between(lefts[0], rights[0])
-    tag = _discriminator(prover, rights) or _discriminator(prover, lefts)
+    tag = _best_tag(prover, rights) or _best_tag(prover, lefts)
     if tag is None:
         return [gap for left in lefts for gap in _against(prover, left, lefts, rights)]
     tagged: dict[str, list[Case]] = {}
@@ -38,17 +25,17 @@ def compare(prover: "Prover", lefts: list[Case], rights: list[Case]) -> list[Gap
     for right in rights:
         if (values := prover.listed(right.field(tag))) is None:
             untagged.append(right)
-        for value in values or ():
-            tagged.setdefault(_key(value), []).append(right)
+        for member in values or ():
+            tagged.setdefault(canonical(member), []).append(right)
     gaps: list[Gap] = []
     for left in lefts:
         if (values := prover.listed(left.field(tag)) if tag in left.required else None) is None:
             gaps += _against(prover, left, lefts, rights)
-        for value in values or ():
-            only = {"properties": {tag: {"enum": [value]}}}
+        for member in values or ():
+            only = {"properties": {tag: {"enum": [member]}}}
             one = left.also(only) if len(values or ()) > 1 else left
-            label = f"{words.code(tag)} is {words.value(value)}"
-            if fitting := tagged.get(_key(value), []) + untagged:
+            label = f"{code(tag)} is {value(member)}"
+            if fitting := tagged.get(canonical(member), []) + untagged:
                 found = _against(prover, one, [one], fitting)
                 gaps += [replace(gap, when=(label, *gap.when)) for gap in found]
             elif not prover.empty(one):
@@ -56,23 +43,22 @@ def compare(prover: "Prover", lefts: list[Case], rights: list[Case]) -> list[Gap
     return gaps
 
 
-def _key(value: Any) -> str:
-    return canonical(int(value) if isinstance(value, float) and value % 1 == 0 else value)
+def _best_tag(prover: Prover, found: list[Case]) -> str | None:
+    """The required field whose listed values best tell these objects apart.
 
-
-def _discriminator(prover: "Prover", found: list[Case]) -> str | None:
-    """The required field whose listed values best tell these objects apart."""
+    Unlike a discriminator, it may leave several members with the same value.
+    """
     if len(found) < 2 or found[0].kind != "object":
         return None
     variety: dict[str, int] = {}
     for name in sorted(found[0].required):
         lists = [prover.listed(c.field(name)) if name in c.required else None for c in found]
         if None not in lists:
-            variety[name] = len({frozenset(map(_key, values or ())) for values in lists})
+            variety[name] = len({frozenset(map(canonical, values or ())) for values in lists})
     return max((n for n in variety if variety[n] > 1), key=variety.__getitem__, default=None)
 
 
-def _against(prover: "Prover", left: Case, lefts: list[Case], rights: list[Case]) -> list[Gap]:
+def _against(prover: Prover, left: Case, lefts: list[Case], rights: list[Case]) -> list[Gap]:
     tried: list[tuple[Case, list[Gap]]] = []
     for right in sorted(rights, key=lambda right: -_likeness(left, right)):
         if not (gaps := prover.between(left, right)):
@@ -80,11 +66,11 @@ def _against(prover: "Prover", left: Case, lefts: list[Case], rights: list[Case]
         tried.append((right, gaps))
     if fitting := [gaps for _, gaps in tried if not refusing(gaps)]:
         return min(fitting, key=len)
-    if len(rights) > 1 and _covered(prover, left, rights, _MAX_SPLITS):
+    if len(rights) > 1 and covers(rights, left):
         return []
     closest = [pair for pair in tried if _likeness(left, pair[0]) == _likeness(left, tried[0][0])]
     if not (free := [gaps for right, gaps in closest if not _taken(prover, right, left, lefts)]):
-        name = words.code(words.shape(left))
+        name = code(shape(left))
         return [Gap("variant", "", name, subjects=(left,), leads=tuple(refusing(tried[0][1])))]
     choice = _of_a_choice(left, closest) if len(closest) > 1 and left.names else None
     gaps = choice or min(free, key=lambda found: len(refusing(found)))
@@ -96,7 +82,7 @@ def _likeness(left: Case, right: Case) -> float:
     return len(left.names.keys() & right.names.keys()) / len(names) if names else 1
 
 
-def _taken(prover: "Prover", right: Case, left: Case, lefts: list[Case]) -> bool:
+def _taken(prover: Prover, right: Case, left: Case, lefts: list[Case]) -> bool:
     """Another member on the left is this one's counterpart, so `left` has none."""
     if left.kind == "array" or (left.kind == "object" and not left.names):
         return any(not refusing(prover.between(other, right)) for other in lefts)
@@ -107,7 +93,7 @@ def _of_a_choice(left: Case, closest: list[tuple[Case, list[Gap]]]) -> list[Gap]
     """For members with the same fields: the gaps that all have, and one gap for the rest."""
 
     def name(gap: Gap) -> str:
-        return canonical([gap.kind, gap.keyword, repr(gap.path), gap.when, gap.right])
+        return canonical([gap.kind, gap.keyword, repr(gap.path), list(gap.when), gap.right])
 
     shared = set.intersection(*({name(gap) for gap in gaps} for _, gaps in closest))
     own = [[gap for gap in refusing(gaps) if name(gap) not in shared] for _, gaps in closest]
@@ -121,39 +107,3 @@ def _of_a_choice(left: Case, closest: list[tuple[Case, list[Gap]]]) -> list[Gap]
     leads = tuple(gap for gaps in own for gap in gaps)
     choice = Gap("limit", "choice", None, sorted(demands), subjects=(lacking,), leads=leads)
     return [gap for gap in closest[0][1] if name(gap) in shared] + [choice]
-
-
-def _covered(prover: "Prover", left: Case, rights: list[Case], splits: int) -> bool:
-    """No one member takes all of `left`, but each piece of it is taken by some member."""
-    tried = [refusing(prover.between(left, right)) for right in rights]
-    if not all(tried):
-        return True
-    near = [gap for gaps in sorted(tried, key=len) for gap in gaps]
-    for pieces in islice(_splits(prover, left, near), 1 if splits else 0):
-        return all(prover.empty(p) or _covered(prover, p, rights, splits - 1) for p in pieces)
-    return False
-
-
-def _splits(prover: "Prover", left: Case, gaps: list[Gap]) -> Iterator[list[Case]]:
-    """Ways to cut a case into pieces that leave none of its values out."""
-    for gap in gaps:
-        if not gap.path and gap.keyword in _BEYOND and not isinstance(gap.right, dict):
-            inside = left.also({gap.keyword: gap.right})
-            if not prover.empty(inside):
-                keyword, nudge = _BEYOND[gap.keyword]
-                yield [inside, left.also({keyword: gap.right + nudge})]
-        elif gap.path and isinstance(name := gap.path[0], str):
-            present = Part({"required": [name]})
-            if name not in left.required and prover.cases(left.field(name)):
-                yield [*narrowed(left, (present,)), left.but_not(present)]
-            elif name in left.required and len(forms := _forms(prover, left, name)) > 1:
-                yield [left.also({"properties": {name: form}}) for form in forms]
-
-
-def _forms(prover: "Prover", left: Case, name: str) -> list[dict[str, Any]]:
-    values = prover.listed(left.field(name))
-    if values is not None and len(values) <= _MAX_PIECES:
-        return [{"enum": [value]} for value in values]
-    return [
-        {"type": kind} for kind in dict.fromkeys(c.kind for c in prover.cases(left.field(name)))
-    ]

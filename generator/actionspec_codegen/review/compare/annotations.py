@@ -15,23 +15,23 @@ _KEYWORDS = (
 
 
 def differing(lefts: list[Case], rights: list[Case]) -> list[Gap]:
-    """Whether a note stands on a union or on its member is a matter of spelling."""
-    ours, theirs = _notes(lefts), _notes(rights)
+    """A gap for each annotation that differs, whether it stands on a union or on its member."""
+    ours, theirs = _annotations(lefts), _annotations(rights)
     return [
-        Gap("note", keyword, _only(said, theirs[keyword]), _only(theirs[keyword], said))
+        Gap("annotation", keyword, _only(said, theirs[keyword]), _only(theirs[keyword], said))
         for keyword, said in ours.items()
         if said.keys() != theirs[keyword].keys()
     ]
 
 
-def _notes(found: list[Case]) -> dict[str, dict[str, Any]]:
-    notes: dict[str, dict[str, Any]] = {keyword: {} for keyword in _KEYWORDS}
+def _annotations(found: list[Case]) -> dict[str, dict[str, Any]]:
+    stated: dict[str, dict[str, Any]] = {keyword: {} for keyword in _KEYWORDS}
     for part in dict.fromkeys(part for case in found for part in case.parts):
-        for keyword in part.schema.keys() & notes.keys():
+        for keyword in part.schema.keys() & stated.keys():
             value = part.schema[keyword]
             if keyword != "format" or not enforced(value):
-                notes[keyword][canonical(value)] = value
-    return notes
+                stated[keyword][canonical(value)] = value
+    return stated
 
 
 def _only(ours: dict[str, Any], theirs: dict[str, Any]) -> list[Any]:

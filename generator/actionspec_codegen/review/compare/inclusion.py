@@ -1,70 +1,38 @@
-"""Proving that every value of one schema fits another.
+"""Proving that every value of one schema fits another."""
 
-No gap means that it is proved. A gap means only that it is not: a witness decides the rest.
-"""
-
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
-from itertools import islice
 from typing import Any
 
-from actionspec.sampling.cases import KINDS, Case, Parts, cases, distinct, narrowed, other_keys
-from actionspec.sampling.samples import Sampler
+from actionspec.sampling.cases import KINDS, Case, Parts, distinct
 from actionspec.schema.part import Part
 from actionspec.schema.walk import assertions
 
-from . import conditions, contents, limits, notes, variants
+from . import annotations, conditions, contents, limits, variants
 from .gap import Gap, Path, refusing
-from .identity import Sameness
+from .prover import Prover
 
-_MAX_COMPARISONS = 50_000
-_MAX_NEGATIONS = 2
 _MAX_WAYS = 64
 _MAX_COUNTED = 1024
 _ONLY_COMBINE = {"$ref", "allOf", "anyOf", "oneOf", "$defs", "definitions"}
 
 
-class TooHard(Exception):
-    """The proof would take more work than any review can wait for."""
+class Inclusion(Prover):
+    """Compares two schemas kind by kind, and remembers each pair of cases that it has compared."""
 
-
-class Prover:
     def __init__(self) -> None:
-        self.sampler = Sampler()
-        self.same = Sameness()
-        self._closed: dict[Parts, list[Case]] = {}
+        super().__init__()
         self._known: dict[tuple[Case, Case], list[Gap]] = {}
         self._proved: list[tuple[Case, Case]] = []
         self._assumed: dict[tuple[Case, Case], int] = {}
-        self._inhabited: set[Parts] = set()
-        self._level = self._negations = self._comparisons = 0
-
-    def cases(self, parts: Parts) -> list[Case]:
-        """With their conditions unopened, as the right side wants them."""
-        if parts not in self._closed:
-            self._closed[parts] = cases(parts, conditions=False)
-        return self._closed[parts]
-
-    def listed(self, parts: Parts) -> list[Any] | None:
-        lists = [case.values for case in self.cases(parts)]
-        return None if None in lists else list(distinct(v for some in lists for v in some or ()))
-
-    def first(self, case: Case, count: int) -> list[Any]:
-        return list(islice(self.sampler.of(case), count))
-
-    def alike(self, left: Parts, right: Parts) -> bool:
-        return len(left) == len(right) and all(map(self.same, left, right))
 
     def inner(self, left: Parts, right: Parts) -> list[Gap]:
-        """The gaps between two schemas of a field, an item or a whole value."""
         if self.alike(left, right):
             return []
-        with self._deeper():
+        with self.deeper():
             gaps = self.within(self.sampler.cases(left), right)
         if refusing(gaps) and not any(assertions(part.schema) for part in left):
             gaps = [Gap("type", "whole", leads=tuple(refusing(gaps)))]
-        gaps += notes.differing(self.cases(left), self.cases(right))
+        gaps += annotations.differing(self.cases(left), self.cases(right))
         return [gap if gap.path else replace(gap, schemas=(left, right)) for gap in gaps]
 
     def within(self, lefts: list[Case], right: Parts) -> list[Gap]:
@@ -74,22 +42,22 @@ class Prover:
         refused: list[tuple[Case, Any]] = []
         gaps: list[Gap] = []
         for kind in KINDS:
-            ours = [_essence(case) for case in lefts if case.kind == kind]
-            theirs = [_essence(case) for case in rights if case.kind == kind]
-            endless = []
+            ours = [_without_references(case) for case in lefts if case.kind == kind]
+            theirs = [_without_references(case) for case in rights if case.kind == kind]
+            unlisted = []
             for case in dict.fromkeys(ours):
                 values = _counted(case) if len(theirs) > 1 or listing else case.values
                 if not theirs and not (listing and case.listed):
                     lacking += [] if self.empty(case) else [case]
                 elif values is None:
-                    endless.append(case)
+                    unlisted.append(case)
                 else:
                     refused += [(case, v) for v in values if not all(p.accepts(v) for p in right)]
-            if endless:
-                gaps += self._of_endless(endless, list(dict.fromkeys(theirs)))
+            if unlisted:
+                gaps += self._of_unlisted(unlisted, list(dict.fromkeys(theirs)))
         return _summary(lacking, refused, bool(listing)) + _nearest(gaps)
 
-    def _of_endless(self, lefts: list[Case], rights: list[Case]) -> list[Gap]:
+    def _of_unlisted(self, lefts: list[Case], rights: list[Case]) -> list[Gap]:
         if open_ended := [case for case in rights if case.listed is None]:
             gaps = variants.compare(self, lefts, open_ended)
             sole = len(open_ended) == len(rights)
@@ -99,16 +67,15 @@ class Prover:
         return [Gap("limit", "enum", None, values, subjects=others)] if others else []
 
     def between(self, left: Case, right: Case) -> list[Gap]:
-        """The gaps between two cases of one kind, neither of which lists its values."""
         pair = (left, right)
         if pair in self._known:
             return self._known[pair]
         if pair in self._assumed:
             # By induction on a value's depth, the claim may be used for the value's own parts.
-            smaller = self._assumed[pair] < self._level
+            smaller = self._assumed[pair] < self.depth
             return [] if smaller else [Gap("limit", "$ref", subjects=(left,))]
-        self._spend()
-        self._assumed[pair], mark = self._level, len(self._proved)
+        self.spend()
+        self._assumed[pair], mark = self.depth, len(self._proved)
         gaps = self._compare(left, right)
         del self._assumed[pair]
         if refusing(gaps):
@@ -122,7 +89,7 @@ class Prover:
         return gaps
 
     def _compare(self, left: Case, right: Case) -> list[Gap]:
-        gaps = [gap for gap in limits.unkept(left, right) if not self.empty(gap.subjects[0])]
+        gaps = [gap for gap in limits.tighter(left, right) if not self.empty(gap.subjects[0])]
         if left.kind == "object":
             gaps += contents.of_objects(self, left, right)
         if left.kind == "array":
@@ -134,76 +101,9 @@ class Prover:
             return [Gap("type", "whole", subjects=(left,), leads=tuple(refusing(gaps)))]
         return _nearest(gaps)
 
-    def void(self, parts: Parts) -> bool:
-        """It is proved that no value fits this field or item."""
-        if parts in self._inhabited:
-            return False
-        self._inhabited.add(parts)
-        with self._deeper():
-            nothing = all(map(self.empty, self.sampler.cases(parts)))
-        if nothing:
-            self._inhabited.remove(parts)
-        return nothing
 
-    def empty(self, case: Case) -> bool:
-        """It is proved that this case has no value."""
-        self._spend()
-        if case.values is not None:
-            return not case.values
-        if limits.contradictory(case):
-            return True
-        if case.kind == "array":
-            forced = range(min(case.least, case.prefix + 1))
-            return any(self.void(case.item(index)) for index in forced) or self._excluded(case)
-        if case.kind == "object":
-            if len(case.required) > case.most or case.least > self.most_keys(case):
-                return True
-            if any(self.void(case.field(name)) for name in case.required):
-                return True
-        return self._excluded(case)
-
-    def most_keys(self, case: Case) -> float:
-        closed = [
-            len(part.fields)
-            for part in case.parts
-            if "patternProperties" not in part.schema and not self.cases(other_keys(part))
-        ]
-        return min(closed, default=float("inf"))
-
-    def _excluded(self, case: Case) -> bool:
-        """All of its values fit a schema that they must not."""
-        if self._negations == _MAX_NEGATIONS:
-            return False
-        self._negations += 1
-        bare = [replace(case, excluded=())]
-        found = any(
-            not refusing(self.within(bare, (part,)))
-            for part in case.excluded
-            if not all(map(self._clashes, narrowed(bare[0], (part,), conditions=False)))
-        )
-        self._negations -= 1
-        return found
-
-    def _clashes(self, case: Case) -> bool:
-        """A quick test that keeps a large `oneOf` from comparing every member with every other."""
-        return case.kind == "object" and any(
-            self.listed(case.field(name)) == [] for name in case.required
-        )
-
-    @contextmanager
-    def _deeper(self) -> Iterator[None]:
-        self._level += 1
-        yield
-        self._level -= 1
-
-    def _spend(self) -> None:
-        self._comparisons += 1
-        if self._comparisons > _MAX_COMPARISONS:
-            raise TooHard
-
-
-def _essence(case: Case) -> Case:
-    """Without the schemas that only led to it, so that every use of a type is one case."""
+def _without_references(case: Case) -> Case:
+    """The case without the references that led to it, so that every use of a type is one case."""
     if case.unopened:
         return case
     parts = tuple(part for part in case.parts if assertions(part.schema).keys() - _ONLY_COMBINE)
@@ -229,7 +129,7 @@ def _summary(lacking: list[Case], refused: list[tuple[Case, Any]], listing: bool
 
 
 def _nearest(gaps: list[Gap]) -> list[Gap]:
-    """A type that is used in many places, or inside itself, changed once: keep the nearest."""
+    """Of the gaps that one edit makes at each use of a type, those nearest to the root."""
     if len(gaps) < 2:
         return gaps
     paths: dict[object, Path] = {}

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from typing import Any
 
-from actionspec.sampling.cases import Case, Parts, canonical, cases, follow, other_keys
+from actionspec.sampling.cases import Case, Parts, canonical, cases, other_keys
 from actionspec.schema.part import Part
 from actionspec.schema.walk import Subschema, assertions, descendants, map_children
 
@@ -53,7 +53,7 @@ def _targets(left: Part, right: Part) -> list[_Pair] | None:
     pairs = []
     for path, inner in descendants(left.schema) if '"$ref"' in text else ():
         if "$ref" in inner:
-            ours, theirs = follow(left.at(*path)), follow(right.at(*path))
+            ours, theirs = left.at(*path).target, right.at(*path).target
             if not ours or not theirs:
                 return None
             pairs.append((ours, theirs))
@@ -98,8 +98,12 @@ def _case(case: Case, known: dict[Parts, str]) -> str:
 
 
 def _bare(values: Iterable[Any]) -> list[str]:
-    return sorted({canonical(without_notes(value)) for value in values})
+    return sorted({canonical(without_annotations(value)) for value in values})
 
 
-def without_notes(schema: Subschema) -> Subschema:
-    return map_children(assertions(schema), without_notes) if isinstance(schema, dict) else schema
+def without_annotations(schema: Subschema) -> Subschema:
+    return (
+        map_children(assertions(schema), without_annotations)
+        if isinstance(schema, dict)
+        else schema
+    )

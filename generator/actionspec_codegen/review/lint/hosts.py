@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from actionspec.schema.walk import Schema, Subschema, resolve
 
-from ..graph import cyclic
-from . import words
+from ...graph import cyclic
+from ..quoting import series
 from .served import Remark, Served, Steps, ToolRules, at, keywords, size
 
 HOSTS = ToolRules()
@@ -40,7 +40,7 @@ def _is(schema: Subschema | None, kind: str) -> bool:
 )
 def _root_combinator(served: Served) -> Remark | None:
     found = [f"`{key}`" for key in ("oneOf", "anyOf", "allOf") if key in served.input]
-    return Remark(f"has {words.series(found)} at its root", ((),)) if found else None
+    return Remark(f"has {series(found)} at its root", ((),)) if found else None
 
 
 @HOSTS.rule(
@@ -114,9 +114,7 @@ def _draft_07(served: Served) -> Remark | None:
         if isinstance(schema := served.tool.get(key), dict)
         and "draft-07" in str(schema.get("$schema"))
     ]
-    return (
-        Remark(f"names draft-07 as the `$schema` of its {words.series(found)}") if found else None
-    )
+    return Remark(f"names draft-07 as the `$schema` of its {series(found)}") if found else None
 
 
 @HOSTS.rule(
@@ -249,7 +247,7 @@ def _claude_strict(served: Served) -> Remark | None:
 
 def _has(traits: dict[str, bool]) -> Remark | None:
     found = [trait for trait, present in traits.items() if present]
-    return Remark(f"has {words.series(found)}", ((),)) if found else None
+    return Remark(f"has {series(found)}", ((),)) if found else None
 
 
 def _recursive(served: Served) -> bool:

@@ -14,8 +14,8 @@ from actionspec.schema.validate import validator
 from .gap import Gap
 
 
-def unkept(left: Case, right: Case) -> Iterator[Gap]:
-    """Each with the case of the values that break it, which may yet prove to be empty."""
+def tighter(left: Case, right: Case) -> Iterator[Gap]:
+    """A gap for each limit of `right` that `left` lacks. Its subject may yet prove to be empty."""
     if left.kind == "number":
         yield from _of_numbers(left, right)
     if size := SIZES.get(left.kind):
@@ -34,7 +34,7 @@ def unkept(left: Case, right: Case) -> Iterator[Gap]:
 
 
 def contradictory(case: Case) -> bool:
-    """Its own limits leave no value."""
+    """Whether its own limits leave no value."""
     if case.kind == "number":
         (low, low_out), (high, high_out) = case.low, case.high
         return low > high or (low == high and (low_out or high_out))
@@ -49,7 +49,7 @@ def contradictory(case: Case) -> bool:
 
 @cache
 def enforced(name: str) -> bool:
-    """A format that the validator does not know is only a remark."""
+    """Whether the validator checks this format. Any other is only an annotation."""
     return not validator({"format": name}).is_valid("\\ [{%")
 
 

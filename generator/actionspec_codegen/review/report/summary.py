@@ -5,11 +5,11 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ..diagnostics import Place
-from . import words
-from .finding import WORST_FIRST, Finding
-from .identity import digest
-from .version import Suggestion
+from ...diagnostics import Place
+from ..compare.identity import digest
+from ..diff.version import Suggestion
+from ..finding import WORST_FIRST, Finding
+from ..quoting import as_json, code, count
 
 ACCEPTED_FILE = "accepted-changes.txt"
 
@@ -37,9 +37,7 @@ class Report:
     def tally(self) -> str:
         counts = Counter(map(heading, self.findings))
         parts = [
-            words.count(counts[level], level)
-            if self.command == "lint"
-            else f"{counts[level]} {level}"
+            count(counts[level], level) if self.command == "lint" else f"{counts[level]} {level}"
             for level in (*WORST_FIRST, "accepted")
             if counts[level]
         ]
@@ -51,7 +49,7 @@ class Report:
         """One edit to a shared type reaches many actions, and is still told once."""
         alike: dict[object, list[Finding]] = {}
         for f in self.findings:
-            said = f.message.replace(words.code(f.path), "", 1) if f.path else f.message
+            said = f.message.replace(code(f.path), "", 1) if f.path else f.message
             last = re.split(r"[.\]]", f.path.rstrip("[]"))[-1]
             shared = f.where in ("input", "output") or f.path
             edit = (f.server, f.rule, f.where, f.accepted, last, said, digest(f.facts))
@@ -71,7 +69,7 @@ def sentence(finding: Finding, *, server: bool) -> str:
     """Who it is about, and what there is to say."""
     names = [finding.server] if finding.server and (server or finding.action is None) else []
     names += [] if finding.action is None else [finding.action]
-    owner = " ".join(words.code(name) for name in names)
+    owner = " ".join(code(name) for name in names)
     if finding.where in ("input", "output") and not finding.message.startswith("the "):
         owner += f" {finding.where}"
     joint = ": " if finding.message.startswith(("`", "the ", "each of ")) else " "
@@ -81,8 +79,7 @@ def sentence(finding: Finding, *, server: bool) -> str:
 def elsewhere(group: list[Finding]) -> str:
     first, others = group[0], group[1:]
     places = [
-        words.code(f.action or f.server) + f" ({words.code(f.path)})" * (f.path != first.path)
-        for f in others
+        code(f.action or f.server) + f" ({code(f.path)})" * (f.path != first.path) for f in others
     ]
     return f"also {', '.join(places)}" if others else ""
 
@@ -94,7 +91,7 @@ def proof(finding: Finding) -> tuple[str, str] | None:
     label = (
         "accepted before, refused now" if finding.where == "input" else "possible now, not before"
     )
-    return label, words.as_json(_abridged(finding.witness.value))
+    return label, as_json(_abridged(finding.witness.value))
 
 
 def _abridged(value: Any) -> Any:
@@ -109,9 +106,9 @@ def _abridged(value: Any) -> Any:
 
 
 def advice(version: Suggestion) -> str:
-    server, old, new = map(words.code, (version.server, version.old, version.new))
+    server, old, new = map(code, (version.server, version.old, version.new))
     if version.suggested is None:
         return f"{server} needs a {version.bump} version after {old}"
     if version.suggested == version.new:
         return f"{server} goes from {old} to {new}, which is enough"
-    return f"{server} should go from {old} to {words.code(version.suggested)}"
+    return f"{server} should go from {old} to {code(version.suggested)}"

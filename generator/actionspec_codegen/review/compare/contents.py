@@ -3,22 +3,19 @@
 import math
 from collections.abc import Iterator
 from itertools import product
-from typing import TYPE_CHECKING
 
 from actionspec.sampling.cases import Case, Parts, other_keys
 from actionspec.sampling.patterns import search
 from actionspec.schema.part import Part
 
 from .gap import Each, Gap, Step, refusing
-
-if TYPE_CHECKING:
-    from .inclusion import Prover
+from .prover import Prover
 
 _MAX_PATTERNS = 6
 _STRING = Part({"type": "string"})
 
 
-def of_arrays(prover: "Prover", left: Case, right: Case) -> list[Gap]:
+def of_arrays(prover: Prover, left: Case, right: Case) -> list[Gap]:
     last = max(left.prefix, right.prefix)
     return [
         gap.below(Step(left, right, Each.ITEM if index == last else index, index))
@@ -28,7 +25,7 @@ def of_arrays(prover: "Prover", left: Case, right: Case) -> list[Gap]:
     ]
 
 
-def of_objects(prover: "Prover", left: Case, right: Case) -> list[Gap]:
+def of_objects(prover: Prover, left: Case, right: Case) -> list[Gap]:
     listed = _listed_keys(prover, left)
     # A closed object lacks the other side's own fields, and a merged union may have thousands.
     theirs = {} if prover.most_keys(left) < math.inf else right.names
@@ -53,7 +50,7 @@ def free_form(case: Case) -> bool:
     return case.kind == "object" and not any(rest + [v for k in said for v in case.stated(k)])
 
 
-def _of_field(prover: "Prover", left: Case, right: Case, name: str) -> list[Gap]:
+def _of_field(prover: Prover, left: Case, right: Case, name: str) -> list[Gap]:
     ours, theirs = schemas = left.field(name), right.field(name)
     untouched = name in right.names and prover.alike(ours, theirs)
     if untouched or not prover.cases(ours):
@@ -74,7 +71,7 @@ def _of_field(prover: "Prover", left: Case, right: Case, name: str) -> list[Gap]
     return gaps
 
 
-def _of_other_keys(prover: "Prover", left: Case, right: Case) -> list[Gap]:
+def _of_other_keys(prover: Prover, left: Case, right: Case) -> list[Gap]:
     stated = left.stated("patternProperties") + right.stated("patternProperties")
     patterns = tuple(sorted({pattern for some in stated for pattern in some}))
     if len(patterns) > _MAX_PATTERNS:
@@ -84,7 +81,7 @@ def _of_other_keys(prover: "Prover", left: Case, right: Case) -> list[Gap]:
     others = False
     for matched, example in _sorts_of_key(patterns):
         ours, theirs = _under(left, matched), _under(right, matched)
-        if prover.void(ours):
+        if prover.unsatisfiable(ours):
             continue
         others = True
         key = example if patterns else next(prover.sampler.keys(left), "other")
@@ -97,7 +94,7 @@ def _of_other_keys(prover: "Prover", left: Case, right: Case) -> list[Gap]:
     return gaps + (_of_key_names(prover, left, right) if others else [])
 
 
-def _of_key_names(prover: "Prover", left: Case, right: Case) -> list[Gap]:
+def _of_key_names(prover: Prover, left: Case, right: Case) -> list[Gap]:
     if not (theirs := right.key_rules):
         return []
     gaps = refusing(prover.inner((_STRING, *left.key_rules), theirs))
@@ -107,7 +104,7 @@ def _of_key_names(prover: "Prover", left: Case, right: Case) -> list[Gap]:
     return [Gap("limit", "propertyNames", was, now, subjects=subjects)] if gaps else []
 
 
-def _listed_keys(prover: "Prover", case: Case) -> list[str] | None:
+def _listed_keys(prover: Prover, case: Case) -> list[str] | None:
     return prover.listed((_STRING, *rules)) if (rules := case.key_rules) else None
 
 

@@ -12,15 +12,16 @@ from typing import Any
 from actionspec.contract import Action
 from actionspec.sampling.cases import canonical
 
-from ..importing import SourceError, import_tools
-from ..normalise.document import Path
-from ..spec.language import ACTION_NAME
-from . import contracts, words
-from .finding import Finding, ReviewError
-from .identity import digest
+from ...importing import SourceError, import_tools
+from ...normalise.document import Path
+from ...spec.language import ACTION_NAME
+from ..compare.identity import digest
+from ..finding import Finding, ReviewError
+from ..quoting import code
+from ..sides import Side, Tool
+from . import contracts
 from .rules import ACTION_ADDED
 from .schema_rules import UNDECIDED
-from .sides import Side, Tool
 
 _UNREAD = "dropped `(?!.*(checks|says) nothing)|does not compile|accepts any value"
 """In a note of the importer's, that it left out something which may judge values."""
@@ -44,7 +45,7 @@ def _by_name(side: Side) -> dict[str, Tool]:
     tools: dict[str, Tool] = {}
     for tool in side.tools:
         if not _equal(tools.setdefault(tool["name"], tool), tool):
-            raise ReviewError(f"two different tools are named {words.code(tool['name'])}")
+            raise ReviewError(f"two different tools are named {code(tool['name'])}")
     return tools
 
 
@@ -72,7 +73,7 @@ def _changes(old: Tool, new: Tool, remarks: list[str]) -> list[Finding]:
     remarks += [note for note in dropped if note not in unread[:1]]
     if not unread:
         return findings
-    note = words.code(unread[0].partition(": ")[2])
+    note = code(unread[0].partition(": ")[2])
     message = f"changed where it cannot be read ({note}); undecided whether that matters"
     return [*findings, Finding(UNDECIDED, "action", message, facts=digest(json.dumps([old, new])))]
 
@@ -102,5 +103,5 @@ def _imported(tool: Tool) -> tuple[Action, Mapping[str, Path]]:
     try:
         imported = import_tools([tool | {"name": name}], name="tools")
     except SourceError as error:
-        raise ReviewError(f"cannot compare {words.code(tool['name'])}: {error}") from None
+        raise ReviewError(f"cannot compare {code(tool['name'])}: {error}") from None
     return imported.spec.contract.actions[name], imported.paths

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
-from . import contracts, rules, words
+from ..compare.identity import digest
+from ..finding import WORST_FIRST, Finding, ReviewError
+from ..places import lines_of, placed
+from ..quoting import code, count, series
+from ..report import Report
+from ..sides import Side
+from . import contracts, rules
 from .accepted import Acceptance
-from .finding import WORST_FIRST, Finding, ReviewError
-from .identity import digest
-from .places import lines_of, placed
-from .report import Report
-from .sides import Side
 from .version import suggest
 
 _Pair = tuple[Side | None, Side | None]
@@ -54,11 +55,11 @@ def _changes(old: Side | None, new: Side | None, remarks: list[str]) -> Iterator
         if old is None and new.contract:
             yield from (contracts.added(*named) for named in new.contract.actions.items())
         else:
-            from .tools import tool_changes
+            from .tool_lists import tool_changes
 
             yield from tool_changes(old or Side("", []), new, remarks)
     elif old:
-        message = f"the server was removed, with its {words.count(len(old.tools), 'action')}"
+        message = f"the server was removed, with its {count(len(old.tools), 'action')}"
         yield Finding(rules.SERVER_REMOVED, "action", message)
 
 
@@ -67,7 +68,7 @@ def _picked(olds: list[Side], news: list[Side], name: str) -> tuple[list[Side], 
         return name in (side.name, _package(side))
 
     if not any(map(named, olds + news)):
-        known = words.series(sorted({words.code(side.name) for side in olds + news if side.name}))
+        known = series(sorted({code(side.name) for side in olds + news if side.name}))
         raise ReviewError(f"no server is named `{name}`" + f"; there is {known}" * bool(known))
     old, new = ([s for s in sides if named(s) or not s.contract] for sides in (olds, news))
     return old, new
@@ -103,6 +104,6 @@ def _likest(sides: list[Side], other: Side) -> Side:
     names = {tool["name"] for tool in other.tools}
     shared = [len(names & {tool["name"] for tool in side.tools}) for side in sides]
     if shared.count(max(shared)) > 1:
-        known = words.series([words.code(side.name) for side in sides], "or")
+        known = series([code(side.name) for side in sides], "or")
         raise ReviewError(f"these tools could be those of {known}; choose with --server")
     return sides[shared.index(max(shared))]

@@ -11,15 +11,15 @@ from actionspec.schema.validate import validator
 from actionspec.schema.walk import Subschema, resolve
 from actionspec.text.spelling import nearest
 
-from ..spec import Spec
-from ..spec.publish import type_names
-from . import words
-from .finding import WORST_FIRST, Finding, Rule
+from ...spec import Spec
+from ...spec.publish import type_names
+from ..finding import WORST_FIRST, Finding, Rule
+from ..places import placed
+from ..quoting import code
+from ..report import Report
+from ..sides import Side
 from .hosts import HOSTS, MAX_TOOLS, reported
-from .places import placed
-from .report import Report
 from .served import Remark, Served, Steps, ToolRule, ToolRules, at, keywords, size
-from .sides import Side
 
 DUPLICATE_NAME = Rule("duplicate-name", "error")
 TOO_MANY_TOOLS = Rule("too-many-tools", "warning")
@@ -48,7 +48,7 @@ def _invalid_schema(served: Served) -> Remark | None:
             else:
                 validator(schema if isinstance(schema, dict) else {"allOf": [schema]})
         except ValueError as error:
-            flaw = words.code(str(error).partition("\n")[0])
+            flaw = code(str(error).partition("\n")[0])
             return Remark(f"has an `{key}` that is not JSON Schema: {flaw}")
     return None
 
@@ -204,7 +204,7 @@ def _unused_errors(contract: Contract) -> Iterator[Finding]:
     listed = {name for action in contract.actions.values() for name in action.errors}
     for name in contract.errors:
         if name not in listed:
-            message = f"the error {words.code(name)} is listed by no action"
+            message = f"the error {code(name)} is listed by no action"
             yield Finding(UNUSED_ERROR, "errors", message, name, keys=("errors", name))
 
 
@@ -218,7 +218,7 @@ def _unused_types(spec: Spec) -> Iterator[Finding]:
         waiting += [declared.types[name] for name in reached]
     for name in declared.types:
         if name not in used and "." not in name:
-            message = f"the type {words.code(name)} is used by no action and no error"
+            message = f"the type {code(name)} is used by no action and no error"
             yield Finding(UNUSED_TYPE, "action", message, name, keys=("types", name))
 
 
@@ -227,7 +227,7 @@ def _unknown_rules(spec: Spec) -> Iterator[Finding]:
     for action, ids in spec.ignored_rules.items():
         for id in (id for id in ids if id not in known):
             guess = nearest(id, known)
-            message = f"{words.code(id)} is ignored, but no rule has that id"
+            message = f"{code(id)} is ignored, but no rule has that id"
             message += f"; did you mean `{guess}`?" if guess else ""
             keys = ("server",) * (action is None) + ("lint", "ignore")
             yield Finding(UNKNOWN_RULE, "action", message, id, action=action, keys=keys)

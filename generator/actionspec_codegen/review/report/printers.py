@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import Any
 
-from ..diagnostics import Place
-from . import words
-from .finding import Finding
-from .report import Report, advice, elsewhere, heading, proof, sentence
+from ...diagnostics import Place
+from ..finding import Finding
+from ..quoting import code, inert, series
+from .summary import Report, advice, elsewhere, heading, proof, sentence
 
 _COMMENT_CHARACTERS = 60_000
 """GitHub refuses a comment of more than 65,536."""
@@ -28,7 +28,7 @@ def text(report: Report) -> str:
     lines += [""] * bool(lines) + [report.tally(), *map(advice, report.versions)]
     if report.command == "diff" and report.failing:
         lines.append(f"To accept a change, put its id and a reason in {report.accepted_file}.")
-    return "\n".join(map(words.inert, lines))
+    return "\n".join(map(inert, lines))
 
 
 def _details(group: list[Finding]) -> list[str]:
@@ -62,29 +62,29 @@ def markdown(report: Report) -> str:
     if left_out := len(report.findings) - len(shown):
         body += ["", f"{left_out:,} more did not fit; `--format text` lists them all."]
     if ids := [_to_accept(finding) for finding in shown if finding.id and finding.fails]:
-        how = f"Add its id to {words.code(report.accepted_file)}, with a reason on the same line."
+        how = f"Add its id to {code(report.accepted_file)}, with a reason on the same line."
         body += _folded("Accept an intended change", [how, "", "```text", *ids, "```"])
     if report.unmatched:
-        ids = [words.code(id) for id, _ in report.unmatched]
-        body += ["", f"Accepted, but matching no change: {words.series(ids)}."]
+        ids = [code(id) for id, _ in report.unmatched]
+        body += ["", f"Accepted, but matching no change: {series(ids)}."]
     return "\n".join(head + body)
 
 
 def _item(group: list[Finding], several: bool) -> str:
     first = group[0]
-    rule = f" ({words.code(first.rule.id)})" if first.id is None else ""
+    rule = f" ({code(first.rule.id)})" if first.id is None else ""
     details = [elsewhere(group)]
     if shown := proof(first):
-        details.append(f"{shown[0]}: {words.code(shown[1], 2000)}")
+        details.append(f"{shown[0]}: {code(shown[1], 2000)}")
     if first.accepted:
-        details.append(f"{first.rule.level}, accepted because {words.code(first.accepted, 500)}")
+        details.append(f"{first.rule.level}, accepted because {code(first.accepted, 500)}")
     lines = [f"- {sentence(first, server=several)}{rule}"]
     return "\n".join(lines + [f"  - {detail}" for detail in details if detail])
 
 
 def _to_accept(finding: Finding) -> str:
     about = " ".join(filter(None, [finding.action or finding.server, finding.path]))
-    return f"# {words.inert(about)[:200]}\n{finding.id}"
+    return f"# {inert(about)[:200]}\n{finding.id}"
 
 
 def _folded(summary: str, lines: list[str]) -> list[str]:
@@ -92,7 +92,7 @@ def _folded(summary: str, lines: list[str]) -> list[str]:
 
 
 def github(report: Report) -> str:
-    return "\n".join([*_annotations(report), words.inert(report.tally())])
+    return "\n".join([*_annotations(report), inert(report.tally())])
 
 
 def _annotations(report: Report) -> Iterator[str]:
@@ -121,7 +121,7 @@ def _command(kind: str, place: Place | None, title: str, lines: list[str]) -> st
 
 
 def _escaped(line: str) -> str:
-    return words.inert(line).replace("%", "%25")
+    return inert(line).replace("%", "%25")
 
 
 def as_json(report: Report) -> str:

@@ -10,14 +10,16 @@ from typing import NamedTuple
 
 from actionspec.contract import MEDIA
 from actionspec.sampling.cases import NOTHING, Parts, canonical, cases, kind_of
+from actionspec.sampling.notation import shape, type_of
 from actionspec.schema.walk import Schema
 from actionspec.text.spelling import nearest
 
-from . import edits, words
-from .differences import Comparison, Difference
-from .finding import Finding, Level, Rule, Where
-from .gap import Gap, Path, spelled
-from .identity import signature
+from ..compare.differences import Comparison, Difference
+from ..compare.gap import Gap, Path, spelled
+from ..compare.identity import signature
+from ..finding import Finding, Level, Rule, Where
+from ..quoting import code
+from . import edits
 
 
 class _Reading(NamedTuple):
@@ -45,7 +47,7 @@ def _demanded(d: Difference) -> str:
 
 
 def _type(parts: Parts) -> str:
-    return words.code(words.type_of(parts))
+    return code(type_of(parts))
 
 
 def _values(verb: str) -> Callable[[Difference], str]:
@@ -187,7 +189,7 @@ class _Judge:
             return True
         if gap.keyword == MEDIA:
             return any(map(self.risky, others))
-        if gap.kind == "note":
+        if gap.kind == "annotation":
             one_sided = not (gap.left and gap.right)
             cause = {"required"} if gap.keyword == "default" else {"type", "variant"}
             return one_sided and bool(kinds & cause)
@@ -242,16 +244,16 @@ class _Judge:
         facts = edits.facts(d)
         if replacement:
             rule = Rule(f"{self.role}-{_RENAMED}", "breaking")
-            says = f"was replaced by {words.code(str(replacement.gap.field))}"
+            says = f"was replaced by {code(str(replacement.gap.field))}"
             facts = [facts, replacement.gap.field, replacement.gap.kind, edits.facts(replacement)]
         path = spelled((self.name, *d.gap.path) if self.name else d.gap.path)
-        subject = words.code(path) if path else f"the {self.role}"
+        subject = code(path) if path else f"the {self.role}"
         where: Where = "errors" if self.name else "input" if self.role == "input" else "output"
         root = ("errors", self.name) if self.name else (where.replace("output", "success"),)
         keys = root + tuple(step for step in d.gap.path if isinstance(step, str))
         message = f"{subject} {says}{edits.condition(d)}"
         finding = Finding(rule, where, message, path, facts=facts, keys=keys)
-        if rule.level == "safe" or d.gap.kind == "note" or rule.id == "input-field-ignored":
+        if rule.level == "safe" or d.gap.kind == "annotation" or rule.id == "input-field-ignored":
             return finding
         proofs = (
             [d] if self.risky(d) else [*filter(self.risky, [*self.beside(d), replacement or d])]
@@ -265,7 +267,7 @@ class _Judge:
 
     def reading(self, d: Difference) -> tuple[Rule, str]:
         gap = d.gap
-        if gap.kind == "note":
+        if gap.kind == "annotation":
             return _NOTES.get(gap.keyword, HINT_CHANGED), edits.renoting(d)
         kind = self.kind(d)
         name, level, says = _TABLES[self.role][kind][not d.lost]
@@ -303,7 +305,7 @@ class _Judge:
         if gap.kind == "variant" and gap.keyword:
             return True
         shapes = [case for case in cases(gap.schemas[1], conditions=False) if case.kind != "null"]
-        if len({words.shape(case) if case.listed is None else case.kind for case in shapes}) < 2:
+        if len({shape(case) if case.listed is None else case.kind for case in shapes}) < 2:
             return False
         return gap.kind == "variant" or bool(gap.left and "null" not in gap.left)
 

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from ..diagnostics import Diagnostic, Place, SourceFile, SpecError
-from .finding import ReviewError
+from ...diagnostics import Diagnostic, Place, SourceFile, SpecError
+from ..finding import ReviewError
 
 _ID = r"[a-z-]+:[0-9a-f]{12}"
 

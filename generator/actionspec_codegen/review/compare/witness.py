@@ -9,7 +9,7 @@ from typing import Any
 from actionspec.sampling.cases import Case, narrowed
 from actionspec.sampling.samples import Sampler
 
-from .finding import Witness
+from ..finding import Witness
 from .gap import Gap, Step
 
 _VALUES = 60

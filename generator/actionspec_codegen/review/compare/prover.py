@@ -1,0 +1,136 @@
+"""The state of one proof, and the proofs that a case has no value."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from actionspec.sampling.cases import Case, Parts, cases, distinct, narrowed, other_keys
+from actionspec.sampling.samples import Sampler
+
+from . import limits
+from .gap import Gap, refusing
+from .identity import Sameness
+
+_MAX_COMPARISONS = 50_000
+_MAX_NEGATIONS = 2
+
+
+class TooHard(Exception):
+    """The proof would take more work than any review can wait for."""
+
+
+class Prover(ABC):
+    """What the rules for fields, unions and conditions may ask of the proof that runs them.
+
+    Each comparison returns the places where its right side may refuse a value that its left side
+    accepts. An empty list proves that there are none. `inclusion.Inclusion` makes the comparisons.
+    """
+
+    def __init__(self) -> None:
+        self.sampler = Sampler()
+        self.same = Sameness()
+        self.depth = 0
+        """How far inside a value the proof is."""
+        self._cases: dict[Parts, list[Case]] = {}
+        self._satisfiable: set[Parts] = set()
+        self._negations = self._comparisons = 0
+
+    @abstractmethod
+    def inner(self, left: Parts, right: Parts) -> list[Gap]:
+        """Compare two schemas of a field, an item or a whole value."""
+
+    @abstractmethod
+    def within(self, lefts: list[Case], right: Parts) -> list[Gap]:
+        """Compare some cases with a schema of the same value."""
+
+    @abstractmethod
+    def between(self, left: Case, right: Case) -> list[Gap]:
+        """Compare two cases of one kind, neither of which lists its values."""
+
+    def cases(self, parts: Parts) -> list[Case]:
+        """A schema's cases, with `if` and `dependent…` left for `conditions` to compare."""
+        if parts not in self._cases:
+            self._cases[parts] = cases(parts, conditions=False)
+        return self._cases[parts]
+
+    def listed(self, parts: Parts) -> list[Any] | None:
+        """All of a schema's values, if they are few enough to list."""
+        lists = [case.values for case in self.cases(parts)]
+        return None if None in lists else list(distinct(v for some in lists for v in some or ()))
+
+    def first(self, case: Case, count: int) -> list[Any]:
+        return list(islice(self.sampler.of(case), count))
+
+    def alike(self, left: Parts, right: Parts) -> bool:
+        return len(left) == len(right) and all(map(self.same, left, right))
+
+    def unsatisfiable(self, parts: Parts) -> bool:
+        """Whether it is proved that no value fits this field or item."""
+        if parts in self._satisfiable:
+            return False
+        # Assuming a value ends the recursion of a type that holds itself.
+        self._satisfiable.add(parts)
+        with self.deeper():
+            nothing = all(map(self.empty, self.sampler.cases(parts)))
+        if nothing:
+            self._satisfiable.remove(parts)
+        return nothing
+
+    def empty(self, case: Case) -> bool:
+        """Whether it is proved that this case has no value."""
+        self.spend()
+        if case.values is not None:
+            return not case.values
+        if limits.contradictory(case):
+            return True
+        forced: Iterator[Parts] = iter(())
+        if case.kind == "array":
+            forced = map(case.item, range(min(case.least, case.prefix + 1)))
+        if case.kind == "object":
+            if len(case.required) > case.most or case.least > self.most_keys(case):
+                return True
+            forced = map(case.field, case.required)
+        return any(map(self.unsatisfiable, forced)) or self._all_excluded(case)
+
+    def most_keys(self, case: Case) -> float:
+        closed = [
+            len(part.fields)
+            for part in case.parts
+            if "patternProperties" not in part.schema and not self.cases(other_keys(part))
+        ]
+        return min(closed, default=math.inf)
+
+    @contextmanager
+    def deeper(self) -> Iterator[None]:
+        self.depth += 1
+        yield
+        self.depth -= 1
+
+    def spend(self) -> None:
+        self._comparisons += 1
+        if self._comparisons > _MAX_COMPARISONS:
+            raise TooHard
+
+    def _all_excluded(self, case: Case) -> bool:
+        """Whether all of its values fit a schema that they must not."""
+        if self._negations == _MAX_NEGATIONS or not case.excluded:
+            return False
+        self._negations += 1
+        bare = replace(case, excluded=())
+        found = any(
+            not refusing(self.within([bare], (part,)))
+            for part in case.excluded
+            if not all(map(self._clashes, narrowed(bare, (part,), conditions=False)))
+        )
+        self._negations -= 1
+        return found
+
+    def _clashes(self, case: Case) -> bool:
+        """A quick test that keeps a large `oneOf` from comparing every member with every other."""
+        return case.kind == "object" and any(
+            self.listed(case.field(name)) == [] for name in case.required
+        )
