@@ -3,8 +3,13 @@
 Every text here that is a value, and not a key, may hold placeholders.
 """
 
+import re
+from collections.abc import Collection
 from typing import Any, Literal, TypeAlias
+from urllib.parse import urlsplit
 
+from ..text import placeholders
+from ..text.spelling import names_a_credential
 from .frozen import Frozen
 
 DEFAULT_TIMEOUT = 30
@@ -102,7 +107,7 @@ class ErrorMapping(Frozen):
 
     error: str
     fields: dict[str, Any] = {}
-    """A template for each field that is filled, including those that come from inputs."""
+    """Templates for the fields that do not come from the input of the same name."""
 
 
 class Http(Frozen):
@@ -152,3 +157,40 @@ def encoding_of(media_type: str) -> Encoding:
 def names_the_answer(placeholder: str) -> bool:
     """Whether a placeholder in `result` or `errors` stands for a part of the upstream's answer."""
     return placeholder == "body" or placeholder.startswith(("body.", "headers."))
+
+
+def is_credential(name: str, template: Any, secrets: Collection[str]) -> bool:
+    """Whether a header or parameter is named like a credential, or has a secret placeholder."""
+    named = name.lower() in ("authorization", "cookie") or names_a_credential(name)
+    return named or any(used in secrets for used in placeholders.names(template))
+
+
+def needs_caller(upstream: Upstream) -> bool:
+    """Whether its requests cannot be made for a public action."""
+    exchanges = upstream.auth is not None and upstream.auth.token_exchange is not None
+    used = placeholders.names(upstream.model_dump())
+    return exchanges or any(name.startswith("caller.") for name in used)
+
+
+def split_at_caller(url: str) -> tuple[str, str]:
+    """An upstream's URL as the part that is the same for every caller, and the path after it."""
+    varying = re.search(r"/[^/]*\{caller\.", url)
+    if varying is None:
+        return ("", url) if "{caller." in url else (url, "")
+    return url[: varying.start()], url[varying.start() :]
+
+
+def base_url_problem(url: str) -> str | None:
+    """Why requests cannot be sent below this URL, as the end of a sentence about it."""
+    try:
+        parts = urlsplit(url)
+        is_web = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        return "has a host or port that is not valid"
+    if not is_web or not url.isprintable() or " " in url:
+        return "is not an http or https URL"
+    if parts.username is not None:
+        return "holds a user name or password, which belong in the upstream's `auth`"
+    if "?" in url or "#" in url:
+        return "has a query or fragment; parameters belong in the upstream's `query`"
+    return None

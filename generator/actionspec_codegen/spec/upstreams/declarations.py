@@ -1,0 +1,135 @@
+"""The `upstreams` of a spec: where each API is, and how the server signs in to it."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+from actionspec.contract.upstreams import (
+    Auth,
+    Upstream,
+    base_url_problem,
+    is_credential,
+    split_at_caller,
+)
+from actionspec.schema.secrets import has_secrets
+from actionspec.text import placeholders
+from actionspec.text.urls import may_get_credentials
+
+from ..scope import Scope
+from ..yaml.nodes import Entry, Map, Node
+from ..yaml.read import Section
+from . import language
+from .templates import Templates, key_places
+
+_INSECURE = "use https, or add `insecure: true` to the upstream if its network is private"
+
+
+def read_upstreams(node: Node, scope: Scope) -> dict[str, Upstream]:
+    """Each upstream by name. One with a problem is kept, so that its actions do not miss it."""
+    entries = scope.reader.entries(node)
+    return {name: _upstream(entry, scope) for name, entry in sorted(entries.items())}
+
+
+def _upstream(entry: Entry, scope: Scope) -> Upstream:
+    reader, templates = scope.reader, Templates(scope)
+    habits = dict.fromkeys(("baseUrl", "base_url", "host"), "did you mean `url`?")
+    keys = reader.section(entry.value, language.UPSTREAM, "an upstream", habits)
+    _require(keys, ["url"], entry.value, f"the upstream `{entry.key.text}`", templates)
+    insecure = bool(keys.read("insecure", reader.flag))
+    upstream = Upstream(
+        url=keys.read("url", lambda url: _url(url, templates)) or "",
+        headers=_constants(keys, "headers", templates),
+        query=_constants(keys, "query", templates),
+        cookies=_constants(keys, "cookies", templates),
+        auth=keys.read("auth", lambda auth: _auth(auth, templates, insecure)),
+        insecure=insecure,
+    )
+    if not insecure and _is_exposed(upstream.url) and _has_credentials(upstream, scope):
+        message = "this upstream's credentials would cross the network in clear"
+        reader.report(keys["url"].place, "insecure-upstream", message, _INSECURE)
+    return upstream
+
+
+def _require(
+    keys: Section, needed: Collection[str], node: Node, what: str, templates: Templates
+) -> None:
+    for key in filter(keys.lacks, needed) if isinstance(node, Map) else ():
+        templates.reader.report(node.place, "missing-key", f"{what} has no `{key}`", f"add `{key}`")
+
+
+def _url(node: Node, templates: Templates) -> str:
+    url = templates.text(node, absent_ok=True).strip()
+    base, _ = split_at_caller(url)
+    # Settings are known only at start, where the whole URL is checked again.
+    sample = placeholders.substitute(base, lambda name: "1")
+    if base.startswith("{settings."):
+        sample = "https://" + sample
+    if not isinstance(node, Map) and (problem := base_url_problem(sample)):
+        fix = 'write it as in "https://api.example.com/v1" or "{settings.base_url}"'
+        if base != url:
+            problem, fix = "has the caller in its host", "use `caller` only in the path"
+        templates.reader.report(node.place, "bad-url", f"this URL {problem}", fix)
+    return url
+
+
+def _is_exposed(url: str) -> bool:
+    """Whether the spec itself shows that the URL is plain HTTP to another machine."""
+    origin = re.match(r"http://[^/{}]+(?=/|$)", url, re.IGNORECASE)
+    return origin is not None and not may_get_credentials(origin[0])
+
+
+def _has_credentials(upstream: Upstream, scope: Scope) -> bool:
+    settings = scope.settings.get("properties", {})
+    secrets = {f"settings.{name}" for name, schema in settings.items() if has_secrets(schema)}
+    sent = [*upstream.headers.items(), *upstream.query.items(), ("url", upstream.url)]
+    return bool(upstream.auth or upstream.cookies) or any(
+        is_credential(name, template, secrets) for name, template in sent
+    )
+
+
+def _constants(keys: Section, kind: str, templates: Templates) -> dict[str, str]:
+    entries = keys.read(kind, templates.reader.entries) or {}
+    templates.check_names(kind, key_places(entries))
+    values = {name: templates.text(entry.value, absent_ok=True) for name, entry in entries.items()}
+    for name, value in values.items() if kind == "headers" else ():
+        templates.check_header_text(value, entries[name].value.place)
+    return values
+
+
+def _auth(node: Node, templates: Templates, insecure: bool) -> Auth | None:
+    reader = templates.reader
+    known = len(reader.problems)
+    bearer = 'write `headers: {Authorization: "Bearer {settings.token}"}` beside `url`'
+    kinds = reader.section(node, language.AUTH, "`auth`", {"bearer": bearer, "token": bearer})
+    if len(kinds) != 1:
+        if len(reader.problems) == known:
+            message = "`auth` has exactly one of " + ", ".join(language.AUTH)
+            reader.report(node.place, "wrong-value", message, "give one")
+        return None
+    ((kind, inner),) = kinds.items()
+    schema = language.AUTH[kind]
+    keys = reader.section(inner, schema["properties"], f"`{kind}`")
+    _require(keys, schema["required"], inner, f"`{kind}`", templates)
+    values: dict[str, Any] = {
+        key: [templates.text(item, absent_ok=True) for item in reader.items(value)]
+        if key == "scopes"
+        else templates.text(value, absent_ok=True)
+        for key, value in keys.items()
+    }
+    if kind != "basic":
+        _check_grant(keys, values, templates, insecure)
+    return Auth.model_validate({kind: values}) if len(reader.problems) == known else None
+
+
+def _check_grant(
+    keys: Section, values: dict[str, Any], templates: Templates, insecure: bool
+) -> None:
+    reader = templates.reader
+    for key, value in values.items():
+        if any(name.startswith("caller.") for name in placeholders.names(value)):
+            message = "the server signs in to an issuer as itself, so `caller` has no meaning here"
+            fix = "use a setting; for each user's own credentials, use the `credentials` hook"
+            reader.report(keys[key].place, "unknown-placeholder", message, fix)
+    if not insecure and _is_exposed(values.get("tokenUrl", "")):
+        message = "the client secret would cross the network in clear"
+        reader.report(keys["tokenUrl"].place, "insecure-upstream", message, _INSECURE)

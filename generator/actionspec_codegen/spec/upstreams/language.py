@@ -1,0 +1,101 @@
+"""The keys under `upstreams` and `http`, for the checks and for an editor's completion alike."""
+
+from typing import get_args
+
+from actionspec.contract.upstreams import ENCODINGS, Style
+from actionspec.schema.walk import Schema
+
+from ..editor import closed, flag, text
+
+METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "QUERY")
+TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
+"""What HTTP allows as the name of a header or cookie, and as each half of a media type."""
+
+_DELIMITED = ("spaceDelimited", "pipeDelimited", "tabDelimited")
+STYLES = {
+    "path": ("simple", "label", "matrix", *_DELIMITED, "json"),
+    "query": ("form", *_DELIMITED, "deepObject", "json"),
+    "headers": ("simple", *_DELIMITED, "json"),
+    "cookies": ("form", "json"),
+    "form": ("form", *_DELIMITED, "deepObject", "json"),
+    "multipart": ("form", *_DELIMITED, "deepObject", "json", "file"),
+}
+"""The styles that a value may have in each place."""
+
+
+def _map(values: Schema, description: str) -> Schema:
+    return {"type": "object", "additionalProperties": values, "description": description}
+
+
+def _parameters(description: str) -> Schema:
+    value = {"anyOf": [_TEMPLATE, {"type": "array"}, closed(PARAMETER, "value")]}
+    fields = {"type": "array", "items": text("An input field, sent under its own name.")}
+    by_name = _map(value, "Values by the upstream's names for them.")
+    return {"anyOf": [fields, by_name], "description": description}
+
+
+_TEMPLATE = text('Text that may hold placeholders, such as "{repo}" or "{settings.token}".')
+
+PARAMETER: dict[str, Schema] = {
+    "value": {"description": 'What to send, such as "{labels}".'},
+    "style": {"enum": list(get_args(Style)), "description": "How a list or object is written."},
+    "explode": flag("Whether each item gets a name of its own. True by default for `form`."),
+    "filename": text("With `style: file`: the file's name."),
+    "contentType": text("In a multipart body: the part's media type."),
+}
+BASIC = {"username": _TEMPLATE, "password": _TEMPLATE}
+CLIENT_CREDENTIALS = {
+    "tokenUrl": text("The issuer's token endpoint. It may be relative to `url`."),
+    "clientId": _TEMPLATE,
+    "clientSecret": _TEMPLATE,
+    "scopes": {"type": "array", "items": _TEMPLATE, "description": "The scopes to ask for."},
+    "audience": text("The API that the token is for, if the issuer needs to be told."),
+}
+TOKEN_EXCHANGE = CLIENT_CREDENTIALS | {"resource": text("The URI of the API that it is for.")}
+OF_A_GRANT = ("tokenUrl", "clientId", "clientSecret")
+AUTH = {
+    "basic": closed(BASIC, *BASIC),
+    "clientCredentials": closed(CLIENT_CREDENTIALS, *OF_A_GRANT),
+    "tokenExchange": closed(TOKEN_EXCHANGE, *OF_A_GRANT),
+}
+UPSTREAM = {
+    "url": text('Where the API is, such as "{settings.base_url}".'),
+    "headers": _map(_TEMPLATE, "Headers of every request."),
+    "query": _map(_TEMPLATE, "Query parameters of every request."),
+    "cookies": _map(_TEMPLATE, "Cookies of every request."),
+    "auth": closed(AUTH) | {"minProperties": 1, "maxProperties": 1},
+    "insecure": flag("Send credentials over plain HTTP to another machine."),
+}
+ERROR_MAPPING = {
+    "error": text("A name from the action's `errors`."),
+    "fields": _map({}, 'The error\'s fields, such as `reason: "{body.message}"`.'),
+}
+HTTP: dict[str, Schema] = {
+    "upstream": text("Which upstream to call, if there are several."),
+    "request": text("The method and path, such as `GET /repos/{repo}`."),
+    "path": _map(
+        {"anyOf": [_TEMPLATE, closed(PARAMETER, "value")]}, "Styles for placeholders of the path."
+    ),
+    "query": _parameters("The query parameters."),
+    "headers": _parameters("The request's headers."),
+    "cookies": _parameters("The request's cookies."),
+    "body": {"description": "A list of input fields, a map of values, or one placeholder."},
+    "encoding": {
+        "anyOf": [{"enum": list(ENCODINGS)}, {"type": "string", "pattern": "/"}],
+        "description": "How the body is written, or its media type. By default, json.",
+    },
+    "bodyStyle": {
+        "enum": list(STYLES["form"]),
+        "description": "The style of each field of a form that states none.",
+    },
+    "result": {"description": 'Where the success is in the answer. By default, "{body}".'},
+    "errors": _map(
+        {"anyOf": [ERROR_MAPPING["error"], closed(ERROR_MAPPING, "error")]},
+        "The declared error that each status stands for.",
+    ),
+}
+
+UPSTREAMS_SCHEMA = _map(closed(UPSTREAM, "url"), "The HTTP APIs that actions call.")
+HTTP_SCHEMA = closed(HTTP, "request") | {
+    "description": "The request that the action makes. Such an action has no handler."
+}

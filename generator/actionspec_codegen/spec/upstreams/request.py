@@ -1,0 +1,149 @@
+"""An action's `http`: the request that it makes, which must carry its whole input."""
+
+import re
+from typing import Any
+
+from actionspec.contract.upstreams import Http, Parameters, Upstream, needs_caller
+from actionspec.schema.part import Part
+from actionspec.schema.walk import is_closed
+from actionspec.text import placeholders
+
+from ...diagnostics import Place
+from ...markdown import code
+from ..scope import Scope
+from ..yaml.nodes import Map, Node, Scalar
+from ..yaml.read import Section
+from . import language
+from .answer import read_errors, read_result
+from .body import read_body
+from .parameters import read_parameters
+from .templates import Templates, placeholders_in
+
+_HABITS = {
+    **dict.fromkeys(("method", "url"), "write both in one line, as in `request: GET /issues`"),
+    **dict.fromkeys(("params", "parameters"), "did you mean `query`?"),
+    **dict.fromkeys(("json", "data", "form"), "write `body`, and `encoding` unless it is JSON"),
+    "response": "did you mean `result`?",
+    "timeout": "`timeout` is a key of the action",
+}
+
+
+def read_http(node: Node, scope: Scope) -> Http | None:
+    """The request, or None once its problems are reported."""
+    reader, templates = scope.reader, Templates(scope)
+    known = len(reader.problems)
+    keys = reader.section(node, language.HTTP, "`http`", _HABITS)
+    if not isinstance(node, Map):
+        return None
+    if keys.lacks("request"):
+        fix = "add one, as in `request: GET /issues/{id}`"
+        reader.report(node.place, "missing-key", "`http` has no `request`", fix)
+    understood = len(reader.problems) == known
+
+    name = _upstream_name(keys, node.place, scope)
+    upstream = scope.upstreams.get(name or "")
+    values: dict[str, Any] = {
+        kind: read_parameters(keys[kind], kind, templates, upstream)
+        for kind in ("path", "query", "headers", "cookies")
+        if kind in keys
+    }
+    if "request" in keys:
+        values["request"] = _request_line(keys, values.get("path", {}), templates)
+    values |= read_body(keys, templates)
+    values |= read_result(keys, scope)
+    values |= read_errors(keys, scope)
+    if understood:
+        _check_input_is_sent(node.place, templates)
+    if name and upstream:
+        _check_caller_is_known(name, upstream, node.place, scope)
+    return Http(upstream=name, **values) if name and len(reader.problems) == known else None
+
+
+def describe_http(http: Http) -> str:
+    """The request as one line of Markdown."""
+    return f"{code(http.request)} on the upstream {code(http.upstream)}"
+
+
+def _upstream_name(keys: Section, place: Place, scope: Scope) -> str | None:
+    reader, names = scope.reader, scope.upstreams
+    if not names:
+        fix = 'add one at the top level, as in `upstreams: {api: {url: "{settings.base_url}"}}`'
+        reader.report(place, "unknown-upstream", "this server has no upstreams", fix)
+    elif "upstream" in keys:
+        if (name := reader.text(keys["upstream"])) is None or name in names:
+            return name
+        fix = reader.suggest(name, names, "name one of " + ", ".join(names))
+        message = f"no upstream is named `{name}`"
+        reader.report(keys["upstream"].place, "unknown-upstream", message, fix)
+    elif len(names) == 1:
+        return next(iter(names))
+    elif keys.lacks("upstream"):
+        message = "this server has several upstreams, and the request names none"
+        reader.report(place, "missing-key", message, "add `upstream:` with " + " or ".join(names))
+    return None
+
+
+def _request_line(keys: Section, styled: Parameters, templates: Templates) -> str:
+    reader, node = templates.reader, keys["request"]
+    if (line := reader.trimmed(node)) is None or not isinstance(node, Scalar):
+        return ""
+    method, _, path = line.partition(" ")
+    method, path = method.upper(), path.strip()
+    if problem := _request_problem(method, path):
+        reader.report(node.place, "bad-request", *problem)
+    fields = templates.fields or {}
+    names = []
+    for written, place in placeholders_in(node):
+        names.append(name := written if written in fields else written.removeprefix("+"))
+        if name not in styled:
+            templates.placeholder(name, place)
+    for name in [name for name in styled if name not in names]:
+        message, fix = f"the path has no `{{{name}}}`", "add it to `request`, or remove it here"
+        reader.report(keys["path"].place, "unknown-placeholder", message, fix)
+    return f"{method} {path}"
+
+
+def _request_problem(method: str, path: str) -> tuple[str, str] | None:
+    """What is wrong with a request line, and how to fix it."""
+    literal = placeholders.PLACEHOLDER.sub("x", path)
+    if method not in language.METHODS:
+        return "a request starts with an HTTP method", "write it as in `GET /issues/{id}`"
+    if "://" in literal.partition("?")[0] and not literal.startswith("/"):
+        return "a request has a path, and no host", "put the host in the upstream's `url`"
+    if not literal.startswith("/"):
+        return "a request's path starts with `/`", "write it as in `GET /issues/{id}`"
+    if "?" in literal:
+        return "a request's path has no query", "put its parameters under `query`"
+    if "#" in literal:
+        return "a fragment is never sent", "remove it, or write `%23` for a `#`"
+    if "{" in literal or "}" in literal:
+        return "this brace has no partner", "close the placeholder, or double the brace"
+    if re.search(r"/(\.|%2e){1,2}(/|$)", literal, re.IGNORECASE):
+        return "a path cannot have a `.` or `..` segment", "shorten the upstream's `url` instead"
+    return None
+
+
+def _check_input_is_sent(place: Place, templates: Templates) -> None:
+    scope = templates.scope
+    if scope.shape is None:
+        return
+    for field in templates.fields or ():
+        if field not in templates.used and field != scope.values.get("idempotencyKey"):
+            message = f"the request does not use the input field `{field}`"
+            fix = "add it to `request`, `query`, `headers` or `body`, or remove it from `input`"
+            scope.reader.report(place, "unused-input", message, fix)
+    members = Part(scope.shape).alternatives
+    if not all(is_closed(member.schema) for member in members):
+        message = "the input takes keys that it does not declare, and the request would drop them"
+        fix = 'close the input, or make the open object a field and send it as `body: "{field}"`'
+        scope.reader.report(place, "unused-input", message, fix)
+
+
+def _check_caller_is_known(name: str, upstream: Upstream, place: Place, scope: Scope) -> None:
+    if scope.values.get("task") and upstream.auth and upstream.auth.token_exchange:
+        message = f"the upstream `{name}` exchanges the caller's token, which a task does not keep"
+        scope.reader.report(place, "task-token", message, "remove `task`, or use another `auth`")
+    if scope.public and needs_caller(upstream):
+        message = f"the upstream `{name}` needs the caller, and a public action has none"
+        fix = "write `caller: authenticated`, or call another upstream"
+        scope.reader.report(place, "public-caller", message, fix)
