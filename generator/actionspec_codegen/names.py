@@ -16,7 +16,7 @@ _MODEL_ATTRIBUTES = frozenset(
     | {f"model_{name}" for name in ("computed_fields", "config", "construct", "copy", "dump")}
     | {f"model_{name}" for name in ("dump_json", "extra", "fields", "fields_set", "json_schema")}
     | {f"model_{name}" for name in ("parametrized_name", "post_init", "rebuild", "validate")}
-    | {"model_validate_json", "model_validate_strings", "cls"}
+    | {"model_validate_json", "model_validate_strings", "cls", "from_record"}
 )
 _ERROR_ATTRIBUTES = frozenset({"self", "args", "with_traceback", "add_note", "mro"})
 

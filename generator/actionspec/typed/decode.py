@@ -18,7 +18,7 @@ from uuid import UUID
 from typing_extensions import TypeAliasType, evaluate_forward_ref
 
 from ..contract import MEDIA
-from ..models import MISSING, Audio, Image, Model, wire_fields
+from ..models import MEDIA_CLASSES, MISSING, Model, wire_fields
 from ..schema.part import Part
 from ..schema.walk import Schema, Subschema, assertions, map_children
 
@@ -238,9 +238,11 @@ class _Planner:
         return decode_member
 
     def mapping(self, part: Part, position: _Position) -> Decode:
-        media = {"image": Image, "audio": Audio}.get(part.schema.get(MEDIA, ""))
+        media = MEDIA_CLASSES.get(part.schema.get(MEDIA, ""))
         if media is not None and media in position.options:
-            return lambda v: media(data=base64.b64decode(v["data"]), mime_type=v["mimeType"])
+            return lambda v: media(
+                **v | ({"data": base64.b64decode(v["data"])} if "data" in v else {})
+            )
         if model := position.models.get(part):
             return self.model(part, model)
         fields = {name: self.decoder(field, Any) for name, field in part.fields.items()}

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from actionspec.contract import MEDIA
+from actionspec.models import MEDIA_CLASSES
 from actionspec.schema.part import json_type
 from actionspec.schema.walk import Schema, Subschema, is_closed, union_members
 from actionspec.typed.decode import is_model, literals
@@ -89,6 +90,7 @@ class Types:
         self._taken: set[str] = set()
         written_first = sorted(declared.types, key=lambda name: ("." in name, name))
         self._named = {name: self._claim(names.class_name(name)) for name in written_first}
+        settings = self._claim("Settings") if declared.settings else None
         inputs = self._claim_for_actions(declared.inputs, "Input")
         successes = self._claim_for_actions(declared.successes, "Success")
 
@@ -101,6 +103,10 @@ class Types:
             else (NONE,)
             for action in declared.inputs
         }
+        self.settings: Union | None = None
+        """The model of the server's settings, if it has any."""
+        if settings and declared.settings:
+            self.settings = self._define(settings, declared.settings)
         self.errors = {
             name: self._fields(names.class_name(name), schema)
             for name, schema in declared.errors.items()
@@ -176,7 +182,7 @@ class Types:
             return (ANY,)
         if name := type_name(schema):
             return ((Symbol(MODELS, self._named[name]),),)
-        if MEDIA in schema:
+        if schema.get(MEDIA) in MEDIA_CLASSES:
             return ((Symbol("actionspec", str(schema[MEDIA]).title()),),)
         if values := _literals(schema):
             return self._enum(values, hint)
