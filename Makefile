@@ -30,7 +30,8 @@ lint: .venv/dev
 	$(BIN)/codegen build specs/ --check
 
 # Other people's programs that tests run. Without them, `make test` skips those tests.
-tools: .tools/npm-packages .tools/bin/schemathesis .tools/bin/mcp-atlassian
+tools: .tools/npm-packages .tools/bin/schemathesis .tools/bin/mcp-atlassian \
+	.tools/bin/openapi-core-python
 
 .tools/npm-packages: tests/package.json
 	mkdir -p .tools
@@ -47,6 +48,14 @@ tools: .tools/npm-packages .tools/bin/schemathesis .tools/bin/mcp-atlassian
 	mkdir -p .tools/bin
 	ln -sf ../$(@F)/bin/$(@F) $@
 
+# A library, so tests run its environment's Python. A link to that would lose the environment.
+.tools/bin/openapi-core-python:
+	$(PYTHON) -m venv .tools/openapi-core
+	.tools/openapi-core/bin/python -m pip install --quiet openapi-core==0.23.1
+	mkdir -p .tools/bin
+	printf '#!/bin/sh\nexec "$$(dirname "$$0")/../openapi-core/bin/python" "$$@"\n' >$@
+	chmod +x $@
+
 # As in CI, a missing tool fails this rather than skipping it.
 conformance: .venv/dev .tools/npm-packages
 	REQUIRE_TOOLS=true $(BIN)/python -m pytest tests/conformance --capture=no
@@ -57,5 +66,5 @@ conformance: .venv/dev .tools/npm-packages
 	.tools/bench/bin/python -m pip install --quiet --editable ".[bench]"
 	touch $@
 
-bench: .tools/bench/installed
-	.tools/bench/bin/python -m benchmarks
+bench: .tools/bench/installed .tools/npm-packages
+	.tools/bench/bin/python -m benchmarks $(OPTIONS)

@@ -1,12 +1,10 @@
-"""`codegen build`: a first build, a rebuild after one edit, and a model generator for scale."""
+"""`codegen build`: a build, a diff after one edit, and a model generator for scale."""
 
-import os
 import shutil
-import subprocess
 import sys
-import time
 from pathlib import Path
 
+from .process import run
 from .workload import CODEGEN, write_spec
 
 # Only the models, one call for each action, with that library's quickest formatter.
@@ -28,27 +26,9 @@ for action in contract["actions"].values():
 
 def builds(folder: Path, actions: int) -> dict[str, float]:
     spec = write_spec(folder, actions)
-    first, memory = _timed(folder, CODEGEN, "build", "specs")
-    spec.write_text(spec.read_text().replace("maximum: 100", "maximum: 50", 1))
-    rebuild, _ = _timed(folder, CODEGEN, "build", "specs")
-    _timed(folder, CODEGEN, "build", "specs", "--out", "fresh")
-    if _files(folder / "generated") != _files(folder / "fresh"):
-        raise RuntimeError("a rebuild and a first build gave different bytes")
-    models, _ = _timed(folder, sys.executable, "-c", _MODELS_ALONE)
+    first, _, memory = run(folder, CODEGEN, "build", "specs")
+    spec.write_text(spec.read_text().replace("maximum: 100", "maximum: 200", 1))
+    diff, _, _ = run(folder, CODEGEN, "diff", "generated/bench/contract.json", "specs")
+    models, _, _ = run(folder, sys.executable, "-c", _MODELS_ALONE)
     shutil.rmtree(folder)
-    return {"build": first, "build_memory": memory, "rebuild": rebuild, "models_alone": models}
-
-
-def _timed(folder: Path, *command: str) -> tuple[float, float]:
-    """Seconds, and peak megabytes."""
-    started = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, cwd=folder, **quiet) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command[:2]} failed in {folder}")
-    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6
-
-
-def _files(folder: Path) -> dict[Path, bytes]:
-    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+    return {"build": first, "build_memory": memory, "diff": diff, "models_alone": models}

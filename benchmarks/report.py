@@ -9,9 +9,6 @@ from statistics import median
 
 from .workload import MODULES
 
-Samples = Mapping[tuple[str, str, int], Sequence[float]]
-"""By measure, server and number of actions."""
-
 SERVING = {
     "stdio_cpu": "stdio CPU per call (µs)",
     "stdio_latency": "stdio latency (µs)",
@@ -21,11 +18,34 @@ SERVING = {
     "memory": "Peak memory (MB)",
 }
 BUILDING = {
-    "build": "First build (s)",
-    "rebuild": "Rebuild after one edit (s)",
+    "build": "Build (s)",
+    "diff": "Diff after one edit (s)",
     "models_alone": "datamodel-code-generator, models only (s)",
     "build_memory": "Peak memory of a build (MB)",
 }
+LOAD = {
+    "throughput_1": "Calls a second, one replica",
+    "p99_1": "99th percentile, one replica (ms)",
+    "throughput_2": "Calls a second, two replicas",
+    "p99_2": "99th percentile, two replicas (ms)",
+    "beside_large": "A small call beside 4 MiB requests, mean (ms)",
+    "beside_large_p99": "The same, 99th percentile (ms)",
+}
+APIS = {
+    "upstream_cpu": "CPU per upstream call (µs)",
+    "github_launch": "GitHub's API with search, launch to tools/list (s)",
+    "stripe_cpu": "Stripe: CPU to import and build, or to list (s)",
+    "stripe_memory": "Stripe: peak memory for the same (MB)",
+    "stripe_list": "Stripe: the full tool list (MB)",
+}
+
+
+class Samples(dict[tuple[str, str, int], list[float]]):
+    """Each round's figure, by measure, column and number of actions."""
+
+    def note(self, column: str, figures: Mapping[str, float], actions: int = 0) -> None:
+        for measure, figure in figures.items():
+            self.setdefault((measure, column, actions), []).append(figure)
 
 
 def machine() -> str:
@@ -53,11 +73,31 @@ def serving_table(samples: Samples, sizes: Sequence[int]) -> Iterator[str]:
             )
 
 
-def building_table(samples: Samples, sizes: Sequence[int]) -> Iterator[str]:
-    yield _row("Measure", *(f"{size:,} actions" for size in sizes))
-    yield "|---|" + "--:|" * len(sizes)
-    for measure, label in BUILDING.items():
-        yield _row(label, *(_cell(samples[measure, "Actionspec", size]) for size in sizes))
+def table(
+    samples: Samples,
+    measures: Mapping[str, str],
+    columns: Mapping[str, str],
+    *,
+    ratio: bool = False,
+) -> Iterator[str]:
+    """A row for each measure that was taken. `ratio` adds the first column divided by the last."""
+    yield _row("Measure", *columns.values(), *(["Ratio"] if ratio else []))
+    yield "|---|" + "--:|" * (len(columns) + ratio)
+    for measure, label in measures.items():
+        runs = [samples.get((measure, column, 0), []) for column in columns]
+        if all(runs):
+            divided = [f"{median(runs[0]) / median(runs[-1]):.2f}"] if ratio else []
+            yield _row(label, *map(_cell, runs), *divided)
+
+
+def costly_table(samples: Samples, sizes: Sequence[str]) -> Iterator[str]:
+    yield _row("Request", *(f"CPU for {size} (ms)" for size in sizes), "Ratio", "Peak memory (MB)")
+    yield "|---|" + "--:|" * 4
+    for request in dict.fromkeys(measure for measure, _, _ in samples):
+        small, large, memory = (median(samples[request, c, 0]) for c in (*sizes, "memory"))
+        yield _row(
+            request, f"{small:,.0f}", f"{large:,.0f}", f"{large / small:.1f}", f"{memory:.0f}"
+        )
 
 
 def chart(samples: Samples, sizes: Sequence[int], path: Path) -> None:
@@ -84,6 +124,8 @@ def chart(samples: Samples, sizes: Sequence[int], path: Path) -> None:
 
 def _cell(run: Sequence[float]) -> str:
     digits = 2 if median(run) < 20 else 0
+    if len(run) == 1:
+        return f"{run[0]:,.{digits}f}"
     middle, low, high = (f"{pick(run):,.{digits}f}" for pick in (median, min, max))
     return f"{middle} ({low} to {high})"
 

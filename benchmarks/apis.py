@@ -1,0 +1,118 @@
+"""Servers made from an OpenAPI document, by `codegen import` and by `FastMCP.from_openapi`.
+
+Every request goes to a mock on loopback, whatever host a document names.
+"""
+
+import json
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from .process import check, cpu_seconds, list_tools, megabytes, over_stdio, run, started
+from .serving import per_call
+from .workload import CODEGEN
+
+SERVERS = {"Actionspec": "generated.api", "FastMCP": "on_fastmcp"}
+
+_ISSUES = {"items": [{"id": n, "title": "disk", "labels": ["a", "b"]} for n in range(10)]}
+_TEXT, _INTEGER = {"type": "string"}, {"type": "integer"}
+_FIELDS = {"id": _INTEGER, "title": _TEXT, "labels": {"type": "array", "items": _TEXT}}
+_PAGE = {"items": {"type": "array", "items": {"type": "object", "properties": _FIELDS}}}
+_OPERATION = {
+    "operationId": "list_issues",
+    "summary": "List a repository's issues.",
+    "parameters": [
+        {"name": "repo", "in": "path", "required": True, "schema": _TEXT},
+        {"name": "state", "in": "query", "schema": _TEXT | {"enum": ["open", "closed"]}},
+        {"name": "page", "in": "query", "schema": _INTEGER},
+    ],
+    "responses": {
+        "200": {
+            "description": "One page.",
+            "content": {"application/json": {"schema": {"type": "object", "properties": _PAGE}}},
+        }
+    },
+}
+SMALL_DOCUMENT = {
+    "openapi": "3.0.3",
+    "info": {"title": "Issues", "version": "1"},
+    "paths": {"/repos/{repo}/issues": {"get": _OPERATION}},
+}
+_PEER = """\
+import json, sys
+import httpx2, yaml
+from fastmcp import FastMCP
+
+path = {path!r}
+with open(path, "rb") as file:
+    document = json.load(file) if path.endswith(".json") else yaml.load(file, yaml.CSafeLoader)
+server = FastMCP.from_openapi(document, httpx2.AsyncClient(base_url=sys.argv[3]))
+if {search}:
+    from fastmcp.server.transforms.search import BM25SearchTransform
+
+    server.add_transform(BM25SearchTransform())
+server.run()
+"""
+
+
+class _Mock(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    wbufsize = -1
+
+    def do_GET(self) -> None:
+        check(self.path, "/repos/core/issues?state=open&page=2")
+        body = json.dumps(_ISSUES).encode()
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, format: str, *args: object) -> None:
+        pass
+
+
+@contextmanager
+def mock_upstream() -> Iterator[str]:
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Mock) as mock:
+        threading.Thread(target=mock.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{mock.server_port}"
+        finally:
+            mock.shutdown()
+
+
+def write_servers(folder: Path, document: Path, *, search: bool = False) -> tuple[float, float]:
+    """Gives the CPU seconds and peak megabytes that importing and building took."""
+    folder.mkdir(exist_ok=True)
+    (folder / "on_fastmcp.py").write_text(_PEER.format(path=str(document), search=search))
+    importing = [CODEGEN, "import", str(document), "--out", "specs/api/", "--caller", "anyone"]
+    steps = [run(folder, *importing), run(folder, CODEGEN, "build", "specs")]
+    return sum(cpu for _, cpu, _ in steps), max(peak for _, _, peak in steps)
+
+
+def upstream_cpu(server: str, folder: Path, url: str, calls: int) -> float:
+    with started(SERVERS[server], folder, "stdio", "--base-url", url) as process:
+        request = over_stdio(process)
+
+        def call() -> None:
+            arguments = {"repo": "core", "state": "open", "page": 2}
+            result = request("tools/call", {"name": "list_issues", "arguments": arguments})
+            check(result.get("structuredContent", result), _ISSUES)
+
+        return per_call(process, call, calls)[0]
+
+
+def listing(server: str, folder: Path, url: str, *flags: str) -> dict[str, float]:
+    """What it takes to start and answer `tools/list`, and the size of that answer."""
+    start = time.perf_counter()
+    with started(SERVERS[server], folder, "stdio", "--base-url", url, *flags) as process:
+        tools = list_tools(over_stdio(process))
+        seconds = time.perf_counter() - start
+        costs = {"cpu": cpu_seconds(process), "memory": megabytes(process, "VmHWM")}
+    size = len(json.dumps(tools, separators=(",", ":"), ensure_ascii=False).encode())
+    return costs | {"seconds": seconds, "list": size / 1e6}
