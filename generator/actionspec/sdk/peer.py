@@ -21,6 +21,8 @@ class Peer:
     token: str | None = field(default=None, repr=False)
     can_ask: bool = True
     """False if the reply can carry no request to the client, as when it takes only JSON."""
+    signed_out: bool = False
+    """True if there is a way to sign in, and this client has not."""
     connection: AbstractContextManager[object] = nullcontext()  # noqa: RUF009
     """Cancels what runs inside it if the client goes, where the SDK would not."""
 
