@@ -14,10 +14,10 @@ from actionspec.text.jsontext import cut
 from .. import names
 from ..graph import self_defined
 from ..spec.definitions import CONSTRAINS, meant_format
+from ..spec.drafts import UNSTATED, draft_of, respell
 from ..spec.language import CONSTRAINTS
 from ..spec.publish import DISCRIMINATOR
 from .document import DEFS, NOTHING, Document, Note, Path
-from .drafts import UNSTATED, draft_of, respell
 from .simplify import types_of
 
 _ONE = {"items", "contains", "additionalProperties", "propertyNames", "not", "if", "then", "else"}

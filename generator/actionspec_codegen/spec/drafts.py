@@ -4,11 +4,10 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from actionspec.schema.walk import ANNOTATIONS, Schema
+from actionspec.schema.walk import ANNOTATIONS, DISCRIMINATOR, Schema
 from actionspec.text.jsontext import cut
 
-from ..spec.portable import portable
-from ..spec.publish import DISCRIMINATOR
+from .portable import portable
 
 _Say: TypeAlias = Callable[[str], None]
 
