@@ -58,7 +58,7 @@ def test_a_file_is_overwritten_only_with_force(project, run):
     assert "--force" in refused.stderr
     assert run("tools.json", *OUT, "--force").exit_code == 0
     assert b"greet:" in spec.read_bytes()
-    assert list(spec.parent.iterdir()) == [spec]
+    assert sorted(spec.parent.iterdir()) == [spec, spec.with_name("spec.schema.json")]
 
 
 @pytest.mark.parametrize(

@@ -332,7 +332,9 @@ def test_half_a_surrogate_pair_is_replaced():
     assert "surrogate" in result.notes[0]
 
 
-@pytest.mark.parametrize(("levels", "said"), [(60, "at `t`.*100 levels"), (2000, "too deeply")])
+@pytest.mark.parametrize(
+    ("levels", "said"), [(60, "t: left out: .*100 levels"), (2000, "too deeply")]
+)
 def test_a_tool_past_the_limits_of_a_spec_is_named(levels, said):
     schema = TEXT
     for _ in range(levels):

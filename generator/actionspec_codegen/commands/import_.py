@@ -1,12 +1,20 @@
 """`codegen import`."""
 
-import os
-import tempfile
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from .reviewing import timeout_option
+
+if TYPE_CHECKING:
+    from ..sources.descriptions import Description
+    from ..sources.tool_list import Listing
+
+_FOR_DESCRIPTIONS = {"only": "--only", "tags": "--tag", "security": "--security"}
+_FOR_DESCRIPTIONS |= {"approve": "--approve"}
 
 
 @click.command("import")
@@ -15,8 +23,8 @@ from .reviewing import timeout_option
 @click.option(
     "--out",
     required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The spec to write, such as specs/github.yaml. Its name is the server's.",
+    metavar="FILE.yaml|FOLDER/",
+    help="The spec to write, such as specs/shop.yaml, or specs/shop/ for several files.",
 )
 @click.option(
     "--caller",
@@ -25,65 +33,144 @@ from .reviewing import timeout_option
     show_default=True,
     help="Who may call every action.",
 )
+@click.option(
+    "--only",
+    multiple=True,
+    metavar="GLOB",
+    help="Import the operations whose id or 'METHOD /path' matches. May be repeated.",
+)
+@click.option(
+    "--tag",
+    "tags",
+    multiple=True,
+    metavar="TAG",
+    help="Import the operations with this tag. May be repeated.",
+)
+@click.option("--security", metavar="SCHEME", help="The API's security scheme to sign in with.")
+@click.option(
+    "--approve",
+    type=click.Choice(["writes", "deletes", "none"]),
+    default="writes",
+    show_default=True,
+    help="Which operations ask the user first.",
+)
 @timeout_option
 @click.option("--force", is_flag=True, help="Overwrite --out if it exists.")
 def import_(
-    source: str | None, command: str | None, out: Path, caller: str, timeout: float, force: bool
+    source: str | None, command: str | None, out: str, timeout: float, force: bool, **choices: Any
 ) -> None:
-    """Write a spec for the tools of an existing MCP server.
+    """Write a spec for an HTTP API, or for the tools of an existing MCP server.
 
-    SOURCE is a JSON file that holds a tools/list answer, - for standard input, or a server's URL.
-    A URL gets the bearer token in ACTIONSPEC_TOKEN.
+    SOURCE is a Swagger 2.0 or OpenAPI 3 document, a JSON file that holds a tools/list answer,
+    - for standard input, or an MCP server's URL. A URL gets the bearer token in ACTIONSPEC_TOKEN.
     """
-    from ..importing import SourceError, fetch_tools, import_tools, parse_tools
-    from ..review.sides import is_url
-    from ..spec import SUFFIXES
+    from ..importing.save import check_free
+    from ..sources.errors import SourceError
 
     if (source is None) == (command is None):
         raise click.UsageError("give either SOURCE or --command")
-    if out.suffix.lower() not in SUFFIXES:
-        raise click.BadParameter("the name must end in .yaml or .yml", param_hint="--out")
-    if os.path.lexists(out) and not force:
-        raise click.ClickException(_exists(out))
-
+    target, as_folder = _target(out)
     try:
-        if source is None or is_url(source):
-            tools = fetch_tools(url=source, command=command, timeout=timeout)
-        else:
-            tools = parse_tools(_read(source), "standard input" if source == "-" else source)
-        imported = import_tools(tools, name=out.stem, caller=caller)
-        _write(out, imported.text.encode(), force=force)
+        if not force:
+            check_free(target)
+        _import(_load(source, command, timeout), target, as_folder, force, choices)
     except SourceError as error:
         raise click.ClickException(str(error)) from None
     except OSError as error:
-        raise click.ClickException(f"cannot write {out.as_posix()}: {error.strerror}") from None
-    for note in imported.notes:
+        raise click.ClickException(f"cannot write {target.as_posix()}: {error.strerror}") from None
+
+
+def _target(out: str) -> tuple[Path, bool]:
+    """Returns the path of `--out`, and whether it is a folder."""
+    from ..spec import SUFFIXES
+
+    path = Path(out)
+    as_folder = out.endswith(("/", "\\")) or path.is_dir() or not path.suffix
+    if as_folder and path.name in ("", ".."):
+        raise click.BadParameter("name the server's folder, as in specs/shop/", param_hint="--out")
+    if not as_folder and path.suffix.lower() not in SUFFIXES:
+        message = "the name must end in .yaml or .yml, or in / for a folder"
+        raise click.BadParameter(message, param_hint="--out")
+    return path, as_folder
+
+
+def _load(source: str | None, command: str | None, timeout: float) -> "Description | Listing":
+    from ..sources.data import MAX_BYTES, parse_data
+    from ..sources.descriptions import Description, is_description
+    from ..sources.errors import SourceError
+    from ..sources.tool_list import Listing, tools_in
+
+    if source is None or source.lower().startswith(("http://", "https://")):
+        # The MCP SDK is slow to import, and reading a file does not need it.
+        from ..sources.live import fetch_listing
+
+        if source and source.partition("?")[0].endswith((".json", ".yaml", ".yml")):
+            raise SourceError(
+                "a URL must be an MCP server's; download a document, and give its file"
+            )
+        return fetch_listing(url=source, command=command, timeout=timeout)
+    try:
+        with click.open_file(source, "rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise click.BadParameter(f"{source}: {error.strerror}", param_hint="SOURCE") from None
+    origin, folder = ("standard input", None) if source == "-" else (source, Path(source).parent)
+    if is_description(value := parse_data(data, origin)):
+        return Description(value, origin, folder)
+    if not isinstance(value, list) and not (
+        isinstance(value, dict) and value.keys() & {"tools", "result", "error"}
+    ):
+        raise SourceError(
+            f"{origin} is not an API description, since it has no `openapi` or `swagger` key, "
+            "and it holds no tools"
+        )
+    return Listing(tools_in(value, origin))
+
+
+def _import(
+    source: "Description | Listing",
+    out: Path,
+    as_folder: bool,
+    force: bool,
+    choices: dict[str, Any],
+) -> None:
+    from ..importing.draft import EDITOR_SCHEMA
+    from ..importing.mcp.convert import advice, draft_from_listing
+    from ..importing.openapi.convert import Choices, draft_from_description, next_steps
+    from ..importing.save import save
+    from ..sources.tool_list import Listing
+    from .start import _editor_schema
+
+    name = out.name if as_folder else out.stem
+    if isinstance(source, Listing):
+        _refuse_options_for_descriptions()
+        draft = draft_from_listing(source, name, choices["caller"])
+        imported = draft.finish(name, split=as_folder)
+        notes = [*imported.notes, *advice(imported)]
+        closing = (
+            "Each input, and each object that declares fields, is now closed to other keys,\n"
+            "unless it stated `additionalProperties`."
+        )
+    else:
+        draft = draft_from_description(source, name, Choices(**choices))
+        imported = draft.finish(name, split=as_folder)
+        notes, closing = list(imported.notes), ""
+    save(out, imported.files, as_folder=as_folder, force=force)
+    closing = closing or next_steps(imported.spec, out)
+    with suppress(FileExistsError), (out.parent / EDITOR_SCHEMA).open("xb") as file:
+        file.write(_editor_schema().encode())
+    for note in notes:
         click.echo(f"note: {note}", err=True)
+    count = len(imported.spec.contract.actions)
+    left_out = f", and left out {imported.left_out}" if imported.left_out else ""
     click.echo(
-        f"Wrote {len(tools)} action{'s' * (len(tools) > 1)} to {out.as_posix()}, "
-        f"with `caller: {caller}`.\n"
-        "Each input, and each object that declares fields, is now closed to other keys,\n"
-        "unless it stated `additionalProperties`."
+        f"Wrote {count} action{'s' if count > 1 else ''} to {out.as_posix()}, "
+        f"with `caller: {choices['caller']}`{left_out}.\n{closing}"
     )
 
 
-def _read(source: str) -> bytes:
-    try:
-        with click.open_file(source, "rb") as file:
-            return bytes(file.read())
-    except OSError as error:
-        raise click.BadParameter(f"{source}: {error.strerror}", param_hint="SOURCE") from None
-
-
-def _write(out: Path, data: bytes, *, force: bool) -> None:
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".codegen-", dir=out.parent) as folder:
-        (staged := Path(folder, out.name)).write_bytes(data)
-        # A slow server leaves time for the file to appear after the first look.
-        if os.path.lexists(out) and not force:
-            raise click.ClickException(_exists(out))
-        staged.replace(out)
-
-
-def _exists(out: Path) -> str:
-    return f"{out.as_posix()} exists; choose another name, or pass --force to overwrite it"
+def _refuse_options_for_descriptions() -> None:
+    context = click.get_current_context()
+    for name, option in _FOR_DESCRIPTIONS.items():
+        if context.get_parameter_source(name) is not ParameterSource.DEFAULT:
+            raise click.UsageError(f"{option} is for an API description, not for a list of tools")

@@ -1,10 +1,11 @@
-"""Another server's tools as a spec.
+"""Somebody else's tools or API as a spec.
 
-`source` and `live` get the tools. Each schema then goes through `upgrade`, `simplify`, `close`,
-`unions`, `samples` and `shorten`; `tools` puts the spec together, and `yaml_text` writes it.
+`mcp` and `openapi` each make a `Draft`, with `shorten` for its types. The draft names the shapes
+that repeat (`repeats`), is laid out (`yaml_text`) and checked, and `save` puts it on disk.
 """
 
-from ..sources.tool_list import SourceError, fetch_tools, parse_tools
-from .mcp.convert import Imported, import_tools
+from ..sources.errors import SourceError
+from ..sources.tool_list import fetch_tools, parse_tools
+from .mcp.convert import import_tools
 
-__all__ = ["Imported", "SourceError", "fetch_tools", "import_tools", "parse_tools"]
+__all__ = ["SourceError", "fetch_tools", "import_tools", "parse_tools"]

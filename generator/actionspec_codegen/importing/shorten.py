@@ -5,16 +5,31 @@ import re
 from itertools import product
 from typing import Any, TypeAlias
 
-from actionspec.schema.walk import Schema, Subschema, assertions, map_children
+from actionspec.schema.walk import (
+    DISCRIMINATOR,
+    SECRET,
+    Schema,
+    Subschema,
+    assertions,
+    map_children,
+)
 
 from .. import names
-from ..normalise.document import NOTHING, Document, Note, Path, def_name, is_nothing, notes_of
+from ..normalise.document import (
+    NOTHING,
+    Document,
+    Note,
+    Path,
+    annotations,
+    def_name,
+    ignore,
+    is_nothing,
+)
 from ..normalise.unions import discriminator
 from ..normalise.upgrade import type_name
 from ..spec.definitions import CONSTRAINS
 from ..spec.expression import FORMAT_TYPES
 from ..spec.language import CONSTRAINTS
-from ..spec.publish import DISCRIMINATOR
 
 Definition: TypeAlias = str | dict[str, Any]
 
@@ -30,18 +45,28 @@ class NamedTypes:
         self.definitions: dict[str, Definition] = {}
         self._names: dict[str, str] = {}
 
-    def claim(self, wanted: str, schema: Schema, document: Document) -> tuple[str, bool]:
-        """Its name, and whether it is yet to be defined."""
+    def claim(
+        self, wanted: str, schema: Schema, document: Document, suffix: str = ""
+    ) -> tuple[str, bool]:
+        """Returns the schema's name, and whether it is yet to be defined.
+
+        If another type has the wanted name, this one gets the suffix, or else a number.
+        """
         identity = json.dumps([wanted, document.alone(schema)], sort_keys=True)
         if new := identity not in self._names:
+            wanted += suffix if wanted in self.definitions else ""
             self._names[identity] = names.unused(wanted, self.definitions)
             self.definitions[self._names[identity]] = "any"
         return self._names[identity], new
 
 
 class Shortener:
-    def __init__(self, document: Document, types: NamedTypes, note: Note) -> None:
-        self.document, self.types, self.note = document, types, note
+    """Writes the schemas of one document as definitions, and adds its `defs` to `types`."""
+
+    def __init__(
+        self, document: Document, types: NamedTypes, note: Note = ignore, suffix: str = ""
+    ) -> None:
+        self.document, self.types, self.note, self.suffix = document, types, note, suffix
         self.names: dict[str, str] = {}
 
     def shape(self, name: str, *, arguments: bool) -> Definition:
@@ -60,10 +85,14 @@ class Shortener:
         tagged = _is_union(root) and discriminator(root, self.document)
         if arguments and root.get("type") != "object" and not tagged:
             root = {"type": "object"} | root
+        return self.named_or_fields(root, name, always_named=bool(named))
+
+    def named_or_fields(self, root: Schema, name: str, *, always_named: bool = False) -> Definition:
+        """Returns a type expression or a map of fields, which is all that an action's keys take."""
         definition = self.definition(root, ())
         if isinstance(definition, str):
             return definition
-        if definition.keys() == {"fields"} and not named:
+        if definition.keys() == {"fields"} and not always_named:
             return dict(definition["fields"])
         name, _ = self.types.claim(name, root, self.document)
         self.types.definitions[name] = definition
@@ -72,7 +101,8 @@ class Shortener:
     def reference(self, key: str) -> str:
         if key not in self.names:
             schema = self.document.defs[key]
-            self.names[key], new = self.types.claim(type_name(key), schema, self.document)
+            wanted = type_name(key)
+            self.names[key], new = self.types.claim(wanted, schema, self.document, self.suffix)
             if new:
                 definition = self.definition(schema, ("$defs", key), key)
                 self.types.definitions[self.names[key]] = definition
@@ -81,6 +111,7 @@ class Shortener:
     def definition(self, schema: Schema, path: Path, name: str = "") -> Definition:
         kind = self.kind(assertions(schema), path)
         notes: Schema = {k: schema[k] for k in ("default", "examples", "deprecated") if k in schema}
+        notes |= {"secret": True} if schema.get(SECRET) else {}
         for key in ("title", "description"):
             text = schema.get(key, "").strip()
             if text and not (key == "title" and _folded(text) == _folded(name)):
@@ -109,7 +140,7 @@ class Shortener:
             return self.object(schema, path)
         if kind == "array":
             item = self.definition(schema.get("items", {}), (*path, "items"))
-            return _container("list", "items", item) | constraints
+            return container("list", "items", item) | constraints
         if kind == "string" and constraints.get("format") in FORMAT_TYPES:
             kind = FORMAT_TYPES[constraints.pop("format")]
         return {"type": kind} | constraints
@@ -128,7 +159,7 @@ class Shortener:
             return {"by": by, "union": members} | nullable
         if all(isinstance(member, str) for member in members):
             return {"type": " | ".join([*map(str, members), *["null"] * null])}
-        if len(members) == 1 and isinstance(only := members[0], dict) and not notes_of(only):
+        if len(members) == 1 and isinstance(only := members[0], dict) and not annotations(only):
             return only | nullable
         return {"union": members} | nullable
 
@@ -138,7 +169,7 @@ class Shortener:
         missing: Schema = {name: {} for name in required if name not in declared}
         if not (declared or required or is_nothing(rest)):
             values = self.definition(rest, (*path, "additionalProperties"))
-            return {"type": "object"} if values == "any" else _container("map", "values", values)
+            return {"type": "object"} if values == "any" else container("map", "values", values)
         closed = is_nothing(rest) and not missing
         unwritable = any(
             name.endswith("?") if name in required else name != name.rstrip()
@@ -146,15 +177,21 @@ class Shortener:
         )
         if unwritable or (assertions(rest) and not closed):
             return self.raw(schema)
+        fields = self.fields(declared | missing, required, path)
+        return ({} if closed else {"open": True}) | {"fields": fields}
+
+    def fields(
+        self, schemas: Schema, required: list[str], path: Path = ()
+    ) -> dict[str, Definition]:
         fields = {}
-        for name, field in (declared | missing).items():
+        for name, field in schemas.items():
             here = (*path, "properties", name)
             if name in required and "default" in field:
                 self.note(here, "dropped the default, since the field is required")
                 field = {key: value for key, value in field.items() if key != "default"}
             marked = name not in required and ("default" not in field or name.endswith("?"))
-            fields[name + "?" * marked] = self.definition(field, here, name)
-        return ({} if closed else {"open": True}) | {"fields": fields}
+            fields[f"{name}?" if marked else name] = self.definition(field, here, name)
+        return fields
 
     def raw(self, schema: Schema) -> dict[str, Any]:
         return {"schema": _for_reading(self.document.alone(schema))}
@@ -164,7 +201,8 @@ def _is_union(schema: Schema) -> bool:
     return assertions(schema).keys() - {DISCRIMINATOR} == {"anyOf"}
 
 
-def _container(word: str, key: str, inner: Definition) -> dict[str, Any]:
+def container(word: str, key: str, inner: Definition) -> dict[str, Any]:
+    """Returns the definition of a `list` or a `map`, as one expression where that is possible."""
     return {"type": f"{word}<{inner}>"} if isinstance(inner, str) else {"type": word, key: inner}
 
 

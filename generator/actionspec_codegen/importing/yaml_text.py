@@ -6,36 +6,55 @@ PyYAML's emitter quotes by the rules of YAML 1.1, so it would write the text `1e
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
-from ..diagnostics import Place, SourceFile
-from ..spec.yaml.nodes import Scalar
-from ..spec.yaml.read import FLAGS, scalar_value
+from ..sources.data import plain_value
+from ..spec.yaml.read import FLAGS
 
-_NOWHERE = Place(SourceFile("", []), 1, 1)
 _WIDTH = 100
 _LONGEST_KEY = 1000
 """YAML finds the colon after a key only within 1,024 characters."""
 _UNSAFE = re.compile(r"""^[-?:,\[\]{}#&*!|>'"%@`= ]|^<<$|^\.\.\.|: | #|[: ]$""")
 _UNSAFE_IN_FLOW = re.compile(r"[,\[\]{}:?]")
-_NESTING = {"fields", "properties", "input", "success", "server", "types", "actions"}
+_NESTING = {"fields", "properties", "input", "success", "server", "types", "actions", "http"}
+
+
+class Anchored(dict[str, Any]):
+    """A section that has a YAML anchor."""
+
+    def __init__(self, anchor: str, entries: dict[str, Any]) -> None:
+        super().__init__(entries)
+        self.anchor = anchor
+
+
+@dataclass(frozen=True)
+class Alias:
+    """A value that merges the anchored section of this name into its mapping."""
+
+    anchor: str
 
 
 def dump(document: dict[str, dict[str, Any]]) -> str:
     """A spec, with a blank line between its sections and around each entry of several lines."""
     sections = []
     for section, entries in document.items():
-        text = f"{section}:\n"
+        anchor = f" &{entries.anchor}" if isinstance(entries, Anchored) else ""
+        text = f"{section}:{anchor}\n"
         apart = False
         for number, (key, value) in enumerate(entries.items()):
             lines = list(_entry(key, value, "  "))
-            text += "\n" * (number > 0 and (apart or len(lines) > 1)) + "\n".join(lines) + "\n"
+            gap = "\n" if number > 0 and (apart or len(lines) > 1) else ""
+            text += gap + "\n".join(lines) + "\n"
             apart = len(lines) > 1
         sections.append(text)
     return "\n".join(sections)
 
 
 def _entry(key: str, value: Any, indent: str) -> Iterator[str]:
+    if isinstance(value, Alias):
+        yield f"{indent}<<: *{value.anchor}"
+        return
     head = indent + _scalar(key)
     if len(head.encode()) > _LONGEST_KEY:
         yield f"{indent}? {_scalar(key)}"
@@ -50,6 +69,10 @@ def _value(head: str, value: Any, indent: str, *, flow: bool = True) -> Iterator
         yield f"{head} {_flow(value)}"
     elif flow and _is_small(value) and len(line := f"{head} {_flow(value)}") <= _WIDTH:
         yield line
+    elif isinstance(value, list) and all(map(_is_word, value)) and not head.endswith("-"):
+        yield head
+        rows = _wrapped(_flow(value), max(40, _WIDTH - len(indent) - 1))
+        yield from (f"{indent}{' ' if number else ''}{line}" for number, line in enumerate(rows))
     elif isinstance(value, list):
         yield head
         for item in value:
@@ -60,9 +83,15 @@ def _value(head: str, value: Any, indent: str, *, flow: bool = True) -> Iterator
         yield from lines
 
 
+def _is_word(value: Any) -> bool:
+    return isinstance(value, str) and re.fullmatch(r"\S{1,40}", value) is not None
+
+
 def _is_small(value: Any) -> bool:
     if isinstance(value, dict):
-        return not value.keys() & {*_NESTING, "caller"} and all(map(_is_small, value.values()))
+        return not value.keys() & {*_NESTING, "caller", "url"} and all(
+            map(_is_small, value.values())
+        )
     if isinstance(value, list):
         return all(map(_is_small, value))
     return not isinstance(value, str) or "\n" not in value
@@ -109,7 +138,7 @@ def _flow(value: Any) -> str:
 
 
 def _scalar(text: str) -> str:
-    is_text = scalar_value(Scalar(_NOWHERE, text, plain=True)) == text and text.lower() not in FLAGS
+    is_text = plain_value(text) == text and text.lower() not in FLAGS
     return text if is_text and text.isprintable() and not _UNSAFE.search(text) else _quoted(text)
 
 

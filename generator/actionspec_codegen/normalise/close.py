@@ -7,10 +7,9 @@ refuse the fields of the others. So the outermost is closed, over the fields of 
 from collections import Counter
 from collections.abc import Iterator
 
-from actionspec.schema.walk import SAME_VALUE, Schema, assertions, descendants
+from actionspec.schema.walk import DISCRIMINATOR, SAME_VALUE, Schema, assertions, descendants
 
 from ..names import unused
-from ..spec.publish import DISCRIMINATOR
 from .document import DEFS, NOTHING, Document, Note, Path, def_name, is_nothing, map_parts, parts
 
 _CONDITIONS = ("not", "if", "contains", "propertyNames")

@@ -59,11 +59,15 @@ class Document:
         return Document(visit(self.root, ()), defs)
 
 
+def ignore(path: Path, text: str) -> None:
+    """The `Note` for when nobody needs to hear."""
+
+
 def def_name(schema: Schema) -> str:
     return str(schema["$ref"]).removeprefix(DEFS)
 
 
-def notes_of(schema: Schema) -> Schema:
+def annotations(schema: Schema) -> Schema:
     asserted = assertions(schema)
     return {key: value for key, value in schema.items() if key not in asserted}
 

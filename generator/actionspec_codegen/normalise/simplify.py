@@ -4,11 +4,10 @@ from typing import Any
 
 from actionspec.sampling.cases import canonical
 from actionspec.schema.validate import validator
-from actionspec.schema.walk import SAME_VALUE, Schema, assertions, descendants
+from actionspec.schema.walk import DISCRIMINATOR, SAME_VALUE, Schema, assertions, descendants
 
 from ..spec.definitions import CONSTRAINS
-from ..spec.publish import DISCRIMINATOR
-from .document import NOTHING, Document, def_name, is_nothing, map_parts, notes_of
+from .document import NOTHING, Document, annotations, def_name, is_nothing, map_parts
 
 _OBJECT = ("properties", "patternProperties", "additionalProperties")
 _UNEVALUATED = {"unevaluatedProperties": "additionalProperties", "unevaluatedItems": "items"}
@@ -63,7 +62,7 @@ class _Simplifier:
 
     def unfolded(self, schema: Schema) -> Schema:
         while "$ref" in schema and def_name(schema) not in self.busy:
-            schema = self.definition(def_name(schema)) | notes_of(schema)
+            schema = self.definition(def_name(schema)) | annotations(schema)
         return schema
 
     def schema(self, written: Schema) -> Schema:
@@ -78,7 +77,7 @@ class _Simplifier:
         if outer and ("$ref" in schema or schema.keys() & _UNEVALUATED):
             schema = self.unfolded(schema)
             if "$ref" in schema or schema.keys() & _UNEVALUATED:
-                schema = notes_of(schema) | {"allOf": [assertions(schema)]}
+                schema = annotations(schema) | {"allOf": [assertions(schema)]}
         return self.tidy(schema | outer)
 
     def both(self, first: Schema, second: Schema) -> Schema:
@@ -86,7 +85,7 @@ class _Simplifier:
 
     def joined(self, first: Schema, second: Schema) -> Schema:
         """What accepts the values that both accept. The first one's annotations win."""
-        notes = notes_of(second) | notes_of(first)
+        notes = annotations(second) | annotations(first)
         one, other = assertions(first), assertions(second)
         if not one or not other or _same(one, other):
             return (one or other) | notes
@@ -146,7 +145,7 @@ class _Simplifier:
 
     def tidy(self, whole: Schema) -> Schema:
         """One schema whose parts are already simple."""
-        notes = {k: v for k, v in notes_of(whole).items() if _IDLE.get(k, ...) != v}
+        notes = {k: v for k, v in annotations(whole).items() if _IDLE.get(k, ...) != v}
         schema = _without_idle(assertions(whole))
         if is_nothing(schema):
             return NOTHING | notes
@@ -180,11 +179,11 @@ def union(key: str, members: list[Schema], beside: Schema) -> Schema:
         if len(members) > 1 and all(member.keys() == {"enum"} for member in members):
             members = [{"enum": _distinct([v for member in members for v in member["enum"]])}]
     if len(members) < 2:
-        return (members[0] if members else NOTHING) | notes_of(beside)
+        return (members[0] if members else NOTHING) | annotations(beside)
     present = [member for member in members if member != {"type": "null"}]
     if key == "anyOf" and len(present) == 1:
         # What is said of the one member that is not null is said of the field.
-        lifted = notes_of(present[0]).keys() - beside.keys()
+        lifted = annotations(present[0]).keys() - beside.keys()
         beside = {k: v for k, v in present[0].items() if k in lifted} | beside
         members = [{k: v for k, v in member.items() if k not in lifted} for member in members]
     return {key: members} | beside

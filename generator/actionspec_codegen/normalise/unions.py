@@ -1,35 +1,38 @@
 """Which unions a spec can say with `union`, and which of those with `by`."""
 
-import json
 from itertools import combinations
 
+from actionspec.schema import unions
 from actionspec.schema.validate import validator
-from actionspec.schema.walk import Schema, assertions
+from actionspec.schema.walk import DISCRIMINATOR, Schema, assertions
 
-from ..spec.publish import DISCRIMINATOR, Publisher, TooLarge
-from .document import Document, Path, is_nothing, map_parts, notes_of
+from ..spec.publish import Publisher, TooLarge
+from .document import Document, Path, annotations, is_nothing, map_parts
 from .simplify import field_of, shared_types, union
 
 _DEEPEST = 4
 
 
 def unwrap_served(document: Document) -> Document:
-    """A union input in the form that Actionspec serves, as the union that it was."""
-    root = document.root
-    by = root.get(DISCRIMINATOR)
-    members = root.get("dependentSchemas", {}).get(by, {}).get("anyOf")
+    """Turns each union input in the form that Actionspec serves back into the union that it was."""
+    return document.changed(lambda schema, _: _unwrapped(schema, document))
+
+
+def _unwrapped(schema: Schema, document: Document) -> Schema:
+    by = schema.get(DISCRIMINATOR)
+    members = schema.get("dependentSchemas", {}).get(by, {}).get("anyOf")
     if not (by and members) or not all("$ref" not in m and _tags(m, by, document) for m in members):
-        return document
+        return schema
     # The publisher knows a closed member by a literal `false`.
     rest = "additionalProperties"
     declared = [m | {rest: False} if is_nothing(m.get(rest, {})) else m for m in members]
     try:
         served = Publisher({}).union_input({"anyOf": declared}, by)
     except TooLarge:
-        return document
-    if assertions(_without_booleans(served)) != assertions(root):
-        return document
-    return Document({"anyOf": members, DISCRIMINATOR: by} | notes_of(root), document.defs)
+        return schema
+    if assertions(_without_booleans(served)) != assertions(schema):
+        return schema
+    return {"anyOf": members, DISCRIMINATOR: by} | annotations(schema)
 
 
 def _without_booleans(schema: Schema) -> Schema:
@@ -51,27 +54,25 @@ def loosen(document: Document) -> Document:
 
 
 def discriminator(schema: Schema, document: Document) -> str | None:
-    """A field whose value tells all the members of an `anyOf` apart."""
-    members = _leaves(schema, document)
-    for by in (schema.get(DISCRIMINATOR), *members[0].get("required", ())):
-        tags = [_tags(member, by, document) for member in members] if by else [[]]
-        if all(tags) and len({tag for own in tags for tag in own}) == sum(map(len, tags)):
-            return str(by)
-    return None
+    """Returns a field whose value tells all the members of an `anyOf` apart."""
+    members = leaves(schema, document)
+    names = filter(None, (schema.get(DISCRIMINATOR), *members[0].get("required", ())))
+    return unions.discriminator(members, names, lambda member, by: _tags(member, by, document))
 
 
-def _leaves(schema: Schema, document: Document) -> list[Schema]:
+def leaves(schema: Schema, document: Document) -> list[Schema]:
+    """Returns the members of a union at any depth, with references followed."""
     schema = document.target(schema)
     if assertions(schema).keys() - {DISCRIMINATOR} != {"anyOf"}:
         return [schema]
-    return [leaf for member in schema["anyOf"] for leaf in _leaves(member, document)]
+    return [leaf for member in schema["anyOf"] for leaf in leaves(member, document)]
 
 
-def _tags(member: Schema, by: str, document: Document) -> list[str]:
+def _tags(member: Schema, by: str, document: Document) -> list[str | int]:
     if member.get("type") != "object" or by not in member.get("required", ()):
         return []
     values = document.target(member.get("properties", {}).get(by, {})).get("enum", [])
-    return list(map(json.dumps, values)) if all(isinstance(v, str | int) for v in values) else []
+    return list(values) if all(isinstance(v, str | int) for v in values) else []
 
 
 def _disjoint(one: Schema, other: Schema, document: Document, depth: int) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from actionspec.schema.validate import validator
-from actionspec.schema.walk import Schema, resolve
+from actionspec.schema.walk import DISCRIMINATOR, HOLD_LIST, HOLD_MAP, HOLD_ONE, Schema, resolve
 from actionspec.text.jsontext import cut
 
 from .. import names
@@ -16,14 +16,13 @@ from ..graph import self_defined
 from ..spec.definitions import CONSTRAINS, meant_format
 from ..spec.drafts import UNSTATED, draft_of, respell
 from ..spec.language import CONSTRAINTS
-from ..spec.publish import DISCRIMINATOR
 from .document import DEFS, NOTHING, Document, Note, Path
 from .simplify import types_of
 
-_ONE = {"items", "contains", "additionalProperties", "propertyNames", "not", "if", "then", "else"}
-_ONE |= {"unevaluatedItems", "unevaluatedProperties"}
-_LIST = {"anyOf", "oneOf", "allOf", "prefixItems"}
-_MAP = {"properties", "patternProperties", "dependentSchemas"}
+ONE = HOLD_ONE - {"contentSchema"}
+LIST = HOLD_LIST
+MAP = HOLD_MAP - {"$defs", "definitions"}
+"""The keywords whose subschemas judge a value: one subschema, a list of them, or a map."""
 _PLAIN = {*CONSTRAINTS, "type", "enum", "required", "dependentRequired", DISCRIMINATOR}
 _PLAIN |= {"minProperties", "maxProperties", "minContains", "maxContains"}
 _PLAIN |= {"title", "description", "default", "examples", "deprecated"}
@@ -81,7 +80,7 @@ class _Upgrader:
         self.paths[id(value)], self.resources[id(value)] = path, resource
         if _reference(value) is not None:
             yield value
-        of_names = bool(path) and path[-1] in (*_MAP, *_HOMES, "dependencies")
+        of_names = bool(path) and path[-1] in (*MAP, *_HOMES, "dependencies")
         for key, item in value.items():
             if of_names or key not in _DATA:
                 yield from self.index(item, (*path, key), resource)
@@ -106,7 +105,7 @@ class _Upgrader:
             self.note(path, "is not a schema, so it accepts any value")
             return {}
         path = self.paths.get(id(value), path)
-        nests = value.keys() & {*_ONE, *_LIST, *_MAP, "enum"} or _reference(value) is not None
+        nests = value.keys() & {*ONE, *LIST, *MAP, "enum"} or _reference(value) is not None
         declared = len(path) > 1 and path[-2] in _HOMES
         if id(value) not in self.targets or not (nests or declared):
             return self.content(value, path)
@@ -117,7 +116,7 @@ class _Upgrader:
         return {"$ref": DEFS + self.names[id(value)]}
 
     def name(self, path: Path, declared: bool) -> str:
-        steps = [s for s in path if isinstance(s, str) and s not in {*_ONE, *_LIST, *_MAP}]
+        steps = [s for s in path if isinstance(s, str) and s not in {*ONE, *LIST, *MAP}]
         word = str(path[-1]) if declared else steps[-1] if steps else self.root_name
         suffix = "Item" if not declared and path[-1:] == ("items",) else ""
         return type_name(word + suffix)
@@ -137,11 +136,11 @@ class _Upgrader:
         schema: Schema = {}
         for key, value in respell(written, self.draft, lambda text: self.note(path, text)).items():
             here = (*path, key)
-            if key in _ONE and isinstance(value, dict | bool):
+            if key in ONE and isinstance(value, dict | bool):
                 schema[key] = self.schema(value, here)
-            elif key in _LIST and isinstance(value, list) and value:
+            elif key in LIST and isinstance(value, list) and value:
                 schema[key] = [self.schema(v, (*here, n)) for n, v in enumerate(value)]
-            elif key in _MAP and isinstance(value, dict):
+            elif key in MAP and isinstance(value, dict):
                 schema[key] = {k: self.schema(v, (*here, k)) for k, v in value.items()}
             elif key not in _SPENT and not (key in _REFERENCES and value == reference):
                 if reason := _flaw(key, value):
@@ -173,7 +172,7 @@ def _reference(schema: Schema) -> str | None:
 
 def _flaw(key: str, value: Any) -> str | None:
     """Why a keyword that holds no subschema cannot be kept."""
-    if key not in {*_PLAIN, *_ONE, *_LIST, *_MAP}:
+    if key not in {*_PLAIN, *ONE, *LIST, *MAP}:
         return "a spec has no place for it, and it checks nothing"
     try:
         json.dumps(value, allow_nan=False)

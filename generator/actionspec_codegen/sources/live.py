@@ -17,9 +17,10 @@ from mcp.client.oauth import BearerAuth, OAuthError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
-from .tool_list import SourceError, Tool, listed_tools
+from .errors import SourceError
+from .tool_list import Listing, Tool, listed_tools
 
 _MOST_PAGES = 10_000
 _LAST_WORDS = 400
@@ -29,7 +30,18 @@ for _logger in ("mcp", "client"):
     logging.getLogger(_logger).addHandler(logging.NullHandler())
 
 
-def over_stdio(command: str, timeout: float) -> list[Tool]:
+def fetch_listing(
+    *, url: str | None = None, command: str | None = None, timeout: float = 30
+) -> Listing:
+    """Returns every page of a running server's tools, as it sent them, within `timeout` seconds."""
+    if url is not None and command is None:
+        return _over_http(url, timeout)
+    if command is not None and url is None:
+        return _over_stdio(command, timeout)
+    raise SourceError("give either a URL or a command")
+
+
+def _over_stdio(command: str, timeout: float) -> Listing:
     try:
         words = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
     except ValueError as error:
@@ -48,7 +60,7 @@ def over_stdio(command: str, timeout: float) -> list[Tool]:
             raise SourceError(f"{cause}; its stderr ends: {said}" if said else cause) from None
 
 
-def over_http(url: str, timeout: float) -> list[Tool]:
+def _over_http(url: str, timeout: float) -> Listing:
     # The userinfo and the query may hold a secret, which must not reach a CI log.
     origin = re.sub(r"(?<=//)[^/]*@|[?#].*", "", url)
     try:
@@ -66,7 +78,7 @@ def over_http(url: str, timeout: float) -> list[Tool]:
         auth = BearerAuth(token) if token else None
         return httpx2.AsyncClient(auth=auth, timeout=None, event_hooks={"response": [watch]})
 
-    async def read() -> list[Tool]:
+    async def read() -> Listing:
         if origin.rstrip("/").endswith("/sse"):
             return await _list(sse_client(url, httpx_client_factory=connect), origin, timeout)
         async with connect() as http:
@@ -85,7 +97,7 @@ def over_http(url: str, timeout: float) -> list[Tool]:
         raise SourceError(message) from None
 
 
-async def _list(transport: Transport, origin: str, timeout: float) -> list[Tool]:
+async def _list(transport: Transport, origin: str, timeout: float) -> Listing:
     tools: list[Tool] = []
 
     async def keep(message: Any, call_next: Callable[[Any], Awaitable[Any]]) -> Any:
@@ -100,12 +112,21 @@ async def _list(transport: Transport, origin: str, timeout: float) -> list[Tool]
     with anyio.fail_after(timeout):
         async with Client(transport, middleware=[keep]) as client:
             page = await client.list_tools()
-            while cursor := page.next_cursor:
+            while (cursor := page.next_cursor) is not None:
                 if cursor in cursors or len(cursors) == _MOST_PAGES:
                     raise SourceError(f"the pages of {origin} never end: its cursors loop")
                 cursors.add(cursor)
                 page = await client.list_tools(cursor=cursor)
-    return tools
+            return Listing(tools, _about(client), tuple(_as_json(client.server_capabilities)))
+
+
+def _about(client: Client) -> dict[str, Any]:
+    said = _as_json(client.server_info) | {"instructions": client.instructions}
+    return {key: value for key, value in said.items() if value}
+
+
+def _as_json(model: BaseModel | None) -> dict[str, Any]:
+    return model.model_dump(mode="json", by_alias=True, exclude_none=True) if model else {}
 
 
 def _cause(error: BaseException, origin: str, timeout: float) -> str:

@@ -1,28 +1,31 @@
 """The tools in a `tools/list` answer, from a file or a running server."""
 
-import json
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from ..diagnostics import printable
+from .data import parse_data
+from .errors import SourceError as SourceError  # noqa: PLC0414
 
 Tool: TypeAlias = dict[str, Any]
 
 
-class SourceError(Exception):
-    """Why the tools cannot be had or used, in one line."""
+@dataclass(frozen=True)
+class Listing:
+    """A server's tools and, if it was running, what it said about itself."""
 
-    def __init__(self, message: str) -> None:
-        super().__init__(printable(message))
+    tools: list[Tool]
+    server: dict[str, Any] = field(default_factory=dict)
+    """Its name, version, instructions and so on, under the keys of a spec's `server`."""
+    capabilities: tuple[str, ...] = ()
 
 
 def parse_tools(data: bytes, origin: str) -> list[Tool]:
-    """A bare list, `{"tools": [...]}` or a whole JSON-RPC reply. Duplicates are kept."""
-    try:
-        answer = json.loads(data)
-    except ValueError as error:
-        raise SourceError(f"{origin} is not JSON: {error}") from None
-    except RecursionError:
-        raise SourceError(f"{origin} is nested too deeply") from None
+    """Returns the tools in a file. Duplicates are kept."""
+    return tools_in(parse_data(data, origin), origin)
+
+
+def tools_in(answer: Any, origin: str) -> list[Tool]:
+    """Returns the tools in a bare list, in `{"tools": [...]}` or in a whole JSON-RPC reply."""
     if isinstance(answer, dict) and "tools" not in answer:
         if isinstance(failure := answer.get("error"), dict):
             raise SourceError(f"{origin} holds an error reply: {failure.get('message')}")
@@ -33,15 +36,11 @@ def parse_tools(data: bytes, origin: str) -> list[Tool]:
 def fetch_tools(
     *, url: str | None = None, command: str | None = None, timeout: float = 30
 ) -> list[Tool]:
-    """Every page of a running server's tools, as it sent them. `timeout` covers all of it."""
+    """Returns the tools of a running server."""
     # The SDK is slow to import, and reading a file does not need it.
-    from .live import over_http, over_stdio
+    from .live import fetch_listing
 
-    if url is not None and command is None:
-        return over_http(url, timeout)
-    if command is not None and url is None:
-        return over_stdio(command, timeout)
-    raise SourceError("give either a URL or a command")
+    return fetch_listing(url=url, command=command, timeout=timeout).tools
 
 
 def listed_tools(tools: object, origin: str) -> list[Tool]:

@@ -1,61 +1,48 @@
-"""A list of tools as the text of a spec."""
+"""A list of tools as a spec."""
 
 import json
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from actionspec.schema.part import Part
+from actionspec.text.spelling import words
+
 from ... import names
-from ...diagnostics import SpecError, printable
 from ...normalise.close import close
 from ...normalise.document import Note, Path, is_nothing
 from ...normalise.samples import check_samples
 from ...normalise.simplify import simplify
 from ...normalise.unions import loosen, unwrap_served
 from ...normalise.upgrade import type_name, upgrade
-from ...sources.tool_list import SourceError, Tool, listed_tools
-from ...spec import Spec, read_spec
+from ...sources.data import without_surrogates
+from ...sources.errors import SourceError
+from ...sources.tool_list import Listing, Tool, listed_tools
 from ...spec.language import ACTION_NAME
+from ..draft import Draft, Imported, distinct_action_names
 from ..shorten import Definition, NamedTypes, Shortener
-from ..yaml_text import dump
-from .hints import hints
+from .hints import hints, server_keys
 
-_HEADER = """\
-# Imported from a tools/list answer. Each input, and each object that declares fields, is closed
-# unless the original stated `additionalProperties`. Review every `caller` and `readOnly`.
-
-"""
-_SURROGATE = re.compile("[\ud800-\udfff]")
-
-
-@dataclass(frozen=True)
-class Imported:
-    text: str
-    """The spec, which passes every check of a build."""
-    paths: Mapping[str, Path]
-    """Where in its tool each note's subject stands."""
-    spec: Spec
-    """The text, once read and checked."""
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """What was dropped or changed, each as `<tool>: <path>: <what>`."""
-        return tuple(self.paths)
+_COMMENT = """\
+Imported from a tools/list answer. Each input, and each object that declares fields, is closed
+unless the original stated `additionalProperties`. Review every `caller` and `readOnly`."""
+_VERBS = {"get", "list", "create", "update", "delete", "add", "remove", "set", "search", "find"}
 
 
 def import_tools(tools: Sequence[Tool], *, name: str, caller: str = "authenticated") -> Imported:
-    """Raises SourceError where no spec is possible."""
-    if not listed_tools(list(tools), "the list"):
+    """Returns the spec of a list of tools, as one file. Raises SourceError if none is possible."""
+    return draft_from_listing(Listing(list(tools)), name, caller).finish(name)
+
+
+def draft_from_listing(listing: Listing, name: str, caller: str) -> Draft:
+    if not (tools := listed_tools(listing.tools, "the list")):
         raise SourceError("there are no tools to import")
-    types = NamedTypes()
-    actions = {}
-    notes: dict[str, Path] = {}
+    draft = Draft(_COMMENT, {"name": name})
+    draft.server |= server_keys(listing, _notes_about("the server", draft))
     for tool, action in zip(tools, _action_names([tool["name"] for tool in tools]), strict=True):
-
-        def note(path: Path, text: str, tool: str = tool["name"]) -> None:
-            notes[printable(f"{tool}: {'/'.join(map(str, path))}: {text}")] = path
-
+        draft.labels[action] = tool["name"]
+        note = _notes_about(tool["name"], draft)
         if action != tool["name"]:
             clash = re.fullmatch(ACTION_NAME, tool["name"])
             reason = (
@@ -63,47 +50,64 @@ def import_tools(tools: Sequence[Tool], *, name: str, caller: str = "authenticat
             )
             note(("name",), f"renamed to `{action}`, since {reason}")
         try:
-            actions[action] = _action(_own_copy(tool, note), action, caller, types, note)
+            draft.actions[action] = _action(
+                _own_copy(tool, note), action, caller, draft.types, note
+            )
         except RecursionError:
-            raise SourceError(f"the tool `{tool['name']}` is nested too deeply") from None
-    named = {"types": dict(sorted(types.definitions.items()))} if types.definitions else {}
-    text = _HEADER + dump({"server": {"name": name}, **named, "actions": actions})
-    try:
-        spec = read_spec(name, {name: text.encode()})
-    except SpecError as error:
-        first = error.diagnostics[0]
-        above = first.place.file.lines[: first.place.line]
-        owners = [line.split(":")[0].strip() for line in above if re.match(r"  \S", line)]
-        where = f" (at `{owners[-1]}`)" if owners else ""
-        raise SourceError(f"no spec can hold these tools{where}: {first.message}") from None
-    return Imported(text, notes, spec)
+            draft.leave_out(action, "it is nested too deeply")
+    draft.files = _file_stems(list(draft.actions))
+    return draft
+
+
+def advice(imported: Imported) -> Iterator[str]:
+    """Names the keys that would keep habits of the old server which its tools do not show."""
+    actions = imported.spec.contract.actions.values()
+    if untyped := sum(action.output == {} for action in actions):
+        yield (
+            f"{untyped} of {len(actions)} tools have no outputSchema, so they have `success: any`; "
+            "where the old server answered with plain text, `success: text` keeps that"
+        )
+    fields = (field for action in actions for field in Part(action.input).fields.values())
+    if any({"array", "object"} & set(m.types or ()) for f in fields for m in f.alternatives):
+        yield (
+            "if the old server took a string of JSON for a list or an object, as those made with "
+            "the Python SDK do, `repairArguments: true` under `server` keeps that"
+        )
+
+
+def _notes_about(subject: str, draft: Draft) -> Note:
+    def note(path: Path, text: str) -> None:
+        draft.note(f"{subject}: {'/'.join(map(str, path))}: {text}", path)
+
+    return note
 
 
 def _own_copy(tool: Tool, note: Note) -> Tool:
-    """A copy in which no mapping stands twice, and all text can be written as UTF-8."""
-    text, count = _SURROGATE.subn("\ufffd", json.dumps(tool, ensure_ascii=False))
-    if count:
+    """Returns a copy in which no mapping stands twice, and all text can be written as UTF-8."""
+    copy: Tool = without_surrogates(tool)
+    if json.dumps(copy) != json.dumps(tool):
         note(("*",), "replaced unpaired surrogates with U+FFFD")
-    return dict(json.loads(text))
+    return copy
 
 
 def _action_names(wanted: list[str]) -> list[str]:
-    given: dict[int, str] = {}
-    taken: set[str] = set()
     # A valid name is not to be taken by what an invalid one turns into.
-    for index in sorted(range(len(wanted)), key=lambda i: not re.fullmatch(ACTION_NAME, wanted[i])):
-        name = stem = re.sub(r"[^A-Za-z0-9_.-]+", "_", wanted[index])[:128] or "tool"
-        number = 1
-        while (spellings := _spellings(name)) & taken:
-            number += 1
-            name = f"{stem[:120]}_{number}"
-        taken |= spellings
-        given[index] = name
+    order = sorted(range(len(wanted)), key=lambda i: not re.fullmatch(ACTION_NAME, wanted[i]))
+    valid = [re.sub(r"[^A-Za-z0-9_.-]+", "_", wanted[i])[:128] or "tool" for i in order]
+    given = dict(zip(order, distinct_action_names(valid, 128), strict=True))
     return [given[index] for index in range(len(wanted))]
 
 
-def _spellings(name: str) -> set[str]:
-    return {f"{names.function_name(name)}.py", f"{names.file_key(name)}.json"}
+def _file_stems(actions: list[str]) -> dict[str, str]:
+    """Groups tools by the first word of their names that is no verb, and that not all share."""
+    split = {action: [word.lower() for word in words(action)] for action in actions}
+    uses = Counter(word for own in split.values() for word in set(own))
+    idle = _VERBS | {word for word, count in uses.items() if count > 0.9 * len(actions)}
+    stems = {a: next((w for w in own if w not in idle), "") for a, own in split.items()}
+    known = set(stems.values())
+    stems = {a: s[:-1] if s.endswith("s") and s[:-1] in known else s for a, s in stems.items()}
+    sizes = Counter(stems.values())
+    return {action: stem for action, stem in stems.items() if sizes[stem] > 1}
 
 
 def _action(tool: Tool, name: str, caller: str, types: NamedTypes, note: Note) -> dict[str, Any]:

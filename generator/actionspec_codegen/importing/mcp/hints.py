@@ -1,14 +1,17 @@
-"""Everything that a tool says besides its name and its schemas, as keys of an action."""
+"""What a tool says besides its name and schemas, and what a server says, as keys of a spec."""
 
 import json
 from typing import Any
 
 from ...normalise.document import Note
-from ...sources.tool_list import Tool
+from ...sources.data import without_surrogates
+from ...sources.tool_list import Listing, Tool
 
 _HINTS = {f"{key}Hint": key for key in ("readOnly", "destructive", "idempotent", "openWorld")}
 _KNOWN = {"name", "title", "description", "inputSchema", "outputSchema"}
 _KNOWN |= {"annotations", "icons", "_meta"}
+_ABOUT = ("name", "version", "title", "description", "instructions", "websiteUrl")
+_NOT_IMPORTED = ("resources", "prompts", "completions", "tasks", "extensions")
 _NO_PLACE = "dropped: a spec has no place for it"
 _DEPRECATED = "actionspec/deprecated"
 
@@ -40,9 +43,23 @@ def hints(tool: Tool, caller: str, note: Note) -> dict[str, Any]:
     except ValueError:
         note(("_meta",), "dropped: it holds a number that JSON cannot")
         meta = {}
-    listed = enumerate(_of_kind(tool, "icons", list, note) or ())
+    return action | _icons(tool, note) | ({"meta": meta} if meta else {})
+
+
+def server_keys(listing: Listing, note: Note) -> dict[str, Any]:
+    """Returns what a running server said about itself, and notes what a spec does not take over."""
+    said = without_surrogates(listing.server)
+    keys: dict[str, Any] = {key: text for key in _ABOUT if (text := _text(said.get(key)))}
+    for offer in listing.capabilities:
+        if offer in _NOT_IMPORTED:
+            note(("capabilities", offer), "left behind, since only tools are imported")
+    return keys | _icons(said, note)
+
+
+def _icons(holder: dict[str, Any], note: Note) -> dict[str, Any]:
+    listed = enumerate(_of_kind(holder, "icons", list, note) or ())
     icons = [icon for number, each in listed if (icon := _icon(each, number, note))]
-    return action | ({"icons": icons} if icons else {}) | ({"meta": meta} if meta else {})
+    return {"icons": icons} if icons else {}
 
 
 def _icon(icon: Any, number: int, note: Note) -> dict[str, Any] | None:

@@ -1,0 +1,226 @@
+"""The schemas of an API description as plain JSON Schema, with its components as `$defs`."""
+
+import json
+import re
+from collections.abc import Callable
+from pathlib import PurePosixPath
+from typing import Any
+from urllib.parse import unquote
+
+from actionspec.schema.walk import DISCRIMINATOR, Schema
+
+from ... import names
+from ...normalise.document import DEFS, NOTHING
+from ...normalise.upgrade import LIST, MAP, ONE, type_name
+from ...sources.descriptions import Description
+from ...sources.errors import SourceError
+from .prose import plain
+
+MAX_LEVELS = 60
+
+_TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
+_TYPE_HABITS = {"int": "integer", "long": "integer", "bool": "boolean", "file": "string"}
+_TYPE_HABITS |= {"float": "number", "double": "number"}
+_DROPPED = {"xml", "externalDocs", "$schema", "$id", "id", "$anchor", "$comment", "$defs", "title"}
+_DROPPED |= {"definitions", "readOnly", "writeOnly", "nullable", "discriminator", "example"}
+_DROPPED |= {"collectionFormat", "contentEncoding", "contentMediaType", "contentSchema", "$ref"}
+_BESIDE_A_REFERENCE = {"description", "default", "deprecated", "examples"}
+"""Before 3.1, keys beside a `$ref` count for nothing. These can do no harm, so they stay."""
+_HOMES = {"components", "schemas", "definitions", "$defs", "properties", "paths", "schema"}
+_HOMES |= {"content", "application/json", *LIST}
+
+
+class Translator:
+    """Translates the schemas of requests, or those of answers, and collects what they refer to.
+
+    A field that only travels the other way, such as a `readOnly` one in a request, gets a schema
+    that accepts nothing. That survives the merging of `allOf`, after which it can be removed.
+    """
+
+    def __init__(
+        self,
+        description: Description,
+        note: Callable[[str], None],
+        *,
+        requests: bool,
+        beside: "Translator | None" = None,
+    ) -> None:
+        """With `beside`, both translators share one `defs`."""
+        self.api, self.note, self.requests = description, note, requests
+        self.defs: dict[str, Schema] = beside.defs if beside else {}
+        self._names: dict[int, str] = {}
+        self._waiting: list[tuple[str, Any]] = []
+
+    def translate(self, written: Any) -> Schema:
+        """Returns one schema, and adds each component that it needs to `defs`."""
+        schema = self._schema(written, 0)
+        while self._waiting:
+            name, component = self._waiting.pop()
+            self.defs[name] = self._schema(component, 0)
+        return schema
+
+    def _schema(self, written: Any, level: int) -> Schema:
+        if not isinstance(written, dict):
+            return NOTHING if written is False else {}
+        if level > MAX_LEVELS:
+            self.note(f"a schema has more than {MAX_LEVELS} levels; the deeper ones take any value")
+            return {}
+        schema = self._own_keywords(written)
+        if isinstance(reference := written.get("$ref"), str):
+            if self.api.version != "3.1":
+                schema = {key: schema[key] for key in schema if key in _BESIDE_A_REFERENCE}
+            schema = self._with_parts(schema, level) | self._reference(reference)
+        else:
+            schema = self._with_parts(schema, level)
+        if self.requests and written.get("discriminator"):
+            schema = self._discriminated(schema, written)
+        if written.get("nullable") is True or written.get("x-nullable") is True:
+            said = {key: schema.pop(key) for key in _BESIDE_A_REFERENCE if key in schema}
+            return {"anyOf": [schema, {"type": "null"}]} | said if schema else said
+        return schema
+
+    def _own_keywords(self, written: Schema) -> Schema:
+        schema = {k: v for k, v in written.items() if k not in _DROPPED and k[:2] != "x-"}
+        schema.pop("description", None)
+        if DISCRIMINATOR in written:
+            schema[DISCRIMINATOR] = written[DISCRIMINATOR]
+        if text := plain(self.api.text(written.get("description")) or _label(written)):
+            schema["description"] = text
+        if not isinstance(schema.get("examples"), list):
+            schema.pop("examples", None)
+            schema |= {"examples": [written["example"]]} if "example" in written else {}
+        if kinds := _types(schema):
+            schema["type"] = kinds[0] if len(kinds) == 1 else kinds
+        else:
+            schema.pop("type", None)
+        if written.get("type") == "file" or _is_raw_file(written):
+            schema |= {"type": "string", "format": "binary"}
+        if kinds == ["string"] and isinstance(values := schema.get("enum"), list):
+            # In YAML, authors forget the quotes around `1` and `true`.
+            schema["enum"] = [json.dumps(v) if isinstance(v, int | float) else v for v in values]
+        return schema
+
+    def _with_parts(self, schema: Schema, level: int) -> Schema:
+        """Translates the subschemas. A keyword of the wrong shape is dropped."""
+        whole: Schema = {}
+        for key, value in schema.items():
+            if key in ONE and isinstance(value, dict | bool):
+                whole[key] = self._schema(value, level + 1)
+            elif key in (*LIST, "items") and isinstance(value, list):
+                whole[key] = [self._schema(member, level + 1) for member in value]
+            elif key in MAP and isinstance(value, dict):
+                whole[key] = {
+                    name: NOTHING if self._is_one_way(part) else self._schema(part, level + 1)
+                    for name, part in self._fields(value).items()
+                }
+            elif key not in (*ONE, *LIST, *MAP):
+                whole[key] = value
+        return whole
+
+    def _fields(self, properties: Schema) -> Schema:
+        """Some documents give a whole map of fields by reference."""
+        try:
+            return self.api.mapping(properties)
+        except SourceError as error:
+            self.note(f"{error}, so those fields are missing")
+            return {}
+
+    def _is_one_way(self, field: Any) -> bool:
+        marker = "readOnly" if self.requests else "writeOnly"
+        try:
+            keys = self.api.mapping(field)
+            parts = map(self.api.mapping, self.api.items(keys.get("allOf")))
+            stated = (part[marker] for part in (keys, *parts) if marker in part)
+            return next(stated, False) is True
+        except SourceError:
+            return False
+
+    def _reference(self, reference: str) -> Schema:
+        try:
+            component = self.api.lookup(reference)
+        except SourceError as error:
+            self.note(f"{error}; what refers to it takes any value")
+            return {}
+        if id(component) not in self._names:
+            name = self._names[id(component)] = names.unused(_name(reference), self.defs)
+            self.defs[name] = {}
+            self._waiting.append((name, component))
+        return {"$ref": DEFS + self._names[id(component)]}
+
+    def _discriminated(self, schema: Schema, written: Schema) -> Schema:
+        """Says in JSON Schema what a `discriminator` means for a request."""
+        hint = written["discriminator"]
+        by = hint.get("propertyName") if isinstance(hint, dict) else hint
+        key = next((key for key in ("oneOf", "anyOf") if isinstance(written.get(key), list)), None)
+        if key is None:
+            # This is a base class, and a request may hold the fields of any of its subclasses.
+            return {"additionalProperties": {}} | schema
+        if not isinstance(by, str) or not isinstance(hint, dict) or key not in schema:
+            return schema
+        try:
+            tags = [self._tags(member, by, hint) for member in written[key]]
+        except SourceError:
+            return schema
+        members = [
+            {"allOf": [member, {"properties": {by: {"enum": own}}, "required": [by]}]}
+            if own
+            else member
+            for member, own in zip(schema[key], tags, strict=True)
+        ]
+        return schema | {key: members, DISCRIMINATOR: by}
+
+    def _tags(self, member: Any, by: str, hint: Schema) -> list[str]:
+        """The values of `by` that choose a member, unless the member states them itself."""
+        if not isinstance(member, dict) or not isinstance(reference := member.get("$ref"), str):
+            return []
+        target = self.api.lookup(reference)
+        own_name = reference.rpartition("/")[2]
+        mapped = [
+            tag
+            for tag, to in self.api.mapping(hint.get("mapping")).items()
+            if to == own_name
+            or (re.search("[#/.]", str(to)) and self.api.lookup(str(to)) is target)
+        ]
+        keys = self.api.mapping(target)
+        field = self.api.mapping(self.api.mapping(keys.get("properties")).get(by))
+        stated = [field["const"]] if "const" in field else self.api.items(field.get("enum"))
+        if field.get("type", "string") != "string" or not (mapped or field):
+            return []
+        if stated and by in self.api.items(keys.get("required")) and len(stated) <= len(mapped):
+            return []
+        tags = mapped or [own_name]
+        return [tag for tag in tags if tag in stated] if stated else tags
+
+
+def _types(schema: Schema) -> list[str]:
+    """The stated types. Authors often leave out `type` beside `properties` or `items`."""
+    stated = schema.get("type")
+    if stated is None and not schema.keys() & {"anyOf", "oneOf"}:
+        return ["object"] if "properties" in schema else ["array"] if "items" in schema else []
+    listed = stated if isinstance(stated, list) else [stated] if stated else []
+    kinds = ["null" if kind is None else str(kind).lower() for kind in listed]
+    kinds = [_TYPE_HABITS.get(kind, kind) for kind in kinds]
+    return kinds if all(kind in _TYPES for kind in kinds) else []
+
+
+def _is_raw_file(written: Schema) -> bool:
+    """Whether it is OpenAPI 3.1's way to say `format: binary`."""
+    media_type = written.get("contentMediaType")
+    is_raw = media_type == "application/octet-stream" and "contentEncoding" not in written
+    return is_raw or (written.get("contentEncoding") == "binary")
+
+
+def _label(written: Schema) -> str:
+    """The title of a member of an enum is all that explains its value."""
+    return str(written.get("title", "")) if "const" in written else ""
+
+
+def _name(reference: str) -> str:
+    address, _, pointer = unquote(reference).partition("#")
+    steps = [step.replace("~1", "/") for step in pointer.split("/") if step]
+    if len(steps) == 3 and steps[0] == "components":
+        return type_name(steps[2])
+    words = [step for step in steps[:-1] if step not in _HOMES] + steps[-1:]
+    if not steps or steps[0] in ("properties", *LIST):
+        words.insert(0, PurePosixPath(address).stem)
+    return type_name(" ".join(words[-3:]))

@@ -1,0 +1,43 @@
+"""Which of an operation's media types to use, and how a body of that type is written."""
+
+from collections.abc import Collection
+from typing import Literal, TypeAlias
+
+Encoding: TypeAlias = Literal["json", "form", "multipart", "text", "binary"]
+
+USUAL: dict[Encoding, str] = {
+    "json": "application/json",
+    "form": "application/x-www-form-urlencoded",
+    "multipart": "multipart/form-data",
+    "text": "text/plain",
+    "binary": "application/octet-stream",
+}
+"""The usual media type of each encoding, from the most preferred to the least."""
+
+
+def bare(media_type: str) -> str:
+    """Returns a media type without its parameters, in lower case."""
+    return media_type.partition(";")[0].strip().lower()
+
+
+def encoding_of(media_type: str) -> Encoding:
+    name = bare(media_type)
+    if name.startswith("image/"):
+        return "binary"
+    if name.endswith(("ndjson", "xml", "yaml", "jsonl", "javascript", "graphql", "sql", "jwt")):
+        return "text"
+    if name.endswith("json"):
+        return "json"
+    if name.startswith("text/"):
+        return "text"
+    return next((encoding for encoding, usual in USUAL.items() if usual == name), "binary")
+
+
+def preferred(media_types: Collection[str]) -> str:
+    """Returns the media type that suits a tool best. Of equals, the first one wins."""
+
+    def rank(media_type: str) -> tuple[int, bool]:
+        encoding = encoding_of(media_type)
+        return list(USUAL).index(encoding), bare(media_type) != USUAL[encoding]
+
+    return min(media_types, key=rank)

@@ -1,0 +1,45 @@
+"""The descriptions in an API document, as a model should read them."""
+
+import html
+import json
+import re
+from typing import Any
+
+_TAG = re.compile(
+    r"</?(p|br|code|a|em|strong|b|i|ul|ol|li|span|div)(?:\s[^<>]*)?/?>", re.IGNORECASE
+)
+_AS_MARKDOWN = {"p": "\n\n", "div": "\n\n", "br": "\n", "code": "`", "ul": "\n", "ol": "\n"}
+_LINK = re.compile(r"\[([^\[\]]+)\]\([^()\s]*\)")
+_SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<=\S)[.!?](?=\s+[^a-z\s])|(?=\n\s*\n)")
+_LONGEST_SENTENCE = 200
+
+
+def plain(text: str) -> str:
+    """Returns the text without HTML markup, and without space at the ends of its lines."""
+
+    def replacement(tag: re.Match[str]) -> str:
+        return "\n- " if tag[0].lower() == "<li>" else _AS_MARKDOWN.get(tag[1].lower(), "")
+
+    if re.search(r"</\w+>|<br", text) and _TAG.search(text):
+        text = html.unescape(_TAG.sub(replacement, text))
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(map(str.rstrip, text.split("\n")))).strip()
+
+
+def first_sentence(text: str) -> str:
+    end = _SENTENCE_END.search(text)
+    sentence = " ".join(_LINK.sub(r"\1", text[: end.end()] if end else text).split())
+    if len(sentence) > _LONGEST_SENTENCE:
+        return sentence[:_LONGEST_SENTENCE].rpartition(" ")[0] + "…"
+    return sentence
+
+
+def sentences(*texts: str) -> str:
+    """Joins the texts that are not empty, with a full stop after each that another follows."""
+    *others, last = [text for text in texts if text] or [""]
+    return " ".join([*(t if t[-1] in ".!?…:" else f"{t}." for t in others), last])
+
+
+def spelled(value: Any) -> str:
+    """Returns a JSON value as it reads in a sentence."""
+    simple = isinstance(value, str) and re.fullmatch(r"[\w./:+-]+", value)
+    return value if simple else json.dumps(value, ensure_ascii=False)

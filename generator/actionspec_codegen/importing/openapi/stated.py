@@ -1,0 +1,81 @@
+"""Each operation's request and answer as JSON Schema 2020-12, as the document states them."""
+
+from dataclasses import dataclass
+
+from actionspec.schema.walk import Schema
+
+from ...normalise.document import Document, ignore
+from ...normalise.upgrade import upgrade
+from ...sources.descriptions import Description
+from .dialect import Translator
+from .inputs import without_impossible_fields
+from .operations import PLACES, Operation, read_operations
+from .request import sent_parameters
+
+
+@dataclass(frozen=True)
+class StatedOperation:
+    """An operation with its schemas, whose references name the `defs` of its `Stated`."""
+
+    id: str
+    method: str
+    path: str
+    deprecated: bool
+    request: Schema
+    """An object with those of `path`, `query`, `header`, `cookie` and `body` that it has."""
+    answer: Schema | None
+    """Any of its successful JSON answers, or None if it has none."""
+    operation: Operation
+    """The rest of what the document says, such as styles, media types and security."""
+
+
+@dataclass(frozen=True)
+class Stated:
+    """The operations of an API description. Nothing in their schemas is closed or loosened."""
+
+    operations: list[StatedOperation]
+    defs: dict[str, Schema]
+
+    def alone(self, schema: Schema) -> Schema:
+        """Returns the schema with the `$defs` that it needs."""
+        return Document(schema, self.defs).alone(schema)
+
+
+def stated_operations(description: Description) -> Stated:
+    """Returns every operation. One that cannot be read has a `problem`, and an empty request."""
+    operations = read_operations(description)
+    requests = Translator(description, lambda text: None, requests=True)
+    answers = Translator(description, lambda text: None, requests=False, beside=requests)
+    schemas: dict[str, Schema] = {}
+    for number, operation in enumerate(operations):
+        schemas[f"request {number}"] = _request(operation, requests)
+        if bodies := [answers.translate(content.schema) for content in operation.json_answers]:
+            schemas[f"answer {number}"] = bodies[0] if len(bodies) == 1 else {"anyOf": bodies}
+    whole = upgrade({"properties": schemas, "$defs": requests.defs}, "Root", ignore)
+    document = without_impossible_fields(whole)
+    found = document.root["properties"]
+    stated = [
+        StatedOperation(
+            o.id, o.method, o.path, o.deprecated, found[f"request {n}"], found.get(f"answer {n}"), o
+        )
+        for n, o in enumerate(operations)
+    ]
+    return Stated(stated, document.defs)
+
+
+def _request(operation: Operation, translator: Translator) -> Schema:
+    parameters = sent_parameters(operation, {})
+    parts = {}
+    for place in PLACES:
+        if own := [parameter for parameter in parameters if parameter.place == place]:
+            fields = {parameter.name: translator.translate(parameter.schema) for parameter in own}
+            parts[place] = _object(fields, [p.name for p in own if p.required])
+    required = [place for place, part in parts.items() if "required" in part]
+    if operation.body:
+        parts["body"] = translator.translate(operation.body.schema)
+        required += ["body"] if operation.body.required else []
+    return _object(parts, required)
+
+
+def _object(fields: dict[str, Schema], required: list[str]) -> Schema:
+    return {"type": "object", "properties": fields} | ({"required": required} if required else {})
