@@ -72,7 +72,12 @@ CASES = [
     (field("{enum: [a, b, a]}"), "duplicate-name", "a]", "listed twice"),
     (field("{enum: [1.9, 1.10]}"), "ambiguous-value", "1.10", 'write "1.10"'),
     (field("{schema: {type: text}}"), "bad-schema", "text", "valid JSON Schema"),
-    (field("{schema: {$ref: 'other.json'}}"), "bad-schema", "{$ref", "its own parts"),
+    (
+        field("{schema: {$ref: 'other.json'}}"),
+        "schema-file",
+        "'other",
+        "cannot read specs/other.json",
+    ),
     (field("{schema: {$ref: '#'}}"), "type-cycle", "{$ref", "defined as itself"),
     (field("{schema: {type: integer, default: a}}"), "bad-default", "{schema", "an integer"),
     (field("{schema: {dependencies: {a: [b]}}}"), "bad-schema", "{a:", "`dependentRequired`"),

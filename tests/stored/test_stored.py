@@ -8,7 +8,7 @@ import pytest
 from actionspec.contract import FORMAT
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(params=range(1, FORMAT))
 def stored(request, project):
     shutil.copytree(
         Path(__file__).with_name(f"format-{request.param}"), project.root, dirs_exist_ok=True

@@ -13,6 +13,7 @@ from .model import (
     ServerInfo,
     digest,
     no_such_action,
+    selector,
 )
 
 __all__ = [
@@ -28,4 +29,5 @@ __all__ = [
     "ServerInfo",
     "digest",
     "no_such_action",
+    "selector",
 ]

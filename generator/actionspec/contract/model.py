@@ -5,19 +5,20 @@ Every schema in it is in published form and stands alone.
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from ..schema.walk import Schema
+from ..schema.walk import Schema, assertions
 from ..text.jsontext import cut
 from ..text.spelling import nearest
 from .frozen import Frozen
 from .upstreams import Http, Upstream
 
-FORMAT = 1
+FORMAT = 2
+"""The version of `contract.json`. It rises with any change to the fields of these models."""
 
 MEDIA = "x-media"
 """Marks a `text`, `file`, `image` or `audio` value, which MCP carries as a content block."""
@@ -30,6 +31,8 @@ WAIT_TOOL = "wait_for_task"
 
 
 class Scopes(Frozen):
+    """The OAuth scopes that an action's caller needs, all of them."""
+
     scopes: tuple[str, ...]
 
 
@@ -40,6 +43,8 @@ class FromHandler(Frozen):
 
 
 class ServerInfo(Frozen):
+    """What clients are told of a server, and the options that hold for all its actions."""
+
     name: str
     version: str
     title: str | None = None
@@ -56,6 +61,8 @@ class ServerInfo(Frozen):
 
 
 class DeclaredError(Frozen):
+    """An error that a spec declares. Its texts may hold placeholders."""
+
     message: str
     hint: str | None = None
     suggested_tool: str | None = None
@@ -67,6 +74,8 @@ class DeclaredError(Frozen):
 
 
 class Action(Frozen):
+    """Something that callers can do: who may, with what input, and with what result."""
+
     title: str | None = None
     description: str
     caller: Literal["anyone", "authenticated"] | Scopes
@@ -115,7 +124,7 @@ class Action(Frozen):
 
         An action with `text` or a `file` has none, since some hosts would then show nothing else.
         """
-        if not self.output or MEDIA in self.output:
+        if not self.output or MEDIA in self.output or not assertions(self.output):
             return None
         if not (media := self.media_fields):
             return self.output
@@ -156,6 +165,8 @@ class Action(Frozen):
 
 
 class Contract(Frozen):
+    """All that one server promises and enforces."""
+
     format: int
     server: ServerInfo
     settings: Schema | None = None
@@ -168,26 +179,37 @@ class Contract(Frozen):
     def from_json(cls, text: str | bytes) -> Self:
         """Read `contract.json`. Raises ValueError if it is not one that this release knows."""
         document = json.loads(text)
-        if isinstance(document, dict) and document.get("format", FORMAT) != FORMAT:
+        stated = document.get("format", FORMAT) if isinstance(document, dict) else FORMAT
+        if stated == 1:
+            # Format 2 only adds keys, and without them a contract means what it did.
+            document["format"] = FORMAT
+        elif stated != FORMAT:
             raise ValueError(
-                f"this contract has format {document['format']!r}, and this release of "
-                f"actionspec reads format {FORMAT}; upgrade actionspec"
+                f"this contract has format {stated!r}, and this release of "
+                f"actionspec reads formats up to {FORMAT}; upgrade actionspec"
             )
         return cls.model_validate(document)
 
     def select(self, names: Iterable[str] | None, *, read_only: bool = False) -> list[str]:
         """These actions, or all, in the contract's order. Raises ValueError for an unknown one."""
-        wanted = set(self.actions if names is None else names)
-        if unknown := sorted(wanted - self.actions.keys()):
-            raise ValueError(no_such_action(unknown[0], self.actions))
-        return [
-            name
-            for name, action in self.actions.items()
-            if name in wanted and (action.read_only or not read_only)
-        ]
+        selects = selector(self.actions, names, read_only=read_only)
+        return [name for name, action in self.actions.items() if selects(name, action)]
 
     def to_data(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
+
+def selector(
+    known: Collection[str], names: Iterable[str] | None, *, read_only: bool
+) -> Callable[[str, Action], bool]:
+    """A test of whether an action is among `names`, or with None, among the `known` ones.
+
+    Raises ValueError for a name that is not known.
+    """
+    wanted = set(known if names is None else names)
+    if unknown := sorted(wanted.difference(known)):
+        raise ValueError(no_such_action(unknown[0], known))
+    return lambda name, action: name in wanted and (action.read_only or not read_only)
 
 
 def digest(text: bytes) -> str:

@@ -1,6 +1,8 @@
 """The `codegen` command. Each module imports the compiler only once its command runs."""
 
 import gc
+import io
+import sys
 
 import click
 
@@ -15,6 +17,10 @@ from .start import init, schema
 @click.version_option(package_name="actionspec")
 def main() -> None:
     """Turn YAML action specs into schemas, typed handlers and an MCP server."""
+    # A pipe on Windows would get the system's code page, which lacks most characters.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # A large spec is millions of objects that stay alive, which the collector would rescan.
     gc.set_threshold(500_000)
 

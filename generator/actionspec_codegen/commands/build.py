@@ -4,7 +4,7 @@ import signal
 import sys
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,7 +28,7 @@ _VERBS = {"missing": "added", "changed": "changed", "leftover": "removed"}
     help="The folder that gets a package for each server.",
 )
 @click.option("--check", is_flag=True, help="Write nothing; exit 1 if the output is out of date.")
-@click.option("--watch", is_flag=True, help="Build again whenever a spec changes.")
+@click.option("--watch", is_flag=True, help="Build again whenever a spec or schema changes.")
 def build(specs: Path, out: Path, check: bool, watch: bool) -> None:
     """Check SPECS, and write a package for each server.
 
@@ -41,61 +41,102 @@ def build(specs: Path, out: Path, check: bool, watch: bool) -> None:
     # As an exception, this lets a build that is told to stop put the old files back.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if not watch:
-        sys.exit(0 if _once(specs, out, check=check) else 1)
+        sys.exit(_once(_Sources(specs), out, check=check))
     with suppress(KeyboardInterrupt):
-        _watch(specs, out)
+        _watch(_Sources(specs), out)
 
 
-def _once(source: Path, out: Path, *, check: bool) -> bool:
+class _Sources:
+    """The files that a build reads, and whether any has changed since it did."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._specs: dict[Path, object] | None = None
+        self._schemas: dict[Path, object] = {}
+
+    def load(self) -> "list[Spec]":
+        from ..spec import load_specs, read_file
+
+        def read(file: Path) -> bytes:
+            self._schemas[file] = _stamp(file)
+            return read_file(file)
+
+        self._specs, self._schemas = self._stamp_specs(), {}
+        return load_specs(self.path, read=read)
+
+    def changed(self) -> bool:
+        schemas = {file: _stamp(file) for file in self._schemas}
+        return (self._specs, self._schemas) != (self._stamp_specs(), schemas)
+
+    def _stamp_specs(self) -> dict[Path, object]:
+        from ..spec import spec_files
+
+        # An editor or git may replace a folder while it is being listed.
+        with suppress(OSError):
+            return {file: _stamp(file) for file in spec_files(self.path)}
+        return {}
+
+
+def _stamp(file: Path) -> object:
+    with suppress(OSError):
+        stat = file.stat()
+        return (stat.st_mtime_ns, stat.st_size, stat.st_ino) if file.is_file() else None
+    return None
+
+
+def _once(sources: _Sources, out: Path, *, check: bool) -> int:
+    """Build or check, say how it went, and give the exit status."""
     from ..diagnostics import SpecError
-    from ..output import plan, write
-    from ..render import render
-    from ..spec import load_specs
 
     try:
-        _status(f"checking {source}")
-        specs = load_specs(source)
-        if source.is_dir():
-            _refuse_a_servers_folder(source, out, [spec.package for spec in specs])
-        _status(f"rendering {sum(len(spec.contract.actions) for spec in specs):,} actions")
-        found = plan([render(spec) for spec in specs], out, whole=source.is_dir())
-        if not check and not found.in_the_way:
-            _status(f"writing {len(found.changes):,} files")
-            write(found.changes, out)
+        specs, found = _build(sources, out, check=check)
     except SpecError as error:
         count = len(error.diagnostics)
-        _complain(f"{error}\n\n{count} error{'s' * (count > 1)}; nothing was written")
-        return False
+        _complain(f"{error}\n\n{count} error{'s' if count > 1 else ''}; nothing was written")
+        return 2 if error.diagnostics[0].code == "server-folder" else 1
     except OSError as error:
         _complain(f"error: {error}; the output is as it was")
-        return False
+        return 1
     _status("")
     _warn_of_hosts(specs)
-    for path in found.orphans:
-        _complain(f"warning: no action has the handler {path.as_posix()}; move or delete it")
-    for path in found.in_the_way:
-        _complain(
-            f"error: no build wrote {path.as_posix()}, so none will overwrite it; move it away"
-        )
+    for warning in found.warnings if check else [*found.warnings, *found.stranded]:
+        _complain(f"warning: {warning}")
+    for problem in [*found.errors, *found.stranded] if check else found.errors:
+        _complain(f"error: {problem}")
     if check:
-        return _report_drift(found, source)
-    if not found.in_the_way:
-        _report_build(found, out, [spec.package for spec in specs])
-    return not found.in_the_way
+        return 0 if _report_drift(found, sources.path) else 1
+    if found.errors:
+        _complain("nothing was written")
+        return 1
+    _report_build(found, out, [spec.package for spec in specs])
+    return 0
 
 
-def _refuse_a_servers_folder(source: Path, out: Path, packages: list[str]) -> None:
-    """Built by itself, each of its files would be a server, and every real one would be removed."""
-    from ..names import package_name
-    from ..output import MANIFEST
+def _build(sources: _Sources, out: Path, *, check: bool) -> "tuple[list[Spec], Plan]":
+    from ..output import locked, plan, write
+    from ..render import render
+    from ..spec import check_not_a_server
 
-    own = package_name(source.resolve().name)
-    if own not in packages and (out / own / MANIFEST).exists():
-        _status("")
-        raise click.UsageError(
-            f"{source} looks like the spec of {out / own}, so give the folder above it. "
-            f"If each of its files is a server, first move {out / own} away."
-        )
+    def waiting() -> None:
+        _complain(f"waiting for another build of {out.as_posix()}")
+
+    while True:
+        _status(f"checking {sources.path}")
+        specs = sources.load()
+        _status(f"rendering {sum(len(spec.contract.actions) for spec in specs):,} actions")
+        packages = [render(spec) for spec in specs]
+        if not check:
+            out.mkdir(parents=True, exist_ok=True)
+        with locked(out, waiting) if out.is_dir() else nullcontext():
+            # A build of newer specs may have finished meanwhile, and must not be undone.
+            if sources.changed():
+                continue
+            found = plan(packages, out, whole=sources.path.is_dir())
+            check_not_a_server(sources.path, found.removed)
+            if not check and not found.errors:
+                _status(f"writing {len(found.changes):,} files")
+                write(found.changes, out)
+            return specs, found
 
 
 def _warn_of_hosts(specs: "list[Spec]") -> None:
@@ -112,8 +153,11 @@ def _report_drift(found: "Plan", source: Path) -> bool:
         click.echo(f"{change.kind}: {change.path.as_posix()}")
     for path in found.strays:
         click.echo(f"leftover: {path.as_posix()} (no build wrote it; delete it yourself)")
-    current = not (found.changes or found.strays or found.in_the_way)
-    click.echo("up to date" if current else f"out of date; run `codegen build {source.as_posix()}`")
+    if found.changes:
+        click.echo(f"out of date; run `codegen build {source.as_posix()}`")
+    current = not (found.changes or found.strays or found.errors or found.stranded)
+    if current:
+        click.echo("up to date")
     return current
 
 
@@ -126,19 +170,11 @@ def _report_build(found: "Plan", out: Path, packages: list[str]) -> None:
         click.echo(f"{(out / package).as_posix()}: {done or 'up to date'}")
 
 
-def _watch(specs: Path, out: Path) -> None:
-    from ..spec import spec_files
-
-    built = None
+def _watch(sources: _Sources, out: Path) -> None:
     while True:
-        # An editor may replace a file between the listing and the look at it.
-        with suppress(OSError):
-            stats = [(file, file.stat()) for file in spec_files(specs)]
-            now = [(file, stat.st_mtime_ns, stat.st_size) for file, stat in stats]
-            if now != built:
-                built = now
-                _once(specs, out, check=False)
-                click.echo(f"watching {specs.as_posix()}; Ctrl-C stops")
+        if sources.changed():
+            _once(sources, out, check=False)
+            click.echo(f"watching {sources.path.as_posix()}; Ctrl-C stops")
         time.sleep(_POLL_SECONDS)
 
 

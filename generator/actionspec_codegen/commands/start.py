@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 _SPECS = Path("specs")
-_EDITOR_SCHEMA = "spec.schema.json"
+EDITOR_SCHEMA = "spec.schema.json"
 
 
 @click.command()
@@ -26,9 +26,9 @@ def init(name: str) -> None:
             raise click.ClickException(f"{taken.as_posix()} exists; choose another name")
     try:
         _SPECS.mkdir(exist_ok=True)
-        spec.write_bytes(template("starter.yaml", name=name, schema=_EDITOR_SCHEMA).encode())
-        if not (_SPECS / _EDITOR_SCHEMA).exists():
-            (_SPECS / _EDITOR_SCHEMA).write_bytes(_editor_schema().encode())
+        spec.write_bytes(template("starter.yaml", name=name, schema=EDITOR_SCHEMA).encode())
+        if not (_SPECS / EDITOR_SCHEMA).exists():
+            (_SPECS / EDITOR_SCHEMA).write_bytes(editor_schema_file().encode())
     except OSError as error:
         raise click.ClickException(str(error)) from None
     package = package_name(name)
@@ -43,11 +43,15 @@ def init(name: str) -> None:
 @click.command()
 def schema() -> None:
     """Print the JSON Schema of the spec language, for editors."""
-    click.echo(_editor_schema(), nl=False)
+    click.echo(editor_schema_file(), nl=False)
 
 
-def _editor_schema() -> str:
+def editor_schema_file() -> str:
+    """The text of `spec.schema.json`."""
     from ..render.package import json_file
     from ..spec.keys import editor_schema
 
     return json_file(editor_schema())
+
+
+_editor_schema = editor_schema_file

@@ -1,108 +1,119 @@
 """What a build would do to an output folder. Nothing here writes."""
 
 import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from ..render import Package
+from ..render import PackageFiles
+from . import user_files
+from .manifest import MANIFEST, Manifest, files_in, manifest_text, read_text
 
-MANIFEST = ".generated"
-
-_MANIFEST_HEADER = (
-    "# Files that `codegen build` wrote, and may rewrite or remove. Commit this too.\n"
-)
-# The list is read back from disk, where anything may have happened to it.
-_REMOVABLE = re.compile(r"(?!hooks\.py$)\w+\.(py|json|md)|schemas/[\w.-]+\.(in|out)put\.json")
+# A server does not start unless these two match. With the contract first and `server.py` last,
+# a build that is killed between them leaves no mixture that runs.
+_RANKS = {"contract.json": -1, "server.py": 1}
+_ATTRIBUTES = ".gitattributes"
 
 
 @dataclass(frozen=True)
 class Change:
+    """One file to write, or with no text, to remove."""
+
     kind: Literal["changed", "missing", "leftover"]
     path: Path
     text: str | None = None
+    stub: bool = False
+    """The file will be the user's, so if it appears before it is written, it is kept."""
 
 
 @dataclass
 class Plan:
+    """The changes that would bring an output folder up to date, and what else was found there."""
+
     changes: list[Change] = field(default_factory=list)
     """In an order that a later build can pick up from wherever this one is stopped."""
-    in_the_way: list[Path] = field(default_factory=list)
-    """Files that no build wrote, where this one needs to write."""
+    errors: list[str] = field(default_factory=list)
+    """Why nothing may be written."""
+    warnings: list[str] = field(default_factory=list)
     strays: list[Path] = field(default_factory=list)
     """Files in `schemas/` that no build wrote. They look served, and are not."""
-    orphans: list[Path] = field(default_factory=list)
-    """Handlers whose action is gone."""
+    stranded: list[str] = field(default_factory=list)
+    """A sentence on each handler that no action runs."""
+    removed: list[str] = field(default_factory=list)
+    """The packages whose spec is gone."""
 
 
-def plan(packages: Sequence[Package], out: Path, *, whole: bool) -> Plan:
+def plan(packages: Sequence[PackageFiles], out: Path, *, whole: bool) -> Plan:
     """With `whole`, the packages are all that `out` should hold, so any other is left over."""
     found = Plan()
-    if whole:
-        built = {package.name for package in packages}
-        gone = sorted({manifest.parent.name for manifest in out.glob(f"*/{MANIFEST}")} - built)
-        packages = [*packages, *(Package(name, {}, {}) for name in gone)]
+    built = {package.name for package in packages}
+    folders = [folder for folder in files_in(out, "") if not folder.is_symlink()]
+    others = [Manifest(folder) for folder in folders if folder.name not in built]
     for package in packages:
         _plan_package(package, out / package.name, found)
+    for other in others:
+        if whole:
+            _plan_removal(other, packages, found)
+        elif other.ours:
+            found.errors += user_files.hooks_left_behind(other, packages, out)
     return found
 
 
-def _plan_package(package: Package, folder: Path, found: Plan) -> None:
-    listed = _read(folder / MANIFEST) or ""
-    owned = set(filter(_REMOVABLE.fullmatch, listed.splitlines()))
-    leftovers = [
-        name for name in sorted(owned - package.generated.keys()) if (folder / name).is_file()
+def _plan_package(package: PackageFiles, folder: Path, found: Plan) -> None:
+    manifest, generated = Manifest(folder), dict(package.generated)
+    if _ATTRIBUTES not in manifest.files and os.path.lexists(folder / _ATTRIBUTES):
+        # It is the user's own, and nothing depends on ours.
+        del generated[_ATTRIBUTES]
+    leftovers = list(filter(manifest.may_remove, sorted(manifest.files - generated.keys())))
+    changes = [Change("leftover", folder / name) for name in leftovers]
+    changes += [
+        Change("missing", folder / name, stub(), stub=True)
+        for name, stub in package.stubs.items()
+        if not os.path.lexists(folder / name)
     ]
-    found.changes += [Change("leftover", folder / name) for name in leftovers]
-    if package.generated:
-        manifest = _MANIFEST_HEADER + "".join(f"{name}\n" for name in sorted(package.generated))
-        if listed != manifest:
-            found.changes.append(
-                Change("changed" if listed else "missing", folder / MANIFEST, manifest)
-            )
-    else:
-        found.changes.append(Change("leftover", folder / MANIFEST))
 
     # On a case-insensitive disk, a file that differs only in case goes with the leftover.
     removed = {name.lower() for name in leftovers}
-    for name, text in package.generated.items():
+    owned = manifest.files | ({MANIFEST} if manifest.ours else set())
+    files = {MANIFEST: manifest_text(generated)}
+    files |= sorted(generated.items(), key=lambda file: _RANKS.get(file[0], 0))
+    for name, text in files.items():
         path = folder / name
         if name.lower() in removed or not os.path.lexists(path):
-            found.changes.append(Change("missing", path, text))
-        elif _read(path) != text:
-            if name in owned and not path.is_dir():
-                found.changes.append(Change("changed", path, text))
-            else:
-                found.in_the_way.append(path)
-    for name, stub in package.stubs.items():
-        if not os.path.lexists(folder / name):
-            found.changes.append(Change("missing", folder / name, stub()))
+            changes.append(Change("missing", path, text))
+        elif read_text(path) == text:
+            continue
+        elif name in owned and not path.is_dir():
+            changes.append(Change("changed", path, text))
+        else:
+            problem = f"no build wrote {path.as_posix()}, so none will overwrite it; move it away"
+            found.errors.append(problem)
 
-    known = owned | package.generated.keys()
-    found.strays += [
-        p for p in _listed(folder / "schemas", ".json") if f"schemas/{p.name}" not in known
-    ]
-    found.orphans += _orphans(folder / "handlers", package)
-
-
-def _orphans(folder: Path, package: Package) -> Iterator[Path]:
-    for path in _listed(folder, ".py"):
-        is_handler = rf"^(async )?def {re.escape(path.stem)}\("
-        unknown = f"handlers/{path.name}" not in package.stubs
-        if unknown and re.search(is_handler, _read(path) or "", re.MULTILINE):
-            yield path
+    if changes:
+        for link in filter(Path.is_symlink, sorted({folder, *(c.path.parent for c in changes)})):
+            problem = f"{link.as_posix()} is a link, and a build follows none; make it a folder"
+            found.errors.append(problem)
+    found.changes += changes
+    found.strays += _strays(folder, {*generated, *leftovers})
+    found.stranded += user_files.stranded_handlers(folder, package, manifest.files)
+    found.warnings += user_files.missing_functions(folder, package)
 
 
-def _listed(folder: Path, suffix: str) -> list[Path]:
-    return (
-        [folder / n for n in sorted(os.listdir(folder)) if n.endswith(suffix)]
-        if folder.is_dir()
-        else []
-    )
+def _plan_removal(manifest: Manifest, packages: Sequence[PackageFiles], found: Plan) -> None:
+    """Plan for a folder that no spec builds. It may be a package, or what is left of one."""
+    folder = manifest.folder
+    if manifest.ours:
+        # The contract tells which schemas a build wrote, and the list which files, so they go last.
+        listed = sorted(manifest.files, key=lambda name: (name == "contract.json", name))
+        leftovers = [*filter(manifest.may_remove, listed), MANIFEST]
+        found.changes += [Change("leftover", folder / name) for name in leftovers]
+        found.removed.append(folder.name)
+    elif not user_files.were_left_by_a_build(folder):
+        return
+    found.errors += user_files.stranded_hooks(folder, packages)
+    found.stranded += user_files.stranded_handlers(folder, None, manifest.files)
 
 
-def _read(path: Path) -> str | None:
-    """Text mode reads CRLF as LF, so a checkout on Windows is not a change."""
-    return path.read_text("utf-8", "replace") if path.is_file() else None
+def _strays(folder: Path, known: set[str]) -> list[Path]:
+    return [p for p in files_in(folder / "schemas", ".json") if f"schemas/{p.name}" not in known]

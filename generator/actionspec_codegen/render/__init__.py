@@ -1,5 +1,5 @@
 """A checked spec as the text of each file of its package."""
 
-from .package import Package, render
+from .package import PackageFiles, render
 
-__all__ = ["Package", "render"]
+__all__ = ["PackageFiles", "render"]

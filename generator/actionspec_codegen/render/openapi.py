@@ -5,12 +5,18 @@ from typing import Any
 
 from actionspec import errors
 from actionspec.contract import Action, Contract
+from actionspec.contract.frozen import Frozen
+from actionspec.schema.part import Part
 from actionspec.schema.walk import Schema, Subschema, map_children
 from actionspec.wire.rest import APPROVAL_HEADER, PREFIX
 
 from .. import names
+from ..spec.keys import ACTION, SERVER
 
 _SCHEMAS = "#/components/schemas/"
+# The keys that OpenAPI has no word for go under `x-actionspec`. What `http` says is not callers'.
+_SERVER_KEYS = SERVER.described()
+_ACTION_KEYS = ACTION.described() - {"caller", "deprecated", "errors", "http"}
 _TEXT = {"type": "string"}
 _CARRIED: dict[str, Schema] = {
     "issues": {
@@ -26,6 +32,9 @@ _CARRIED: dict[str, Schema] = {
         },
     },
     "scopes": {"type": "array", "items": _TEXT},
+    "question": _TEXT,
+    "size": {"type": "integer", "description": "The bytes of the result."},
+    "limit": {"type": "integer", "description": "The most bytes that can be sent."},
     "retryAfter": {"type": "integer", "description": "Seconds to wait."},
     "id": {"type": "string", "description": "Finds the details in the server's log."},
 }
@@ -40,21 +49,24 @@ _TRANSPORT = {413: "Refusal", 415: "Refusal", 503: "InternalError"}
 
 def openapi(contract: Contract) -> dict[str, Any]:
     schemas: dict[str, Subschema] = {"error.remediation": _REMEDIATION}
-    for tag, built_in in errors.BUILT_IN.items():
+    actions = {name: action for name, action in contract.actions.items() if action.tool}
+    added = {tag for action in actions.values() for tag in optional_errors(action, contract)}
+    for tag, built_in in (errors.BUILT_IN | {t: errors.OPTIONAL[t] for t in sorted(added)}).items():
         fields = {"properties": {name: _CARRIED[name] for name in built_in.carries}}
-        schemas[tag] = _error(tag, fields)
+        schemas[_component(tag, contract)] = _error(tag, fields)
     for tag, declared in contract.errors.items():
         schemas[tag] = _error(tag, _moved(declared.fields, tag))
     shared: dict[str, Any] = {}
     paths = {
         PREFIX + name: {"post": _operation(name, action, contract, schemas, shared)}
-        for name, action in contract.actions.items()
+        for name, action in actions.items()
     }
     server = contract.server
     about = {"description": server.description} if server.description else {}
     return {
         "openapi": "3.1.0",
         "info": {"title": server.title or server.name, "version": server.version, **about},
+        **_extension(_keys(server, _SERVER_KEYS) | _settings(contract)),
         "paths": paths,
         "components": {
             "schemas": schemas,
@@ -62,6 +74,37 @@ def openapi(contract: Contract) -> dict[str, Any]:
             "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}},
         },
     }
+
+
+def optional_errors(action: Action, contract: Contract) -> list[str]:
+    """The built-in errors that a call can end in only because of a key that the spec uses."""
+    possible = {
+        "ResultTooLarge": action.max_result_bytes or contract.server.max_result_bytes,
+        # A handler can call an upstream too.
+        "UpstreamFailed": contract.upstreams,
+    }
+    return [tag for tag, reason in possible.items() if reason]
+
+
+def _component(built_in: str, contract: Contract) -> str:
+    """A built-in error's name under `components`, where a declared one has the first claim."""
+    return f"error.{built_in}" if built_in in contract.errors else built_in
+
+
+def _keys(part: Frozen, attributes: set[str]) -> dict[str, Any]:
+    return part.model_dump(mode="json", by_alias=True, exclude_defaults=True, include=attributes)
+
+
+def _settings(contract: Contract) -> dict[str, Any]:
+    """What each setting is for. This document may be served to anyone, so it gives no value."""
+    if not contract.settings:
+        return {}
+    fields = Part(contract.settings).fields.items()
+    return {"settings": {name: field.schema.get("description", "") for name, field in fields}}
+
+
+def _extension(keys: dict[str, Any]) -> dict[str, Any]:
+    return {"x-actionspec": keys} if keys else {}
 
 
 def _operation(
@@ -78,8 +121,9 @@ def _operation(
 
     operation: dict[str, Any] = {"operationId": name}
     operation |= {"summary": action.title} if action.title else {}
-    operation |= {"description": action.description}
+    operation |= {"description": action.served_description}
     operation |= {"deprecated": True} if action.deprecated else {}
+    operation |= _extension(_keys(action, _ACTION_KEYS))
     operation["security"] = (
         [{}, {"bearer": []}] if action.public else [{"bearer": list(action.scopes)}]
     )
@@ -106,12 +150,14 @@ def _operation(
 
 
 def _tags_by_status(action: Action, contract: Contract) -> list[tuple[int, list[str]]]:
-    impossible = {"Timeout"} if action.timeout is None else set()
+    impossible = {"Timeout"} if action.timeout is None and action.http is None else set()
     impossible |= {"ApprovalRequired"} if action.approval == "never" else set()
     tags: dict[int, list[str]] = defaultdict(list, {s: [tag] for s, tag in _TRANSPORT.items()})
     for tag, built_in in errors.BUILT_IN.items():
         if tag not in impossible:
             tags[built_in.status].append(tag)
+    for tag in optional_errors(action, contract):
+        tags[errors.OPTIONAL[tag].status].append(_component(tag, contract))
     for tag in action.errors:
         tags[contract.errors[tag].status].append(tag)
     return sorted(tags.items())

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 import jinja2
-from actionspec.contract import digest
+from actionspec.contract import Action, FromHandler, digest
 
 from .. import names
 from ..spec import Spec
@@ -24,15 +24,21 @@ _INVISIBLE = re.compile(
 
 
 @dataclass(frozen=True)
-class Package:
+class PackageFiles:
+    """What a build wants in one package's folder, by each file's path there."""
+
     name: str
     generated: Mapping[str, str]
     """Rewritten by every build."""
     stubs: Mapping[str, Callable[[], str]]
     """The user's. Each is rendered only if it is missing."""
+    functions: Mapping[str, Mapping[str, str]]
+    """What a handler's file must define besides its handler, each with the key that asks for it."""
+    replaced: Mapping[str, str]
+    """The actions that have `http`, by the handler's file that they would otherwise have."""
 
 
-def render(spec: Spec) -> Package:
+def render(spec: Spec) -> PackageFiles:
     contract, types = spec.contract, Types(spec)
     contract_text = json_file(contract.to_data())
     wired = wiring.server(spec, types, digest(contract_text.encode()))
@@ -48,6 +54,8 @@ def render(spec: Spec) -> Package:
         "openapi.json": json_file(openapi(contract)),
         "server.py": template("server.py", **wired),
     }
+    folded = [*sorted(generated.keys() - {"contract.json"}), "schemas/*.json", ".generated"]
+    generated[".gitattributes"] = template("gitattributes", folded=folded)
     stubs: dict[str, Callable[[], str]] = {
         "hooks.py": lambda: template("hooks.py"),
         "handlers/__init__.py": lambda: template("handlers.py"),
@@ -56,14 +64,27 @@ def render(spec: Spec) -> Package:
     def stub_of(name: str) -> Callable[[], str]:
         return lambda: template("handler.py", **wiring.handler(name, contract.actions[name], types))
 
+    functions, replaced = {}, {}
     for name, action in contract.actions.items():
         stem = f"schemas/{names.file_stem(name)}"
         generated[f"{stem}.input.json"] = json_file(action.input)
         if action.structured_output is not None:
             generated[f"{stem}.output.json"] = json_file(action.structured_output)
+        handler = f"handlers/{names.function_name(name)}.py"
         if action.http is None:
-            stubs[f"handlers/{names.function_name(name)}.py"] = stub_of(name)
-    return Package(spec.package, generated, stubs)
+            stubs[handler], functions[handler] = stub_of(name), _functions(action)
+        else:
+            replaced[handler] = name
+    return PackageFiles(spec.package, generated, stubs, functions, replaced)
+
+
+def _functions(action: Action) -> dict[str, str]:
+    needed = {}
+    if action.approval == "conditional":
+        needed["needs_approval"] = "`approval: conditional`"
+    if isinstance(action.question, FromHandler):
+        needed["question"] = "`question: {from: handler}`"
+    return needed
 
 
 def json_file(value: Any) -> str:

@@ -4,14 +4,18 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from actionspec.contract import MEDIA, Action
-from actionspec.schema.walk import Schema, Subschema, union_members
+from actionspec.contract import MEDIA, Action, Contract
+from actionspec.sampling.notation import type_of
+from actionspec.schema.part import Part
+from actionspec.schema.walk import SECRET, Schema, Subschema, union_members
+from actionspec.typed.settings import flag_name, variable_name
 
 from .. import markdown, names
 from ..spec import Spec
 from ..spec.keys import ACTION, SERVER
 from ..spec.language import CONSTRAINTS
-from ..spec.publish import type_name
+from ..spec.publish import MAX_LEVELS, type_name
+from .openapi import optional_errors
 
 
 def reference(spec: Spec) -> dict[str, Any]:
@@ -23,11 +27,16 @@ def reference(spec: Spec) -> dict[str, Any]:
             markdown.text(text) for text in (server.description, server.instructions) if text
         ],
         "facts": SERVER.lines(server),
+        "settings": list(_settings(spec)),
+        "upstreams": [
+            (markdown.code(name), markdown.code(upstream.url))
+            for name, upstream in contract.upstreams.items()
+        ],
         "actions": [
             {
                 "name": markdown.code(name),
                 "description": markdown.text(action.description),
-                "facts": list(_facts(name, action)),
+                "facts": list(_facts(name, action, contract)),
                 "input": _shape(declared.inputs[name]),
                 "success": _shape(declared.successes.get(name)),
             }
@@ -57,8 +66,22 @@ def reference(spec: Spec) -> dict[str, Any]:
     }
 
 
-def _facts(name: str, action: Action) -> Iterator[str]:
+def _settings(spec: Spec) -> Iterator[list[str]]:
+    if not (spec.declared.settings and spec.contract.settings):
+        return
+    published = Part(spec.contract.settings)
+    for name, declared in spec.declared.settings["properties"].items():
+        field = published.fields[name]
+        flag = "" if field.reaches_secret else flag_name(name)
+        mark = "" if name in published.required else "?"
+        cells = (name + mark, flag, variable_name(spec.package, name), _type(declared))
+        yield [*(c and markdown.code(c, in_table=True) for c in cells), _notes(field.schema)]
+
+
+def _facts(name: str, action: Action, contract: Contract) -> Iterator[str]:
     yield from ACTION.lines(action)
+    if built_in := optional_errors(action, contract):
+        yield f"Built-in errors that these keys add: {markdown.codes(built_in)}"
     if action.http is None:
         yield f"Handler: `handlers/{names.function_name(name)}.py`"
 
@@ -90,25 +113,11 @@ def _rows(schema: Subschema, path: str) -> Iterator[tuple[str, ...]]:
 
 
 def _type(schema: Subschema) -> str:
-    if not isinstance(schema, dict):
-        return "any" if schema else "never"
-    if name := type_name(schema) or schema.get(MEDIA):
-        return str(name)
-    if "enum" in schema or "const" in schema:
-        return " | ".join(map(_json, schema.get("enum", [schema.get("const")])))
-    if members := union_members(schema):
-        return " | ".join(dict.fromkeys(map(_type, members)))
-    kinds = schema.get("type", "any")
-    return " | ".join(
-        _kind(kind, schema) for kind in ([kinds] if isinstance(kinds, str) else kinds)
-    )
+    return type_of((Part(schema),), levels=MAX_LEVELS, name_of=_name)
 
 
-def _kind(kind: str, schema: Schema) -> str:
-    if kind == "array":
-        return f"list<{_type(schema.get('items', True))}>"
-    values = schema.get("additionalProperties")
-    return f"map<{_type(values)}>" if kind == "object" and isinstance(values, dict) else kind
+def _name(schema: Schema) -> str | None:
+    return type_name(schema) or schema.get(MEDIA)
 
 
 def _notes(schema: Subschema) -> str:
@@ -121,9 +130,9 @@ def _notes(schema: Subschema) -> str:
 def _rules(schema: Schema, *, in_table: bool) -> list[str]:
     holders = [schema, *(m for m in union_members(schema) or () if isinstance(m, dict))]
     return [
-        markdown.code(f"{key}: {_json(holder[key])}", in_table=in_table)
+        markdown.code(f"{key.removeprefix('x-')}: {_json(holder[key])}", in_table=in_table)
         for holder in holders
-        for key in (*CONSTRAINTS, "default", "deprecated")
+        for key in (*CONSTRAINTS, "default", "deprecated", SECRET)
         if key in holder
     ]
 

@@ -1,6 +1,15 @@
-"""Spec files to checked specs: `files` finds them, `load` reads YAML, `check` judges it."""
+"""Spec files to checked specs: `files` finds them, `yaml` reads them, `check` judges them."""
 
 from .checked import Spec
-from .files import SUFFIXES, load_specs, read_spec, spec_files
+from .files import SUFFIXES, check_not_a_server, load_specs, read_spec, spec_files
+from .schema_files import read_file
 
-__all__ = ["SUFFIXES", "Spec", "load_specs", "read_spec", "spec_files"]
+__all__ = [
+    "SUFFIXES",
+    "Spec",
+    "check_not_a_server",
+    "load_specs",
+    "read_file",
+    "read_spec",
+    "spec_files",
+]

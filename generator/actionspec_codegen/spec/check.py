@@ -7,6 +7,7 @@ from actionspec.contract import FORMAT, Action, Contract, DeclaredError, ServerI
 from actionspec.schema.walk import Schema
 
 from ..diagnostics import Diagnostic, Place
+from ..names import package_name
 from . import naming
 from .checked import Declared, Spec
 from .definitions import Definitions
@@ -15,17 +16,19 @@ from .keys import ACTION, DOCUMENT, ERROR, SERVER
 from .keys.error import DEFAULT_STATUS
 from .keys.key import Table
 from .meaning import settle
+from .schema_files import SchemaFiles
 from .scope import Scope
 from .shapes import Shapes
+from .upstreams import read_upstreams
 from .yaml.nodes import Entry, Map
 from .yaml.read import Reader
 
 
-def check(package: str, stem: str, document: Map, problems: list[Diagnostic]) -> Spec | None:
+def check(stem: str, document: Map, files: SchemaFiles, problems: list[Diagnostic]) -> Spec | None:
     """The spec, or None once everything wrong with it is in `problems`."""
     known = len(problems)
     checker = _Checker(document, Reader(problems))
-    declared = checker.read_types()
+    declared = checker.read_types(files)
     checker.read_keys(stem)
     if not checker.actions and len(problems) == known:
         fix = "add one under `actions`; `codegen init` writes an example"
@@ -35,7 +38,7 @@ def check(package: str, stem: str, document: Map, problems: list[Diagnostic]) ->
     server, actions = checker.server, checker.actions
     ignored: list[tuple[str | None, Scope]] = [(None, server), *actions.items()]
     return Spec(
-        package,
+        package_name(stem),
         checker.contract(),
         declared,
         {name: scope.lint["ignore"] for name, scope in ignored if "ignore" in scope.lint},
@@ -73,9 +76,9 @@ class _Checker:
             table.open(entries[name].value, scope, entries[name].key.place)
         return scopes
 
-    def read_types(self) -> Declared:
+    def read_types(self, files: SchemaFiles) -> Declared:
         """Read every type, and publish the inputs, successes, errors' fields and settings."""
-        definitions, empty = Definitions(self.reader, self.entries["types"]), self.empty
+        definitions, empty = Definitions(self.reader, self.entries["types"], files), self.empty
         inputs = {
             name: definitions.shape(action.keys.get("input", empty), name)
             for name, action in self.actions.items()
@@ -122,6 +125,8 @@ class _Checker:
         server = self.server
         server.values |= {"name": stem, "version": "0.0.0"}
         SERVER.read(server)
+        if "upstreams" in self.sections:
+            server.upstreams = read_upstreams(self.sections["upstreams"], server)
         for action in self.actions.values():
             action.upstreams, action.public = server.upstreams, None
             action.values["approval"] = "never"

@@ -9,17 +9,18 @@ from typing import Any
 
 import jsonschema_rs
 from actionspec.contract import MEDIA
+from actionspec.schema.merge import narrow
 from actionspec.schema.part import json_type
-from actionspec.schema.validate import validator
-from actionspec.schema.walk import SECRET, Schema, as_object, descendants
+from actionspec.schema.walk import DISCRIMINATOR, SECRET, Schema, as_object, descendants
 from actionspec.text.spelling import nearest
 
 from ..diagnostics import Place
 from . import language
 from .embed import embed
 from .expression import BROKEN, list_of, map_of, parse, union_of
-from .portable import portable
-from .publish import DISCRIMINATOR, narrow
+from .publish import FROM_FILE, type_name
+from .raw_schema import read_schema, sound_pattern
+from .schema_files import SchemaFiles
 from .yaml.nodes import Entry, Map, Node, Scalar, Seq
 from .yaml.read import Reader, Section, whole
 
@@ -31,7 +32,6 @@ CONSTRAINS = {
     "format": ("string", "integer", "number"),
 }
 
-_DIALECT = "https://json-schema.org/draft/2020-12/schema"
 _FORMATS = jsonschema_rs.known_formats(jsonschema_rs.Draft202012)
 _COMPANIONS = {"items": "type: list", "values": "type: map", "open": "fields", "by": "union"}
 _HABITS = {
@@ -45,12 +45,6 @@ _HABITS = {
     "discriminator": "write `by`",
     "min": "write `minimum`, `minLength` or `minItems`",
     "max": "write `maximum`, `maxLength` or `maxItems`",
-}
-_NOT_WRITABLE = {
-    # 2020-12 ignores this one, and the validator does not.
-    "dependencies": "write `dependentRequired` or `dependentSchemas`, as 2020-12 does",
-    MEDIA: "write the type `text`, `file`, `image` or `audio`",
-    BROKEN: "choose another name",
 }
 _MEDIA_NAME = re.compile(r"\b(image|audio|file)\b")
 _LOSES_ZEROS = re.compile(r"[-+]?(0[0-9]+(\.[0-9]*)?|[0-9]*\.[0-9]+0)")
@@ -67,7 +61,10 @@ class Definition:
 
 
 class Definitions:
-    def __init__(self, reader: Reader, named: Mapping[str, Entry]) -> None:
+    """Reads the types of one server: those under `types` at once, and any other when asked."""
+
+    def __init__(self, reader: Reader, named: Mapping[str, Entry], files: SchemaFiles) -> None:
+        self.files = files
         self.reader = reader
         self.named = named
         self.types: dict[str, Schema] = {}
@@ -75,6 +72,8 @@ class Definitions:
         self.written: dict[int, Schema] = {}
         """By the id of a schema that came from a `schema:`, that schema as it was written."""
         self.all: list[Definition] = []
+        self.optional: list[Schema] = []
+        """The fields that have a `?` and a named type."""
         self.keywords: set[str] = set()
         """The rare keywords that some schema has, so that checks of the others can be skipped."""
         for name, (key, node) in named.items():
@@ -112,6 +111,8 @@ class Definitions:
             properties[name] = self.definition(value, owner, name)
             if name == written and not self.has_default(value):
                 required.append(name)
+            elif name != written and type_name(properties[name]) in self.named:
+                self.optional.append(properties[name])
         schema: Schema = {"type": "object", "properties": properties}
         return (
             schema
@@ -251,41 +252,14 @@ class Definitions:
         return ({"type": types.pop()} if len(types) == 1 else {}) | {"enum": values}
 
     def raw(self, node: Node, owner: str) -> Schema:
-        value = self.reader.json(node)
-        if not isinstance(value, dict | bool):
-            if not (isinstance(node, Scalar) and node.plain and not node.text):
-                self.reader.misfit(node, "a JSON Schema")
+        if (written := read_schema(node, self.files, self.reader)) is None:
             return {BROKEN: True}
-        written = as_object(value)
-        if str(written.get("$schema", _DIALECT)).rstrip("#") != _DIALECT:
-            place, fix = _inside(node, ["$schema"]), "remove `$schema`, and write it as 2020-12"
-            self.reader.report(place, "bad-schema", "`schema` is JSON Schema 2020-12", fix)
-            return {BROKEN: True}
-        try:
-            validator(written)
-        except (ValueError, jsonschema_rs.ReferencingError) as error:
-            place = _inside(node, getattr(error, "instance_path", []))
-            message = str(error).partition("\n")[0][:200]
-            fix = "give a valid JSON Schema 2020-12 that refers only to its own parts"
-            self.reader.report(place, "bad-schema", message, fix)
-            return {BROKEN: True}
-        for path, inner in descendants(written):
-            if inner.get("secret") is True:
-                inner[SECRET] = inner.pop("secret")
-            self.keywords.update(inner)
-            if key := next((key for key in _NOT_WRITABLE if key in inner), None):
-                message = f"a `schema` cannot hold `{key}`"
-                place = _inside(node, [*path, key])
-                self.reader.report(place, "bad-schema", message, _NOT_WRITABLE[key])
-                return {BROKEN: True}
-            patterns = [inner.get("pattern", ""), *inner.get("patternProperties", ())]
-            if not all(self.sound_pattern(p, _inside(node, [*path])) for p in patterns if p):
-                return {BROKEN: True}
+        self.keywords.update(key for _, inner in descendants(written) for key in inner)
         before = len(self.types)
         schema = embed(written, owner, self.types)
         added = islice(reversed(self.types), len(self.types) - before)
         self.places |= dict.fromkeys(added, node.place)
-        self.written[id(schema)] = written
+        self.written[id(schema)] = {k: v for k, v in written.items() if k != FROM_FILE}
         return schema
 
     def constraint(self, key: str, node: Node) -> Any:
@@ -305,16 +279,7 @@ class Definitions:
         if key == "format" and (meant := meant_format(text)):
             message = f"no format is named `{text}`, so nothing would be checked"
             reader.report(node.place, "unknown-format", message, f"did you mean `{meant}`?")
-        return text if key == "format" or self.sound_pattern(text, node.place) else None
-
-    def sound_pattern(self, pattern: str, place: Place) -> bool:
-        if (meant := portable(pattern)) is None:
-            fix = "write an ECMAScript regular expression, in single quotes"
-            self.reader.report(place, "bad-pattern", "this pattern does not compile", fix)
-        elif meant != pattern:
-            message = "validators do not agree on what this pattern means"
-            self.reader.report(place, "bad-pattern", message, f"write `{meant}`")
-        return meant == pattern
+        return text if key == "format" or sound_pattern(text, node.place, reader) else None
 
 
 def meant_format(name: str) -> str | None:
@@ -339,12 +304,3 @@ def _constrain(schema: Schema, constraints: Schema) -> Schema:
         return narrow(member, about) if about else member
 
     return {"anyOf": [on(member) for member in schema["anyOf"]]}
-
-
-def _inside(node: Node, path: list[str | int]) -> Place:
-    for step in path:
-        if isinstance(node, Map) and step in node.entries:
-            node = node.entries[str(step)].value
-        elif isinstance(node, Seq) and isinstance(step, int):
-            node = node.items[step]
-    return node.place

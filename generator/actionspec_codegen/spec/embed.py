@@ -6,6 +6,7 @@ import re
 from collections.abc import MutableMapping
 
 from actionspec.schema.walk import (
+    DISCRIMINATOR,
     Schema,
     Subschema,
     as_object,
@@ -16,7 +17,7 @@ from actionspec.schema.walk import (
 )
 
 from ..names import unused
-from .publish import DISCRIMINATOR, TYPE_REF
+from .publish import TYPE_REF
 
 _OF_A_DOCUMENT = ("$defs", "definitions", "$schema", "$id", "$anchor")
 

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import NoReturn
 
 from actionspec.contract import MEDIA
+from actionspec.sampling import notation
 from actionspec.schema.walk import Schema
 
 from ..diagnostics import Place
@@ -30,8 +31,7 @@ def _media(kind: str) -> Schema:
     }
 
 
-FORMAT_TYPES = {name: name for name in ("date", "uuid", "uri", "email")} | {"date-time": "datetime"}
-"""The built-in type that stands for a string of each format."""
+FORMAT_TYPES = notation.FORMAT_TYPES
 
 BUILT_IN: dict[str, Schema] = {
     **{name: {"type": name} for name in ("string", "integer", "number", "boolean", "null")},

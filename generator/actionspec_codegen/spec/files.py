@@ -1,12 +1,13 @@
 """Which files make which server."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from .. import names
 from ..diagnostics import Diagnostic, Place, SourceFile, SpecError
 from .check import check
 from .checked import Spec
+from .schema_files import Read, SchemaFiles, normalised, read_file
 from .yaml.load import MAX_BYTES, load
 from .yaml.nodes import Entry, Map
 from .yaml.read import Reader
@@ -14,47 +15,37 @@ from .yaml.read import Reader
 SUFFIXES = (".yaml", ".yml")
 
 
-def load_specs(path: Path, *, or_one: bool = False) -> list[Spec]:
+def load_specs(path: Path, *, or_one: bool = False, read: Read = read_file) -> list[Spec]:
     """Every server in a folder, or the one in a file. Raises SpecError with every problem.
 
-    With `or_one`, a folder whose files make sense only together is itself the server.
+    Args:
+        or_one: A folder whose files make sense only together is itself the server.
+        read: Gives the bytes of a schema file that a spec refers to, or raises OSError.
     """
-    problems: list[Diagnostic] = []
-    specs: list[Spec] = []
-    packages: dict[str, Path] = {}
-    servers = _entries(path) if path.is_dir() else [path]
-    if not servers:
-        problems.append(_no_files(path))
-    for server in servers:
-        stem = server.name if server.is_dir() else server.stem
-        package = names.package_name(stem)
-        if (first := packages.setdefault(package, server)) != server:
-            message = f"this and {first.as_posix()} would both be the package `{package}`"
-            problems.append(Diagnostic(_start(server), "name-collision", message, "rename one"))
-        try:
-            if not (files := spec_files(server)):
-                raise SpecError([_no_files(server)])
-            specs.append(read_spec(stem, {file.as_posix(): _read(file) for file in files}))
-        except SpecError as error:
-            problems += error.diagnostics
+    schemas = SchemaFiles(read)
+    servers = _servers(path)
+    specs, problems = _load(path, servers, schemas)
+    if problems and path.is_dir() and (rest := _without(servers, schemas.paths)) != servers:
+        # Only the specs can tell which of the YAML files among them are schemas.
+        servers = rest
+        specs, problems = _load(path, servers, schemas)
     if not problems:
         return specs
-    if (together := _as_one_server(path, servers)) and or_one:
+    if (together := _as_one_server(path, servers, schemas)) and or_one:
         return [together]
-    raise SpecError([_one_server(path)] if together else problems)
+    raise SpecError([_server_folder(path)] if together else problems)
 
 
-def _as_one_server(folder: Path, entries: list[Path]) -> Spec | None:
-    """Files that fail as servers of their own may be meant to be read together."""
-    if len(entries) < 2 or any(entry.is_dir() for entry in entries):
-        return None
-    try:
-        return read_spec(folder.resolve().name, {file.as_posix(): _read(file) for file in entries})
-    except SpecError:
-        return None
+def check_not_a_server(folder: Path, removed: Collection[str]) -> None:
+    """Raises SpecError if a build would remove packages whose specs are in the folder above."""
+    for entry in _entries(folder.resolve().parent) if removed else ():
+        if names.package_name(_stem(entry)) in removed:
+            _, problems = _load(entry, {entry: spec_files(entry)}, SchemaFiles(read_file))
+            if not problems or entry == folder.resolve():
+                raise SpecError([_server_folder(folder)])
 
 
-def read_spec(stem: str, files: Mapping[str, bytes]) -> Spec:
+def read_spec(stem: str, files: Mapping[str, bytes], schemas: SchemaFiles | None = None) -> Spec:
     """The server that these files, by path, make up. Raises SpecError with every problem."""
     problems: list[Diagnostic] = []
     merged = Map(Place(SourceFile(next(iter(files)), []), 1, 1), {})
@@ -67,20 +58,68 @@ def read_spec(stem: str, files: Mapping[str, bytes]) -> Spec:
             problems += error.diagnostics
             readable = False
     # Without one of its files, the rest of a server would seem to lack types that it has.
-    spec = check(names.package_name(stem), stem, merged, problems) if readable else None
+    spec = check(stem, merged, schemas or SchemaFiles(read_file), problems) if readable else None
     if spec is None or problems:
         raise SpecError(problems)
     return spec
 
 
 def spec_files(path: Path, above: tuple[Path, ...] = ()) -> list[Path]:
-    """The spec files at or below a path, in an order that no file system changes."""
+    """The YAML files at or below a path, in an order that no file system changes."""
     if not path.is_dir():
         return [path]
     # A link back to a folder on the way here leads only to files that are already listed.
     if (folder := path.resolve()) in above:
         return []
     return [file for entry in _entries(path) for file in spec_files(entry, (*above, folder))]
+
+
+def _servers(path: Path) -> dict[Path, list[Path]]:
+    """The files of each server, by the file or folder that it is named for."""
+    return {server: spec_files(server) for server in (_entries(path) if path.is_dir() else [path])}
+
+
+def _without(servers: Mapping[Path, list[Path]], schemas: set[Path]) -> dict[Path, list[Path]]:
+    """The servers less their schema files. One that holds nothing else is no server."""
+    holders = {holder for schema in schemas for holder in (schema, *schema.parents)}
+    kept = {s: [f for f in files if normalised(f) not in schemas] for s, files in servers.items()}
+    return {s: files for s, files in kept.items() if files or normalised(s) not in holders}
+
+
+def _load(
+    path: Path, servers: Mapping[Path, list[Path]], schemas: SchemaFiles
+) -> tuple[list[Spec], list[Diagnostic]]:
+    specs: list[Spec] = []
+    problems = [] if servers else [_no_files(path)]
+    packages: dict[str, Path] = {}
+    for server, files in servers.items():
+        package = names.package_name(_stem(server))
+        if (first := packages.setdefault(package, server)) != server:
+            message = f"this and {first.as_posix()} would both be the package `{package}`"
+            problems.append(Diagnostic(_start(server), "name-collision", message, "rename one"))
+        try:
+            if not files:
+                raise SpecError([_no_files(server)])
+            specs.append(read_spec(_stem(server), _contents(files), schemas))
+        except SpecError as error:
+            problems += error.diagnostics
+    return specs, problems
+
+
+def _as_one_server(
+    folder: Path, servers: Mapping[Path, list[Path]], schemas: SchemaFiles
+) -> Spec | None:
+    """Files that fail as servers of their own may be meant to be read together."""
+    if len(servers) < 2 or any(server.is_dir() for server in servers):
+        return None
+    try:
+        return read_spec(folder.resolve().name, _contents(list(servers)), schemas)
+    except SpecError:
+        return None
+
+
+def _stem(server: Path) -> str:
+    return server.name if server.is_dir() else server.stem
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -95,13 +134,15 @@ def _entries(folder: Path) -> list[Path]:
     )
 
 
-def _read(file: Path) -> bytes:
-    try:
-        with file.open("rb") as stream:
-            return stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        problem = Diagnostic(_start(file), "unreadable", str(error.strerror), "check the file")
-        raise SpecError([problem]) from None
+def _contents(files: list[Path]) -> dict[str, bytes]:
+    contents = {}
+    for file in files:
+        try:
+            contents[file.as_posix()] = read_file(file, MAX_BYTES)
+        except OSError as error:
+            problem = Diagnostic(_start(file), "unreadable", str(error.strerror), "check the file")
+            raise SpecError([problem]) from None
+    return contents
 
 
 def _merge(merged: Map, sections: Mapping[str, Entry], problems: list[Diagnostic]) -> None:
@@ -133,7 +174,7 @@ def _start(path: Path) -> Place:
     return Place(SourceFile(path.as_posix(), []), 1, 1)
 
 
-def _one_server(folder: Path) -> Diagnostic:
+def _server_folder(folder: Path) -> Diagnostic:
     message = "these files make up one server, but each file in this folder is read as a server"
     fix = "give the folder above this one, or move the files into a subfolder"
     return Diagnostic(_start(folder), "server-folder", message, fix)

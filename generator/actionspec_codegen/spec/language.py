@@ -6,6 +6,11 @@ ACTION_NAME = r"[A-Za-z0-9_.-]{1,128}"
 TYPE_NAME = r"[A-Za-z][A-Za-z0-9_]{0,127}"
 SETTING_NAME = r"[A-Za-z][A-Za-z0-9_-]{0,127}"
 SCOPE = r"[!#-\[\]-~]+"
+HOSTS = (
+    *("all", "claude", "claude-api", "claude-code", "claude-desktop", "codex", "cursor"),
+    *("gemini", "openai", "typescript-sdk", "vscode"),
+)
+"""What `lint.hosts` and `codegen lint --host` may name."""
 RATE = r"([1-9][0-9]{0,8}) *(?:/| per ) *(second|minute|hour|day)s?"
 
 KINDS = {

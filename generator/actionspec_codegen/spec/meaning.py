@@ -1,20 +1,22 @@
 """The checks of type definitions that need every named type: cycles, unions, defaults."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 from actionspec.schema.explain import Reporter
 from actionspec.schema.part import Part
+from actionspec.schema.secrets import secret_texts
 from actionspec.schema.validate import validator
-from actionspec.schema.walk import Schema, Subschema, descendants, resolve, union_members
+from actionspec.schema.walk import SECRET, Schema, Subschema, descendants, resolve, union_members
 
 from ..diagnostics import Place
 from ..graph import self_defined
 from .definitions import CONSTRAINS, Definition, Definitions
 from .expression import BROKEN
-from .publish import TYPE_REF, Publisher, TooLarge
+from .publish import NO_DEFAULT, TYPE_REF, Publisher, TooLarge, aliased
+from .secrets import holds_secret
 from .yaml.nodes import Map, Node, Scalar, Seq
 from .yaml.read import FLAGS, Reader
 
@@ -44,6 +46,10 @@ def settle(definitions: Definitions) -> Publisher:
             _check_constraints(definition, publisher, reader)
             _check_discriminator(definition, publisher, reader)
             _read_values(definition, publisher, reader)
+            _check_not_unmarked(definition, types, reader)
+    for field in definitions.optional:
+        if "default" not in field and any("default" in named for named in aliased(field, types)):
+            field[NO_DEFAULT] = True
     publisher = Publisher(types)
     for place, examples, schema in _with_values(definitions):
         with suppress(TooLarge):
@@ -96,6 +102,16 @@ def _check_discriminator(definition: Definition, publisher: Publisher, reader: R
                     message = f"two members have {tag} as their `{by.text}`"
                     reader.report(place, "discriminator", message, "change one", taken[tag])
                 taken.setdefault(tag, place)
+
+
+def _check_not_unmarked(
+    definition: Definition, types: Mapping[str, Schema], reader: Reader
+) -> None:
+    unmarks = "secret" in definition.keys and SECRET not in definition.schema
+    if unmarks and any(SECRET in named for named in aliased(definition.schema, types)):
+        message = "this type is secret wherever it is used"
+        place = definition.keys["secret"].place
+        reader.report(place, "key-conflict", message, "remove `secret`, or use another type")
 
 
 def _read_values(definition: Definition, publisher: Publisher, reader: Reader) -> None:
@@ -166,7 +182,11 @@ def _check_values(place: Place, examples: Node | None, schema: Schema, reader: R
         values += [(node.place, "example", value) for node, value in pairs]
     part = Part(schema)
     for at, what, value in values:
-        if not part.accepts(value):
+        if holds_secret(schema, schema) and secret_texts(part, value):
+            message = f"this {what} would publish a secret in the contract, and to every caller"
+            fix = f"remove the {what}; a server gets a secret of its own from a setting's variable"
+            reader.report(at, "secret-shown", message, fix)
+        elif not part.accepts(value):
             issue = Reporter(part).issues(value)[0][0]
             where = "".join(f"{step}: " for step in issue["path"])
             message = f"the {what} {json.dumps(value)[:60]} does not fit its type"

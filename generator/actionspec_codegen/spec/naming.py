@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 
 from actionspec.contract import SEARCH_TOOLS, WAIT_TOOL
 from actionspec.errors import BUILT_IN, RESERVED_FIELDS
+from actionspec.typed.settings import variable_name
 
 from .. import names
 from . import language
@@ -44,7 +45,7 @@ def check_settings(settings: Node | None, reader: Reader) -> None:
     fields = _fields(settings)
     fix = "start with a letter, and use letters, digits and `_`, as a flag and a variable can"
     _check_spelling("setting", fields, language.SETTING_NAME, fix, (), reader)
-    spellings = {"as a variable": lambda name: name.upper().replace("-", "_")}
+    spellings = {"as a variable": lambda name: variable_name("", name)}
     _check_distinct(fields, spellings, reader)
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from actionspec.contract import MEDIA
 from actionspec.sampling.cases import canonical
+from actionspec.schema.merge import narrow
 from actionspec.schema.part import json_type
 from actionspec.schema.walk import (
-    ANNOTATIONS,
     SECRET,
     Schema,
     Subschema,
@@ -22,6 +22,10 @@ from ..graph import cyclic, dependencies_first
 
 TYPE_REF = "#/types/"
 DISCRIMINATOR = "x-discriminator"
+NO_DEFAULT = "x-no-default"
+"""Marks a declared field whose `?` keeps it from taking the default of its named type."""
+FROM_FILE = "x-from-file"
+"""Marks a declared `schema:` that takes all or some of itself from a file."""
 MAX_BYTES = 2**20
 MAX_LEVELS = 150
 
@@ -49,24 +53,17 @@ def type_name(schema: Subschema) -> str | None:
     return reference.removeprefix(TYPE_REF) if reference.startswith(TYPE_REF) else None
 
 
+def aliased(schema: Schema, types: Mapping[str, Schema]) -> list[Schema]:
+    """A declared schema, then the type that it names if it does, and so on to a definition."""
+    chain = [schema]
+    while name := type_name(chain[-1]):
+        chain.append(types[name])
+    return chain
+
+
 def type_names(schema: Schema) -> list[str]:
     """Every named type that a declared schema mentions itself."""
     return [name for _, inner in descendants(schema) if (name := type_name(inner))]
-
-
-def narrow(schema: Schema, more: Schema) -> Schema:
-    """`schema` with these annotations and constraints added. Where both constrain, both hold."""
-    narrowed = dict(schema)
-    for key, value in more.items():
-        if key not in schema or key in ANNOTATIONS or schema[key] == value:
-            narrowed[key] = value
-        elif key.startswith(("min", "exclusiveMin")):
-            narrowed[key] = max(schema[key], value)
-        elif key.startswith(("max", "exclusiveMax")):
-            narrowed[key] = min(schema[key], value)
-        else:
-            narrowed["allOf"] = [*narrowed.get("allOf", []), {key: value}]
-    return narrowed
 
 
 class Publisher:
@@ -99,21 +96,15 @@ class Publisher:
 
     def _with_text(self, published: Schema, declared: Schema) -> Schema:
         """Marks a success that is `text`, or its fields that are. Elsewhere that is a string."""
-        declared = self._named(declared)
+        *_, declared = aliased(declared, self._types)
         if declared.get(MEDIA) == "text":
             return published | {MEDIA: "text"}
         texts = {
             name: published["properties"][name] | {MEDIA: "text"}
             for name, field in declared.get("properties", {}).items()
-            if isinstance(field, dict) and self._named(field).get(MEDIA) == "text"
+            if isinstance(field, dict) and aliased(field, self._types)[-1].get(MEDIA) == "text"
         }
         return published | {"properties": published["properties"] | texts} if texts else published
-
-    def _named(self, schema: Schema) -> Schema:
-        """The definition that a declared schema names, through any aliases; otherwise itself."""
-        while name := type_name(schema):
-            schema = self._types[name]
-        return schema
 
     def union_input(self, schema: Schema, by: str) -> Schema:
         """Model APIs refuse a root `anyOf`, so the exact union goes under `dependentSchemas`."""
@@ -170,6 +161,7 @@ class Publisher:
         if "$id" in schema:
             return schema
         inlined = map_children(schema, self._inline)
+        inlined.pop(FROM_FILE, None)
         if inlined.get(MEDIA) == "text":
             del inlined[MEDIA]
         if "anyOf" in inlined:
@@ -179,6 +171,11 @@ class Publisher:
         elif name:
             del inlined["$ref"]
             inlined = narrow(self._inlined[name], inlined)
+        if inlined.pop(NO_DEFAULT, False):
+            inlined.pop("default", None)
+            if "$ref" in inlined:
+                # A default is filled through a reference, but not through a union.
+                inlined["anyOf"] = [{"$ref": inlined.pop("$ref")}]
         return dict(sorted(inlined.items(), key=lambda item: _ORDER.get(item[0], len(_ORDER))))
 
     def _unfold(self, schema: Schema) -> Schema:

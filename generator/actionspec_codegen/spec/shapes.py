@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from actionspec.contract import MEDIA
-from actionspec.schema.walk import SECRET, Schema, descendants
+from actionspec.schema.walk import DISCRIMINATOR, SECRET, Schema, descendants
 
 from ..diagnostics import Place
 from .definitions import Definitions
 from .expression import BROKEN
-from .publish import DISCRIMINATOR, Publisher, TooLarge, type_name
+from .publish import Publisher, TooLarge, aliased
 from .secrets import holds_secret
 
 _HEADER = "x-mcp-header"
@@ -54,9 +54,7 @@ class Shapes:
             return None
 
     def _input(self, declared: Schema, place: Place) -> Schema | None:
-        root = declared
-        while name := type_name(root):
-            root = self.definitions.types[name]
+        root = aliased(declared, self.definitions.types)[-1]
         published = self.publisher.publish(declared)
         self._check_media(published, place)
         members = self.publisher.alternatives(declared)

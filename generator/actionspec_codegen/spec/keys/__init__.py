@@ -8,6 +8,7 @@ package's README and its contract field. A new key is a row here, a field in
 from actionspec.schema.walk import Schema
 
 from .. import editor, language
+from ..upstreams import UPSTREAMS_SCHEMA
 from .action import ACTION
 from .error import ERROR
 from .server import SERVER
@@ -18,6 +19,7 @@ __all__ = ["ACTION", "DOCUMENT", "ERROR", "SERVER", "editor_schema"]
 DOCUMENT = {
     "server": SERVER.editor_schema(),
     "settings": editor.ref("fields", "What the server is told at start, by flag or variable."),
+    "upstreams": UPSTREAMS_SCHEMA,
     "types": editor.named(
         language.TYPE_NAME, {"$ref": "#/$defs/definition"}, "Types that have a name."
     ),

@@ -3,10 +3,12 @@
 from typing import Any
 
 from actionspec.contract import Action, FromHandler, Scopes
+from actionspec.text.rates import RATE
 
 from ... import markdown
-from .. import editor, language
+from .. import editor
 from ..scope import Scope
+from ..upstreams import HTTP_SCHEMA, describe_http, read_http
 from ..yaml.nodes import Node
 from . import calling, offering, shared
 from .key import Key, Table, flag, prose
@@ -97,7 +99,7 @@ _KEYS = {
         "Reaches no outside system",
     ),
     "rateLimit": Key(
-        {"type": "string", "pattern": f"^{language.RATE}$", "description": "Such as 30/minute."},
+        {"type": "string", "pattern": f"^{RATE}$", "description": "Such as 30/minute."},
         calling.rate,
         lambda rate: f"Rate limit: {rate}",
     ),
@@ -147,6 +149,7 @@ _KEYS = {
         calling.errors,
         lambda errors: f"Errors: {markdown.codes(errors)}",
     ),
-    "lint": shared.lint(ignore=shared.IGNORE),
+    "http": Key(HTTP_SCHEMA, read_http, describe_http),
+    "lint": shared.ACTION_LINT,
 }
 ACTION = Table("action", Action, _KEYS, _HINTS)

@@ -1,10 +1,12 @@
 """Readers of the keys that govern a call: who may make it, who approves it, and how often."""
 
 import re
+from contextlib import suppress
 
 from actionspec.contract import FromHandler, Scopes
 from actionspec.errors import BUILT_IN
 from actionspec.schema.part import Part
+from actionspec.text.rates import parse_rate
 
 from .. import editor, language
 from ..placeholders import check_placeholders
@@ -95,8 +97,8 @@ def _can_tell_calls_apart(field: Part) -> bool:
 
 
 def rate(node: Node, scope: Scope) -> str | None:
-    if isinstance(node, Scalar) and (match := re.fullmatch(language.RATE, node.text.lower())):
-        return f"{match[1]}/{match[2]}"
+    with suppress(ValueError):
+        return str(parse_rate(node.text if isinstance(node, Scalar) else ""))
     scope.reader.misfit(node, "a rate per second, minute, hour or day, such as 30/minute")
     return None
 

@@ -66,6 +66,11 @@ class Table:
                 if value is not None and name in self.fields:
                     scope.values[self.fields[name]] = value
 
+    def described(self) -> set[str]:
+        """The model's attributes whose keys have a line in the README."""
+        fields = (field for name, field in self.fields.items() if self.keys[name].line)
+        return {self._model_fields[field][0] for field in fields}
+
     def lines(self, part: Frozen) -> list[str]:
         """What the README says of a part of the contract: a line for each key that is in use."""
         lines = []

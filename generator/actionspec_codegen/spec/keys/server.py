@@ -57,6 +57,6 @@ _KEYS = {
         "List tools that search, describe and call the actions, in place of the actions.",
         "Hosts are shown tools that search, describe and call the actions, in place of the actions",
     ),
-    "lint": shared.lint(ignore=shared.IGNORE, hosts="The hosts that this server is meant for."),
+    "lint": shared.SERVER_LINT,
 }
 SERVER = Table("server", ServerInfo, _KEYS, hints={"settings": "move `settings` to the top level"})

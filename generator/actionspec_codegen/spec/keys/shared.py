@@ -2,9 +2,13 @@
 
 from typing import Any
 
-from .. import editor
+from actionspec.schema.walk import Schema
+
+from ...diagnostics import Place
+from .. import editor, language
 from ..scope import Scope
-from ..yaml.nodes import Map, Node
+from ..yaml.nodes import Map, Node, Scalar, Seq
+from ..yaml.read import Reader
 from .key import Key, prose
 
 ICON = {
@@ -37,19 +41,35 @@ def _byte_count(node: Node, scope: Scope) -> int | float | None:
     return scope.reader.number(node, wanted, lambda n: 0 < n < 2**53 and not n % 1)
 
 
-def lint(**lists: str) -> Key:
-    """The key `lint`, which holds these lists of names. It goes to `scope.lint`."""
+def _hosts(node: Node, reader: Reader) -> dict[str, Place]:
+    for item in node.items if isinstance(node, Seq) else ():
+        if isinstance(item, Scalar) and item.text:
+            reader.choice(item, language.HOSTS)
+    return reader.names(node)
+
+
+def _lint(keys: dict[str, Schema]) -> Key:
+    """The key `lint`, whose lists of names go to `scope.lint`."""
 
     def read(node: Node, scope: Scope) -> None:
-        keys = scope.reader.section(node, lists, "`lint`")
-        scope.lint = {name: tuple(scope.reader.names(value)) for name, value in keys.items()}
+        reader = scope.reader
+        scope.lint = {
+            name: tuple(_hosts(value, reader) if name == "hosts" else reader.names(value))
+            for name, value in reader.section(node, keys, "`lint`").items()
+        }
 
-    schemas = {name: editor.listed("text", about) for name, about in lists.items()}
     about = {"description": "Options of `codegen lint`."}
-    return Key(editor.closed(schemas) | about, read, line=None, field=None)
+    return Key(editor.closed(keys) | about, read, line=None, field=None)
 
 
-IGNORE = "Ids of `codegen lint` rules that do not apply here."
+_IGNORE = editor.listed("text", "Ids of `codegen lint` rules that do not apply here.")
+_HOSTS = {
+    "type": "array",
+    "items": {"enum": list(language.HOSTS)},
+    "description": "The hosts whose rules fail `codegen lint`.",
+}
+ACTION_LINT = _lint({"ignore": _IGNORE})
+SERVER_LINT = _lint({"ignore": _IGNORE, "hosts": _HOSTS})
 TITLE = prose("A short label.")
 ICONS = Key(editor.listed("icon", "Icons for hosts to show."), _icons, line=None)
 MAX_RESULT_BYTES = Key(

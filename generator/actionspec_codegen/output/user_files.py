@@ -1,0 +1,129 @@
+"""Handlers and hooks that no longer do what their author expects. Each is told in a sentence."""
+
+import ast
+import re
+import symtable
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from .. import names
+from ..render import PackageFiles
+from .manifest import SCHEMA_FILE, Manifest, files_in, read_text
+
+_IMPORT = re.compile(r"^[ \t]*(?:from[ \t][\w. \t]+)?import[ \t]+(?:\([^)]*|.*)", re.MULTILINE)
+_STUB_IMPORT = re.compile(r"^from \.\.context import (Caller)?Context\b", re.MULTILINE)
+
+
+def stranded_handlers(
+    folder: Path, package: PackageFiles | None, generated: Collection[str]
+) -> Iterator[str]:
+    """The handlers in a package's folder that no action runs, and that no other module imports."""
+    modules = files_in(folder / "handlers", ".py")
+    stubs = package.stubs if package else {}
+    unused = [p for p in modules if f"handlers/{p.name}" not in stubs and _is_handler(p)]
+    if not unused:
+        return
+    own = [path for path in files_in(folder, ".py") if path.name not in generated]
+    imports = {path: " ".join(_IMPORT.findall(read_text(path))) for path in (*modules, *own)}
+    users = imports.keys() - set(unused)
+    imported = {word for path in users for word in re.findall(r"\w+", imports[path])}
+    for path in (path for path in unused if path.stem not in imported):
+        if package and (action := package.replaced.get(f"handlers/{path.name}")):
+            yield f"`{action}` has `http`, so {path.as_posix()} no longer runs; move or delete it"
+        else:
+            yield f"no action has the handler {path.as_posix()}; move or delete it"
+
+
+def _is_handler(path: Path) -> bool:
+    """Whether the file has a function of its own name, with more than one parameter."""
+    head = rf"^(async )?def {re.escape(path.stem)}\([^)]*,\s*\w"
+    return bool(re.search(head, read_text(path), re.MULTILINE))
+
+
+def missing_functions(folder: Path, package: PackageFiles) -> Iterator[str]:
+    """The functions that the spec has come to need in a handler's file, and that are not there."""
+    for name, needed in package.functions.items():
+        source = read_text(folder / name) if needed else ""
+        if not source or "import *" in source:
+            continue
+        try:
+            symbols = symtable.symtable(source, name, "exec").get_symbols()
+        except (SyntaxError, ValueError):
+            continue
+        defined = {symbol.get_name() for symbol in symbols if symbol.is_local()}
+        for function in (function for function in needed if function not in defined):
+            yield (
+                f"{(folder / name).as_posix()} has no `async def {function}(input, ctx)`, "
+                f"which {needed[function]} calls for; add it"
+            )
+
+
+def were_left_by_a_build(folder: Path) -> bool:
+    """Whether a folder holds the hooks or handlers of a package whose other files were removed."""
+    if names.package_name(folder.name) != folder.name or (folder / "__init__.py").exists():
+        return False
+    hooks = set(re.findall(r"\w+", read_text(folder / "hooks.py")))
+    return hooks >= {"Services", "lifespan", "authorize", "verify_token"} or any(
+        _STUB_IMPORT.search(read_text(path)) for path in files_in(folder / "handlers", ".py")
+    )
+
+
+def stranded_hooks(folder: Path, packages: Sequence[PackageFiles]) -> Iterator[str]:
+    """If the spec was only renamed, its new package would start without these hooks."""
+    if _has_edited_hooks(folder, packages):
+        yield (
+            f"no spec builds {folder.as_posix()}, so the `authorize` and other hooks in "
+            f"{(folder / 'hooks.py').as_posix()} would no longer run; if the spec was renamed, "
+            "move that file to the new package's folder, and otherwise delete it"
+        )
+
+
+def hooks_left_behind(
+    other: Manifest, packages: Sequence[PackageFiles], out: Path
+) -> Iterator[str]:
+    """A build of one file cannot tell that another spec is gone, except by its moved handlers."""
+    if not _has_edited_hooks(other.folder, packages):
+        return
+    actions = (found[1] for found in map(SCHEMA_FILE.fullmatch, other.files) if found)
+    handlers = (f"handlers/{names.function_name(action)}.py" for action in actions)
+    gone = [name for name in handlers if not (other.folder / name).exists()]
+    for folder in (out / package.name for package in packages):
+        moved = any((folder / name).exists() for name in gone)
+        if moved and not _has_edited_hooks(folder, packages):
+            yield (
+                f"handlers were moved from {other.folder.as_posix()} to {folder.as_posix()} "
+                f"without {(other.folder / 'hooks.py').as_posix()} and its `authorize`; "
+                "move that too, or delete it"
+            )
+
+
+def _has_edited_hooks(folder: Path, packages: Sequence[PackageFiles]) -> bool:
+    """Whether `hooks.py` does anything that a fresh one would not, whichever release wrote it."""
+    if not (source := read_text(folder / "hooks.py")):
+        return False
+    try:
+        own, imported = _statements(source)
+    except (SyntaxError, ValueError):
+        return True
+    stubs = (_statements(package.stubs["hooks.py"]())[0] for package in packages)
+    return not any(own.items() <= stub.items() and not imported & {"*", *stub} for stub in stubs)
+
+
+def _statements(source: str) -> tuple[dict[str, str], set[str]]:
+    """The code of each name that a module defines, less its docstring, and the imported names."""
+    defined: dict[str, str] = {}
+    imported: set[str] = set()
+    for node in ast.parse(source).body:
+        match node:
+            case ast.Import() | ast.ImportFrom():
+                imported |= {alias.asname or alias.name for alias in node.names}
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                body = node.body[1:] if ast.get_docstring(node) else node.body
+                defined[node.name] = " ".join(map(ast.dump, [*node.decorator_list, *body]))
+            case ast.Assign(targets=[ast.Name(id=name)]):
+                defined[name] = ast.dump(node.value)
+            case ast.Expr(value=ast.Constant()):
+                pass
+            case _:
+                defined[ast.dump(node)] = ""
+    return defined, imported

@@ -1,0 +1,124 @@
+"""The JSON Schema files that specs refer to, and where each `$ref` in them leads."""
+
+import os
+import re
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+from urllib.parse import unquote
+
+from actionspec.schema.references import References
+from actionspec.schema.walk import Schema, Subschema, descendants, pointer_to, resolve
+
+from .drafts import UNSTATED, draft_of
+from .yaml.data import MAX_BYTES, parse_data
+
+Read: TypeAlias = Callable[[Path], bytes]
+
+_NOT_RELATIVE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|[/\\]")
+
+
+class BadReference(Exception):
+    """A `$ref` gives no schema. Its arguments are a diagnostic's code, message and fix."""
+
+
+def read_file(path: Path, limit: int = MAX_BYTES) -> bytes:
+    """Its bytes, or if there are more than `limit`, just enough of them to tell."""
+    with path.open("rb") as stream:
+        return stream.read(limit + 1)
+
+
+def normalised(path: Path) -> Path:
+    """The path with each `..` taken out as a URI's is, whatever links it passes through."""
+    return Path(os.path.normpath(path))
+
+
+class Document:
+    """A JSON value that holds schemas: a schema file, an API description, or a spec's `schema:`."""
+
+    def __init__(self, path: Path, value: Any) -> None:
+        self.path = path
+        self.root: Schema = value if isinstance(value, dict) else {}
+        self.value = value
+        self.draft = draft_of(self.root)
+        self.has_nullable = self.draft == UNSTATED and not re.match(
+            r"3\.[1-9]", str(self.root.get("openapi"))
+        )
+        """Whether `nullable: true` admits null, as in OpenAPI before 3.1."""
+        self.resources: dict[int, str] = {}
+        """By the id of each schema that has an `$id`, its pointer."""
+        for steps, schema in descendants(self.root):
+            self._respell_id(schema)
+            if isinstance(schema.get("$id"), str):
+                self.resources[id(schema)] = pointer_to(steps)
+
+    @cached_property
+    def references(self) -> References:
+        return References(self.root)
+
+    def _respell_id(self, schema: Schema) -> None:
+        """Before 2019-09, an id that starts with `#` is an anchor, and draft-04 has no `$`."""
+        key = "id" if self.draft <= 4 else "$id"
+        if isinstance(schema.get(key), str):
+            address, _, anchor = schema.pop(key).partition("#")
+            schema |= {"$id": address} if address else {}
+            schema |= {"$anchor": anchor} if anchor else {}
+
+
+class Target(NamedTuple):
+    """A schema in a document."""
+
+    document: Document
+    pointer: str
+    schema: Subschema
+
+    def __str__(self) -> str:
+        return self.document.path.as_posix() + self.pointer.removesuffix("#")
+
+
+class SchemaFiles:
+    """Reads each schema file once for all the specs of a build."""
+
+    def __init__(self, read: Read) -> None:
+        self._read = read
+        self._documents: dict[Path, Document] = {}
+        self.paths: set[Path] = set()
+        """Every file that was asked for, whether or not it could be read."""
+
+    def follow(self, reference: str, document: Document, holder: str) -> Target:
+        """What a `$ref` in the schema at `holder` names. Raises BadReference."""
+        address, _, fragment = reference.partition("#")
+        pointer = document.references.locate(reference, holder)
+        if pointer is None and address:
+            document = self._open(address, document.path)
+            if not fragment and isinstance(document.value, dict | bool):
+                return Target(document, "#", document.value)
+            pointer = document.references.locate(f"#{fragment}") if fragment else None
+        if pointer is None or (schema := resolve(document.root, pointer)) is None:
+            message = f"{document.path.as_posix()} has no schema at `#{fragment}`"
+            raise BadReference("bad-schema", message, "correct what follows the `#`")
+        return Target(document, pointer, schema)
+
+    def _open(self, address: str, referrer: Path) -> Document:
+        if _NOT_RELATIVE.match(address):
+            message = f"{referrer.as_posix()} refers to {address}, which is not a relative path"
+            fix = "a URL is never fetched; save the schema, and refer to it as `./name.json`"
+            raise BadReference("schema-file", message, fix)
+        path = normalised(referrer.parent / unquote(address).replace("\\", "/"))
+        if path not in self._documents:
+            self.paths.add(path)
+            try:
+                self._documents[path] = Document(
+                    path, parse_data(self._read(path), path.as_posix())
+                )
+            except OSError as error:
+                message = f"cannot read {path.as_posix()}: {error.strerror or error}"
+                fix = f"give a path that is relative to {referrer.as_posix()}"
+                raise BadReference("schema-file", message, fix) from None
+            except ValueError as error:
+                raise BadReference("schema-file", str(error), "correct that file") from None
+            except (AttributeError, TypeError):
+                message = f"{path.as_posix()} is not a JSON Schema: a keyword has the wrong type"
+                raise BadReference("bad-schema", message, "correct that file") from None
+        return self._documents[path]
