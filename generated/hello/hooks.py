@@ -7,12 +7,15 @@ from dataclasses import dataclass
 
 @dataclass
 class Services:
-    """Connections and settings. Handlers reach them as `ctx.services`."""
+    """Connections and clients. Handlers reach them as `ctx.services`."""
 
 
 @asynccontextmanager
 async def lifespan() -> AsyncIterator[Services]:
-    """Open the services before the first call, and close them after the last."""
+    """Open the services before the first call, and close them after the last.
+
+    If the spec has `settings`, this may take them as its argument.
+    """
     yield Services()
 
 
@@ -23,6 +26,19 @@ async def lifespan() -> AsyncIterator[Services]:
 #     caller: actionspec.Caller | None, action: str, input: object, services: Services
 # ) -> bool: ...
 authorize = None
+
+# Runs around every action, after approval. `await proceed()` runs it and gives its result.
+#
+# async def around(call: actionspec.ActionCall[Services], proceed: actionspec.Proceed) -> object:
+#     return await proceed()
+around = None
+
+# Gives the headers with which this caller reaches one of the spec's `upstreams`.
+#
+# async def credentials(
+#     upstream: str, caller: actionspec.Caller | None, services: Services
+# ) -> dict[str, str]: ...
+credentials = None
 
 # Checks a bearer token over HTTP, in place of --issuer or --tokens. None refuses it.
 #

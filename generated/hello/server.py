@@ -15,8 +15,10 @@ wiring = Wiring(
         authorize=hooks.authorize,
         verify_token=hooks.verify_token,
         features=hooks.features,
+        around=getattr(hooks, "around", None),
     ),
     errors,
+    digest="8d6f6840af11bbf5b64e10a56e8e8775",
 )
 create_server = wiring.create_server
 

@@ -24,8 +24,10 @@ wiring = Wiring(
         authorize=hooks.authorize,
         verify_token=hooks.verify_token,
         features=hooks.features,
+        around=getattr(hooks, "around", None),
     ),
     errors,
+    digest="020fc0dee30669bf3b387d578eaca56e",
 )
 create_server = wiring.create_server
 

@@ -1,6 +1,6 @@
 """The runtime that generated servers import. These names are what handlers and hooks need."""
 
-from .context import Caller, CallerContext, ClientInfo, Context
+from .context import ActionCall, Caller, CallerContext, ClientInfo, Context, Proceed
 from .errors import (
     ActionError,
     ApprovalDenied,
@@ -17,22 +17,27 @@ from .errors import (
     Unimplemented,
     UpstreamFailed,
 )
-from .models import MISSING, Audio, Image, Model, Number, OpenModel
+from .models import MISSING, Audio, File, Image, Model, Number, OpenModel, Plain
+from .pipeline.audit import AuditRecord
+from .pipeline.bindings import Hooks
 from .pipeline.calls import ApprovalRequest
 from .pipeline.server import Server
-from .pipeline.wiring import Hooks, Wiring
+from .pipeline.wiring import Wiring
 
 __all__ = [
     "MISSING",
+    "ActionCall",
     "ActionError",
     "ApprovalDenied",
     "ApprovalRequest",
     "ApprovalRequired",
     "Audio",
+    "AuditRecord",
     "Caller",
     "CallerContext",
     "ClientInfo",
     "Context",
+    "File",
     "Forbidden",
     "Hooks",
     "Image",
@@ -41,6 +46,8 @@ __all__ = [
     "Model",
     "Number",
     "OpenModel",
+    "Plain",
+    "Proceed",
     "RateLimited",
     "Refusal",
     "ResultTooLarge",

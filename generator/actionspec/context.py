@@ -1,13 +1,22 @@
 """What a handler is told about its call."""
 
+import math
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Generic, TypeAlias
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, cast
 
 import anyio.from_thread
 from typing_extensions import TypeVar
 
+if TYPE_CHECKING:
+    import httpx2
+    from pydantic import BaseModel
+
 Services_co = TypeVar("Services_co", covariant=True, default=Any)
+Settings_co = TypeVar("Settings_co", covariant=True, default=Any)
+Form = TypeVar("Form", bound="BaseModel")
+
+AskUser: TypeAlias = Callable[[str, Any], Awaitable[Any]]
 Progress: TypeAlias = Callable[[float, float | None, str | None], Awaitable[None]]
 
 
@@ -40,21 +49,35 @@ class ClientInfo:
     title: str | None = None
 
 
+async def _nobody_to_ask(message: str, form: Any) -> Any:
+    raise RuntimeError("only a context that a server made can ask the user")
+
+
+def _no_upstream(name: str) -> "httpx2.AsyncClient":
+    raise LookupError(f"this server has no upstream `{name}`")
+
+
 @dataclass
-class Context(Generic[Services_co]):
-    """The context of a public action. It never holds a caller."""
+class Context(Generic[Services_co, Settings_co]):
+    """What the handler of a public action gets as `ctx`. It never holds a caller."""
 
     services: Services_co
     client: ClientInfo | None = None
     cancelled: bool = False
-    """Set once the call is cancelled or out of time. A thread cannot be stopped, so it asks."""
+    """Set once the call is cancelled or out of time. A thread cannot be stopped, so it checks."""
+    _: KW_ONLY
+    settings: Settings_co = field(default=cast(Any, None), repr=False)
     _progress: Progress | None = field(default=None, repr=False)
+    _ask: AskUser = field(default=_nobody_to_ask, repr=False)
+    _upstream: "Callable[[str], httpx2.AsyncClient]" = field(default=_no_upstream, repr=False)
+    _done: float = field(default=-math.inf, repr=False)
 
     async def progress(
         self, done: float, total: float | None = None, message: str | None = None
     ) -> None:
-        """Tell the client how far the call is, if it asked to be told."""
-        if self._progress is not None and not self.cancelled:
+        """Tell the client how far the call is, if it asked. MCP allows only an increase."""
+        if self._progress is not None and not self.cancelled and self._done < done < math.inf:
+            self._done = done
             await self._progress(done, total, message)
 
     def progress_from_thread(
@@ -64,9 +87,31 @@ class Context(Generic[Services_co]):
         if self._progress is not None and not self.cancelled:
             anyio.from_thread.run(self.progress, done, total, message)
 
+    async def ask(self, message: str, form: type[Form]) -> Form:
+        """In a `task: required` action, ask the user to fill in a form. Raises Refusal on a no."""
+        answer: Form = await self._ask(message, form)
+        return answer
+
+    def upstream(self, name: str) -> "httpx2.AsyncClient":
+        """A client for one of the spec's `upstreams`, with its URL and credentials."""
+        return self._upstream(name)
+
 
 @dataclass(kw_only=True)
-class CallerContext(Context[Services_co]):
-    """The context of a protected action."""
+class CallerContext(Context[Services_co, Settings_co]):
+    """What the handler of a protected action gets as `ctx`, with the verified `caller`."""
 
     caller: Caller
+
+
+@dataclass(frozen=True)
+class ActionCall(Generic[Services_co, Settings_co]):
+    """What the `around` hook gets as `call`: the action's name and its handler's arguments."""
+
+    action: str
+    input: Any = field(repr=False)
+    ctx: Context[Services_co, Settings_co]
+
+
+Proceed: TypeAlias = Callable[[], Awaitable[Any]]
+"""What the `around` hook gets as `proceed`. It runs the action and gives its result."""

@@ -108,6 +108,16 @@ class ApprovalRequired(BuiltInError):
 
     status = 428
     message = "This action needs approval, and has not run."
+    carries: ClassVar = {"question": "question"}
+    question: str | None = None
+    """The action's own `question`, filled in, if it has one."""
+
+    def __init__(self, question: str | None = None) -> None:
+        super().__init__(
+            hint="A person must approve it, so a plain retry will not help. Tell the user to call "
+            "it from a client that can ask (in MCP, by elicitation), or with `call --yes`."
+        )
+        self.question = question
 
 
 class ApprovalDenied(BuiltInError):
@@ -142,7 +152,7 @@ class Timeout(BuiltInError):
     """The action was stopped before it finished, by its `timeout` or by a shutdown."""
 
     status = 504
-    message = "The action ran out of time. It may have done part of its work."
+    message = "The action ran out of time."
 
 
 class Unimplemented(BuiltInError):
@@ -160,8 +170,8 @@ class InternalError(BuiltInError):
     carries: ClassVar = {"id": "id"}
     id: str = ""
 
-    def __init__(self, id: str) -> None:
-        super().__init__()
+    def __init__(self, id: str, *, wrote: bool = False) -> None:
+        super().__init__(f"{self.message} {MAY_HAVE_TAKEN_EFFECT}" if wrote else None)
         self.id = id
 
 
@@ -189,6 +199,8 @@ class UpstreamFailed(BuiltInError):
 
     status = 502
     message = "The API behind this action failed."
+    no_effect: bool = False
+    """True if a write certainly changed nothing, so that its idempotency key is free again."""
 
 
 class StillRunning(BuiltInError):

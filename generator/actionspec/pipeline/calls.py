@@ -1,38 +1,53 @@
 """What a surface hands to the pipeline, and what it gets back."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal, Self, TypeAlias
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, Self, TypeAlias, TypedDict
 
-from ..context import Caller, ClientInfo, Progress
+from ..context import AskUser, Caller, ClientInfo, Progress
 from ..contract import Action
 from ..errors import ApprovalRequired, BuiltInError
+from ..schema.part import Part
+from ..schema.secrets import masked
 from ..text import jsontext
+from .question import one_line, question_text
 
 
 @dataclass(frozen=True)
 class ApprovalRequest:
-    """A call that waits for a yes."""
+    """A call that waits for a person's approval. Show them its `message`."""
 
     action: str
-    arguments: Mapping[str, Any]
-    """As the handler will get them, defaults included."""
+    arguments: Mapping[str, Any] = field(repr=False)
+    """As the handler will get them, defaults included, but with secrets masked."""
     message: str
     """The question to show, with the arguments in it."""
-    token: str = ""
+    token: str = field(default="", repr=False)
     """Goes back with the answer, and works once. Empty when the answer is given on the spot."""
     sent: Mapping[str, Any] | None = field(default=None, repr=False)
-    """The arguments before defaults were filled, which may fit another member of a union."""
+    """The arguments to send again with the answer: without defaults, and with their secrets."""
+    question: str | None = field(default=None, repr=False)
+    """The first line of `message`, if the action has a `question` of its own."""
 
     @classmethod
-    def about(cls, server: str, name: str, action: Action, arguments: dict[str, Any]) -> Self:
-        purpose = action.title or action.description.partition("\n")[0]
-        message = f"Allow {server} to run {name}?\n{purpose}\n\nArguments:\n"
-        return cls(name, arguments, message + jsontext.shown(arguments))
+    def about(
+        cls,
+        server: str,
+        name: str,
+        action: Action,
+        arguments: dict[str, Any],
+        question: str | None = None,
+    ) -> Self:
+        """`arguments` have their defaults filled, and may hold secrets."""
+        shown = masked(Part(action.input), arguments)
+        line = None if question is None else one_line(question)
+        return cls(name, shown, question_text(server, name, action, shown, line), question=line)
 
 
 @dataclass(frozen=True)
 class Answer:
+    """The reply to an earlier approval question, with the token that came with it."""
+
     token: str
     approved: bool
 
@@ -63,6 +78,16 @@ class Approval:
 
 
 Surface: TypeAlias = Literal["mcp", "rest", "cli", "toolkit", "client"]
+ApprovalState: TypeAlias = Literal["none", "asked", "granted", "denied"]
+
+
+class Admission(TypedDict):
+    """What was decided about a call before it went to the background, as JSON."""
+
+    id: str
+    approval: ApprovalState
+    claim: str | None
+    """Where the store holds its idempotency key."""
 
 
 @dataclass(slots=True)
@@ -70,18 +95,26 @@ class Call:
     """One request to run an action, with all that its surface knows about who sent it."""
 
     action: str
-    arguments: Any
+    arguments: Any = field(repr=False)
     caller: Caller | None = None
     address: str | None = None
     """Where a call over the network came from; the rate limit of the signed-out counts by it."""
     client: ClientInfo | None = None
     progress: Progress | None = None
-    trace: Mapping[str, Any] | None = None
+    trace: Mapping[str, Any] | None = field(default=None, repr=False)
     """W3C trace context, under its own keys, such as `traceparent`."""
     approval: Approval = Approval()
     surface: Surface = "client"
     token: str | None = field(default=None, repr=False)
     """The bearer token that proved `caller`, for an upstream that exchanges it."""
+    started: bool = False
+    """The pipeline sets this as a write begins. From then on, the call may have taken effect."""
+    background: "Callable[[Call], Awaitable[Outcome]] | None" = None
+    """Takes the call once it is admitted, in place of running it, and answers StillRunning."""
+    admission: Admission | None = None
+    """Set for `background`, which gives it back to `Server.run_admitted`."""
+    ask_user: AskUser | None = None
+    """What `ctx.ask` calls."""
 
 
 @dataclass(slots=True)
@@ -91,6 +124,8 @@ class Success:
     value: Any
     """Plain JSON that fits the action's output."""
     text: str
+    media: str | list[str | None] | None = None
+    """Under `success: any`, whether the value, or each of its items, is an image, audio or file."""
 
 
 @dataclass(slots=True)
@@ -123,10 +158,20 @@ class Pending:
     @property
     def failure(self) -> Failure:
         """What a surface reports when it has no other way to say that a call waits."""
-        return Failure.of(ApprovalRequired())
+        return Failure.of(ApprovalRequired(self.request.question))
 
 
 Outcome: TypeAlias = Success | Failure | Pending
+
+
+def outcome_to_json(outcome: Outcome) -> dict[str, Any]:
+    """What a store keeps of an outcome."""
+    ended = outcome.failure if isinstance(outcome, Pending) else outcome
+    return {part.name: getattr(ended, part.name) for part in fields(ended)}
+
+
+def outcome_from_json(kept: Mapping[str, Any]) -> Success | Failure:
+    return Failure(**kept) if "body" in kept else Success(**kept)
 
 
 class Refused(Exception):

@@ -4,37 +4,48 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
-from ..contract import Action, DeclaredError
-from ..errors import ActionError, InvalidInput, error_body, remediation
-from ..models import MISSING, wire_fields
+from ..contract import Action, DeclaredError, ServerInfo
+from ..errors import ActionError, InvalidInput, ResultTooLarge
+from ..models import MISSING, media_kinds, wire_fields
 from ..schema.explain import MAX_COUNTED, Reporter
 from ..schema.part import Part
+from ..schema.repair import repaired
+from ..schema.secrets import MASK, scrub
 from ..text import jsontext
-from ..text.placeholders import Values, fill, fill_message
 from ..typed.decode import Decode, decoder
-from .calls import Failure, Refused, Success
-
-
-class Misfit(Exception):
-    """What a handler gave does not fit the contract. The message holds paths, never values."""
+from ..typed.encode import Encoder
+from .calls import Refused, Success
 
 
 class ActionShapes:
-    """Each part is compiled by the first call that needs it, so that starting stays quick."""
+    """An action's input and output. Each part is compiled by the first call that needs it."""
 
-    def __init__(self, action: Action, input_type: Any, ignored: Collection[str]) -> None:
-        self._input = Part(action.input)
-        self._output = Part({"type": "null"} if action.output is None else action.output)
+    def __init__(self, action: Action, input_type: Any, server: ServerInfo) -> None:
+        self.input = Part(action.input)
+        self.output = Part({"type": "null"} if action.output is None else action.output)
         self._input_type = input_type
-        self._ignored = ignored
+        self._read_only = action.read_only
+        self._repairs = server.repair_arguments
+        self._max_bytes = action.max_result_bytes or server.max_result_bytes
+        self._encoder = Encoder(self.output, "the result")
+        self._ignored = set(server.ignore_arguments) - self.keys if server.ignore_arguments else ()
+
+    @cached_property
+    def keys(self) -> set[str]:
+        """The fields that the input declares, in any member of a union."""
+        return _declared_keys(self.input)
 
     def accept(self, arguments: Any) -> dict[str, Any]:
-        """The arguments, less those that the server ignores. Raises Refused unless they fit."""
+        """The arguments, repaired and less the ignored ones. Raises Refused unless they fit."""
         if self._ignored and isinstance(arguments, dict):
             arguments = {key: value for key, value in arguments.items() if key not in self._ignored}
         if flaw := jsontext.flaw(arguments):
             raise Refused(InvalidInput.as_a_whole(flaw))
-        if not self._input.accepts(arguments):
+        fits = self.input.accepts(arguments)
+        if not fits and self._repairs:
+            arguments = repaired(self.input, arguments, read_only=self._read_only)
+            fits = self.input.accepts(arguments)
+        if not fits:
             issues, more = self._reporter.issues(arguments)
             count = f"At least {more}" if more == MAX_COUNTED else str(more or "")
             raise Refused(InvalidInput(issues, count))
@@ -43,58 +54,57 @@ class ActionShapes:
 
     @cached_property
     def typed(self) -> Decode:
-        return decoder(self._input, self._input_type)
+        return decoder(self.input, self._input_type)
 
     @cached_property
     def with_defaults(self) -> Decode:
-        return decoder(self._input, Any)
+        return decoder(self.input, Any)
 
     @cached_property
     def _reporter(self) -> Reporter:
-        return Reporter(self._input)
+        return Reporter(self.input)
 
     def success(self, result: Any) -> Success:
-        return Success(*_fitted(result, self._output, "the result"))
+        """Raises Misfit if the result breaks the contract, and Refused if it is too large."""
+        value, text = self._encoder.encode(result)
+        if self._max_bytes is not None:
+            size = len((value if isinstance(value, str) else text).encode())
+            if size > self._max_bytes:
+                raise Refused(ResultTooLarge(size, self._max_bytes, wrote=not self._read_only))
+        return Success(value, text, None if self.output.types else media_kinds(result))
+
+
+def _declared_keys(part: Part) -> set[str]:
+    inner = [*part.conjuncts, *part.conditionals, *(m for union in part.unions for m in union)]
+    return set(part.fields).union(*map(_declared_keys, inner))
 
 
 class ErrorShape:
-    def __init__(self, name: str, declared: DeclaredError, served: Collection[str]) -> None:
-        self._name, self._declared = name, declared
-        self._fields = Part(declared.fields)
-        self._suggests = declared.suggested_tool in served
+    """The fields of a declared error."""
 
-    def failure(self, error: ActionError, declaring: type) -> Failure:
-        declared = self._declared
+    def __init__(self, name: str, declared: DeclaredError) -> None:
+        self.schema = Part(declared.fields)
+        self._encoder = Encoder(self.schema, f"the error {name}")
+        self._with_defaults = decoder(self.schema, Any)
+
+    def fields(self, error: ActionError, declaring: type, secrets: Collection[str]) -> Any:
+        """A raised error's fields as JSON, with secrets masked. Raises Misfit unless they fit."""
         given = {wire: getattr(error, name) for wire, (name, _) in wire_fields(declaring).items()}
-        given = {wire: value for wire, value in given.items() if value is not MISSING}
-        fields, _ = _fitted(given, self._fields, f"the error {self._name}")
-        fields = self._with_defaults(fields)
-        values = Values(self._fields.fields, fields)
-        advice = remediation(
-            declared.hint and fill_message(declared.hint, values),
-            declared.suggested_tool if self._suggests else None,
-            fill(declared.suggested_args, values, fill_message) if self._suggests else None,
-        )
-        body = error_body(self._name, fill_message(declared.message, values), fields, advice)
-        return Failure(body, declared.status)
-
-    @cached_property
-    def _with_defaults(self) -> Decode:
-        return decoder(self._fields, Any)
+        fields, _ = self._encoder.encode({k: v for k, v in given.items() if v is not MISSING})
+        if (clean := scrubbed(fields, secrets)) != fields:
+            fields, _ = self._encoder.encode(clean)
+        return self._with_defaults(fields)
 
 
-def _fitted(value: Any, schema: Part, what: str) -> tuple[Any, str]:
-    try:
-        text = jsontext.dumps(value)
-        data = jsontext.loads(text)
-    except (ValueError, TypeError):
-        causes = "NaN, infinity, an unpaired surrogate, a cycle or an object of another class"
-        raise Misfit(f"{what} is not JSON: look for {causes}") from None
-    # Of two keys with one spelling, the schema would see the last and the text would hold both.
-    if len(jsontext.dumps(data)) != len(text):
-        raise Misfit(f'{what} has two keys that are the same in JSON, such as 1 and "1"')
-    if not schema.accepts(data):
-        issues, _ = Reporter(schema).issues(data)
-        listed = "; ".join(f"{jsontext.dumps(i['path'])} {i['message']}" for i in issues)
-        raise Misfit(f"{what} does not fit its schema: {listed}")
-    return data, text
+def scrubbed(value: Any, secrets: Collection[str]) -> Any:
+    """JSON data with the secret texts masked in each of its strings and numbers."""
+    if not secrets:
+        return value
+    if isinstance(value, dict):
+        return {key: scrubbed(item, secrets) for key, item in value.items()}
+    if isinstance(value, list):
+        return [scrubbed(item, secrets) for item in value]
+    if isinstance(value, str):
+        return scrub(value, secrets)
+    # A small number that equals a secret is far more likely to be a count or an index.
+    return MASK if len(str(value)) > 3 and str(value) in secrets else value

@@ -4,12 +4,14 @@ import json
 import logging
 import secrets
 import time
-from collections.abc import Awaitable, Callable
+import traceback
+from collections.abc import Awaitable, Callable, Collection
 
 from opentelemetry import propagate, trace
 from opentelemetry.context import Context
 
 from ..errors import InternalError
+from ..schema.secrets import scrub
 from ..text.jsontext import cut
 from .calls import Call, Failure, Outcome, Pending
 
@@ -18,45 +20,81 @@ log = logging.getLogger("actionspec")
 _calls = logging.getLogger("actionspec.calls")
 _tracer = trace.get_tracer("actionspec")
 
+_LINE = "action=%s caller=%s outcome=%s ms=%.1f"
 
-def internal_error(problem: str, cause: BaseException | None = None) -> InternalError:
+
+def log_fault(
+    level: int, problem: str, cause: BaseException | None, hidden: Collection[str] = ()
+) -> None:
+    """Log a problem with its traceback, and with none of the secret texts in `hidden`."""
+    if not hidden:
+        log.log(level, "%s", problem, exc_info=cause)
+        return
+    # The exception itself stays off the record, since a log handler could read secrets from it.
+    details = "".join(traceback.format_exception(cause)) if cause else ""
+    log.log(level, "%s%s", problem, "\n" + scrub(details, hidden).rstrip() if details else "")
+
+
+def internal_error(
+    problem: str,
+    cause: BaseException | None = None,
+    *,
+    hidden: Collection[str] = (),
+    wrote: bool = False,
+) -> InternalError:
     """Log what went wrong under a new id, and give the caller that id alone."""
-    error = InternalError(secrets.token_hex(8))
-    log.error("InternalError %s: %s", error.id, problem, exc_info=cause)
+    error = InternalError(secrets.token_hex(8), wrote=wrote)
+    log_fault(logging.ERROR, f"InternalError {error.id}: {problem}", cause, hidden)
     return error
 
 
-async def observed(call: Call, run: Callable[[Call], Awaitable[Outcome]]) -> Outcome:
+def outcome_name(outcome: Outcome | None) -> str:
+    """How logs, spans and audit records name the end of a call. None is a cancelled one."""
+    if isinstance(outcome, Failure):
+        return outcome.tag
+    if isinstance(outcome, Pending):
+        return "ApprovalRequired"
+    return "Cancelled" if outcome is None else "ok"
+
+
+async def observed(call: Call, run: Callable[[], Awaitable[Outcome]]) -> Outcome:
+    """Run a call inside its span, and log its line."""
     started = time.perf_counter()
-    caller = call.caller.id if call.caller else None
-    name = "Cancelled"
     parent = _parent(call)
     span = _tracer.start_span(f"execute_tool {call.action}", parent, trace.SpanKind.SERVER)
+    outcome = None
     try:
         if span.is_recording() or parent:
             with trace.use_span(span, record_exception=False, set_status_on_exception=False):
-                outcome = await run(call)
+                outcome = await run()
         else:
-            outcome = await run(call)
-        ended = outcome.failure if isinstance(outcome, Pending) else outcome
-        name = ended.tag if isinstance(ended, Failure) else "ok"
+            outcome = await run()
         return outcome
     finally:
-        milliseconds = (time.perf_counter() - started) * 1000
-        shown = json.dumps(cut(caller)) if caller else "-"
-        _calls.info(
-            "action=%s caller=%s outcome=%s ms=%.1f", call.action, shown, name, milliseconds
-        )
+        name = outcome_name(outcome)
+        if _calls.isEnabledFor(logging.INFO):
+            _log_call(call, name, (time.perf_counter() - started) * 1000)
         if span.is_recording():
-            span.set_attribute("gen_ai.operation.name", "execute_tool")
-            span.set_attribute("gen_ai.tool.name", call.action)
-            span.set_attribute("actionspec.outcome", name)
-            if caller:
-                span.set_attribute("enduser.id", caller)
-            if name != "ok":
-                span.set_attribute("error.type", name)
-                span.set_status(trace.StatusCode.ERROR)
+            _describe(span, call, name)
         span.end()
+
+
+def _log_call(call: Call, outcome: str, milliseconds: float) -> None:
+    caller = json.dumps(cut(call.caller.id)) if call.caller else "-"
+    values = call.action, caller, outcome, milliseconds
+    # `Logger.info` would search the stack for its caller, which is always this function.
+    _calls.handle(_calls.makeRecord(_calls.name, logging.INFO, __name__, 0, _LINE, values, None))
+
+
+def _describe(span: trace.Span, call: Call, outcome: str) -> None:
+    span.set_attribute("gen_ai.operation.name", "execute_tool")
+    span.set_attribute("gen_ai.tool.name", call.action)
+    span.set_attribute("actionspec.outcome", outcome)
+    if call.caller:
+        span.set_attribute("enduser.id", call.caller.id)
+    if outcome != "ok":
+        span.set_attribute("error.type", outcome)
+        span.set_status(trace.StatusCode.ERROR)
 
 
 def _parent(call: Call) -> Context | None:

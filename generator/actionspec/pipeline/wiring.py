@@ -1,29 +1,36 @@
 """The typed seam through which a generated `server.py` binds handlers, so that mypy checks them."""
 
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
-from typing_extensions import TypeForm
+from typing_extensions import TypeForm, TypeVar
 
 from ..context import CallerContext, Context
-from ..contract import Contract
+from ..contract import Contract, digest
 from ..errors import declared_in
+from ..typed.settings import load_settings
+from .audit import AuditSink, AuditTrail
 from .bindings import Binding, Eventually, Hooks
+from .in_flight import MAX_CALLS, Capacity
+from .runtime import Runtime
 from .server import Server
-from .store import Store
-
-__all__ = ["Hooks", "Wiring"]
+from .store import create_store
 
 S = TypeVar("S")
 C = TypeVar("C")
 Input = TypeVar("Input")
 Result = TypeVar("Result")
+Settings = TypeVar("Settings", default=Any)
 
 
 class Slot(Generic[Input, Result, C]):
-    """Binding in a second step keeps mypy from widening the types until any handler fits."""
+    """An action that waits for its handler.
+
+    Binding in a second step keeps mypy from widening the types until any handler fits.
+    """
 
     def __init__(self, bindings: dict[str, Binding], name: str, input: Any, success: Any) -> None:
         self._bindings, self._name, self._types = bindings, name, (input, success)
@@ -32,26 +39,45 @@ class Slot(Generic[Input, Result, C]):
         self,
         handler: Callable[[Input, C], Eventually[Result]],
         needs_approval: Callable[[], Callable[[Input, C], Eventually[bool]]] | None = None,
+        question: Callable[[], Callable[[Input, C], Eventually[str]]] | None = None,
     ) -> None:
-        self._bindings[self._name] = Binding(*self._types, handler, needs_approval)
+        binding = Binding("handler", *self._types, handler, needs_approval, question)
+        self._bindings[self._name] = binding
 
 
-class Wiring(Generic[S]):
-    def __init__(self, folder: Path, hooks: Hooks[S], errors: ModuleType) -> None:
-        self._folder = folder
-        self._hooks = hooks
+class Wiring(Generic[S, Settings]):
+    """What a generated `server.py` fills with hooks and handlers, and makes servers from.
+
+    `digest` is that of the `contract.json` of the same build, and `settings` the settings' model.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        hooks: Hooks[S, Settings],
+        errors: ModuleType,
+        *,
+        digest: str | None = None,
+        settings: Any = None,
+    ) -> None:
+        self._folder, self._hooks, self._digest = folder, hooks, digest
+        self._settings_type = settings
         self._errors = declared_in(errors)
         self._bindings: dict[str, Binding] = {}
 
     def public(
         self, name: str, input: TypeForm[Input], success: TypeForm[Result]
-    ) -> Slot[Input, Result, Context[S]]:
+    ) -> Slot[Input, Result, Context[S, Settings]]:
         return Slot(self._bindings, name, input, success)
 
     def protected(
         self, name: str, input: TypeForm[Input], success: TypeForm[Result]
-    ) -> Slot[Input, Result, CallerContext[S]]:
+    ) -> Slot[Input, Result, CallerContext[S, Settings]]:
         return Slot(self._bindings, name, input, success)
+
+    def http(self, name: str, input: Any, success: Any) -> None:
+        """Serve an action by the request that the contract gives it."""
+        self._bindings[name] = Binding("http", input, success)
 
     def create_server(
         self,
@@ -59,8 +85,12 @@ class Wiring(Generic[S]):
         actions: Iterable[str] | None = None,
         read_only: bool = False,
         services: S | None = None,
+        settings: Settings | Mapping[str, Any] | None = None,
         store: str | None = None,
+        audit: AuditSink | str | os.PathLike[str] | None = None,
+        search: bool | None = None,
         approval_seconds: int = 600,
+        max_calls: int = MAX_CALLS,
     ) -> Server[S]:
         """A server that shares nothing with any other.
 
@@ -68,23 +98,41 @@ class Wiring(Generic[S]):
             actions: Serve only these.
             read_only: Serve only the read-only ones.
             services: Stands in for what `lifespan` would build.
-            store: A Redis URL through which replicas share approvals and rate limits.
+            settings: All of them as their model, or some by name. The environment gives the rest.
+            store: A Redis URL through which replicas share approvals, rate limits and keys.
+            audit: A function that is given each audit record, or a file to append them to.
+            search: False lists the actions although the spec says `search: true`.
             approval_seconds: How long a question can be answered.
+            max_calls: How many calls may be in flight.
         """
-        contract = Contract.from_json((self._folder / "contract.json").read_bytes())
-        bound = self._bindings.keys() | self._errors.keys()
-        if contract.actions.keys() | contract.errors.keys() != bound:
-            raise ValueError("contract.json and server.py come from different builds; build again")
+        text = (self._folder / "contract.json").read_bytes()
+        if (found := digest(text)) != self._digest:
+            raise ValueError(
+                f"contract.json and server.py in {self._folder} are not from one build of this "
+                "release of actionspec; run `codegen build`"
+            )
+        contract = Contract.from_json(text)
         if not (names := contract.select(actions, read_only=read_only)):
-            raise ValueError(f"this leaves no {'read-only ' * read_only}action to serve")
-        return Server(
-            contract,
-            self._hooks,
-            self._bindings,
-            self._errors,
-            folder=self._folder,
-            names=names,
-            services=services,
-            store=Store(store),
+            raise ValueError(f"this leaves no {'read-only ' if read_only else ''}action to serve")
+        runtime = Runtime(
+            contract=contract,
+            actions={name: contract.actions[name] for name in names},
+            errors=self._errors,
+            hooks=self._hooks,
+            given_services=services,
+            settings_type=self._settings_type,
+            plain_settings=self._load_settings(contract, settings),
+            store=create_store(store),
+            audit=None if audit is None else AuditTrail(audit, found),
+            capacity=Capacity(max_calls),
             approval_seconds=approval_seconds,
         )
+        search = contract.server.search and search is not False
+        return Server(runtime, self._bindings, folder=self._folder, search=search)
+
+    def _load_settings(self, contract: Contract, given: Any) -> Any:
+        if contract.settings is not None:
+            return load_settings(contract.settings, Any, given, self._folder.name)
+        if given:
+            raise ValueError("this server's spec has no `settings`")
+        return {}

@@ -1,54 +1,75 @@
-"""What the templates of `server.py` and of a handler's stub are given."""
+"""What the templates of `server.py`, `context.py` and a handler's stub are given."""
 
-from actionspec.contract import Action
+from actionspec.contract import Action, FromHandler
 
 from .. import names
 from ..spec import Spec
 from .module import Module, View
 from .python import Symbol, bracketed, docstring, literal, statement
-from .types import (
-    Types,
-    joined,
-)
+from .types import Types, joined
+
+_OWN_NAMES = {"wiring", "create_server", "errors", "hooks", "getattr", "Hooks", "Path", "Wiring"}
 
 
 def server(spec: Spec, types: Types, digest: str) -> View:
-    own = {"wiring", "create_server", "errors", "hooks", "Hooks", "Path", "Wiring"}
     module = Module("qualified")
     for symbol in (Symbol("pathlib", "Path"), Symbol(".", "errors"), Symbol(".", "hooks")):
         module.name(symbol)
     for name in ("Hooks", "Wiring"):
         module.name(Symbol("actionspec", name))
-    bindings = []
-    for name, action in spec.contract.actions.items():
-        function = names.function_name(name)
-        signature = [module.spell(joined(t[name])) for t in (types.inputs, types.successes)]
-        file = module.name(Symbol(".handlers", function), own)
-        bound = [f"{file}.{function}"]
-        if action.approval == "conditional":
-            bound.append(f"needs_approval=lambda: {file}.needs_approval")
-        head = f"wiring.{'public' if action.public else 'protected'}("
-        slot = bracketed(head, [literal(name), *signature], "", split=True)
-        bindings.append(statement(slot + bracketed(").bind(", bound, ")")))
-    return {"bindings": bindings, "digest": digest, "imports": module.block()}
+    return {
+        "bindings": [_binding(n, a, types, module) for n, a in spec.contract.actions.items()],
+        "settings": types.settings and module.spell(joined(types.settings)),
+        "has_upstreams": bool(spec.contract.upstreams),
+        "digest": digest,
+        "imports": module.block(),
+    }
+
+
+def _binding(name: str, action: Action, types: Types, module: Module) -> str:
+    signature = [literal(name), *_signature(name, types, module)]
+    if action.http is not None:
+        return statement(bracketed("wiring.http(", signature, ")"))
+    function = names.function_name(name)
+    file = module.name(Symbol(".handlers", function), _OWN_NAMES)
+    bound = [f"{file}.{function}", *(f"{n}=lambda: {file}.{n}" for n in _companions(action))]
+    head = "wiring.public(" if action.public else "wiring.protected("
+    return statement(bracketed(head, signature, "", split=True) + bracketed(").bind(", bound, ")"))
+
+
+def context(types: Types) -> View:
+    module = Module("qualified")
+    return {"settings": types.settings and module.spell(joined(types.settings))}
 
 
 def handler(name: str, action: Action, types: Types) -> View:
-    function = names.function_name(name)
-    module = Module("imported", [function, "needs_approval"])
-    input_type, success = (module.spell(joined(t[name])) for t in (types.inputs, types.successes))
+    function, companions = names.function_name(name), _companions(action)
+    module = Module("imported", [function, "needs_approval", *companions])
+    input_type, success = _signature(name, types, module)
     context = module.name(Symbol("..context", "Context" if action.public else "CallerContext"))
-    parameters = [f"input: {input_type}", f"ctx: {context}"]
+
+    def head(function: str, returns: str) -> str:
+        parameters = [f"input: {input_type}", f"ctx: {context}"]
+        return statement(bracketed(f"async def {function}(", parameters, f") -> {returns}:"))
+
     raises = ", ".join(map(names.class_name, action.errors))
     notes = f"\n\nMay raise, from ..errors: {raises}." if raises else ""
-    asks = None
-    if action.approval == "conditional":
-        returns = f") -> {module.name(Symbol('builtins', 'bool'))}:"
-        asks = statement(bracketed("async def needs_approval(", parameters, returns))
+    heads = {n: head(n, module.name(Symbol("builtins", kind))) for n, kind in companions.items()}
     return {
-        "head": statement(bracketed(f"async def {function}(", parameters, f") -> {success}:")),
+        "head": head(function, success),
         "doc": docstring(action.description + notes, 4),
         "unimplemented": module.name(Symbol("actionspec", "Unimplemented")),
-        "needs_approval": asks,
+        "needs_approval": heads.get("needs_approval"),
+        "question": heads.get("question"),
         "imports": module.block(),
     }
+
+
+def _signature(name: str, types: Types, module: Module) -> list[str]:
+    return [module.spell(joined(kinds[name])) for kinds in (types.inputs, types.successes)]
+
+
+def _companions(action: Action) -> dict[str, str]:
+    """The functions that a handler's file has beside the handler, each with what it returns."""
+    companions = {"needs_approval": "bool"} if action.approval == "conditional" else {}
+    return companions | ({"question": "str"} if isinstance(action.question, FromHandler) else {})

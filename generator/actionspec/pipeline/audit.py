@@ -1,0 +1,119 @@
+"""The audit trail: its records, and the file that `--audit` appends them to."""
+
+import json
+import os
+import stat
+from collections.abc import Callable
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Any, Literal, TypeAlias, TypedDict
+
+import anyio
+
+from ..text.jsontext import cut, plain
+from .bindings import Eventually
+from .calls import ApprovalState, Call, Outcome, Surface
+from .invoke import Threads, invoke
+from .telemetry import log, outcome_name
+
+SECONDS_TO_STORE = 5
+
+_MOST_KEYS = 50
+
+
+class AuditRecord(TypedDict):
+    """One entry of the audit trail. The `started` and `finished` records of a call share an `id`.
+
+    `arguments` has its secrets masked, or is a list of keys if it did not pass validation.
+    `outcome` is `ok`, an error's tag or `Cancelled`; it and `ms` are None until the call finishes.
+    """
+
+    event: Literal["started", "finished"]
+    time: str
+    id: str
+    action: str
+    caller: str | None
+    client: dict[str, str] | None
+    surface: Surface
+    arguments: dict[str, Any] | list[str]
+    approval: ApprovalState
+    outcome: str | None
+    ms: float | None
+    contract: str
+
+
+AuditSink: TypeAlias = Callable[[AuditRecord], Eventually[object]]
+
+
+class AuditTrail:
+    """Hands each record to a function, or appends it to the file at a path."""
+
+    def __init__(self, sink: AuditSink | str | os.PathLike[str], digest: str) -> None:
+        self._sink = sink if callable(sink) else _AuditFile(sink)
+        self._digest = digest
+        self._threads = Threads("the audit trail")
+
+    def record(
+        self,
+        call: Call,
+        id: str,
+        arguments: dict[str, Any] | None = None,
+        approval: ApprovalState = "none",
+    ) -> AuditRecord:
+        """A call's `started` record. `arguments` are masked, or None if they were not valid."""
+        # Nothing says which values of invalid arguments are secret.
+        keys = islice(call.arguments, _MOST_KEYS) if isinstance(call.arguments, dict) else ()
+        client = None
+        if call.client is not None:
+            client = {"name": cut(call.client.name), "version": cut(call.client.version)}
+        return {
+            "event": "started",
+            "time": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+            "id": id,
+            "action": cut(call.action),
+            "caller": call.caller.id if call.caller else None,
+            "client": client,
+            "surface": call.surface,
+            "arguments": [cut(str(key)) for key in keys] if arguments is None else plain(arguments),
+            "approval": approval,
+            "outcome": None,
+            "ms": None,
+            "contract": self._digest,
+        }
+
+    async def store(self, record: AuditRecord) -> None:
+        """Returns once the record is stored, even if the call is cancelled meanwhile."""
+        with anyio.fail_after(SECONDS_TO_STORE, shield=True):
+            await invoke(self._sink, record, threads=self._threads)
+
+    async def finish(self, record: AuditRecord, outcome: Outcome | None, seconds: float) -> None:
+        """Store it as a `finished` record. The call is over, so a failure is only logged."""
+        record["event"] = "finished"
+        record["outcome"], record["ms"] = outcome_name(outcome), round(seconds * 1000, 1)
+        try:
+            await self.store(record)
+        except Exception as error:  # noqa: BLE001
+            log.error("cannot store the audit record of %r: %r", record["action"], error)
+
+
+class _AuditFile:
+    """Opens the file for each record, so that it can be rotated or mended at any time."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path = os.path.abspath(path)
+        self._torn = False
+
+    def __call__(self, record: AuditRecord) -> None:
+        line = json.dumps(record, separators=(",", ":")).encode() + b"\n"
+        if self._torn:
+            line = b"\n" + line
+        file = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        try:
+            # The system appends one write whole, so the records of processes do not interleave.
+            self._torn = os.write(file, line) < len(line)
+            if self._torn:
+                raise OSError(f"{self._path} took only a part of the record")
+            if record["event"] == "started" and stat.S_ISREG(os.fstat(file).st_mode):
+                os.fsync(file)
+        finally:
+            os.close(file)

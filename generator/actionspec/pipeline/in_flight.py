@@ -1,0 +1,94 @@
+"""The calls that a server is working on: how many it takes, and the writes that it must finish."""
+
+import threading
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+
+import anyio
+
+from .telemetry import log
+
+MAX_CALLS = 1000
+DRAIN_SECONDS = 10
+
+_SECONDS_TO_ANSWER = 2
+
+
+class Capacity:
+    """Counts the calls in flight by sender, which is one client calling one action.
+
+    Past the limit, a further tenth is kept for senders with nothing in flight, so that one busy
+    client or one slow action does not shut the others out.
+    """
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._total = 0
+        self._senders: dict[Hashable, int] = {}
+
+    def take(self, sender: Hashable) -> bool:
+        """Count one more call, if there is room for it."""
+        held = self._senders.get(sender, 0)
+        if self._total >= self._limit + (0 if held else self._limit // 10):
+            return False
+        self._senders[sender] = held + 1
+        self._total += 1
+        return True
+
+    def release(self, sender: Hashable) -> None:
+        self._total -= 1
+        if held := self._senders.pop(sender) - 1:
+            self._senders[sender] = held
+
+
+@dataclass(eq=False, slots=True)
+class Write:
+    """A write that has started. It is open until its call has ended and its thread has returned."""
+
+    action: str
+    scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+    thread: "threading.Lock | None" = None
+    """Held for as long as a `def` handler runs."""
+    ended: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        return not self.ended or (self.thread is not None and self.thread.locked())
+
+
+class Writes:
+    """The writes that have started, which a server finishes before it closes its services."""
+
+    def __init__(self) -> None:
+        self.draining = False
+        self._open: set[Write] = set()
+
+    def start(self, action: str) -> Write:
+        self._open.add(write := Write(action))
+        return write
+
+    def end(self, write: Write) -> None:
+        """Note that its call has ended."""
+        write.ended = True
+        if write.is_open:
+            self._open = {other for other in self._open if other.is_open}
+        else:
+            self._open.discard(write)
+
+    async def drain(self, seconds: float) -> int:
+        """Wait for the open writes, cut those that outlast the time, and give their number."""
+        self.draining = True
+        await _until(lambda: not any(write.is_open for write in self._open), seconds)
+        cut = [write for write in self._open if write.is_open]
+        self._open = set()
+        for write in cut:
+            log.error("the shutdown cut %s, which may have taken effect in part", write.action)
+            write.scope.cancel()
+        await _until(lambda: all(write.ended for write in cut), _SECONDS_TO_ANSWER)
+        return len(cut)
+
+
+async def _until(condition: Callable[[], bool], seconds: float) -> None:
+    with anyio.move_on_after(seconds):
+        while not condition():
+            await anyio.sleep(0.01)

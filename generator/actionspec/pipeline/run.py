@@ -1,0 +1,119 @@
+"""What the stages work on: a served action, and one call of it on its way through them."""
+
+import hashlib
+import secrets
+from collections.abc import Awaitable, Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from ..context import CallerContext, Context
+from ..errors import Refusal
+from ..schema.secrets import scrub
+from ..text import jsontext
+from .bindings import Binding
+from .calls import ApprovalState, Call, Outcome
+from .in_flight import Write
+from .invoke import Threads, invoke
+from .runtime import Runtime
+from .shapes import ActionShapes
+
+if TYPE_CHECKING:
+    import httpx2
+
+
+class Served:
+    """An action as one server serves it. It is put together by the action's first call."""
+
+    def __init__(self, runtime: Runtime, name: str, binding: Binding) -> None:
+        self.runtime, self.name, self.binding = runtime, name, binding
+        self.action = runtime.contract.actions[name]
+        self.shapes = ActionShapes(self.action, binding.input, runtime.contract.server)
+        self.threads = Threads(name)
+        self._hook_threads = Threads(f"a hook of {name}")
+
+    def invoke_hook(self, hook: Callable[..., Any], *arguments: Any) -> Awaitable[Any]:
+        """Run a function of the user's other than the handler, whose threads may all be stuck."""
+        return invoke(hook, *arguments, threads=self._hook_threads)
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with the action's own part of the contract, and with its upstream's."""
+        upstream = self.action.http and self.runtime.contract.upstreams[self.action.http.upstream]
+        parts = [p.model_dump(exclude_defaults=True) for p in (self.action, upstream) if p]
+        return hashlib.sha256(jsontext.dumps(parts).encode()).hexdigest()[:32]
+
+
+class Run:
+    """One call, with what the stages so far have found out about it."""
+
+    arguments: dict[str, Any]
+    """Set by validation: as they were sent, but repaired and less those that are ignored."""
+    shown: dict[str, Any] | None = None
+    """Set by validation, for the audit trail: with defaults, and with secrets masked."""
+    approval: ApprovalState = "none"
+    ticket: str | None = None
+    """Of an approval that is authentic, and must still be spent."""
+    claim: str | None = None
+    """Where the store holds the idempotency key that this call claimed."""
+    write: Write | None = None
+    entered = False
+    """Whether the action has begun to run."""
+    returned = False
+    """Whether `around` has been given the action's result."""
+    unaffected = True
+    """Whether it is certain that the action has done nothing, so that it may be run again."""
+
+    def __init__(self, served: Served, call: Call) -> None:
+        self.served, self.call = served, call
+        self.caller = None if served.action.public else call.caller
+        """Who hooks, handlers and placeholders are told is calling."""
+        self.secrets = served.runtime.secrets
+        """The texts to keep out of messages and logs. Validation adds the secret arguments."""
+
+    @cached_property
+    def id(self) -> str:
+        return secrets.token_hex(12)
+
+    @cached_property
+    def filled(self) -> dict[str, Any]:
+        """The arguments with their defaults, as JSON."""
+        filled: dict[str, Any] = self.served.shapes.with_defaults(self.arguments)
+        return filled
+
+    @cached_property
+    def input(self) -> Any:
+        """The arguments as the handler's type."""
+        return self.served.shapes.typed(self.arguments)
+
+    @cached_property
+    def context(self) -> Context:
+        runtime, call = self.served.runtime, self.call
+        parts: dict[str, Any] = {"settings": runtime.settings, "_ask": self._ask}
+        if call.progress is not None:
+            parts["_progress"] = self._progress
+        if runtime.upstreams is not None:
+            parts["_upstream"] = self._upstream
+        if self.caller is None:
+            return Context(runtime.lifespan.services, call.client, **parts)
+        return CallerContext(runtime.lifespan.services, call.client, caller=self.caller, **parts)
+
+    async def _progress(self, done: float, total: float | None, message: str | None) -> None:
+        assert self.call.progress is not None
+        await self.call.progress(done, total, message and scrub(message, self.secrets))
+
+    async def _ask(self, message: str, form: Any) -> Any:
+        if self.call.ask_user is None:
+            raise Refusal("This action asks questions, so it needs an MCP client with tasks.")
+        return await self.call.ask_user(scrub(message, self.secrets), form)
+
+    def _upstream(self, name: str) -> "httpx2.AsyncClient":
+        upstreams = self.served.runtime.upstreams
+        assert upstreams is not None
+        return upstreams.client(name, self.served.action, self.filled, self.caller, self.call.token)
+
+
+Step: TypeAlias = Callable[[Run], Awaitable[Outcome]]
+"""The rest of a call, from some stage on."""
+
+Stage: TypeAlias = Callable[[Served, Step], Step]
+"""Puts one stage of an action in front of the rest. If it has no use for one, gives the rest."""

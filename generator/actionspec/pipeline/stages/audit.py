@@ -1,0 +1,39 @@
+"""Gives the audit trail a `started` record before a write, and a `finished` one for any call."""
+
+import time
+
+from ..calls import Failure, Outcome
+from ..failures import settled
+from ..run import Run, Served, Step
+from ..telemetry import internal_error
+
+
+def audit_start(served: Served, proceed: Step) -> Step:
+    if (trail := served.runtime.audit) is None or served.action.read_only:
+        return proceed
+
+    async def step(run: Run) -> Outcome:
+        try:
+            await trail.store(trail.record(run.call, run.id, run.shown, run.approval))
+        except Exception as error:  # noqa: BLE001
+            problem = f"{served.name} did not run, because its audit record cannot be stored"
+            return Failure.of(internal_error(problem, error, hidden=run.secrets))
+        return await proceed(run)
+
+    return step
+
+
+def audit_finish(served: Served, proceed: Step) -> Step:
+    if (trail := served.runtime.audit) is None:
+        return proceed
+
+    async def step(run: Run) -> Outcome:
+        began, outcome = time.perf_counter(), None
+        try:
+            outcome = await settled(proceed, run)
+            return outcome
+        finally:
+            record = trail.record(run.call, run.id, run.shown, run.approval)
+            await trail.finish(record, outcome, time.perf_counter() - began)
+
+    return step

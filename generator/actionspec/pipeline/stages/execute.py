@@ -1,0 +1,130 @@
+"""The last step: the handler or upstream request, inside `around` and the action's `timeout`."""
+
+import inspect
+import threading
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+from typing import Any, TypeAlias
+
+import anyio
+
+from ...context import ActionCall
+from ...errors import (
+    MAY_HAVE_TAKEN_EFFECT,
+    ActionError,
+    Forbidden,
+    RateLimited,
+    Timeout,
+    Unimplemented,
+    UpstreamFailed,
+)
+from ...typed.results import Results
+from ..bindings import Function
+from ..calls import Failure, Outcome
+from ..invoke import invoke
+from ..iterators import read_in_thread, read_on_loop
+from ..run import Run, Served, Step
+
+Work: TypeAlias = Callable[[Run], Awaitable[Any]]
+"""Gives a result that has yet to be held to the contract."""
+
+
+def execute(served: Served) -> Step:
+    handler, seconds = served.binding.handler, served.action.timeout
+    work = _request(served) if handler is None else _handler(served, handler)
+    if (around := served.runtime.hooks.around) is not None:
+        work = _inside_hook(served, around, work)
+    if handler is None:
+        from ...upstream.exchange import DEFAULT_TIMEOUT
+
+        # The request keeps the time itself, since it can tell whether a write was sent.
+        seconds = None if around is None else (seconds or DEFAULT_TIMEOUT) + 1
+
+    async def step(run: Run) -> Outcome:
+        run.entered, run.unaffected = True, False
+        try:
+            with nullcontext() if seconds is None else anyio.move_on_after(seconds):
+                result = await work(run)
+                if seconds is not None or hasattr(type(result), "__next__"):
+                    result = await invoke(read_on_loop, result)
+                return served.shapes.success(result)
+        except anyio.get_cancelled_exc_class():
+            run.context.cancelled = True
+            raise
+        except ActionError as error:
+            run.unaffected = not run.returned and _invites_a_retry(error, served)
+            raise
+        run.context.cancelled = True
+        wrote = f"{Timeout.message} {MAY_HAVE_TAKEN_EFFECT}" if run.call.started else None
+        return Failure.of(Timeout(wrote))
+
+    return step
+
+
+def _invites_a_retry(error: ActionError, served: Served) -> bool:
+    """Whether the error says that nothing was done, and that the same call may work later."""
+    if error._received:
+        return False
+    if isinstance(error, UpstreamFailed):
+        # A handler may have done other work before the request that failed.
+        return error.no_effect and served.binding.kind == "http"
+    if isinstance(error, Forbidden):
+        return bool(error.scopes)
+    return isinstance(error, RateLimited | Unimplemented)
+
+
+def _handler(served: Served, handler: Function) -> Work:
+    async def on_loop(run: Run) -> Any:
+        return await invoke(handler, run.input, run.context)
+
+    async def in_thread(run: Run) -> Any:
+        def call() -> Any:
+            return read_in_thread(handler(run.input, run.context), lambda: run.context.cancelled)
+
+        running = threading.Lock()
+        if run.write is not None:
+            run.write.thread = running
+        return await invoke(call, threads=served.threads, running=running)
+
+    return on_loop if inspect.iscoroutinefunction(handler) else in_thread
+
+
+def _request(served: Served) -> Work:
+    from ...upstream import DeclaredFailure
+
+    runtime, upstreams = served.runtime, served.runtime.upstreams
+    assert upstreams is not None
+    results = Results(runtime.contract, runtime.errors)
+
+    async def request(run: Run) -> Any:
+        try:
+            return await upstreams.call(
+                served.name, served.action, run.filled, run.caller, run.call.token
+            )
+        except DeclaredFailure as failure:
+            # As the generated class, so that `around` can catch it.
+            raise results.error({**failure.fields, "_tag": failure.name, "message": ""}) from None
+
+    return request
+
+
+def _inside_hook(served: Served, around: Function, work: Work) -> Work:
+    async def hooked(run: Run) -> Any:
+        spent = False
+
+        async def proceed() -> Any:
+            nonlocal spent
+            if spent:
+                raise RuntimeError(f"{served.name} writes, so `around` may proceed only once")
+            spent = run.call.started
+            result = await work(run)
+            run.returned = True
+            return result
+
+        call = ActionCall(served.name, run.input, run.context)
+        try:
+            return await served.invoke_hook(around, call, proceed)
+        finally:
+            spent = run.call.started
+
+    return hooked

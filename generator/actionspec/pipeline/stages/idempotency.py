@@ -1,0 +1,155 @@
+"""Runs the calls that share an `idempotencyKey` once, and gives them all the outcome of that run.
+
+The first call claims the key with a fingerprint of its arguments and its own id. Under that id the
+store says that the run is going on, and later holds its sealed outcome.
+"""
+
+import hashlib
+import json
+import logging
+
+import anyio
+
+from ...errors import MAY_HAVE_TAKEN_EFFECT, RateLimited, Refusal, StillRunning, Timeout
+from ..calls import Failure, Outcome, Refused, Success, outcome_from_json, outcome_to_json
+from ..failures import settled
+from ..run import Run, Served, Step
+from ..store import Store, StoreFull
+from ..telemetry import log, log_fault
+
+KEPT_SECONDS = 24 * 3600
+
+_LEASE_SECONDS = 15
+_RUNNING = "running"
+_UNKNOWN = f"An earlier call with this key began, and its outcome is lost. {MAY_HAVE_TAKEN_EFFECT}"
+_CUT = f"An earlier call with this key was cut short. {MAY_HAVE_TAKEN_EFFECT}"
+_FULL = "The server holds too many of this caller's idempotency keys, and did not run this call."
+
+
+def replay(served: Served, proceed: Step) -> Step:
+    """Comes before approval, so that nobody is asked about a call that has run."""
+
+    async def step(run: Run) -> Outcome:
+        held = (key := _key(run)) and await served.runtime.store.get(key)
+        return (key and held and await _outcome_of(run, key, held)) or await proceed(run)
+
+    return proceed if served.action.idempotency_key is None else step
+
+
+def claim_key(served: Served, proceed: Step) -> Step:
+    async def step(run: Run) -> Outcome:
+        if (key := _key(run)) is None:
+            return await proceed(run)
+        while (held := await _claim(run, key)) is not None:
+            if (earlier := await _outcome_of(run, key, held)) is not None:
+                return earlier
+        run.claim, outcome = key, None
+        try:
+            async with anyio.create_task_group() as tasks:
+                if served.runtime.store.shared:
+                    tasks.start_soon(_renew_lease, served.runtime.store, run.id)
+                outcome = await settled(proceed, run)
+                tasks.cancel_scope.cancel()
+        finally:
+            await _record(run, f"run/{run.id}", outcome)
+        assert outcome is not None
+        return outcome
+
+    return proceed if served.action.idempotency_key is None else step
+
+
+def record_task(served: Served, proceed: Step) -> Step:
+    """Keeps the outcome of a task, whose key was claimed by the call that made it."""
+
+    async def step(run: Run) -> Outcome:
+        outcome = None
+        try:
+            outcome = await settled(proceed, run)
+            return outcome
+        finally:
+            if run.claim is not None:
+                await _record(run, f"task/{run.id}", outcome)
+
+    return proceed if served.action.idempotency_key is None else step
+
+
+def _key(run: Run) -> str | None:
+    """Where the store holds this call's key, if the call has one."""
+    served = run.served
+    if (value := run.filled.get(served.action.idempotency_key or "")) is None:
+        return None
+    scope = [served.runtime.contract.server.name, served.name, run.caller and run.caller.id, value]
+    return "key/" + hashlib.sha256(json.dumps(scope, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def _fingerprint(run: Run) -> str:
+    return run.served.runtime.store.seal("idempotency").fingerprint(run.filled)
+
+
+async def _claim(run: Run, key: str) -> str | None:
+    """None if this call now holds the key, and otherwise the claim of the call that does."""
+    store, owner = run.served.runtime.store, run.caller.id if run.caller else ""
+    # A replica can die without a word, so there the mark lapses unless it is renewed.
+    await store.put(f"run/{run.id}", _RUNNING, _LEASE_SECONDS if store.shared else KEPT_SECONDS)
+    try:
+        held = await store.claim(owner, key, f"{_fingerprint(run)} {run.id}", KEPT_SECONDS)
+    except StoreFull:
+        await store.delete(f"run/{run.id}")
+        log.warning("there is no room in memory for another idempotency key; use --store")
+        raise Refused(RateLimited(600, _FULL)) from None
+    if held is not None:
+        await store.delete(f"run/{run.id}")
+    return held
+
+
+async def _renew_lease(store: Store, id: str) -> None:
+    while True:
+        await anyio.sleep(_LEASE_SECONDS / 5)
+        try:
+            await store.put(f"run/{id}", _RUNNING, _LEASE_SECONDS)
+        except Exception as error:  # noqa: BLE001
+            log.warning("cannot tell the store that a call is still running: %s", error)
+
+
+async def _record(run: Run, place: str, outcome: Outcome | None) -> None:
+    """Keep the outcome of the run that holds a key, or free the key if nothing was done."""
+    assert run.claim is not None
+    store = run.served.runtime.store
+    try:
+        if run.unaffected:
+            await store.delete(run.claim)
+            await store.delete(place)
+        else:
+            kept = outcome_to_json(outcome or Failure.of(Timeout(_CUT)))
+            await store.put(place, store.seal("idempotency").seal(kept), KEPT_SECONDS)
+    except Exception as error:  # noqa: BLE001
+        # This caller still gets the outcome. A retry is told that it is lost.
+        log_fault(logging.ERROR, f"cannot store the outcome of {run.served.name}", error)
+
+
+async def _outcome_of(run: Run, key: str, held: str) -> Outcome | None:
+    """Waits for the run that holds the key. None if that frees the key."""
+    store = run.served.runtime.store
+    fingerprint, id = held.split()
+    if fingerprint != _fingerprint(run):
+        field = run.served.action.idempotency_key
+        message = f"This `{field}` was used with other arguments. This call did not run."
+        return Failure.of(Refusal(message, hint=f"Give each new request a new `{field}`."))
+    pause = 0.01
+    while (state := await store.get(f"run/{id}")) == _RUNNING:
+        await anyio.sleep(pause := min(2 * pause, 0.25))
+    if state is None and await store.get(key) != held:
+        return None
+    outcome = _unsealed(run, state)
+    if isinstance(outcome, Failure) and outcome.tag == StillRunning._tag:
+        final = await store.get(f"task/{id}")
+        return outcome if final is None else _unsealed(run, final)
+    return outcome
+
+
+def _unsealed(run: Run, state: str | None) -> Success | Failure:
+    kept = state and run.served.runtime.store.seal("idempotency").unseal(state)
+    outcome = outcome_from_json(kept) if kept else None
+    # The contract may have changed since.
+    stale = isinstance(outcome, Success) and not run.served.shapes.output.accepts(outcome.value)
+    return Failure.of(Timeout(_UNKNOWN)) if outcome is None or stale else outcome

@@ -1,0 +1,36 @@
+"""Holds each caller to the action's `rateLimit`.
+
+The limit counts runs, so approvals that were saved up cannot all be used at once. Approval
+questions are held to the same rate by a count of their own.
+"""
+
+import hashlib
+from typing import Literal
+
+from ...errors import RateLimited
+from ...text.rates import parse_rate
+from ..calls import Outcome, Refused
+from ..run import Run, Served, Step
+
+
+def rate_limit(served: Served, proceed: Step) -> Step:
+    async def step(run: Run) -> Outcome:
+        await hold_to_limit(run, "runs")
+        return await proceed(run)
+
+    return proceed if served.action.rate_limit is None else step
+
+
+async def hold_to_limit(
+    run: Run, counter: Literal["runs", "questions"], *, count: bool = True
+) -> None:
+    """Raises Refused if this caller's counter is at the limit. Otherwise, adds to it if `count`."""
+    served, call = run.served, run.call
+    if served.action.rate_limit is None:
+        return
+    who = f"caller {call.caller.id}" if call.caller else f"address {call.address}"
+    whose = hashlib.sha256(who.encode()).hexdigest()[:32]
+    key = f"{counter}/{served.runtime.contract.server.name}/{served.name}/{whose}"
+    wait = await served.runtime.store.hit(key, parse_rate(served.action.rate_limit), count=count)
+    if wait is not None:
+        raise Refused(RateLimited(wait))

@@ -1,0 +1,31 @@
+"""Marks the start of a write, after which a shutdown waits for it and errors say that it began."""
+
+import anyio.lowlevel
+
+from ...errors import MAY_HAVE_TAKEN_EFFECT, RateLimited, Timeout
+from ..calls import Failure, Outcome
+from ..run import Run, Served, Step
+
+_CUT = f"The server shut down before the action finished. {MAY_HAVE_TAKEN_EFFECT}"
+
+
+def shutting_down() -> Failure:
+    return Failure.of(RateLimited(1, "The server is shutting down, and did not run this call."))
+
+
+def write(served: Served, proceed: Step) -> Step:
+    writes = served.runtime.writes
+
+    async def step(run: Run) -> Outcome:
+        # The store and the audit trail hold a cancellation back, and it must not land mid-write.
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        if writes.draining:
+            return shutting_down()
+        run.call.started = True
+        # The server ends the write, once the outer stages have recorded its outcome.
+        run.write = writes.start(served.name)
+        with run.write.scope:
+            return await proceed(run)
+        return Failure.of(Timeout(_CUT))
+
+    return proceed if served.action.read_only else step
