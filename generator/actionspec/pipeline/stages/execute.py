@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import anyio
 
 from ...context import ActionCall
+from ...contract.upstreams import DEFAULT_TIMEOUT
 from ...errors import (
     MAY_HAVE_TAKEN_EFFECT,
     ActionError,
@@ -35,8 +36,6 @@ def execute(served: Served) -> Step:
     if (around := served.runtime.hooks.around) is not None:
         work = _inside_hook(served, around, work)
     if handler is None:
-        from ...upstream.exchange import DEFAULT_TIMEOUT
-
         # The request keeps the time itself, since it can tell whether a write was sent.
         seconds = None if around is None else (seconds or DEFAULT_TIMEOUT) + 1
 
