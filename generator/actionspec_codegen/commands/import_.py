@@ -95,10 +95,10 @@ def _target(out: str) -> tuple[Path, bool]:
 
 
 def _load(source: str | None, command: str | None, timeout: float) -> "Description | Listing":
-    from ..sources.data import MAX_BYTES, parse_data
     from ..sources.descriptions import Description, is_description
-    from ..sources.errors import SourceError
+    from ..sources.errors import SourceError, parse_source
     from ..sources.tool_list import Listing, tools_in
+    from ..spec.yaml.data import MAX_BYTES
 
     if source is None or source.lower().startswith(("http://", "https://")):
         # The MCP SDK is slow to import, and reading a file does not need it.
@@ -115,7 +115,7 @@ def _load(source: str | None, command: str | None, timeout: float) -> "Descripti
     except OSError as error:
         raise click.BadParameter(f"{source}: {error.strerror}", param_hint="SOURCE") from None
     origin, folder = ("standard input", None) if source == "-" else (source, Path(source).parent)
-    if is_description(value := parse_data(data, origin)):
+    if is_description(value := parse_source(data, origin)):
         return Description(value, origin, folder)
     if not isinstance(value, list) and not (
         isinstance(value, dict) and value.keys() & {"tools", "result", "error"}
@@ -134,12 +134,11 @@ def _import(
     force: bool,
     choices: dict[str, Any],
 ) -> None:
-    from ..importing.draft import EDITOR_SCHEMA
     from ..importing.mcp.convert import advice, draft_from_listing
     from ..importing.openapi.convert import Choices, draft_from_description, next_steps
     from ..importing.save import save
     from ..sources.tool_list import Listing
-    from .start import _editor_schema
+    from .start import EDITOR_SCHEMA, editor_schema_file
 
     name = out.name if as_folder else out.stem
     if isinstance(source, Listing):
@@ -158,7 +157,7 @@ def _import(
     save(out, imported.files, as_folder=as_folder, force=force)
     closing = closing or next_steps(imported.spec, out)
     with suppress(FileExistsError), (out.parent / EDITOR_SCHEMA).open("xb") as file:
-        file.write(_editor_schema().encode())
+        file.write(editor_schema_file().encode())
     for note in notes:
         click.echo(f"note: {note}", err=True)
     count = len(imported.spec.contract.actions)

@@ -5,6 +5,7 @@ import re
 from itertools import product
 from typing import Any, TypeAlias
 
+from actionspec.sampling.notation import FORMAT_TYPES
 from actionspec.schema.walk import (
     DISCRIMINATOR,
     SECRET,
@@ -28,7 +29,6 @@ from ..normalise.document import (
 from ..normalise.unions import discriminator
 from ..normalise.upgrade import type_name
 from ..spec.definitions import CONSTRAINS
-from ..spec.expression import FORMAT_TYPES
 from ..spec.language import CONSTRAINTS
 
 Definition: TypeAlias = str | dict[str, Any]

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ..sources.data import plain_value
+from ..spec.yaml.data import plain_value
 from ..spec.yaml.read import FLAGS
 
 _WIDTH = 100

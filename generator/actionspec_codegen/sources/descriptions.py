@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from .data import MAX_BYTES, parse_data
-from .errors import SourceError
+from actionspec.schema.walk import lookup
+
+from ..spec.yaml.data import MAX_BYTES
+from .errors import SourceError, parse_source
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//")
 
@@ -27,17 +29,14 @@ class Description:
 
     def lookup(self, reference: str) -> Any:
         """Returns what a `$ref` names. Raises SourceError if it cannot be followed."""
-        address, _, pointer = unquote(reference).partition("#")
-        value = self._file(address)
+        address, _, pointer = reference.partition("#")
+        value = self._file(unquote(address))
         try:
-            if pointer and not pointer.startswith("/"):
+            if pointer and not unquote(pointer).startswith("/"):
                 return next(m for m in _mappings(value) if m.get("$anchor") == pointer)
-            for step in pointer.split("/")[1:] if pointer != "/" else ():
-                key = step.replace("~1", "/").replace("~0", "~")
-                value = value[int(key) if isinstance(value, list) else key]
-        except (LookupError, TypeError, ValueError, StopIteration):
+            return lookup(value, "#" if pointer == "/" else f"#{pointer}")
+        except (LookupError, StopIteration):
             raise SourceError(f"the reference {reference} names nothing") from None
-        return value
 
     def resolve(self, value: Any) -> Any:
         """Returns the value, or what it refers to with the keys beside each `$ref` added."""
@@ -75,7 +74,7 @@ class Description:
             raise SourceError(f"{address} is a URL, and nothing is fetched")
         address = address and posixpath.normpath(address)
         if address not in self._files:
-            self._files[address] = value = parse_data(self._read(address), address)
+            self._files[address] = value = parse_source(self._read(address), address)
             _rebase(value, address)
         return self._files[address]
 
@@ -101,7 +100,7 @@ def is_description(value: Any) -> bool:
 
 def read_description(data: bytes, origin: str, folder: Path | None) -> Description | None:
     """Returns None if the JSON or YAML in `data` does not say that it is an API description."""
-    value = parse_data(data, origin)
+    value = parse_source(data, origin)
     return Description(value, origin, folder) if is_description(value) else None
 
 

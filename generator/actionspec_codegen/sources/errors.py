@@ -1,6 +1,9 @@
 """The error that every source raises."""
 
+from typing import Any
+
 from ..diagnostics import printable
+from ..spec.yaml.data import parse_data
 
 
 class SourceError(Exception):
@@ -8,3 +11,11 @@ class SourceError(Exception):
 
     def __init__(self, message: str) -> None:
         super().__init__(printable(message))
+
+
+def parse_source(data: bytes, origin: str) -> Any:
+    """Returns the value of a JSON or YAML file, or raises SourceError."""
+    try:
+        return parse_data(data, origin)
+    except ValueError as error:
+        raise SourceError(str(error)) from None

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from .data import parse_data
 from .errors import SourceError as SourceError  # noqa: PLC0414
+from .errors import parse_source
 
 Tool: TypeAlias = dict[str, Any]
 
@@ -21,7 +21,7 @@ class Listing:
 
 def parse_tools(data: bytes, origin: str) -> list[Tool]:
     """Returns the tools in a file. Duplicates are kept."""
-    return tools_in(parse_data(data, origin), origin)
+    return tools_in(parse_source(data, origin), origin)
 
 
 def tools_in(answer: Any, origin: str) -> list[Tool]:

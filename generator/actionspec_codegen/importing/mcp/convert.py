@@ -16,10 +16,10 @@ from ...normalise.samples import check_samples
 from ...normalise.simplify import simplify
 from ...normalise.unions import loosen, unwrap_served
 from ...normalise.upgrade import type_name, upgrade
-from ...sources.data import without_surrogates
 from ...sources.errors import SourceError
 from ...sources.tool_list import Listing, Tool, listed_tools
 from ...spec.language import ACTION_NAME
+from ...spec.yaml.data import without_surrogates
 from ..draft import Draft, Imported, distinct_action_names
 from ..shorten import Definition, NamedTypes, Shortener
 from .hints import hints, server_keys

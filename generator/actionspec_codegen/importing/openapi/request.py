@@ -11,6 +11,7 @@ from ...normalise.document import Document, annotations, is_nothing
 from ...normalise.simplify import union
 from ...normalise.unions import discriminator, leaves
 from ...sources.errors import SourceError
+from ...spec.upstreams.language import STYLES
 from . import media
 from .inputs import as_secret
 from .naming import field_name
@@ -23,8 +24,6 @@ _OWN_HEADERS = {"authorization", "proxy-authorization", "cookie", "accept", "acc
 _OWN_HEADERS |= {"host", "content-length", "content-type", "transfer-encoding", "connection"}
 _OWN_HEADERS |= {"te", "upgrade", "expect", "trailer", "keep-alive"}
 _VARIABLE = re.compile(r"\{(\+?)([^{}]+?)([+*]|:path|=\*\*)?\}")
-_STYLES = {"form", "simple", "label", "matrix", "deepObject", "json"}
-_STYLES |= {"spaceDelimited", "pipeDelimited", "tabDelimited"}
 _FLAT = {"type", "properties", "required", "additionalProperties"}
 _NULL = {"type": "null"}
 
@@ -143,6 +142,7 @@ class Request:
         return (
             all(_is_flat(m) and is_nothing(m.get("additionalProperties", {})) for m in members)
             and all(field_name(key, "body", self.fields) == key for key in keys)
+            and not self.required
             and discriminator(shape, self.types) is not None
         )
 
@@ -200,7 +200,10 @@ class Request:
     def _style(self, stated: dict[str, Any], place: str, schema: Schema) -> dict[str, Any]:
         """Returns the stated `style` and `explode`, less what is the default or changes nothing."""
         usual = "form" if place in ("query", "cookie") else "simple"
-        style = stated.get("style") if str(stated.get("style")) in _STYLES else usual
+        style = stated.get("style", usual)
+        if style == "simple" and usual == "form":
+            style, stated = usual, {"explode": False}
+        style = style if style in STYLES[KEYS[place]] else usual
         if style not in ("label", "matrix", "json") and self._is_scalar(schema):
             return {}
         explode = stated.get("explode")
