@@ -1,4 +1,4 @@
-"""What a generated `Client` inherits. It has no public name, since an action could have any."""
+"""The base of a generated `Client`. Its members are private, since an action can have any name."""
 
 import inspect
 from collections.abc import Awaitable, Callable
@@ -22,6 +22,8 @@ T = TypeVar("T")
 
 
 class BaseClient:
+    """Sends a generated client's calls over a connection, and gives their answers their types."""
+
     _package_folder: Path
     _error_module: ModuleType
 

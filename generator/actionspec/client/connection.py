@@ -8,9 +8,21 @@ from typing import Any, Protocol, TypeAlias
 from ..context import Caller
 from ..contract import Action
 from ..errors import InvalidInput
-from ..pipeline.calls import Answer, Approval, Ask, Call, Failure, Pending, Success, Surface
+from ..pipeline.calls import (
+    Answer,
+    Approval,
+    ApprovalRequest,
+    Ask,
+    Call,
+    Failure,
+    Pending,
+    Success,
+    Surface,
+)
 from ..pipeline.server import Server
 from ..schema.part import Part
+from ..schema.repair import repaired
+from ..schema.secrets import masked
 from ..text import jsontext
 from ..typed.decode import decoder
 
@@ -22,11 +34,15 @@ Raises ConnectionError if no answer comes.
 
 
 class Connection(Protocol):
+    """A way for a generated `Client` to reach a server."""
+
     def open(self, *, can_ask: bool) -> AbstractAsyncContextManager[Send]: ...
 
 
 @dataclass
 class InProcess:
+    """A connection to a server in this process, as `caller`."""
+
     server: Server[Any]
     _: KW_ONLY
     caller: Caller | None = None
@@ -65,9 +81,15 @@ def unsendable(arguments: Any) -> Failure | None:
     return Failure.of(InvalidInput.as_a_whole(problem)) if problem else None
 
 
-def as_they_will_run(action: Action, arguments: dict[str, Any]) -> dict[str, Any]:
-    filled: dict[str, Any] = decoder(Part(action.input), Any)(arguments)
-    return filled
+def approval_request(name: str, action: Action, arguments: Any, question: str) -> ApprovalRequest:
+    """A remote server's question, with the arguments as they will run and their secrets masked."""
+    input = Part(action.input)
+    if not input.accepts(arguments):
+        # The server would not have asked about these, had it not repaired them.
+        arguments = repaired(input, arguments, read_only=action.read_only)
+    if input.accepts(arguments):
+        arguments = decoder(input, Any)(arguments)
+    return ApprovalRequest(name, masked(input, arguments), question)
 
 
 def error_in(text: str | bytes) -> dict[str, Any] | None:

@@ -7,20 +7,24 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..contract import Action
-from ..errors import Refusal
-from ..pipeline.calls import ApprovalRequest, Ask, Failure, Success
+from ..contract import WAIT_TOOL, Action
+from ..errors import Refusal, StillRunning
+from ..pipeline.calls import Ask, Failure, Success
 from ..text import jsontext
 from ..wire import mcp as mcp_wire
 from ..wire.bearer import authorization
-from .connection import Send, as_they_will_run, error_in, unsendable
+from ..wire.content import gives_text, success_value
+from .connection import Send, approval_request, error_in, unsendable
 
 if TYPE_CHECKING:
     import mcp
+    from mcp import types
 
 
 @dataclass
 class McpStdio:
+    """A connection to a server that it starts with `command`, and stops when it closes."""
+
     command: Sequence[str]
     _: KW_ONLY
     cwd: str | Path | None = None
@@ -45,6 +49,8 @@ class McpStdio:
 
 @dataclass
 class McpHttp:
+    """A connection to a running server's MCP endpoint, such as `https://example.com/mcp`."""
+
     url: str
     _: KW_ONLY
     token: str | None = field(default=None, repr=False)
@@ -70,7 +76,9 @@ class McpHttp:
 
         if not self.url.startswith(("http://", "https://")):
             raise ConnectionError(f"{self.url} is not an http or https URL")
-        async with KeepsRefusals(headers=authorization(self.token), timeout=self.timeout) as http:
+        async with KeepsRefusals(
+            headers=authorization(self.token, self.url), timeout=self.timeout
+        ) as http:
             server = streamable_http_client(
                 self.url, http_client=http, keep_open_on_network_error=True
             )
@@ -109,26 +117,41 @@ async def _send(
 
     if failure := unsendable(arguments):
         return failure
-    call = partial(client.session.call_tool, name, arguments, allow_input_required=True)
     try:
-        result = await call()
-        if ask and isinstance(result, types.InputRequiredResult):
-            question = result.model_dump()["input_requests"][mcp_wire.APPROVAL_KEY]["params"]
-            request = ApprovalRequest(
-                name, as_they_will_run(action, arguments), question["message"]
-            )
-            answer = types.ElicitResult.model_validate(mcp_wire.answer(await ask(request)))
-            answers: types.InputResponses = {mcp_wire.APPROVAL_KEY: answer}
-            result = await call(input_responses=answers, request_state=result.request_state)
+        outcome = _outcome(action, await _call(client, name, action, arguments, ask))
+        while action.task and isinstance(outcome, Failure) and outcome.tag == StillRunning._tag:
+            waited = await client.session.call_tool(WAIT_TOOL, {"id": outcome.body["id"]})
+            outcome = _outcome(action, waited)
     except MCPError as error:
         if isinstance(error.data, dict) and "_tag" in error.data:
             return Failure(error.data)
-        if error.code == types.INVALID_PARAMS:
+        if error.code in (types.INVALID_PARAMS, types.MISSING_REQUIRED_CLIENT_CAPABILITY):
             return Failure.of(Refusal(error.message))
         raise ConnectionError(f"no answer from {place}: {error.message}") from error
+    return outcome
+
+
+async def _call(
+    client: "mcp.Client", name: str, action: Action, arguments: Any, ask: Ask | None
+) -> "types.Result":
+    """Call the tool, and call it again with the answer if it asks for approval."""
+    from mcp import types
+
+    call = partial(client.session.call_tool, name, arguments, allow_input_required=True)
+    result = await call()
+    if not (ask and isinstance(result, types.InputRequiredResult)):
+        return result
+    question = result.model_dump()["input_requests"][mcp_wire.APPROVAL_KEY]["params"]["message"]
+    approved = await ask(approval_request(name, action, arguments, question))
+    answer = types.ElicitResult.model_validate(mcp_wire.answer(approved))
+    answers: types.InputResponses = {mcp_wire.APPROVAL_KEY: answer}
+    return await call(input_responses=answers, request_state=result.request_state)
+
+
+def _outcome(action: Action, result: "types.Result") -> Success | Failure:
     sent = result.model_dump(by_alias=True, exclude_unset=True)
     if not sent.get("isError"):
-        value = mcp_wire.success_value(action, sent)
+        value = success_value(sent, is_text=gives_text(action))
         return Success(value, jsontext.dumps(value))
     text = sent["content"][0].get("text", "")
     return Failure(error_in(text) or Refusal(text).body())

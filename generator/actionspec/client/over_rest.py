@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from ..contract import Action
 from ..errors import ApprovalDenied
-from ..pipeline.calls import ApprovalRequest, Ask, Failure, Success
+from ..pipeline.calls import Ask, Failure, Success
 from ..text import jsontext
 from ..wire.bearer import authorization
-from ..wire.rest import APPROVAL_HEADER, PREFIX
-from .connection import Send, as_they_will_run, error_in, unsendable
+from ..wire.rest import APPROVAL_HEADER, PREFIX, QUESTION
+from .connection import Send, approval_request, error_in, unsendable
 
 if TYPE_CHECKING:
     import httpx2
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 @dataclass
 class Rest:
+    """A connection to a running server that has `--rest`."""
+
     url: str
     """The server's root, without `/api`."""
     _: KW_ONLY
@@ -30,7 +32,7 @@ class Rest:
     async def open(self, *, can_ask: bool) -> AsyncIterator[Send]:
         import httpx2
 
-        headers = authorization(self.token)
+        headers = authorization(self.token, self.url)
         async with httpx2.AsyncClient(headers=headers, timeout=self.timeout) as http:
             yield partial(self._send, http)
 
@@ -50,11 +52,10 @@ class Rest:
         if failure := unsendable(arguments):
             return failure
         response = await post({})
-        if ask and (token := response.headers.get(APPROVAL_HEADER)):
-            request = ApprovalRequest.about(
-                self.url, name, action, as_they_will_run(action, arguments)
-            )
-            if not await ask(request):
+        token = response.headers.get(APPROVAL_HEADER)
+        if ask and token and (waiting := error_in(response.content)):
+            question = waiting.get(QUESTION, waiting["message"])
+            if not await ask(approval_request(name, action, arguments, question)):
                 return Failure.of(ApprovalDenied())
             response = await post({APPROVAL_HEADER: token})
         if response.status_code == 204:

@@ -2,7 +2,8 @@
 
 from ..wire.mcp import REVISIONS
 from .harness import Harness
-from .session import Reply, Session
+from .reply import Reply
+from .session import Session
 from .smoke import check_read_only
 from .spawned import Spawned
 

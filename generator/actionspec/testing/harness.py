@@ -14,16 +14,19 @@ from ..context import Caller
 from ..pipeline.server import Server
 from ..sdk.peer import Peer
 from ..sdk.server import sdk_server
+from ..wire.content import gives_text
 from ..wire.mcp import NEWEST
-from .session import Approve, Message, Session
+from .reply import Message
+from .session import Approve, Session
 
 
 class Harness(Session):
-    """Use it with `async with`.
+    """A host that is connected to a server in this process. Use it with `async with`.
 
     Args:
         create_server: A generated package's.
         services: Stands in for what `lifespan` would build.
+        options: Any other arguments of `create_server`, such as `settings` and `audit`.
     """
 
     def __init__(
@@ -35,9 +38,10 @@ class Harness(Session):
         approve: Approve = None,
         services: Any = None,
         timeout: float = 30,
+        **options: Any,
     ) -> None:
         super().__init__(revision=revision, approve=approve, timeout=timeout)
-        self.server = create_server(services=services)
+        self.server = create_server(services=services, **options)
         self.caller = caller
 
     async def __aenter__(self) -> Self:
@@ -76,3 +80,6 @@ class Harness(Session):
     async def send(self, message: Message) -> None:
         parsed = jsonrpc_message_adapter.validate_json(json.dumps(message), by_name=False)
         self._to_server.send_nowait(SessionMessage(parsed))
+
+    def _gives_text(self, action: str) -> bool:
+        return action in self.server.actions and gives_text(self.server.actions[action])

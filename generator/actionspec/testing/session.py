@@ -1,16 +1,13 @@
-"""A small MCP client that speaks any one revision, and hides nothing of what it is sent."""
+"""A small MCP client that speaks one revision, and keeps every message as it came."""
 
 import asyncio
 import itertools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from ..client.connection import error_in
-from ..text import jsontext
 from ..wire import mcp as mcp_wire
+from .reply import Message, Reply
 
-Message: TypeAlias = dict[str, Any]
 Approve: TypeAlias = bool | Mapping[str, Any] | None
 """Yes, no, the very elicitation result to send, or None for a host that cannot ask."""
 
@@ -18,49 +15,12 @@ _META = "io.modelcontextprotocol/"
 _CLIENT = {"name": "actionspec.testing", "version": "1"}
 
 
-@dataclass(frozen=True)
-class Reply:
-    message: Message
-    """The JSON-RPC response, as it came."""
-
-    @property
-    def result(self) -> Message:
-        result: Message = self.message.get("result", {})
-        return result
-
-    @property
-    def ok(self) -> bool:
-        return "result" in self.message and not self.result.get("isError")
-
-    @property
-    def text(self) -> str:
-        """What a model would read."""
-        if "error" in self.message:
-            return str(self.message["error"]["message"])
-        return "".join(block.get("text", "") for block in self.result["content"])
-
-    @property
-    def value(self) -> Any:
-        """The structured result; on a revision that sent none, the text as JSON if it is JSON."""
-        if not self.ok:
-            raise AssertionError(f"the call failed: {self.text}")
-        if "structuredContent" in self.result:
-            return self.result["structuredContent"]
-        try:
-            return jsontext.loads(self.text)
-        except ValueError:
-            return self.text
-
-    @property
-    def error(self) -> Message:
-        """The error object, with its `_tag`."""
-        if self.ok or (body := error_in(self.text)) is None:
-            raise AssertionError(f"the reply is not an action's error: {self.message}")
-        return body
-
-
 class Session:
-    """A transport calls `received` for each message that comes, and `ended` if no more can."""
+    """A host's side of one MCP connection, which `Harness` and `Spawned` give a transport.
+
+    A transport implements `send`, calls `received` for each message that comes, and calls `ended`
+    once no more can.
+    """
 
     def __init__(self, *, revision: str, approve: Approve, timeout: float) -> None:
         if revision not in mcp_wire.REVISIONS:
@@ -97,14 +57,20 @@ class Session:
         """Call it, and answer as `approve` says if asked. `params` join the request's own."""
         params = {"name": action, "arguments": {} if arguments is None else arguments, **params}
         reply = await self.request("tools/call", params)
-        if reply.result.get("resultType") != "input_required":
-            return reply
-        asked = reply.result["inputRequests"]
-        answers = {key: self._answer(request) for key, request in asked.items()}
-        state = reply.result.get("requestState")
-        return await self.request(
-            "tools/call", params | {"inputResponses": answers, "requestState": state}
-        )
+        if reply.result.get("resultType") == "input_required":
+            asked = reply.result["inputRequests"]
+            answers = {key: self._answer(request) for key, request in asked.items()}
+            state = reply.result.get("requestState")
+            reply = await self.request(
+                "tools/call", params | {"inputResponses": answers, "requestState": state}
+            )
+        return Reply(reply.message, is_text=self._gives_text(action))
+
+    async def read_resource(self, uri: str) -> Reply:
+        return await self.request("resources/read", {"uri": uri})
+
+    async def get_prompt(self, name: str, arguments: Mapping[str, str] | None = None) -> Reply:
+        return await self.request("prompts/get", {"name": name, "arguments": dict(arguments or {})})
 
     async def request(self, method: str, params: Message | None = None) -> Reply:
         message = self.message(method, params)
@@ -149,6 +115,10 @@ class Session:
         for waiting in self._waiting.values():
             if not waiting.done():
                 waiting.set_exception(AssertionError(self._problem()))
+
+    def _gives_text(self, action: str) -> bool:
+        """Whether this action's success is known to be a string, even if it reads as JSON."""
+        return False
 
     def _capabilities(self) -> Message:
         return {} if self.approve is None else {"elicitation": {}}

@@ -11,7 +11,7 @@ from ..pipeline.server import Server
 from ..sampling.samples import samples
 from ..text import jsontext
 
-_FAULTS = ("InternalError", "Unimplemented")
+_FAULTS = ("InternalError", "Unimplemented", "UpstreamFailed")
 
 
 def check_read_only(
@@ -20,13 +20,16 @@ def check_read_only(
     services: Any = None,
     caller: Caller | None = None,
     calls: int = 25,
+    **options: Any,
 ) -> None:
-    """Call each read-only action with valid input, and fail on InternalError or Unimplemented.
+    """Call each read-only action with valid input, and raise AssertionError if one breaks.
 
-    By default the caller has the scopes that each action needs. Call this from a plain test
-    function: it runs an event loop of its own.
+    By default the caller has the scopes that each action needs. `options`, such as `settings`, go
+    to `create_server`. Call this from a plain test function: it runs an event loop of its own.
     """
-    server = create_server(read_only=True, services=services)
+    server = create_server(services=services, **options)
+    if not any(action.read_only for action in server.actions.values()):
+        raise AssertionError("the server has no read-only action, so nothing was checked")
     if faults := asyncio.run(_faults(server, caller, calls)):
         raise AssertionError("\n".join(faults))
 
@@ -35,6 +38,8 @@ async def _faults(server: Server[Any], caller: Caller | None, calls: int) -> lis
     faults = []
     async with server.running():
         for name, action in server.actions.items():
+            if not action.read_only:
+                continue
             inputs = list(islice(samples(action.input), calls))
             if not inputs:
                 faults.append(f"no valid input for {name} was found; give its fields `examples`")

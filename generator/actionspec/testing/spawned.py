@@ -10,13 +10,14 @@ from subprocess import PIPE
 from typing import Self
 
 from ..wire.mcp import NEWEST
-from .session import Approve, Message, Session
+from .reply import Message
+from .session import Approve, Session
 
 _LONGEST_LINE = 2**30
 
 
 class Spawned(Session):
-    """Use it with `async with`. Leaving closes stdin, and expects a clean exit.
+    """A host that runs a server's `command`. Leaving its `async with` expects a clean exit.
 
     It raises AssertionError, with the server's stderr, if the server writes anything but JSON-RPC
     to stdout, dies, or does not answer within `timeout` seconds.
