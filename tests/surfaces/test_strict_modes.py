@@ -6,6 +6,7 @@ import pytest
 from actionspec import Caller
 from actionspec.schema.walk import children, descendants
 from actionspec.toolkit import Toolkit
+from actionspec.toolkit.strict import ANTHROPIC, strict_schema
 
 from actionspec_codegen.importing import import_tools
 from support.catalogues import CATALOGUES, catalogue
@@ -34,8 +35,28 @@ def levels(schema):
     )
 
 
+def check_request_limits(tools):
+    """What fits Anthropic's limits for a request is strict, and the rest has its served schema."""
+    strict = []
+    for tool in tools.anthropic_tools(strict=True):
+        served = tools.actions[tool["name"]].input
+        is_strict = tool.get("strict", False)
+        assert tool["input_schema"] == (strict_schema(served, ANTHROPIC) if is_strict else served)
+        strict += [tool["input_schema"]] * is_strict
+    objects = [s for root in strict for _, s in descendants(root) if "properties" in s]
+    fields = [(name in s["required"], f) for s in objects for name, f in s["properties"].items()]
+    assert 0 < len(strict) <= 20
+    assert sum(not required for required, _ in fields) <= 24
+    assert sum("anyOf" in field for _, field in fields) <= 16
+
+
 def check_rules(tools):
-    openai, anthropic = tools.openai_tools(strict=True), tools.anthropic_tools(strict=True)
+    openai = tools.openai_tools(strict=True)
+    anthropic = [
+        {"name": name, "strict": True, "input_schema": strict_schema(action.input, ANTHROPIC)}
+        for name, action in tools.actions.items()
+    ]
+    check_request_limits(tools)
     assert len(openai) == len(anthropic) == len(tools.actions)
     for tool in [*openai, *anthropic]:
         root = tool.get("parameters") or tool["input_schema"]
@@ -117,3 +138,23 @@ def test_without_strict_the_definition_is_the_served_schema(tracker):
     served = [action.input for action in tracker.actions.values()]
     assert [tool["input_schema"] for tool in Toolkit(tracker).anthropic_tools()] == served
     assert [tool["parameters"] for tool in Toolkit(tracker).openai_tools()] == served
+
+
+def test_what_is_past_an_apis_limits_goes_non_strict_and_leaves_room_for_the_next(project):
+    inputs = {
+        "a_optional": {f"f{n}?": "string" for n in range(25)},
+        "b_unions": {f"f{n}": "string | null" for n in range(17)},
+        "c_values": {"code": {"enum": [f"v{n}" for n in range(1200)]}},
+        "d_long_values": {"code": {"enum": [f"v{n:060}" for n in range(300)]}},
+    } | {f"plain{n:02}": {"id": "integer"} for n in range(19)}
+    keys = {"description": "D.", "caller": "anyone", "readOnly": True}
+    actions = {name: keys | {"input": fields} for name, fields in inputs.items()}
+    tools = Toolkit(project.build(json.dumps({"actions": actions})).server())
+    anthropic = [t["name"] for t in tools.anthropic_tools(strict=True) if "strict" not in t]
+    assert anthropic == ["a_optional", "b_unions", "plain18"]
+    openai = {
+        t["name"]: t["parameters"] for t in tools.openai_tools(strict=True) if not t["strict"]
+    }
+    assert openai == {name: tools.actions[name].input for name in ("c_values", "d_long_values")}
+    chat = [tool["function"]["strict"] for tool in tools.openai_chat_tools(strict=True)]
+    assert chat.count(False) == 2

@@ -1,5 +1,6 @@
 """Actions as tools for your own agent loop, in this process."""
 
-from .toolkit import Toolkit, ToolResult
+from .tool import ToolResult
+from .toolkit import Toolkit
 
 __all__ = ["ToolResult", "Toolkit"]

@@ -9,7 +9,7 @@ from .strict import AS_JSON, OMIT
 
 
 def read_back(part: Part, value: Any) -> Any:
-    """What a model meant: `_json` opened, and `_omit` and a null that cannot be one dropped."""
+    """Undo a strict mode's forms: parse `_json`, and drop `_omit` and nulls that mean absent."""
     return _Reader().read(part, value)
 
 

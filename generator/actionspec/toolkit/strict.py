@@ -4,7 +4,9 @@ What a mode cannot express goes into the description. The pipeline enforces the 
 """
 
 import re
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..schema.part import Part, json_type
@@ -24,12 +26,18 @@ _INTRICATE_PATTERN = re.compile(r"\(\?[=!<]|\\[1-9bBpPk]")
 
 @dataclass(frozen=True)
 class Mode:
+    """What one API's strict mode can express, and how much of it the API takes."""
+
     keywords: frozenset[str]
     formats: frozenset[str]
     requires_everything: bool = False
     recursion: bool = False
     levels: int = 1000
     properties: int = 1_000_000
+    per_tool: Mapping[str, int] = field(default_factory=dict)
+    """The most that one strict tool may have of each measure of `size`."""
+    per_request: Mapping[str, int] = field(default_factory=dict)
+    """The most that all strict tools of a request may have together."""
 
 
 OPENAI = Mode(
@@ -42,11 +50,47 @@ OPENAI = Mode(
     recursion=True,
     levels=10,
     properties=5000,
+    per_tool={"enum values": 1000, "characters": 120_000, "characters of a long enum": 15_000},
 )
-ANTHROPIC = Mode(keywords=frozenset({"default"}), formats=frozenset(_FORMATS | {"uri"}))
+ANTHROPIC = Mode(
+    keywords=frozenset({"default"}),
+    formats=frozenset(_FORMATS | {"uri"}),
+    per_request={"tools": 20, "optional fields": 24, "unions": 16},
+)
+_LONG_ENUM = 250
+
+
+def strict_schemas(schemas: Iterable[Schema], mode: Mode) -> Iterator[Schema | None]:
+    """The strict form of each schema in turn, or None for one that is past the API's limits."""
+    used: Counter[str] = Counter()
+    for schema in schemas:
+        written = strict_schema(schema, mode)
+        own = size(written)
+        fits = all(own[measure] <= most for measure, most in mode.per_tool.items()) and all(
+            used[measure] + own[measure] <= most for measure, most in mode.per_request.items()
+        )
+        if fits:
+            used += own
+        yield written if fits else None
+
+
+def size(written: Schema) -> Counter[str]:
+    """How much a strict schema has of each thing that an API limits."""
+    found = Counter(tools=1)
+    for _, part in descendants(written):
+        fields, values = part.get("properties", {}), part.get("enum", ())
+        characters = sum(len(str(value)) for value in values)
+        found["optional fields"] += len(fields) - len(part.get("required", ()))
+        found["unions"] += "anyOf" in part
+        found["enum values"] += len(values)
+        found["characters"] += characters + sum(map(len, [*fields, *part.get("$defs", ())]))
+        if len(values) > _LONG_ENUM:
+            found["characters of a long enum"] = max(found["characters of a long enum"], characters)
+    return found
 
 
 def strict_schema(schema: Schema, mode: Mode) -> Schema:
+    """An input schema in the forms that the mode can express."""
     writer = _Writer(mode)
     root = Part(schema)
     if not _has_fields(root):
@@ -69,6 +113,8 @@ def _with_glossary(written: Schema, definitions: dict[str, Schema], schema: Sche
 
 
 class _Writer:
+    """Writes the strict form of each part of one schema, and collects the types that it names."""
+
     def __init__(self, mode: Mode) -> None:
         self.mode = mode
         self.properties = 0
@@ -81,16 +127,16 @@ class _Writer:
         if part.target and not part.fields:
             return self.reference(part, part.target, level)
         if part.members:
-            return self.noted(part, _any_of([self.value(m, level) for m in part.members]))
+            return self.annotated(part, _any_of([self.value(m, level) for m in part.members]))
         if part.constants and not part.types & {"object", "array"}:
             kinds = dict.fromkeys(map(json_type, part.constants))
             forms = [
                 {"type": k, "enum": [c for c in part.constants if json_type(c) == k]} for k in kinds
             ]
-            return self.noted(part, _any_of(forms))
+            return self.annotated(part, _any_of(forms))
         if not part.types:
             scalars = [{"type": kind} for kind in ("string", "number", "boolean", "null")]
-            return self.noted(part, _any_of([*scalars, _as_json(Part({}))]))
+            return self.annotated(part, _any_of([*scalars, _as_json(Part({}))]))
         return _any_of([self.of_kind(part, kind, level + 1) for kind in sorted(part.types)])
 
     def of_kind(self, part: Part, kind: str, level: int) -> Schema:
@@ -101,8 +147,8 @@ class _Writer:
         if kind == "array":
             if part.items is None or deep:
                 return _as_json(part)
-            return self.noted(part, {"type": kind, "items": self.value(part.items, level)})
-        return {"type": kind} if kind == "null" else self.noted(part, {"type": kind})
+            return self.annotated(part, {"type": kind, "items": self.value(part.items, level)})
+        return {"type": kind} if kind == "null" else self.annotated(part, {"type": kind})
 
     def reference(self, part: Part, target: Part, level: int) -> Schema:
         if self.mode.recursion:
@@ -110,26 +156,27 @@ class _Writer:
                 name = self._names[target] = f"type{len(self._names) + 1}"
                 self.definitions[name] = self.value(target, level)
             # Nothing may stand beside a `$ref`.
-            return self.noted(part, {"anyOf": [{"$ref": f"#/$defs/{self._names[target]}"}]})
+            return self.annotated(part, {"anyOf": [{"$ref": f"#/$defs/{self._names[target]}"}]})
         if self._unrolling:
             return _as_json(target)
         self._unrolling = True
-        written = self.noted(part, self.value(target, level))
+        written = self.annotated(part, self.value(target, level))
         self._unrolling = False
         return written
 
     def object(self, part: Part, level: int) -> Schema:
         required = [name for name in part.schema.get("required", ()) if name in part.fields]
-        fields = {name: self.value(field, level) for name, field in part.fields.items()}
+        fields = {name: self.value(inner, level) for name, inner in part.fields.items()}
         self.properties += len(fields)
         if self.mode.requires_everything:
             for name in fields.keys() - required:
                 fields[name] = _omissible(part.fields[name], fields[name])
             required = list(fields)
-        return self.noted(part, _closed(fields, required))
+        return self.annotated(part, _closed(fields, required))
 
-    def noted(self, part: Part, written: Schema) -> Schema:
-        said = {}
+    def annotated(self, part: Part, written: Schema) -> Schema:
+        """`written` with each constraint of the part: as a keyword, or else in its description."""
+        in_words = {}
         for key, value in part.schema.items():
             if (
                 key in _SHAPE
@@ -140,12 +187,12 @@ class _Writer:
             if "type" in written and self.expresses(key, value, written["type"]):
                 written = written | {key: value}
             else:
-                said[key] = value
+                in_words[key] = value
         if part.fields and not part.members:
-            said |= {key: part.schema[key] for key in ("anyOf", "oneOf") if key in part.schema}
+            in_words |= {key: part.schema[key] for key in ("anyOf", "oneOf") if key in part.schema}
         notes = [part.schema.get("description") or written.get("description")]
         notes += [_forms(part)] if part.fields and part.members else []
-        notes += [f"Schema rules: {jsontext.dumps(said)}"] if said else []
+        notes += [f"Schema rules: {jsontext.dumps(in_words)}"] if in_words else []
         description = " ".join(filter(None, notes))
         return written | ({"description": description} if description else {})
 
@@ -190,10 +237,11 @@ def _as_json(part: Part) -> Schema:
     return carrier | {key: part.schema[key] for key in ("description",) if key in part.schema}
 
 
-def _omissible(field: Part, written: Schema) -> Schema:
-    if not field.accepts(None):
+def _omissible(part: Part, written: Schema) -> Schema:
+    """An optional field, for a mode in which every field is required."""
+    if not part.accepts(None):
         how, extra = "Send null to leave it out.", {"type": "null"}
-    elif field.schema.get("default", "") is None:
+    elif part.schema.get("default", "") is None:
         return written
     else:
         # Forced to send null, a model would clear a field that it meant to leave alone.

@@ -1,109 +1,47 @@
 """The toolkit: definitions to give a model, and its calls sent through the pipeline."""
 
-import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AsyncExitStack
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ..context import Caller
-from ..contract import Action, no_such_action
-from ..errors import ActionError, InvalidInput, Refusal
-from ..pipeline.calls import (
-    Answer,
-    Approval,
-    ApprovalRequest,
-    Call,
-    Failure,
-    Outcome,
-    Pending,
-    Refused,
-    Success,
-    approve,
-)
-from ..pipeline.server import Server, turned_away
+from ..contract import SEARCH_TOOLS, Action, no_such_action, selector
+from ..errors import BuiltInError, Refusal
+from ..pipeline.calls import Answer, Approval, ApprovalRequest, Pending, Refused, approve
+from ..pipeline.server import Server
 from ..schema.part import Part
 from ..schema.walk import Schema
+from ..search import Search, forwarded
 from ..text import jsontext
-from ..typed.decode import decoder
 from ..typed.results import Results
-from .read_back import read_back
-from .strict import ANTHROPIC, OPENAI, Mode, strict_schema
+from ..wire.tools import offered
+from .strict import ANTHROPIC, OPENAI, Mode, strict_schemas
+from .tool import Stricter, Tool, ToolResult, as_meant
 
 if TYPE_CHECKING:
     from anthropic.types import ToolParam
     from openai.types.chat import ChatCompletionFunctionToolParam
     from openai.types.responses import FunctionToolParam
 
-Stricter: TypeAlias = Callable[[str, Action, Any], bool]
-"""Given an action's name, its contract and the typed input: whether to ask."""
 
-
-@dataclass(frozen=True)
-class ToolResult:
-    json: str
-    """What the model reads: the result, or the error."""
-    value: Any = None
-    """The result as its generated type."""
-    error: ActionError | None = None
-    approval: ApprovalRequest | None = None
-    """Set when the call waits. Show its `message`, then give it to `Toolkit.answer`."""
-
-    @property
-    def ok(self) -> bool:
-        return self.error is None
-
-
-@dataclass(frozen=True)
-class _Tool:
-    server: Server[Any]
-    results: Results
+class _Definition(NamedTuple):
     name: str
-    rules: tuple[Stricter, ...] = ()
-
-    @property
-    def action(self) -> Action:
-        return self.server.actions[self.name]
-
-    @cached_property
-    def input(self) -> Part:
-        return Part(self.action.input)
-
-    def as_sent(self, request: ApprovalRequest) -> Any:
-        """If the host has edited what was shown, that is sent instead, and the seal refuses it."""
-        unedited = request.sent is not None and (
-            decoder(self.input, Any)(request.sent) == request.arguments
-        )
-        return deepcopy(request.sent if unedited else request.arguments)
-
-    async def run(self, arguments: Any, caller: Caller | None, approval: Approval) -> ToolResult:
-        def stricter(typed: Any) -> bool:
-            return any(rule(self.name, self.action, typed) for rule in self.rules)
-
-        approval = replace(approval, stricter=stricter)
-        call = Call(self.name, arguments, caller, approval=approval, surface="toolkit")
-        return self.result(await self.server.call(call))
-
-    def result(self, outcome: Outcome) -> ToolResult:
-        if isinstance(outcome, Success):
-            annotation = self.server.bindings[self.name].success
-            return ToolResult(
-                outcome.text, self.results.success(self.name, annotation, outcome.value)
-            )
-        if isinstance(outcome, Pending):
-            return replace(self.result(outcome.failure), approval=outcome.request)
-        return ToolResult(outcome.text, None, self.results.error(outcome.body))
+    description: str
+    schema: Schema
+    strict: bool
 
 
 class Toolkit:
-    """The actions of one or more servers or toolkits. Use it with `async with`.
+    """The actions of one or more servers or toolkits, as a model's tools. Use `async with`.
 
     Args:
         actions: Offer only these.
         read_only: Offer only the read-only ones.
         needs_approval: Asks for more calls than the contract does. It cannot ask for fewer.
+        search: Whether the search tools stand in for the actions. By default, each source decides.
     """
 
     def __init__(
@@ -112,25 +50,26 @@ class Toolkit:
         actions: Iterable[str] | None = None,
         read_only: bool = False,
         needs_approval: Stricter | None = None,
+        search: bool | None = None,
     ) -> None:
-        offered = [tool for source in sources for tool in _tools_of(source)]
-        names = [tool.name for tool in offered]
-        wanted = set(names if actions is None else actions)
-        if unknown := sorted(wanted.difference(names)):
-            raise ValueError(no_such_action(unknown[0], names))
-        self._tools: dict[str, _Tool] = {}
-        for tool in offered:
-            if tool.name in wanted and (tool.action.read_only or not read_only):
-                if (name := _api_name(tool.name)) in self._tools:
-                    servers = [t.server.contract.server.name for t in (self._tools[name], tool)]
-                    raise ValueError(f"two tools are named `{name}`, in " + " and ".join(servers))
-                rules = (*tool.rules, needs_approval) if needs_approval else tool.rules
-                self._tools[name] = replace(tool, rules=rules)
+        tools = [tool for source in sources for tool in _tools_of(source)]
+        selects = selector([tool.name for tool in tools], actions, read_only=read_only)
+        rules = (needs_approval,) if needs_approval else ()
+        self._tools = _by_api_name(
+            replace(t, rules=t.rules + rules, searched=t.searched if search is None else search)
+            for t in tools
+            if selects(t.name, t.action)
+        )
+        self._searched = {name: t.action for name, t in self._tools.items() if t.searched}
+        if self._searched and (taken := self._tools.keys() & SEARCH_TOOLS):
+            raise ValueError(f"`{min(taken)}` is the name of an action and of a search tool")
+        self._servers = list(dict.fromkeys(tool.server for tool in self._tools.values()))
+        self._ignored = {key for s in self._servers for key in s.contract.server.ignore_arguments}
         self._entered: list[AsyncExitStack] = []
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
-            for server in dict.fromkeys(tool.server for tool in self._tools.values()):
+            for server in self._servers:
                 await stack.enter_async_context(server.running())
             self._entered.append(stack.pop_all())
         return self
@@ -140,33 +79,52 @@ class Toolkit:
 
     @property
     def actions(self) -> dict[str, Action]:
-        """By the name that a model is given."""
+        """Every action that can be called, by the name that a model is given."""
         return {name: tool.action for name, tool in self._tools.items()}
 
-    def anthropic_tools(self, *, strict: bool = False) -> "list[ToolParam]":
-        """For the Messages API."""
+    @property
+    def instructions(self) -> str | None:
+        """The servers' `instructions`, for the model's system prompt."""
+        texts = dict.fromkeys(server.contract.server.instructions for server in self._servers)
+        return "\n\n".join(filter(None, texts)) or None
+
+    def offered(self, caller: Caller | None = None) -> dict[str, Action]:
+        """The tools that this caller's model is shown, by name, the search tools included."""
+        shown = self._shown(caller)
+        listed = {name: action for name, action in shown.items() if name not in self._searched}
+        searched = {name: action for name, action in shown.items() if name in self._searched}
+        return listed | offered(searched, search=bool(self._searched))
+
+    def anthropic_tools(
+        self, *, strict: bool = False, caller: Caller | None = None
+    ) -> "list[ToolParam]":
+        """The definitions for Anthropic's Messages API."""
         tools: list[ToolParam] = []
-        for name, description, schema in self._definitions(ANTHROPIC if strict else None):
-            tools.append({"name": name, "description": description, "input_schema": schema})
-            if strict:
+        for name, about, schema, is_strict in self._definitions(ANTHROPIC, strict, caller):
+            tools.append({"name": name, "description": about, "input_schema": schema})
+            if is_strict:
                 tools[-1]["strict"] = True
         return tools
 
-    def openai_tools(self, *, strict: bool = False) -> "list[FunctionToolParam]":
-        """For the Responses API."""
+    def openai_tools(
+        self, *, strict: bool = False, caller: Caller | None = None
+    ) -> "list[FunctionToolParam]":
+        """The definitions for OpenAI's Responses API."""
         return [
             {
                 "type": "function",
                 "name": name,
                 "description": about,
                 "parameters": schema,
-                "strict": strict,
+                "strict": is_strict,
             }
-            for name, about, schema in self._definitions(OPENAI if strict else None)
+            for name, about, schema, is_strict in self._definitions(OPENAI, strict, caller)
         ]
 
-    def openai_chat_tools(self, *, strict: bool = False) -> "list[ChatCompletionFunctionToolParam]":
-        """For the Chat Completions API."""
+    def openai_chat_tools(
+        self, *, strict: bool = False, caller: Caller | None = None
+    ) -> "list[ChatCompletionFunctionToolParam]":
+        """The definitions for OpenAI's Chat Completions API."""
         return [
             {
                 "type": "function",
@@ -174,10 +132,10 @@ class Toolkit:
                     "name": name,
                     "description": about,
                     "parameters": schema,
-                    "strict": strict,
+                    "strict": is_strict,
                 },
             }
-            for name, about, schema in self._definitions(OPENAI if strict else None)
+            for name, about, schema, is_strict in self._definitions(OPENAI, strict, caller)
         ]
 
     async def call(
@@ -193,52 +151,82 @@ class Toolkit:
         `approved` is for a framework that keeps approvals itself: whether it has one for this call.
         It repeats a call that waited, so that call gets no token for `answer`.
         """
+        approval = Approval(can_return=True)
+        if approved is not None:
+            approval = Approval(ask=approve if approved is True else _defer, repeats=True)
+        if self._searched and name in SEARCH_TOOLS:
+            return await self._call_search_tool(name, arguments, caller, approval)
         if (tool := self._tools.get(name)) is None:
-            return self._unknown(name)
-        if isinstance(arguments, str | bytes):
-            try:
-                arguments = json.loads(arguments or "{}")
-            except (ValueError, RecursionError):
-                refusal = turned_away(tool.action, caller)
-                return tool.result(
-                    Failure.of(refusal or InvalidInput.as_a_whole("must be valid JSON"))
-                )
-        if jsontext.flaw(arguments) is None:
-            # The copy keeps a handler from changing the conversation's own record of the call.
-            arguments = read_back(tool.input, deepcopy(arguments))
-        if approved is None:
-            return await tool.run(arguments, caller, Approval(can_return=True))
-        ask = approve if approved is True else _defer
-        return await tool.run(arguments, caller, Approval(ask=ask, repeats=True))
+            return self._unknown(name, caller)
+        return await tool.call(arguments, caller, approval)
 
     async def answer(
         self, request: ApprovalRequest, approved: bool, *, caller: Caller | None = None
     ) -> ToolResult:
         """Finish a call that waited. It runs only on True, for the same caller, and only once."""
         if (tool := self._tools.get(_api_name(request.action))) is None:
-            return self._unknown(request.action)
-        answer = Answer(request.token, approved)
-        return await tool.run(tool.as_sent(request), caller, Approval(answer=answer))
+            return self._unknown(request.action, caller)
+        return await tool.resume(request, caller, Approval(answer=Answer(request.token, approved)))
 
-    def _definitions(self, mode: Mode | None) -> Iterator[tuple[str, str, Schema]]:
-        for name, action in self.actions.items():
-            schema = strict_schema(action.input, mode) if mode else action.input
-            yield name, action.description, deepcopy(schema)
+    async def _call_search_tool(
+        self, name: str, arguments: Any, caller: Caller | None, approval: Approval
+    ) -> ToolResult:
+        try:
+            arguments = as_meant(Part(self._search.tools[name].input), arguments)
+            named = forwarded(self._searched, name, arguments, self._ignored)
+            if named is None:
+                found = self._search.answer(name, arguments, caller, self._shown(caller))
+                return ToolResult(jsontext.dumps(found), deepcopy(found))
+        except BuiltInError as error:
+            return ToolResult.failed(error)
+        tool = self._tools[named.action]
+        if named.refusal:
+            return await tool.refuse(named.arguments, caller, named.refusal)
+        return await tool.call(named.arguments, caller, approval)
 
-    def _unknown(self, name: str) -> ToolResult:
-        error = Refusal(no_such_action(name, self._tools))
-        return ToolResult(jsontext.dumps(error.body()), error=error)
+    @cached_property
+    def _search(self) -> Search:
+        return Search(self._searched, self._ignored)
+
+    def _shown(self, caller: Caller | None) -> dict[str, Action]:
+        permitted = {server: server.permitted(caller) for server in self._servers}
+        return {name: t.action for name, t in self._tools.items() if t.name in permitted[t.server]}
+
+    def _definitions(
+        self, mode: Mode, strict: bool, caller: Caller | None
+    ) -> Iterator[_Definition]:
+        tools = self.offered(caller)
+        inputs = [action.input for action in tools.values()]
+        forms = strict_schemas(inputs, mode) if strict else [None] * len(inputs)
+        for (name, action), form in zip(tools.items(), forms, strict=True):
+            schema = deepcopy(form or action.input)
+            yield _Definition(name, action.served_description, schema, form is not None)
+
+    def _unknown(self, name: str, caller: Caller | None) -> ToolResult:
+        known = self._shown(caller) | self.offered(caller)
+        return ToolResult.failed(Refusal(no_such_action(name, known)))
 
 
 async def _defer(request: ApprovalRequest) -> bool:
     raise Refused(Pending(request))
 
 
-def _tools_of(source: "Server[Any] | Toolkit") -> Iterable[_Tool]:
+def _tools_of(source: "Server[Any] | Toolkit") -> Iterable[Tool]:
     if isinstance(source, Toolkit):
         return source._tools.values()
     results = Results(source.contract, source.errors)
-    return [_Tool(source, results, name) for name in source.actions]
+    names = (name for name, action in source.actions.items() if action.tool)
+    return [Tool(source, results, name, source.search) for name in names]
+
+
+def _by_api_name(tools: Iterable[Tool]) -> dict[str, Tool]:
+    named: dict[str, Tool] = {}
+    for tool in tools:
+        if (name := _api_name(tool.name)) in named:
+            servers = [each.server.contract.server.name for each in (named[name], tool)]
+            raise ValueError(f"two tools are named `{name}`, in " + " and ".join(servers))
+        named[name] = tool
+    return named
 
 
 def _api_name(action: str) -> str:
