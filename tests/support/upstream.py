@@ -1,9 +1,9 @@
-"""An HTTP API on loopback that records each request, and answers as a test tells it to."""
+"""An HTTP API on loopback that records requests and answers as it is told, and a caller for it."""
 
 import json
 import socket
 import threading
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from email.parser import BytesParser
 from email.policy import HTTP
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
 import httpx2
+from actionspec.pipeline.calls import Approval, Call, Failure, Success
 
 HANG_UP = object()
 """A reply that closes the connection without a word."""
@@ -86,7 +87,9 @@ class MockUpstream(ThreadingHTTPServer):
     request_queue_size = 256
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        # The port is ours from here on, and refuses connections until the mock is entered.
+        super().__init__(("127.0.0.1", 0), _Handler, bind_and_activate=False)
+        self.server_bind()
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.closing = threading.Event()
         """A reply that is to be slow waits for this."""
@@ -105,6 +108,7 @@ class MockUpstream(ThreadingHTTPServer):
         self.respond = lambda request: waiting.pop(0) if waiting[1:] else waiting[0]
 
     def __enter__(self):
+        self.server_activate()
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
         return self
 
@@ -160,3 +164,36 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+class Calls:
+    """Calls a running server's actions as one caller, who approves whatever is asked."""
+
+    def __init__(self, server, caller=None, token=None):
+        self.server, self.caller, self.token = server, caller, token
+        self.questions = []
+
+    async def _approve(self, request):
+        self.questions.append(request.message)
+        return True
+
+    async def outcome(self, action, arguments):
+        approval = Approval(ask=self._approve)
+        call = Call(action, arguments, self.caller, approval=approval, token=self.token)
+        return await self.server.call(call)
+
+    async def ok(self, action, /, **arguments):
+        outcome = await self.outcome(action, arguments)
+        assert isinstance(outcome, Success), outcome
+        return outcome.value
+
+    async def error(self, tag, action, /, **arguments):
+        outcome = await self.outcome(action, arguments)
+        assert isinstance(outcome, Failure) and outcome.tag == tag, outcome
+        return outcome.body
+
+
+@asynccontextmanager
+async def calling(server, caller=None, token=None):
+    async with server.running():
+        yield Calls(server, caller, token)

@@ -1,5 +1,6 @@
 """The client that a handler gets from `ctx.upstream(name)`."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -42,7 +43,7 @@ class HandlerClient(httpx2.AsyncClient):
 
     def build_request(self, method: str, url: httpx2.URL | str, **options: Any) -> httpx2.Request:
         # httpx2 resolves dots as it parses a URL, so this is the last chance to see them.
-        if has_dot_segment(str(url).partition("?")[0]):
+        if has_dot_segment(re.split("[?#]", str(url))[0]):
             raise Refusal("A path for the upstream cannot hold a `.` or `..` segment.")
         return super().build_request(method, url, **options)
 

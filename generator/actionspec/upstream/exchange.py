@@ -103,5 +103,5 @@ class Exchange:
         if self.effect_unknown:
             return UpstreamFailed(f"{sentence} {MAY_HAVE_TAKEN_EFFECT}")
         error = UpstreamFailed(f"{sentence} The action did not take effect.")
-        vars(error)["no_effect"] = True
+        error.no_effect = True
         return error

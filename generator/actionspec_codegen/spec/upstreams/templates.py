@@ -82,16 +82,14 @@ class Templates:
             self.used[meant] += 1
 
     def lacks_quotes(self, node: Node) -> bool:
-        """Report `key: {repo}`, which YAML reads as a mapping with one empty key."""
-        if not isinstance(node, Map) or not node.flow or len(node.entries) != 1:
+        """Whether this is `{repo}` without quotes, which the YAML loader reports and empties."""
+        if not isinstance(node, Map) or node.entries:
             return False
-        ((name, (_, value)),) = node.entries.items()
-        if not isinstance(value, Scalar) or value.text or not value.plain:
-            return False
-        message = "YAML reads a placeholder without quotes as a mapping"
-        self.reader.report(node.place, "unquoted-text", message, f'write "{{{name}}}"')
-        self.used[name] += 1
-        return True
+        file, line, column, _ = node.place
+        written = placeholders.PLACEHOLDER.match(file.lines[line - 1], column - 1)
+        if name := written and (written[1] or "").strip():
+            self.used[name] += 1
+        return bool(name)
 
     def check_names(self, place_kind: str, places: dict[str, Place]) -> None:
         """Report the names that a header or a cookie cannot have."""
