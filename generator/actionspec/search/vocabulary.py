@@ -1,44 +1,66 @@
-"""The words of a query: those to skip, and those that APIs use for the same thing."""
+"""The words of queries and descriptions, reduced to those that APIs commonly use."""
 
 import re
 
 from ..text.spelling import words
-
-_MOST_WORDS = 24
 
 _FILLERS = """
     a an the this that these those of to in on at by for from with into as about and or is are am
     was were be been do does did can could how what which who when where it its some any please want
     need there much many between
 """
-_SYNONYMS = """
-    create add new make open start register post
-    update edit change modify set patch rename
-    delete remove destroy erase drop
-    get show read fetch retrieve view see look check details
-    list show all history recent
-    search find look query
-    my me i mine own self current authenticated
-    user someone somebody person people account
-    cancel stop abort
-    run trigger execute start
-"""
 
-FILLERS = frozenset(_FILLERS.split())
-_GROUPS = [line.split() for line in _SYNONYMS.strip().splitlines()]
+# Each word on the right is read as the one on the left, in queries and in actions alike.
+_SAME = {
+    "create": "creates add adds new make",
+    "update": "updates edit edits change changes modify modifies patch",
+    "delete": "deletes remove removes destroy erase",
+    "get": "gets show shows read fetch retrieve retrieves returns view see",
+    "search": "searches find finds",
+    "my": "me i mine authenticated current",
+    "user": "someone somebody person people",
+}
+
+# A query with a word on the right may also mean the one on the left, so both are looked for.
+_RELATED = {
+    "create": "open start register publish send submit post put set",
+    "update": "close reopen rename archive pause resume mark move set enable disable",
+    "get": "check look details who what which",
+    "list": "get all history recent which what who search",
+    "search": "look query",
+    "cancel": "stop abort",
+    "trigger": "run start",
+    "run": "trigger start execute",
+    "user": "who account",
+}
+
+_SKIPPED = frozenset(_FILLERS.split())
+_USUAL = {other: usual for usual, others in _SAME.items() for other in others.split()}
+
+# Chinese and Japanese put no space between words, so each of their characters is one.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_RUN = re.compile(f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+")
 
 
 def split(text: str) -> list[str]:
     """The lower-case words of a text in any script, with names such as `listUsers` taken apart."""
-    runs = re.findall(r"[^\W_]+", text)
-    return [word.lower() for run in runs for word in (words(run) if run.isascii() else [run])]
+    found: list[str] = []
+    for run in _RUN.findall(text):
+        mixed = run.isascii() and not run[1:].islower()
+        found += words(run) if mixed else [run]
+    return [word.lower() for word in found]
 
 
-def query_words(query: str) -> list[str]:
-    """The distinct words that a query is about. Fillers count only if there is nothing else."""
-    found = list(dict.fromkeys(split(query)))
-    return ([word for word in found if word not in FILLERS] or found)[:_MOST_WORDS]
+def keywords(text: str) -> list[str]:
+    """The words that a text is about, each as its usual synonym."""
+    return [_USUAL.get(word, word) for word in split(text) if word not in _SKIPPED]
 
 
-def synonyms(word: str) -> list[str]:
-    return [other for group in _GROUPS if word in group for other in group if other != word]
+def related(query: str) -> list[str]:
+    """Words that the query lacks, and that the action it asks for may use."""
+    own = {_USUAL.get(word, word) for word in split(query)}
+    return [
+        word
+        for word, others in _RELATED.items()
+        if word not in own and own.intersection(others.split())
+    ]
