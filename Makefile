@@ -8,7 +8,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 # The demo needs only the product; everything else needs the development tools too.
 .venv/product: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m pip install --quiet --editable ".[tasks]"
 	touch $@
 
 .venv/dev: .venv/product
@@ -58,7 +58,7 @@ tools: .tools/npm-packages .tools/bin/schemathesis .tools/bin/mcp-atlassian \
 
 # As in CI, a missing tool fails this rather than skipping it.
 conformance: .venv/dev .tools/npm-packages
-	REQUIRE_TOOLS=true $(BIN)/python -m pytest tests/conformance --capture=no
+	REQUIRE_TOOLS=true $(BIN)/python -m pytest tests/conformance tests/tasks/test_conformance.py --capture=no
 
 # In an environment of its own, so that the peers' dependencies stay out of the tests.
 .tools/bench/installed: pyproject.toml

@@ -8,14 +8,16 @@ import asyncio
 import math
 import time
 from collections import defaultdict, deque
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import anyio
 
+from ..context import Caller
 from ..errors import RateLimited
+from ..pipeline.calls import Failure, Outcome, Success, outcome_from_json, outcome_to_json
 from ..pipeline.store import Seal
 
 if TYPE_CHECKING:
@@ -30,6 +32,7 @@ BYTES_COUNTED_AS_A_TASK = 64 * 1024
 MOST_RESULT_BYTES = 256 * 2**20
 
 _SECONDS_TO_ANSWER = 5
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
 _BYTES_BESIDE_A_RESULT = 2048
 
 # A plain HSET would bring an expired task back, with no expiry.
@@ -53,7 +56,7 @@ class Record:
 
     @property
     def about(self) -> dict[str, Any]:
-        """What never changes: `action`, `caller`, `created`, and how it is counted while open."""
+        """What never changes: `caller`, `created`, and how it is counted while open."""
         about: dict[str, Any] = self.fields["about"]
         return about
 
@@ -67,6 +70,10 @@ class Record:
     def end(self) -> dict[str, Any] | None:
         """Once it is over: `time`, `outcome`, and whether it was `cancelled`."""
         return self.fields.get("end")
+
+    @property
+    def outcome(self) -> Success | Failure | None:
+        return outcome_from_json(self.end["outcome"]) if self.end else None
 
     @property
     def questions(self) -> dict[str, Any]:
@@ -86,13 +93,16 @@ class Records:
     def key_of(self, task_id: str) -> str:
         return self._seal.fingerprint(task_id)
 
-    async def create(self, key: str, about: dict[str, Any], call: Any, owner: str) -> Record:
-        """Store a new task. Raises RateLimited if `owner`, or everyone, has too many open."""
+    async def create(
+        self, id: str, about: dict[str, Any], call: Any, caller: Caller | None, address: str | None
+    ) -> Record:
+        """Store a new task. Raises RateLimited if its sender, or everyone, has too many open."""
+        key = self.key_of(id)
         sealed_call = self._sealed(key, "call", call)
         weight = min(math.ceil(len(sealed_call) / BYTES_COUNTED_AS_A_TASK), MOST_OPEN_FOR_A_CALLER)
-        everyone = "signed-in" if owner.startswith("caller ") else "signed-out"
-        counted = {"weight": weight, "groups": [self._seal.fingerprint(owner), everyone]}
-        record = Record(key, {"about": about | counted})
+        everyone, sender = ("signed-in", caller.id) if caller else ("signed-out", address)
+        groups = [self._seal.fingerprint([everyone, sender]), everyone]
+        record = Record(key, {"about": about | {"weight": weight, "groups": groups}})
         await self._count(record)
         async with self._redis() as redis, redis.pipeline() as steps:
             steps.set(self._name("call", key), sealed_call, ex=LIFETIME_SECONDS)
@@ -122,40 +132,65 @@ class Records:
             watcher.set()
         return self._unsealed(key, field, held)
 
-    async def end(self, record: Record, end: dict[str, Any], size: int) -> None:
-        """Keep a task's outcome, of about `size` bytes, and drop its arguments."""
+    async def end(self, record: Record, outcome: Outcome, *, cancelled: bool) -> bool:
+        """Keep a task's outcome and drop its arguments. False if it had ended already."""
+        end = {"time": time.time(), "outcome": outcome_to_json(outcome), "cancelled": cancelled}
         await self._release(record)
-        await self.put(record.key, "end", end)
-        owner = record.about["groups"][0]
-        for key in self._results.add(owner, record.key, size + _BYTES_BESIDE_A_RESULT):
+        held = await self.put(record.key, "end", end)
+        if not held or held["time"] != end["time"]:
+            return False
+        # It is stored as a value and as text, in base64.
+        size = _BYTES_BESIDE_A_RESULT + 3 * len(
+            outcome.text if isinstance(outcome, Success) else ""
+        )
+        for key in self._results.add(record.about["groups"][0], record.key, size):
             await self.forget(key)
+        return True
 
     async def forget(self, key: str) -> None:
         async with self._redis() as redis:
             await redis.delete(self._name("task", key))
 
-    async def abandon(self, record: Record) -> None:
-        """Undo `create`."""
-        await self._release(record)
-        await self.forget(record.key)
-
-    @contextmanager
-    def watching(self, key: str) -> Iterator[asyncio.Event]:
-        """An event that is set when this process writes to the task. Others' writes need polling."""
+    @asynccontextmanager
+    async def following(self, key: str) -> AsyncIterator[AsyncIterator[Record | None]]:
+        """A task's state now, after each change, and at least once a second. None if it is gone."""
         changed = asyncio.Event()
         self._watchers[key].add(changed)
         try:
-            yield changed
+            async with aclosing(self._states(key, changed)) as states:
+                yield states
         finally:
             self._watchers[key].remove(changed)
             if not self._watchers[key]:
                 del self._watchers[key]
 
-    async def pause(self, changed: asyncio.Event, seconds: float) -> None:
-        """Wait for `changed`, or until it is time to look for what another replica wrote."""
-        with anyio.move_on_after(seconds if self.shared else 60):
-            await changed.wait()
-        changed.clear()
+    @asynccontextmanager
+    async def within_deadline(self) -> AsyncIterator[None]:
+        """Docket's connections wait for ever, as its blocking reads need."""
+        with anyio.fail_after(_SECONDS_TO_ANSWER):
+            yield
+
+    async def _states(
+        self, key: str, changed: asyncio.Event
+    ) -> AsyncGenerator[Record | None, None]:
+        """This process's writes set `changed`. Those of other replicas are found by polling."""
+        from redis import RedisError
+
+        pause, record = _FIRST_PAUSE, None
+        changed.set()
+        while True:
+            try:
+                if changed.is_set() or self.shared:
+                    changed.clear()
+                    record = await self.read(key)
+            except (RedisError, OSError):
+                # The task runs on through an outage of the store, so its watchers do too.
+                pause = _LONGEST_PAUSE
+            else:
+                yield record
+            with anyio.move_on_after(pause):
+                await changed.wait()
+            pause = min(pause * 1.5, _LONGEST_PAUSE)
 
     async def _count(self, record: Record) -> None:
         """Adding first and checking after means that no two replicas both take the last place."""
@@ -182,10 +217,8 @@ class Records:
 
     @asynccontextmanager
     async def _redis(self) -> AsyncIterator[Any]:
-        # Docket's connections wait for ever, as its blocking reads need.
-        with anyio.fail_after(_SECONDS_TO_ANSWER):
-            async with self._docket.redis() as redis:
-                yield redis
+        async with self.within_deadline(), self._docket.redis() as redis:
+            yield redis
 
     def _name(self, kind: str, key: str) -> str:
         return self._docket.key(f"{kind}:{key}")
@@ -204,7 +237,7 @@ def _places(record: Record) -> list[str]:
 
 
 class _Results:
-    """The results that this process has stored. Past a total, the largest owner loses its oldest."""
+    """The results that this process stored. Past a total, the largest owner loses its oldest."""
 
     def __init__(self) -> None:
         self._kept: defaultdict[str, deque[tuple[str, int]]] = defaultdict(deque)

@@ -1,0 +1,275 @@
+"""Tasks in one process, with no store."""
+
+import json
+import sys
+
+import anyio
+import pytest
+from actionspec import Caller
+from actionspec.client import InProcess, McpHttp
+from actionspec.tasks import records, worker
+from actionspec.testing import Harness
+from mcp import Client
+
+from support.serving import OverHttp
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture(scope="module")
+def server(jobs):
+    with jobs.serve("--audit", "audit.jsonl", WAIT_SECONDS="1") as running:
+        yield running
+
+
+@pytest.fixture
+async def ada(jobs, server):
+    async with jobs.host(server.url, token="ada", approve=True) as host:
+        yield host
+
+
+async def test_a_task_reports_progress_and_then_its_result(jobs, server, ada, mark):
+    task = await ada.start("write", mark=mark.name, password="hunter2-hunter2")
+    with anyio.fail_after(30):
+        while "statusMessage" not in (working := await ada.until(task, "working")):
+            await anyio.sleep(0.02)
+    assert working["statusMessage"] == "waiting with *** (1 of 2)"
+    mark.let_go()
+    ended = await ada.until(task)
+    assert ended["status"] == "completed"
+    assert ended["result"]["structuredContent"] == {"by": server.process.pid}
+
+    trail = map(json.loads, (jobs.root / "audit.jsonl").read_text().splitlines())
+    own = [record for record in trail if mark.name in str(record["arguments"])]
+    assert sorted((record["event"], str(record["outcome"])) for record in own) == [
+        ("finished", "StillRunning"),
+        ("finished", "ok"),
+        ("started", "None"),
+    ]
+    assert len({record["id"] for record in own}) == 1
+    assert task.partition("~")[2] not in server.log
+    assert "hunter2" not in server.log + str(own)
+
+
+@pytest.mark.parametrize(
+    ("approve", "tag"), [(None, "ApprovalRequired"), (False, "ApprovalDenied")]
+)
+async def test_no_task_is_made_without_approval(ada, mark, approve, tag):
+    ada.approve = approve
+    assert (await ada.call("approved", {"mark": mark.name})).error["_tag"] == tag
+    ada.approve = True
+    mark.let_go()
+    assert (await ada.until(await ada.start("approved", mark=mark.name)))["status"] == "completed"
+    assert len(mark.runs) == 1
+
+
+@pytest.mark.parametrize(("token", "status"), [(None, 401), ("ada-no-scope", 403), ("bob", None)])
+async def test_only_its_own_caller_reaches_a_task(ada, mark, token, status):
+    task = await ada.start("write", mark=mark.name)
+    ada.token = token
+    for request in [
+        lambda: ada.about_task("get", task),
+        lambda: ada.about_task("update", task, inputResponses={}),
+        lambda: ada.about_task("cancel", task),
+        lambda: ada.call("wait_for_task", {"id": task}),
+        *([lambda: ada.call("write", {"mark": mark.name})] if status else []),
+    ]:
+        reply = await request()
+        assert not reply.ok
+        if status:
+            assert ada.response.status_code == status
+            assert 'scope="jobs"' in ada.response.headers["www-authenticate"]
+        else:
+            assert "No task has this id" in reply.text
+    ada.token = "ada"
+    mark.let_go()
+    assert (await ada.until(task))["status"] == "completed"
+
+
+async def test_the_id_of_a_public_task_is_its_credential(ada):
+    task = await ada.start("greet_later", name="Ada")
+    ada.token = None
+    assert (await ada.until(task))["result"]["content"][0]["text"] == "Hello, Ada!"
+    assert (await ada.about_task("get", task[:-1])).message["error"]["code"] == -32602
+
+
+async def test_a_cancelled_write_stops_and_says_that_it_may_have_taken_effect(ada, mark):
+    task = await ada.start("write", mark=mark.name)
+    await mark.begun()
+    assert (await ada.about_task("cancel", task)).ok
+    ended = await ada.until(task)
+    assert (ended["status"], mark.left) == ("cancelled", True)
+    assert "may have taken effect" in ended["statusMessage"]
+
+
+async def test_retries_of_one_key_share_a_task_and_then_its_outcome(server, ada, mark):
+    arguments = {"mark": mark.name, "key": mark.name}
+    task = await ada.start("write", **arguments)
+    assert await ada.start("write", **arguments) == task
+    mark.let_go()
+    await ada.until(task)
+    assert (await ada.call("write", arguments)).value == {"by": server.process.pid}
+    assert len(mark.runs) == 1
+
+
+@pytest.mark.parametrize(
+    ("answer", "text"),
+    [
+        ({"action": "accept", "content": {"confirm": False}}, "False"),
+        ({"action": "accept", "content": {}}, "does not fit"),
+        ({"action": "decline"}, "declined"),
+        ("yes", "declined"),
+    ],
+)
+async def test_a_task_asks_its_user(ada, answer, text):
+    task = await ada.start("confirm_delete", filename="a.txt")
+    [(key, question)] = (await ada.until(task, "input_required"))["inputRequests"].items()
+    assert question["params"]["message"] == "Delete a.txt?"
+    assert question["params"]["requestedSchema"]["required"] == ["confirm"]
+    await ada.about_task("update", task, inputResponses={key: answer})
+    assert text in (await ada.until(task))["result"]["content"][0]["text"]
+
+
+async def test_a_client_that_shows_no_forms_is_asked_nothing(ada):
+    ada.approve = None
+    ended = await ada.until(await ada.start("confirm_delete", filename="a.txt"))
+    assert json.loads(ended["result"]["content"][0]["text"])["_tag"] == "Refusal"
+
+
+async def test_the_official_client_gets_a_long_result_through_wait_for_task(server):
+    async with Client(server.url) as client:
+        assert "wait_for_task" in [tool.name for tool in (await client.list_tools()).tools]
+        assert (await client.call_tool("slow_compute", {"seconds": 0})).content[0].text == "done"
+        result = await client.call_tool("slow_compute", {"seconds": 2.5})
+        waits = 0
+        while result.is_error:
+            error = json.loads(result.content[0].text)
+            assert error["_tag"] == "StillRunning"
+            advice = error["remediation"]
+            result = await client.call_tool(advice["suggestedTool"], advice["suggestedArgs"])
+            waits += 1
+        assert (result.content[0].text, waits > 0) == ("done", True)
+
+
+@pytest.mark.parametrize("revision", ["2025-11-25", "2025-06-18"])
+async def test_an_older_client_waits_with_progress_or_is_refused(server, mark, revision):
+    async with OverHttp(server.url, revision=revision, token="ada") as host:
+        await host.call("slow_compute", {"seconds": 0})
+        waiting = await host.call("write", {"mark": mark.name}, _meta={"progressToken": 1})
+        assert waiting.error["_tag"] == "StillRunning"
+        mark.let_go()
+        while not (ended := await host.call("wait_for_task", {"id": waiting.error["id"]})).ok:
+            assert ended.error["_tag"] == "StillRunning"
+        assert ended.value == {"by": server.process.pid}
+        assert [each["params"]["progress"] for each in host.notifications] == [1]
+        assert (await host.call("failing_job")).message["error"]["code"] == -32021
+
+
+async def test_other_surfaces_wait_to_the_end(jobs, server):
+    for connection in (McpHttp(server.url), InProcess(jobs.server())):
+        async with jobs.module("demo.client").Client(connection) as client:
+            assert await client.slow_compute(seconds=1.5) == "done"
+
+
+async def test_one_callers_open_tasks_are_bounded_and_stop_nobody_else(ada):
+    ada.token = "eve"
+    open_tasks = [
+        await ada.start("slow_compute", seconds=60, label="x" * 1_000_000) for _ in range(4)
+    ]
+    while (reply := await ada.call("slow_compute", {"seconds": 60})).ok:
+        open_tasks.append(reply.result["taskId"])
+    assert (reply.error["_tag"], len(open_tasks)) == ("RateLimited", 4 + 100 - 4 * 21)
+    ada.token = "bob"
+    assert (await ada.until(await ada.start("slow_compute", seconds=0)))["status"] == "completed"
+    ada.token = "eve"
+    for task in open_tasks:
+        await ada.about_task("cancel", task)
+    await ada.until(open_tasks[0])
+    await ada.start("slow_compute", seconds=0)
+
+
+@pytest.fixture
+async def in_process(jobs, monkeypatch):
+    """A host of the tasks extension, on a server in this process with one worker slot."""
+
+    class Host(Harness):
+        start, about_task, until = jobs.host.start, jobs.host.about_task, jobs.host.until
+
+        def _capabilities(self):
+            return {"elicitation": {}, "extensions": {"io.modelcontextprotocol/tasks": {}}}
+
+    monkeypatch.setattr(worker, "SLOTS", 1)
+    monkeypatch.chdir(jobs.root)
+    create_server = jobs.module("demo.server").create_server
+    async with Host(create_server, caller=Caller("ada", ["jobs"])) as host:
+        yield host
+
+
+async def test_a_task_that_waits_for_an_answer_holds_no_slot(in_process, mark):
+    host = in_process
+    asking = await host.start("multi_input")
+    await host.until(asking, "input_required")
+    working = await host.start("write", mark=mark.name)
+    await mark.begun()
+    assert (await host.about_task("get", asking)).result["status"] == "input_required"
+    mark.let_go()
+    assert (await host.until(working))["status"] == "completed"
+
+
+async def test_a_task_that_is_cancelled_in_the_queue_never_runs(in_process, mark):
+    host = in_process
+    blocking = await host.start("slow_compute", seconds=60)
+    queued = await host.start("write", mark=mark.name)
+    await host.about_task("cancel", queued)
+    assert "before it started" in (await host.until(queued, "cancelled"))["statusMessage"]
+    await host.about_task("cancel", blocking)
+    await host.until(await host.start("slow_compute", seconds=0))
+    assert mark.runs == []
+
+
+async def test_a_waiting_client_that_cancels_its_call_cancels_the_task(jobs, monkeypatch, mark):
+    monkeypatch.chdir(jobs.root)
+    create_server = jobs.module("demo.server").create_server
+    async with Harness(create_server, caller=Caller("ada", ["jobs"])) as host:
+        call = host.message("tools/call", {"name": "write", "arguments": {"mark": mark.name}})
+        await host.send(call)
+        await mark.begun()
+        params = {"requestId": call["id"]}
+        await host.send({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": params})
+        with anyio.fail_after(30):
+            while not mark.left:
+                await anyio.sleep(0.02)
+
+
+@pytest.mark.parametrize("limit", [("LIFETIME_SECONDS", 2), ("MOST_RESULT_BYTES", 3000)])
+async def test_results_do_not_stay_for_good(in_process, monkeypatch, limit):
+    monkeypatch.setattr(records, *limit)
+    first = await in_process.start("greet_later", name="Ada")
+    await in_process.until(first)
+    await in_process.until(await in_process.start("greet_later", name="Bob"))
+    with anyio.fail_after(30):
+        while (reply := await in_process.about_task("get", first)).ok:
+            await anyio.sleep(0.1)
+    assert reply.message["error"]["code"] == -32602
+
+
+async def test_a_shutdown_finishes_a_write_that_is_a_task(jobs, mark):
+    with jobs.serve() as server:
+        async with jobs.host(server.url, token="ada") as host:
+            await host.start("write", mark=mark.name)
+            await host.start("slow_compute", seconds=600)
+        await mark.begun()
+        server.process.terminate()
+        await anyio.sleep(0.5)
+        assert (server.process.poll(), mark.left) == (None, False)
+        mark.let_go()
+        assert server.wait() == 0, server.log
+    assert 'action=write caller="ada" outcome=ok' in server.log
+
+
+def test_a_server_without_the_extra_says_what_to_install(jobs):
+    hidden = "import runpy, sys; sys.modules['docket'] = None; runpy.run_module('generated.demo', run_name='__main__')"
+    done = jobs.run(sys.executable, "-c", hidden, "stdio")
+    assert done.returncode == 1
+    assert "needs the `tasks` extra" in done.stderr
+    assert "Traceback" not in done.stderr
