@@ -31,17 +31,27 @@ class Client(BaseClient):
         title: models.Title,
         priority: models.Priority | MISSING = MISSING,
         labels: models.Labels | MISSING = MISSING,
+        request_id: str | MISSING = MISSING,
     ) -> models.Issue:
         """File a new issue."""
         return await self._call(
             "create_issue",
-            {"title": title, "priority": priority, "labels": labels},
+            {
+                "title": title,
+                "priority": priority,
+                "labels": labels,
+                "request_id": request_id,
+            },
             models.Issue,
         )
 
     async def delete_issue(self, *, id: models.IssueId) -> None:
         """Delete an issue and its comments for good."""
         return await self._call("delete_issue", {"id": id}, None)
+
+    async def export_issues(self) -> str:
+        """Write out every issue as a line of JSON. A large tracker takes a while."""
+        return await self._call("export_issues", {}, str)
 
     async def get_issue(self, *, id: models.IssueId) -> models.GetIssueSuccess:
         """Read one issue and its comments."""
@@ -60,13 +70,17 @@ class Client(BaseClient):
             models.SearchIssuesSuccess,
         )
 
+    async def triage(self, *, priority: models.Priority | MISSING = MISSING) -> str:
+        """Go through the open issues of one priority that nobody has taken."""
+        return await self._call("triage", {"priority": priority}, str)
+
     async def update_issue(
         self,
         *,
         id: models.IssueId,
         title: models.Title | MISSING = MISSING,
         priority: models.Priority | MISSING = MISSING,
-        assignee: str | MISSING | None = MISSING,
+        assignee: models.Login | MISSING | None = MISSING,
         labels: models.Labels | MISSING = MISSING,
     ) -> models.Issue:
         """Change an issue. A null assignee unassigns it."""

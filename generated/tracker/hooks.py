@@ -1,12 +1,12 @@
 """What handlers share, and the tracker's own rules."""
 
-import os
 import sqlite3
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
 
 from .database import connect
+from .models import Settings
 
 
 @dataclass
@@ -15,8 +15,8 @@ class Services:
 
 
 @asynccontextmanager
-async def lifespan() -> AsyncIterator[Services]:
-    with closing(connect(os.environ.get("TRACKER_DB", "tracker.db"))) as db:
+async def lifespan(settings: Settings) -> AsyncIterator[Services]:
+    with closing(connect(settings.db)) as db:
         yield Services(db)
 
 

@@ -15,6 +15,8 @@ IssueId = int
 
 Labels = list[str]
 
+Login = str
+
 Priority = Literal["low", "normal", "high"]
 
 Title = str
@@ -67,10 +69,16 @@ class CreateIssueInput(Model):
     title: Title
     priority: Priority = "normal"
     labels: Labels = Field(default=[], validate_default=True)
+    request_id: str | MISSING = MISSING
+    """Any unique text. Send the same again to retry without filing twice."""
 
 
 class DeleteIssueInput(Model):
     id: IssueId
+
+
+class ExportIssuesInput(Model):
+    pass
 
 
 class GetIssueInput(Model):
@@ -82,11 +90,15 @@ class SearchIssuesInput(Model):
     limit: int = 20
 
 
+class TriageInput(Model):
+    priority: Priority = "high"
+
+
 class UpdateIssueInput(Model):
     id: IssueId
     title: Title | MISSING = MISSING
     priority: Priority | MISSING = MISSING
-    assignee: str | MISSING | None = MISSING
+    assignee: Login | MISSING | None = MISSING
     labels: Labels | MISSING = MISSING
 
 
@@ -97,6 +109,11 @@ class GetIssueSuccess(Model):
 
 class SearchIssuesSuccess(Model):
     issues: list[Issue]
+
+
+class Settings(Model):
+    db: str = "tracker.db"
+    """The SQLite file that holds the issues."""
 
 
 Closing = Fixed | Duplicate

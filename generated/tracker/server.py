@@ -12,14 +12,16 @@ from .handlers import (
     count_labels,
     create_issue,
     delete_issue,
+    export_issues,
     get_issue,
     search_issues,
+    triage,
     update_issue,
 )
 
 wiring = Wiring(
     Path(__file__).parent,
-    Hooks[hooks.Services](
+    Hooks[hooks.Services, models.Settings](
         lifespan=hooks.lifespan,
         authorize=hooks.authorize,
         verify_token=hooks.verify_token,
@@ -27,7 +29,8 @@ wiring = Wiring(
         around=getattr(hooks, "around", None),
     ),
     errors,
-    digest="020fc0dee30669bf3b387d578eaca56e",
+    digest="17725c79b5b739c5496a3b8158f034cf",
+    settings=models.Settings,
 )
 create_server = wiring.create_server
 
@@ -55,7 +58,12 @@ wiring.protected(
     "delete_issue",
     models.DeleteIssueInput,
     None,
-).bind(delete_issue.delete_issue)
+).bind(delete_issue.delete_issue, question=lambda: delete_issue.question)
+wiring.protected(
+    "export_issues",
+    models.ExportIssuesInput,
+    str,
+).bind(export_issues.export_issues)
 wiring.public(
     "get_issue",
     models.GetIssueInput,
@@ -66,6 +74,11 @@ wiring.public(
     models.SearchIssuesInput,
     models.SearchIssuesSuccess,
 ).bind(search_issues.search_issues)
+wiring.public(
+    "triage",
+    models.TriageInput,
+    str,
+).bind(triage.triage)
 wiring.protected(
     "update_issue",
     models.UpdateIssueInput,

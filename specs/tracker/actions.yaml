@@ -13,6 +13,7 @@ actions:
     description: Read one issue and its comments.
     caller: anyone
     readOnly: true
+    resource: "tracker://issues/{id}"
     input:
       id: IssueId
     success:
@@ -25,10 +26,15 @@ actions:
     caller: {scopes: ["issues:write"]}
     readOnly: false
     destructive: false
+    idempotencyKey: request_id
     input:
       title: Title
       priority: {type: Priority, default: normal}
       labels: {type: Labels, default: []}
+      request_id?:
+        type: string
+        maxLength: 100
+        description: Any unique text. Send the same again to retry without filing twice.
     success: Issue
 
   update_issue:
@@ -41,7 +47,7 @@ actions:
       id: IssueId
       title?: Title
       priority?: Priority
-      assignee?: string | null
+      assignee?: Login | null
       labels?: Labels
     success: Issue
     errors: [IssueNotFound]
@@ -80,6 +86,24 @@ actions:
     caller: {scopes: ["issues:admin"]}
     readOnly: false
     approval: always
+    question: {from: handler}
     input:
       id: IssueId
     errors: [IssueNotFound]
+
+  export_issues:
+    description: Write out every issue as a line of JSON. A large tracker takes a while.
+    caller: authenticated
+    readOnly: true
+    task: true
+    success: text
+
+  triage:
+    description: Go through the open issues of one priority that nobody has taken.
+    caller: anyone
+    readOnly: true
+    prompt: true
+    tool: false
+    input:
+      priority: {type: Priority, default: high}
+    success: text

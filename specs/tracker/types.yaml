@@ -2,6 +2,7 @@ types:
   Priority:
     enum: [low, normal, high]
   Title: {type: string, minLength: 1, maxLength: 200}
+  Login: {type: string, minLength: 1, maxLength: 100}
   IssueId: {type: integer, minimum: 1, maximum: 1000000000}
   Labels:
     type: list

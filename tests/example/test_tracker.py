@@ -1,8 +1,12 @@
 """The example's own tests, written as a user would write them."""
 
+import asyncio
+import json
+import sys
+
 import pytest
 from actionspec import Caller
-from actionspec.testing import Harness, check_read_only
+from actionspec.testing import Harness, Spawned, check_read_only
 
 from generated.tracker.database import connect
 from generated.tracker.hooks import Services
@@ -78,3 +82,48 @@ async def test_an_issue_is_deleted_only_with_approval(host):
     assert (await host.call("delete_issue", {"id": 1})).value is None
     for action in ("get_issue", "update_issue", "delete_issue"):
         assert (await host.call(action, {"id": 1})).error["_tag"] == "IssueNotFound"
+    assert host.questions[0].startswith('Delete issue 1, "Crash on 100% zoom", and its comments?')
+
+
+async def test_an_assignee_has_a_bounded_length(host):
+    reply = await host.call("update_issue", {"id": 1, "assignee": "a" * 101})
+    assert reply.error["_tag"] == "InvalidInput"
+
+
+async def test_a_retry_files_one_issue(host):
+    filed = [await host.call("create_issue", {"title": "Slow", "request_id": "r"}) for _ in "12"]
+    assert [reply.value["id"] for reply in filed] == [3, 3]
+
+
+async def test_an_issue_is_a_resource(host):
+    read = await host.request("resources/read", {"uri": "tracker://issues/2"})
+    assert json.loads(read.result["contents"][0]["text"])["issue"]["title"] == "Data loss"
+
+
+async def test_the_triage_prompt_names_the_issues_that_nobody_has(host):
+    async def prompt():
+        got = await host.request("prompts/get", {"name": "triage"})
+        return got.result["messages"][0]["content"]["text"]
+
+    assert (await prompt()).startswith("Read issues 2 ")
+    await host.call("update_issue", {"id": 2, "assignee": "bob"})
+    assert "no open issue of high priority" in await prompt()
+
+
+async def test_an_export_has_every_issue(host, services):
+    copy = "INSERT INTO issue (title, priority, labels, created) SELECT title, priority, labels, created FROM issue"
+    for _ in range(8):
+        services.db.execute(copy)
+    lines = (await host.call("export_issues")).text.splitlines()
+    assert [json.loads(line)["id"] for line in lines] == list(range(1, 513))
+
+
+async def test_of_two_processes_that_close_one_issue_only_one_wins(tmp_path):
+    flags = ["--db", tmp_path / "db", "--caller", "ada", "--scope", "issues:write"]
+    command = [sys.executable, "-m", "generated.tracker", "stdio", *map(str, flags)]
+    async with Spawned(command) as one, Spawned(command) as other:
+        for id in range(1, 31):
+            await one.call("create_issue", {"title": "Crash"})
+            closing = {"reason": "fixed", "id": id, "version": "1"}
+            replies = await asyncio.gather(*(h.call("close_issue", closing) for h in (one, other)))
+            assert sorted(reply.ok for reply in replies) == [False, True]

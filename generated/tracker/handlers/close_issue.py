@@ -8,8 +8,6 @@ from ..models import Closing, Duplicate, Fixed, Issue
 
 async def close_issue(input: Closing, ctx: CallerContext) -> Issue:
     db = ctx.services.db
-    if read_issue(db, input.id).state == "closed":
-        raise AlreadyClosed(id=input.id)
     match input:
         case Fixed():
             resolution = f"Fixed in {input.version}."
@@ -20,11 +18,15 @@ async def close_issue(input: Closing, ctx: CallerContext) -> Issue:
             )
         case Duplicate():
             resolution = f"Duplicate of issue {read_issue(db, input.of).id}."
-    db.execute(
-        "UPDATE issue SET state = 'closed', resolution = ? WHERE id = ?",
+    # One statement checks and changes, so only one of two processes can close the issue.
+    closed = db.execute(
+        "UPDATE issue SET state = 'closed', resolution = ? WHERE id = ? AND state = 'open'",
         [resolution, input.id],
-    )
-    return read_issue(db, input.id)
+    ).rowcount
+    issue = read_issue(db, input.id)
+    if not closed:
+        raise AlreadyClosed(id=input.id)
+    return issue
 
 
 async def needs_approval(input: Closing, ctx: CallerContext) -> bool:
