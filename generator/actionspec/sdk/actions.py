@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Callable, Iterable
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from mcp import MCPError
 from mcp.types import INVALID_PARAMS
 
 from ..context import Caller
-from ..contract import SEARCH_TOOLS, no_such_action
+from ..contract import SEARCH_TOOLS, WAIT_TOOL, no_such_action
 from ..errors import BuiltInError
 from ..pipeline.calls import Failure, Success
 from ..pipeline.server import Server, turned_away
@@ -23,6 +23,7 @@ from .routing import through_search
 
 if TYPE_CHECKING:
     from ..search import Search
+    from .tasks import Tasks
 
 __all__ = ["Actions", "Request"]
 
@@ -35,6 +36,13 @@ class Actions:
         self.names = {name for name, action in server.actions.items() if action.tool}
         """Every tool name that this answers to, listed or not."""
         self.names.update(SEARCH_TOOLS if server.search else ())
+        self.tasks: Tasks | None = None
+        """The SDK extension that serves the tasks, if there are any."""
+        if any(action.task for action in server.actions.values()):
+            from . import tasks
+
+            self.tasks = tasks.Tasks(server, peer_of)
+            self.names.add(WAIT_TOOL)
         self.mirrored_schema = cache(self._mirrored_schema)
 
     def serves(self, request: Request) -> bool:
@@ -46,6 +54,8 @@ class Actions:
         arguments = (request.params or {}).get("arguments") or {}
         if self._server.search and tool in SEARCH_TOOLS:
             return await self._call_search_tool(request, tool, arguments)
+        if self.tasks and tool == WAIT_TOOL:
+            return await self.tasks.wait(request, arguments)
         return await self._run(request, tool, arguments)
 
     def unknown(self, request: Request, tool: str, others: Iterable[str]) -> MCPError:
@@ -58,8 +68,11 @@ class Actions:
         server, peer = self._server, self._peer_of(request)
         approval = approval_of(request, peer, server.approval_seconds)
         call = call_from(request, peer, name, arguments, approval)
-        outcome = await peer.run(server, call)
-        return tool_result(server.actions[name], outcome, request.protocol_version)
+        action, revision = server.actions[name], request.protocol_version
+        if self.tasks and action.task:
+            finish = partial(tool_result, action, revision=revision)
+            return await self.tasks.call(request, peer, call, finish)
+        return tool_result(action, await peer.run(server, call), revision)
 
     async def _call_search_tool(
         self, request: Request, tool: str, arguments: Any

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
-from mcp.server import CallNext, HandlerResult, MCPServer
+from mcp.server import CallNext, HandlerResult, MCPServer, apply_extensions
 from mcp.server import Server as SdkServer
 from mcp.server.context import ServerMiddleware
 from mcp.server.request_state import RequestStateSecurity
@@ -47,6 +47,8 @@ def sdk_server(
     if features and server.hooks.features:
         extra = _with_features(server, server.hooks.features, lifespan)
     sdk = extra.session_manager.app if extra else SdkServer(**_about(server), lifespan=lifespan)
+    if actions.tasks:
+        apply_extensions(sdk, [actions.tasks])
     sdk.extensions.update(server.contract.server.extensions)
     call_extra, schema_of_extra = sdk.get_request_handler("tools/call"), sdk.get_tool_input_schema
 
