@@ -16,15 +16,16 @@ TOKENS = {
 
 # Each handler notes its run in a file, which a test reads whatever the reply says.
 HANDLER = """
-import os
+import asyncio, os
 
 async def {}(input, ctx):
     with open(os.path.join(os.path.dirname(__file__), "runs"), "a") as runs:
         runs.write(input.mark + "\\n")
+    await asyncio.sleep({{"slow": 0.3, "hang": 600}}.get(input.mode, 0))
     return {{"caller": ctx.caller.id if hasattr(ctx, "caller") else None}}
 
 def needs_approval(input, ctx):
-    return {{"ask": True, "skip": False, "unclear": None}}[input.mode]
+    return {{"ask": True, "skip": False, "slow": False, "hang": False, "unclear": None}}[input.mode]
 """
 HOOKS = """
 import os
@@ -77,6 +78,7 @@ def vault(tmp_path_factory):
         "rateLimit": "1/day",
         "approval": "always",
     }
+    actions["keyed"] = actions["scoped_conditional"] | {"idempotencyKey": "mark"}
     actions["forgetful"] = shape | {"caller": "anyone", "approval": "conditional"}
     handlers = {name: HANDLER.format(name) for name in actions}
     handlers["forgetful"] = handlers["forgetful"].partition("def needs_approval")[0]

@@ -4,14 +4,15 @@ import time
 
 import pytest
 from actionspec import Caller
+from actionspec.pipeline import wiring
+from actionspec.pipeline.store.memory import MemoryStore
 from actionspec.testing import Harness
 from actionspec.text import jsontext
 
-from support.approvals import YES, ask, retry
+from support.approvals import ADA, YES, ask, retry
+from support.project import Project
 
 pytestmark = pytest.mark.anyio
-
-ADA = Caller("ada")
 
 
 @pytest.fixture
@@ -101,3 +102,30 @@ async def test_a_question_and_its_answer_count_as_one_call(host):
     assert (await host.call("rare", {"mark": "-"})).ok
     assert (await host.call("rare", {"mark": "-"})).error["_tag"] == "RateLimited"
     assert len(host.questions) == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "outcome"),
+    [
+        (("Pays.", "Pays twice."), "ApprovalDenied"),
+        (("to: string", "to: {type: string, maxLength: 9}"), "ApprovalDenied"),
+        (("Reads.", "Reads all."), "ok"),
+    ],
+)
+async def test_an_approval_is_for_the_contract_that_was_shown(
+    tmp_path, monkeypatch, change, outcome
+):
+    spec = """
+    actions:
+      pay: {description: Pays., caller: anyone, readOnly: false, approval: always, input: {to: string}}
+      read: {description: Reads., caller: anyone, readOnly: true}
+    """
+    handlers = {"pay": "async def pay(input, ctx): pass"}
+    old = Project(tmp_path / "old").build(spec, handlers=handlers)
+    new = Project(tmp_path / "new").build(spec.replace(*change), handlers=handlers)
+    store = MemoryStore("shared")
+    monkeypatch.setattr(wiring, "create_store", lambda url: store)
+    async with Harness(old.server, approve=True) as host:
+        asked = await ask(host, "pay", {"to": "bob"})
+    async with Harness(new.server, approve=True) as host:
+        assert await retry(host, "pay", {"to": "bob"}, asked) == outcome

@@ -1,7 +1,8 @@
 from itertools import product
 
 import pytest
-from actionspec.testing import REVISIONS, Spawned
+from actionspec import Caller
+from actionspec.testing import REVISIONS, Harness, Spawned
 
 from support.serving import OverHttp
 
@@ -47,6 +48,10 @@ async def test_the_handler_runs_exactly_when_caller_and_approval_allow(
     options = {"revision": revision, "approve": answers[0][0]}
     if transport == "http":
         session = OverHttp(vault_server.url, **options)
+    elif credential != "full" and (revision != REVISIONS[0] or answers is CANNOT_ASK):
+        # A process takes a second to start. These cases need only the server that stdio carries.
+        caller = identity and Caller(**identity)
+        session = Harness(vault.server, caller=caller, **options)
     else:
         flags = ["--caller", identity["id"]] if identity else []
         flags += [f"--scope={scope}" for scope in (identity or {}).get("scopes", [])]

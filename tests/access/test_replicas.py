@@ -1,9 +1,6 @@
 import asyncio
 import re
-import socket
-import subprocess
-import time
-from contextlib import AsyncExitStack, ExitStack, contextmanager
+from contextlib import AsyncExitStack, ExitStack
 from types import SimpleNamespace
 
 import pytest
@@ -11,24 +8,10 @@ from actionspec.testing import REVISIONS
 
 from support.approvals import ask, retry
 from support.needs import ROOT, program
+from support.redis import SECRET, RedisServer, listening
 from support.serving import OverHttp, free_port, served
 
 pytestmark = pytest.mark.anyio
-
-
-@contextmanager
-def listening(command, port):
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
-        try:
-            while process.poll() is None:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.02)
-            assert process.poll() is None
-            yield process
-        finally:
-            process.terminate()
 
 
 def nginx_config(folder, port, replicas):
@@ -46,25 +29,20 @@ def nginx_config(folder, port, replicas):
     return folder / "nginx.conf"
 
 
-@pytest.fixture
-def cluster(vault, tmp_path):
-    redis, nginx, store, front = program("redis-server"), program("nginx"), free_port(), free_port()
-    start_redis = [redis, "--bind", "127.0.0.1", "--port", store, "--save", "", "--dir", tmp_path]
-    flags = ["--tokens", "tokens.json", "--store", f"redis://127.0.0.1:{store}"]
-    command = vault.http(*flags, "--trust-proxy", "127.0.0.1")
+@pytest.fixture(scope="module")
+def cluster(vault, tmp_path_factory):
+    """Two replicas behind nginx. The last test here kills the first of them."""
+    folder, nginx, front = tmp_path_factory.mktemp("cluster"), program("nginx"), free_port()
     with ExitStack() as stack:
-        found = SimpleNamespace(url=f"http://127.0.0.1:{front}/mcp")
-        found.start_redis = lambda: stack.enter_context(listening(start_redis, store))
-        found.redis = found.start_redis()
-        found.replicas = [
-            stack.enter_context(
-                served(command, cwd=vault.root, env={"ACTIONSPEC_SECRET": "s" * 32})
-            )
+        redis = stack.enter_context(RedisServer(folder))
+        flags = ["--tokens", "tokens.json", "--store", redis.url, "--trust-proxy", "127.0.0.1"]
+        replicas = [
+            stack.enter_context(served(vault.http(*flags), cwd=vault.root, env=SECRET))
             for _ in range(2)
         ]
-        config = nginx_config(tmp_path, front, found.replicas)
+        config = nginx_config(folder, front, replicas)
         stack.enter_context(listening([nginx, "-e", "stderr", "-c", config], front))
-        yield found
+        yield SimpleNamespace(url=f"http://127.0.0.1:{front}/mcp", redis=redis, replicas=replicas)
 
 
 async def test_an_approval_crosses_replicas_and_runs_once(vault, cluster, mark):
@@ -91,6 +69,63 @@ async def test_a_rate_limit_holds_across_replicas(vault, cluster, mark):
     assert all(replica.wait_for("outcome=RateLimited") for replica in cluster.replicas)
 
 
+async def test_a_store_that_is_down_refuses_only_what_needs_it(vault, cluster, mark):
+    async with OverHttp(cluster.url, token="full", approve=True) as host:
+        call = host, "scoped_always", {"mark": mark}
+        asked = await ask(*call)
+        assert await retry(*call, asked) == "ok"
+        cluster.redis.kill()
+        assert await retry(*call, asked) == "InternalError"
+        assert (await host.call("limited", {"mark": mark})).error["_tag"] == "InternalError"
+        assert (await host.call("scoped_conditional", {"mark": "-", "mode": "skip"})).ok
+
+        cluster.redis.start()
+        assert [await retry(*call, asked) for _ in range(4)] == ["ApprovalDenied"] * 4
+        assert vault.runs(mark) == 1
+        assert (await host.call(*call[1:])).ok
+
+
+async def test_a_redis_that_restarts_from_a_snapshot_brings_no_approval_back(vault, cluster, mark):
+    one, other = cluster.replicas
+    async with OverHttp(one.url, token="full", approve=True) as host:
+        call = host, "scoped_always", {"mark": mark}
+        asked = await ask(*call)
+        cluster.redis.command("SAVE")
+        assert await retry(*call, asked) == "ok"
+        cluster.redis.restart()
+        assert cluster.redis.command("KEYS", "*approval*")
+        for host.url in (other.url, one.url):
+            assert await retry(*call, asked) == "ApprovalDenied"
+        assert vault.runs(mark) == 1
+        assert (await host.call(*call[1:])).ok
+
+
+async def test_fifty_retries_of_one_key_run_once_and_get_one_answer(vault, cluster, mark):
+    async with OverHttp(cluster.url, token="full", approve=True) as host:
+        slow = {"mark": mark, "mode": "slow"}
+        replies = await asyncio.gather(*(host.call("keyed", slow) for _ in range(50)))
+        assert {reply.text for reply in replies} == {'{"caller":"flo"}'}
+
+        call = host, "keyed", {"mark": f"{mark} asked"}
+        asked = await ask(*call)
+        assert set(await asyncio.gather(*(retry(*call, asked) for _ in range(50)))) == {"ok"}
+    assert (vault.runs(mark), vault.runs(f"{mark} asked")) == (1, 1)
+    assert all(replica.wait_for("action=keyed.*outcome=ok") for replica in cluster.replicas)
+
+
+async def test_a_retry_after_the_client_gave_up_does_not_run_again(vault, cluster, mark):
+    one, other = cluster.replicas
+    hang = {"mark": mark, "mode": "hang"}
+    async with OverHttp(one.url, token="full") as host:
+        first = asyncio.create_task(host.call("keyed", hang))
+        while not vault.runs(mark):
+            await asyncio.sleep(0.01)
+        first.cancel()
+    async with OverHttp(other.url, token="full") as host:
+        assert "may have taken effect" in (await host.call("keyed", hang)).error["message"]
+    assert vault.runs(mark) == 1
+
+
 async def test_every_revision_works_without_affinity_and_after_a_replica_dies(vault, cluster, mark):
     async with AsyncExitStack() as stack:
         hosts = [
@@ -109,20 +144,3 @@ async def test_every_revision_works_without_affinity_and_after_a_replica_dies(va
             cluster.replicas[0].wait()
         assert (await hosts[0].call("scoped_always", {"mark": mark})).ok
     assert vault.runs(mark) == 1
-
-
-async def test_a_store_that_is_down_refuses_only_what_needs_it(vault, cluster, mark):
-    async with OverHttp(cluster.url, token="full", approve=True) as host:
-        call = host, "scoped_always", {"mark": mark}
-        asked = await ask(*call)
-        assert await retry(*call, asked) == "ok"
-        cluster.redis.kill()
-        cluster.redis.wait()
-        assert await retry(*call, asked) == "InternalError"
-        assert (await host.call("limited", {"mark": mark})).error["_tag"] == "InternalError"
-        assert (await host.call("scoped_conditional", {"mark": "-", "mode": "skip"})).ok
-
-        cluster.start_redis()
-        assert [await retry(*call, asked) for _ in range(4)] == ["ApprovalDenied"] * 4
-        assert vault.runs(mark) == 1
-        assert (await host.call(*call[1:])).ok

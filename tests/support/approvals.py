@@ -1,5 +1,10 @@
 """The two round trips of an approval on the newest revision, taken one at a time."""
 
+from actionspec import Caller
+from actionspec.pipeline.calls import Answer, Approval
+
+ADA = Caller("ada", claims={"org": "acme"})
+CAN_RETURN = Approval(can_return=True)
 YES = {"approval": {"action": "accept", "content": {"approve": True}}}
 
 
@@ -12,3 +17,8 @@ async def retry(host, action, arguments, asked, answers=YES):
     state = {"requestState": asked["requestState"], "inputResponses": answers}
     reply = await host.request("tools/call", {"name": action, "arguments": arguments, **state})
     return "ok" if reply.ok else reply.error["_tag"]
+
+
+def yes_to(pending):
+    """The `Call.approval` that answers a question which the pipeline returned."""
+    return Approval(answer=Answer(pending.request.token, True))

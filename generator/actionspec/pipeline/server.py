@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import cache, partial
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, Generic
 
 from typing_extensions import TypeVar
@@ -42,7 +41,6 @@ class Server(Generic[S]):
         self.errors = runtime.errors
         self.store = runtime.store
         self.approval_seconds = runtime.approval_seconds
-        self.approvals = SimpleNamespace(seconds=runtime.approval_seconds)
         self.bindings = dict(bindings)
         self.folder = folder
         self.search = search

@@ -6,6 +6,7 @@ import secrets
 import time
 import traceback
 from collections.abc import Awaitable, Callable, Collection
+from types import TracebackType
 
 from opentelemetry import propagate, trace
 from opentelemetry.context import Context
@@ -27,12 +28,24 @@ def log_fault(
     level: int, problem: str, cause: BaseException | None, hidden: Collection[str] = ()
 ) -> None:
     """Log a problem with its traceback, and with none of the secret texts in `hidden`."""
-    if not hidden:
+    if cause is not None:
+        cause.with_traceback(_past_the_pipeline(cause.__traceback__))
+    if cause is None or not hidden:
         log.log(level, "%s", problem, exc_info=cause)
         return
+    # An exception group indents each line of a message, and so breaks up a secret of several.
+    lines = {line.strip() for secret in hidden for line in secret.splitlines()}
+    details = scrub("".join(traceback.format_exception(cause)), {*hidden, *lines})
     # The exception itself stays off the record, since a log handler could read secrets from it.
-    details = "".join(traceback.format_exception(cause)) if cause else ""
-    log.log(level, "%s%s", problem, "\n" + scrub(details, hidden).rstrip() if details else "")
+    log.log(level, "%s\n%s", problem, details.rstrip())
+
+
+def _past_the_pipeline(frames: TracebackType | None) -> TracebackType | None:
+    """The traceback from where it leaves the stages, which every call passes through."""
+    rest = frames
+    while rest and rest.tb_frame.f_globals.get("__name__", "").startswith(__package__):
+        rest = rest.tb_next
+    return rest or frames
 
 
 def internal_error(
