@@ -1,0 +1,211 @@
+"""A write's life cycle, and the bounds that keep one action from holding up the rest."""
+
+import asyncio
+import itertools
+import sqlite3
+import threading
+import time
+
+import pytest
+from actionspec import Caller, Refusal
+from actionspec.errors import MAY_HAVE_TAKEN_EFFECT
+from actionspec.pipeline.calls import Approval, Call
+
+from support.approvals import ADA
+
+pytestmark = pytest.mark.anyio
+
+
+async def until(condition):
+    async with asyncio.timeout(20):
+        while not condition():
+            await asyncio.sleep(0.005)
+
+
+@pytest.fixture
+def gate():
+    yield (event := threading.Event())
+    event.set()
+
+
+@pytest.mark.parametrize(
+    ("action", "result", "wrote"),
+    [
+        ("typed", {"id": "one"}, True),
+        ("write", object(), True),
+        ("write", KeyError(), True),
+        ("read", object(), False),
+    ],
+)
+async def test_a_fault_says_whether_the_action_may_have_taken_effect(serve, action, result, wrote):
+    async def handler(input, ctx):
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    async with serve(handler) as call:
+        failure = await call(action)
+    assert failure.tag == "InternalError"
+    assert (MAY_HAVE_TAKEN_EFFECT in failure.text) is wrote
+
+
+async def test_a_fault_before_the_write_does_not_say_so(serve):
+    async with serve(print, authorize=lambda *_: 1 / 0) as call:
+        sent = Call("write", {}, ADA)
+        failure = await call.server.call(sent)
+    assert (failure.tag, sent.started) == ("InternalError", False)
+    assert MAY_HAVE_TAKEN_EFFECT not in failure.text
+
+
+async def test_a_drain_finishes_started_writes_and_starts_no_more(serve):
+    steps, go = [], asyncio.Event()
+
+    async def handler(input, ctx):
+        steps.append("debit")
+        await go.wait()
+        steps.append("credit")
+
+    async def slow_yes(request):
+        steps.append("asked")
+        return await go.wait()
+
+    async with serve(handler) as call:
+        running = asyncio.create_task(call("write"))
+        asking = asyncio.create_task(
+            call("pay_asked", {"amount": 1}, approval=Approval(ask=slow_yes))
+        )
+        await until(lambda: len(steps) == 2)
+        drain = asyncio.create_task(call.server.drain(20))
+        await until(lambda: call.server.draining)
+        assert "shutting down" in (await call("read")).text
+        go.set()
+        assert await drain == 0
+        assert steps == ["debit", "asked", "credit"]
+        assert (await running).text == "null"
+        assert "shutting down" in (await asking).text
+
+
+async def test_a_drain_cuts_and_logs_a_write_that_outlasts_it(serve, caplog):
+    contexts = []
+
+    async def handler(input, ctx):
+        contexts.append(ctx)
+        await asyncio.Event().wait()
+
+    async with serve(handler) as call:
+        running = asyncio.create_task(call("write"))
+        await until(lambda: contexts)
+        assert await call.server.drain(0.01) == 1
+        assert await call.server.drain(20) == 0
+    assert MAY_HAVE_TAKEN_EFFECT in running.result().text
+    assert contexts[0].cancelled
+    assert "the shutdown cut write" in caplog.text
+
+
+async def test_the_thread_of_a_write_that_timed_out_ends_before_the_services(serve, gate):
+    steps = []
+
+    def handler(input, ctx):
+        gate.wait(20)
+        steps.append("credit")
+
+    async with serve(handler) as call:
+        failure = await call("write_sync")
+        asyncio.get_running_loop().call_later(0.05, gate.set)
+    assert steps == ["credit"]
+    assert failure.tag == "Timeout"
+    assert MAY_HAVE_TAKEN_EFFECT in failure.text
+
+
+async def test_hung_threads_hold_up_only_their_own_action(serve, gate, caplog):
+    hung, hang = [], True
+
+    def handler(input, ctx):
+        if hang:
+            hung.append(1)
+            gate.wait(60)
+        return "done"
+
+    async with serve(handler, authorize=lambda *_: True) as call:
+        while len(hung) < 40:
+            outcomes = await asyncio.gather(*(call("read_sync") for _ in range(60)))
+            assert {outcome.tag for outcome in outcomes} <= {"Timeout", "RateLimited"}
+        hang = False
+        assert len(hung) == 40
+        assert [(await call("read_sync")).tag for _ in range(3)] == ["RateLimited"] * 3
+        assert caplog.text.count("read_sync is refused until a thread returns") == 1
+        assert (await call("other_sync")).value == "done"
+        gate.set()
+        async with asyncio.timeout(20):
+            while (await call("read_sync")).text != '"done"':
+                await asyncio.sleep(0.01)
+
+
+async def test_more_healthy_calls_than_threads_wait_their_turn(serve):
+    async with serve(lambda input, ctx: time.sleep(0.01)) as call:
+        outcomes = await asyncio.gather(*(call("other_sync") for _ in range(100)))
+    assert {outcome.text for outcome in outcomes} == {"null"}
+
+
+@pytest.mark.parametrize("wrap", [lambda rows: rows, lambda rows: {"pages": [(rows,)]}])
+async def test_a_generator_is_read_inside_the_timeout(serve, wrap):
+    async def on_loop(input, ctx):
+        return wrap(itertools.count())
+
+    def in_thread(input, ctx):
+        return wrap(time.sleep(0.01) for _ in itertools.count())
+
+    for action, handler in (("read_fast", on_loop), ("read_sync", in_thread)):
+        async with serve(handler) as call:
+            assert (await call(action)).tag == "Timeout"
+
+
+async def test_a_generator_is_read_in_its_handlers_thread_and_may_refuse(serve):
+    def rows(input, ctx):
+        return {"rows": sqlite3.connect(":memory:").execute("VALUES (1), (2)")}
+
+    async def refuses(input, ctx):
+        def items():
+            yield 1
+            raise Refusal("No more.")
+
+        return items()
+
+    async with serve(rows) as call:
+        assert (await call("other_sync")).value == {"rows": [[1], [2]]}
+    async with serve(refuses) as call:
+        assert (await call("read")).body["message"] == "No more."
+
+
+async def test_calls_in_flight_are_bounded_and_one_sender_does_not_take_all(serve):
+    entered, go = [], asyncio.Event()
+
+    async def handler(input, ctx):
+        entered.append(1)
+        await go.wait()
+
+    async with serve(handler, max_calls=20) as call:
+        callers = [ADA] * 25 + [Caller(name) for name in ("bob", "bob", "cy", "di")]
+        calls = [asyncio.create_task(call("read", caller=caller)) for caller in callers]
+        await until(lambda: len(entered) + sum(task.done() for task in calls) == len(calls))
+        refused = [number for number, task in enumerate(calls) if task.done()]
+        assert refused == [20, 21, 22, 23, 24, 26, 28]
+        assert {calls[number].result().tag for number in refused} == {"RateLimited"}
+        go.set()
+        await asyncio.gather(*calls)
+        assert (await call("read")).text == "null"
+
+
+async def test_progress_only_increases(serve):
+    sent = []
+
+    async def report(done, total, message):
+        sent.append(done)
+
+    async def handler(input, ctx):
+        for done in (0, 1, 1, 0, float("nan"), float("inf"), 1.5):
+            await ctx.progress(done)
+
+    async with serve(handler) as call:
+        await call("read", progress=report)
+    assert sent == [0, 1, 1.5]
