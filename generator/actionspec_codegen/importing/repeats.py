@@ -15,7 +15,7 @@ _Path: TypeAlias = tuple[str, ...]
 
 _NAMED_FOR_AN_ACTION = re.compile("(Output|Response|Result|Success)$")
 _LONGEST_NAME = 60
-_SHAPE = ("by", "union", "open", "fields", "enum")
+_SHAPE = ("by", "union", "open", "fields", "enum", "schema")
 """The keys of a definition that make its shape. A description and the like stay in place."""
 _SMALLEST = 100
 """A shape with fewer characters of JSON than this is easier to read where it is used."""
@@ -121,7 +121,7 @@ def _identity(definition: Definition) -> str:
     text = json.dumps([definition.get(key) for key in _SHAPE])
     fields = definition.get("fields")
     is_wrapper = fields is not None and len(fields) < 2
-    return text if len(text) >= _SMALLEST + len("null, " * 4) and not is_wrapper else ""
+    return text if len(text) >= _SMALLEST + len("null, " * 5) and not is_wrapper else ""
 
 
 def _as_definition(shape: Any) -> Definition:

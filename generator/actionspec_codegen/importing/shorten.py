@@ -21,7 +21,6 @@ from ..normalise.document import (
     Document,
     Note,
     Path,
-    annotations,
     def_name,
     ignore,
     is_nothing,
@@ -35,6 +34,7 @@ Definition: TypeAlias = str | dict[str, Any]
 
 _STRUCTURE = {"array": {"items"}, "object": {"properties", "required", "additionalProperties"}}
 _FIRST = ("type", "title", "description", "properties", "required", "additionalProperties")
+_SAID = {"title", "description", "default", "examples", "deprecated", "secret"}
 _NULL = {"type": "null"}
 
 
@@ -70,17 +70,17 @@ class Shortener:
         self.names: dict[str, str] = {}
 
     def shape(self, name: str, *, arguments: bool) -> Definition:
-        """An `input` or a `success`. What neither can say in place becomes the type `name`."""
+        """Returns the root as an `input` or a `success`, or as the type `name` if it needs one."""
         root = self.document.root
         for key, schema in self.document.reached(root).items():
             if schema == root and (not arguments or root.get("type") == "object"):
                 return self.reference(key)
         title = root.get("title", "")
         # Generators title a root after its function, which tells a reader nothing.
-        idle = re.search("(Arguments|Input|Output)$", title) or _folded(title) in _folded(name)
-        named = not idle and re.fullmatch(r"[A-Z][A-Za-z0-9]+", title)
+        redundant = re.search("(Arguments|Input|Output)$", title) or _folded(title) in _folded(name)
+        named = not redundant and re.fullmatch(r"[A-Z][A-Za-z0-9]+", title)
         name = type_name(title) if named else name
-        if idle or named:
+        if redundant or named:
             root = {key: value for key, value in root.items() if key != "title"}
         tagged = _is_union(root) and discriminator(root, self.document)
         if arguments and root.get("type") != "object" and not tagged:
@@ -110,19 +110,17 @@ class Shortener:
 
     def definition(self, schema: Schema, path: Path, name: str = "") -> Definition:
         kind = self.kind(assertions(schema), path)
-        notes: Schema = {k: schema[k] for k in ("default", "examples", "deprecated") if k in schema}
-        notes |= {"secret": True} if schema.get(SECRET) else {}
+        said: Schema = {k: schema[k] for k in ("default", "examples", "deprecated") if k in schema}
+        said |= {"secret": True} if schema.get(SECRET) else {}
         for key in ("title", "description"):
             text = schema.get(key, "").strip()
             if text and not (key == "title" and _folded(text) == _folded(name)):
-                notes[key] = text
-        if kind.keys() == {"type"} and not notes:
+                said[key] = text
+        if kind.keys() == {"type"} and not said:
             return str(kind["type"])
         if kind.keys() & {"fields", "union", "schema"}:
-            return (
-                {key: notes[key] for key in ("title", "description") if key in notes} | kind | notes
-            )
-        return kind | notes
+            return {key: said[key] for key in ("title", "description") if key in said} | kind | said
+        return kind | said
 
     def kind(self, schema: Schema, path: Path) -> dict[str, Any]:
         if "$ref" in schema:
@@ -134,7 +132,11 @@ class Shortener:
         kind = schema.get("type", "any")
         constraints = {key: schema[key] for key in CONSTRAINTS if key in schema}
         others = schema.keys() - {"type", DISCRIMINATOR, *constraints}
-        if isinstance(kind, list) or others - _STRUCTURE.get(kind, set()) or _refused(constraints):
+        if (
+            isinstance(kind, list)
+            or others - _STRUCTURE.get(kind, set())
+            or _is_mistake(constraints)
+        ):
             return self.raw(schema)
         if kind == "object":
             return self.object(schema, path)
@@ -159,7 +161,7 @@ class Shortener:
             return {"by": by, "union": members} | nullable
         if all(isinstance(member, str) for member in members):
             return {"type": " | ".join([*map(str, members), *["null"] * null])}
-        if len(members) == 1 and isinstance(only := members[0], dict) and not annotations(only):
+        if len(members) == 1 and isinstance(only := members[0], dict) and not only.keys() & _SAID:
             return only | nullable
         return {"union": members} | nullable
 
@@ -206,8 +208,8 @@ def container(word: str, key: str, inner: Definition) -> dict[str, Any]:
     return {"type": f"{word}<{inner}>"} if isinstance(inner, str) else {"type": word, key: inner}
 
 
-def _refused(constraints: Schema) -> bool:
-    """Whether a build would take these for a mistake, as it does a range that holds no value."""
+def _is_mistake(constraints: Schema) -> bool:
+    """Whether a build would report these constraints, as it does a range that holds no value."""
     blank = any(isinstance(value, str) and not value.strip() for value in constraints.values())
     huge = any(key.endswith(("Length", "Items")) and n >= 2**53 for key, n in constraints.items())
     empty = any(

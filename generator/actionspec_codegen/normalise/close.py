@@ -1,4 +1,4 @@
-"""The one change to what is accepted: an object that declares fields takes no others.
+"""Closes each object that declares fields, which is the one change to what a schema accepts.
 
 Where several schemas describe one object, as `properties` beside a `oneOf` do, closing each would
 refuse the fields of the others. So the outermost is closed, over the fields of them all.
@@ -7,7 +7,7 @@ refuse the fields of the others. So the outermost is closed, over the fields of 
 from collections import Counter
 from collections.abc import Iterator
 
-from actionspec.schema.walk import DISCRIMINATOR, SAME_VALUE, Schema, assertions, descendants
+from actionspec.schema.walk import DISCRIMINATOR, SAME_VALUE, Schema, assertions
 
 from ..names import unused
 from .document import DEFS, NOTHING, Document, Note, Path, def_name, is_nothing, map_parts, parts
@@ -19,6 +19,7 @@ _STATED = {"additionalProperties", "unevaluatedProperties"}
 
 
 def close(document: Document, note: Note, *, arguments: bool) -> Document:
+    """Returns the closed document. With `arguments`, its root is closed even without fields."""
     closer = _Closer(document, note)
     root = closer.whole(document.root, (), always=arguments)
     defs = {}
@@ -35,34 +36,32 @@ class _Closer:
         self.part_names: dict[tuple[str, frozenset[Path]], str] = {}
 
     def whole(self, schema: Schema, path: Path, *, always: bool = False) -> Schema:
-        """A schema that is all that is said of a value."""
+        """Closes a schema that alone describes its value. `always` closes even a bare one."""
         if "$ref" in schema:
             target = self.document.target(schema)
             bare = always and not target.keys() & {"properties", *_STATED}
             return self.whole(target, path, always=True) if bare else schema
         if assertions(schema).keys() - {DISCRIMINATOR, "type"} in ({"anyOf"}, {"oneOf"}):
             return map_parts(schema, lambda at, m: self.whole(m, path + at, always=always))
-        everything = list(self.describing(schema))
+        describing = list(self.describing(schema))
         closed = self.part(schema, path, self.contested(schema))
-        rests = [s[key] for s in everything for key in _STATED if key in s]
+        rests = [s[key] for s in describing for key in _STATED if key in s]
         if schema.keys() & _STATED or not all(map(is_nothing, rests)) or is_nothing(schema):
             return closed
-        declared = [name for s in everything for name in s.get("properties", ())]
+        declared = [name for s in describing for name in s.get("properties", ())]
         if not (declared or always):
             return closed
-        demanded = [name for s in everything for name in _demanded(s) if name not in declared]
+        demanded = [name for s in describing for name in _demanded(s) if name not in declared]
         for name in demanded:
             self.note(path, f"`{name}` is required but not declared, so it is a field of any type")
-        for key, names in (
-            ("properties", declared + demanded),
-            ("patternProperties", [p for s in everything for p in s.get("patternProperties", ())]),
-        ):
+        patterns = [pattern for s in describing for pattern in s.get("patternProperties", ())]
+        for key, names in (("properties", declared + demanded), ("patternProperties", patterns)):
             if names:
                 closed[key] = {name: closed.get(key, {}).get(name, {}) for name in names}
         return closed | {"additionalProperties": NOTHING}
 
     def part(self, schema: Schema, path: Path, contested: set[Path]) -> Schema:
-        """Close what is inside a value, but not the value."""
+        """Closes the fields and items of a value, but not the value, which others describe too."""
 
         def inner(steps: Path, child: Schema) -> Schema:
             if steps[0] in _CONDITIONS or steps in contested:
@@ -80,14 +79,14 @@ class _Closer:
         return schema | {"$ref": DEFS + self.part_names[key]}
 
     def describing(self, schema: Schema) -> Iterator[Schema]:
-        """The schema, and those in it that describe the same value."""
+        """Yields the schema, and those in it that describe the same value."""
         yield (schema := self.document.target(schema))
         for steps, child in parts(schema):
             if steps[0] in SAME_VALUE and steps[0] != "not":
                 yield from self.describing(child)
 
     def contested(self, schema: Schema) -> set[Path]:
-        """The fields and items whose own fields are declared in two places at once."""
+        """Returns the fields and items whose own fields are declared in two places at once."""
         schema = self.document.target(schema)
         found: set[Path] = set()
         if not schema.keys() & SAME_VALUE:
@@ -105,9 +104,11 @@ class _Closer:
         return found | {at for at, count in counts.items() if count > 1}
 
     def with_fields(self, schema: Schema) -> Iterator[Path]:
+        """Yields the fields and items of a schema that have declared fields at some depth."""
         for steps, child in parts(schema):
-            inside = descendants(self.document.alone(child))
-            if steps[0] not in SAME_VALUE and any("properties" in s for _, s in inside):
+            if steps[0] not in SAME_VALUE and any(
+                "properties" in s for s in self.document.walk(child)
+            ):
                 yield steps
 
 
@@ -117,6 +118,7 @@ def _demanded(schema: Schema) -> list[str]:
 
 
 def _as_written(schema: Schema) -> Schema:
+    """Points the schema's references at the copies of `defs` that were left open."""
     if "$ref" in schema:
         return schema | {"$ref": DEFS + def_name(schema) + _AS_WRITTEN}
     return map_parts(schema, lambda _, child: _as_written(child))

@@ -1,4 +1,4 @@
-"""One tool's schema on its way to a spec, and the notes on what that costs."""
+"""A schema with its named definitions, which is what each step of normalising takes and gives."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from actionspec.schema.walk import (
 
 Path: TypeAlias = tuple[str | int, ...]
 Note: TypeAlias = Callable[[Path, str], None]
+"""Tells the user what was dropped or changed at a path."""
 
 DEFS = "#/$defs/"
 NOTHING: Schema = {"not": {}}
@@ -28,29 +29,33 @@ class Document:
     defs: dict[str, Schema]
 
     def target(self, schema: Schema) -> Schema:
-        """What a schema stands for, if it is no more than a reference."""
+        """Returns what a schema refers to if it is only a reference, and otherwise itself."""
         while assertions(schema).keys() == {"$ref"}:
             schema = self.defs[def_name(schema)]
         return schema
 
-    def reached(self, schema: Schema) -> dict[str, Schema]:
-        """The definitions that a schema needs, in the order in which they are met."""
-        found: dict[str, Schema] = {}
-        waiting = [schema]
+    def walk(self, schema: Schema) -> Iterator[Schema]:
+        """Yields a schema and those inside it, and then each definition that they lead to, once."""
+        waiting, seen = [schema], set()
         for each in waiting:
             for _, inner in descendants(each):
-                if "$ref" in inner and (name := def_name(inner)) not in found:
-                    found[name] = self.defs[name]
-                    waiting.append(found[name])
-        return found
+                yield inner
+                if "$ref" in inner and (name := def_name(inner)) not in seen:
+                    seen.add(name)
+                    waiting.append(self.defs[name])
+
+    def reached(self, schema: Schema) -> dict[str, Schema]:
+        """Returns the definitions that a schema needs, in the order in which they are met."""
+        names = (def_name(inner) for inner in self.walk(schema) if "$ref" in inner)
+        return {name: self.defs[name] for name in names}
 
     def alone(self, schema: Schema) -> Schema:
-        """A part, as a schema that stands alone."""
+        """Returns a subschema with the `$defs` that it needs."""
         defs = self.reached(schema)
         return schema | {"$defs": defs} if defs else schema
 
     def changed(self, change: Callable[[Schema, Path], Schema]) -> "Document":
-        """A copy with `change` applied to every schema, innermost first."""
+        """Returns a copy with `change` applied to every schema, innermost first."""
 
         def visit(schema: Schema, path: Path) -> Schema:
             return change(map_parts(schema, lambda steps, part: visit(part, path + steps)), path)
@@ -81,6 +86,6 @@ def parts(schema: Schema) -> Iterator[tuple[Path, Schema]]:
 
 
 def map_parts(schema: Schema, change: Callable[[Path, Schema], Schema]) -> Schema:
-    """`map_children`, with the keys that lead to each child."""
+    """Returns a copy with `change` applied to each subschema and the keys that lead to it."""
     changed = (change(steps, part) for steps, part in parts(schema))
     return map_children(schema, lambda _: next(changed))

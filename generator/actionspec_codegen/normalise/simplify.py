@@ -3,6 +3,7 @@
 from typing import Any
 
 from actionspec.sampling.cases import canonical
+from actionspec.schema.merge import BOUNDS, tightest
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import DISCRIMINATOR, SAME_VALUE, Schema, assertions, descendants
 
@@ -11,7 +12,7 @@ from .document import NOTHING, Document, annotations, def_name, is_nothing, map_
 
 _OBJECT = ("properties", "patternProperties", "additionalProperties")
 _UNEVALUATED = {"unevaluatedProperties": "additionalProperties", "unevaluatedItems": "items"}
-_ABOUT = {
+_APPLIES_TO = {
     **CONSTRAINS,
     **dict.fromkeys((*_OBJECT, "required", "propertyNames", "dependentRequired"), ("object",)),
     **dict.fromkeys(("minProperties", "maxProperties", "dependentSchemas"), ("object",)),
@@ -19,7 +20,7 @@ _ABOUT = {
     "unevaluatedProperties": ("object",),
     "unevaluatedItems": ("array",),
 }
-_IDLE: Schema = {
+_DEFAULTS: Schema = {
     **{key: {} for key in ("properties", "patternProperties", "dependentRequired")},
     **dict.fromkeys(("minProperties", "minLength", "minItems"), 0),
     **dict.fromkeys(("uniqueItems", "deprecated"), False),
@@ -27,16 +28,17 @@ _IDLE: Schema = {
     "required": [],
     "dependentSchemas": {},
 }
-_READ_TOGETHER = [
-    {"if", "then", "else"},
-    {"contains", "minContains", "maxContains"},
-    {"prefixItems", "items"},
-    set(_OBJECT),
-]
+"""For some keywords, the value that means the same as leaving the keyword out."""
+_READ_TOGETHER = [{"if", "then", "else"}, {"contains", "minContains", "maxContains"}]
+_READ_WITH = {"prefixItems": {"prefixItems", "items"}, "patternProperties": set(_OBJECT)}
+"""The keywords that are read together only where the first of them is present."""
 
 
 def simplify(document: Document, *, arguments: bool) -> Document:
-    """The root is never a reference. As `arguments`, it is an object whatever it says."""
+    """Returns the simplified document, whose root is no reference.
+
+    With `arguments`, the root takes only objects, whatever it said.
+    """
     simplifier = _Simplifier(document)
     root = simplifier.unfolded(simplifier.schema(document.root))
     if arguments:
@@ -84,94 +86,101 @@ class _Simplifier:
         return self.tidy(self.joined(first, second))
 
     def joined(self, first: Schema, second: Schema) -> Schema:
-        """What accepts the values that both accept. The first one's annotations win."""
-        notes = annotations(second) | annotations(first)
+        """Returns a schema for the values that both accept. The first one's annotations win."""
+        said = annotations(second) | annotations(first)
         one, other = assertions(first), assertions(second)
         if not one or not other or _same(one, other):
-            return (one or other) | notes
+            return (one or other) | said
         left, right = self.unfolded(first), self.unfolded(second)
         for whole, unfolded, rest in ((one, left, other), (other, right, one)):
             if rest.keys() == {"type"} and rest["type"] == unfolded.get("type"):
-                return whole | notes
+                return whole | said
         names = {def_name(s) for s in (one, other) if "$ref" in s} - self.busy
         self.busy |= names
         merged = self.merged(assertions(left), assertions(right))
         merged = merged and self.tidy(merged)
         self.busy -= names
         if merged is not None:
-            return merged | notes
+            return merged | said
         if "$ref" in one or one.keys() & _UNEVALUATED:
-            return {"allOf": [one, other]} | notes
-        return one | {"allOf": [*one.get("allOf", []), other]} | notes
+            return {"allOf": [one, other]} | said
+        return one | {"allOf": [*one.get("allOf", []), other]} | said
 
     def merged(self, one: Schema, other: Schema) -> Schema | None:
-        if is_nothing(one) or is_nothing(other):
+        """Returns the assertions of both in one schema, or None if they must stay apart."""
+        if is_nothing(one) or is_nothing(other) or not shared_types(one, other):
             return NOTHING
-        keys = {*one, *other}
-        if keys & {"$ref", *_UNEVALUATED}:
-            return None
-        shared = [group for group in _READ_TOGETHER if one.keys() & group and other.keys() & group]
-        if any(
-            keys & g & {"if", "then", "else", "prefixItems", "patternProperties"} for g in shared
-        ):
-            return None
-        if _READ_TOGETHER[1] in shared:
+        if not _can_merge(one, other):
             return None
         merged = one | other
-        if set(_OBJECT) in shared:
+        if one.keys() & _OBJECT and other.keys() & _OBJECT:
             fields = {**one.get("properties", {}), **other.get("properties", {})}
             merged["properties"] = {
                 name: self.both(field_of(one, name), field_of(other, name)) for name in fields
             }
         for key in [key for key in one if key in other and key != "properties"]:
-            a, b = one[key], other[key]
-            if _same(a, b) or key == DISCRIMINATOR:
-                continue
-            if key in ("items", "additionalProperties", "propertyNames"):
-                merged[key] = self.both(a, b)
-            elif key == "type":
-                if not (kinds := shared_types(one, other)):
-                    return NOTHING
-                merged[key] = kinds[0] if len(kinds) == 1 else kinds
-            elif key == "enum":
-                merged[key] = list(filter(validator({"enum": b}).is_valid, a))
-            elif key in ("required", "allOf"):
-                merged[key] = [*a, *(item for item in b if key == "allOf" or item not in a)]
-            elif key.startswith(("min", "max", "exclusive")):
-                merged[key] = max(a, b) if "min" in key.lower() else min(a, b)
-            else:
-                return None
+            if key != DISCRIMINATOR and not _same(one[key], other[key]):
+                merged[key] = self.merged_keyword(key, one[key], other[key])
+                if merged[key] is None:
+                    return None
         return merged
 
+    def merged_keyword(self, key: str, one: Any, other: Any) -> Any:
+        """Returns the one value of a keyword that says what two do, or None if there is none."""
+        match key:
+            case "items" | "additionalProperties" | "propertyNames":
+                return self.both(one, other)
+            case "type":
+                kinds = shared_types({key: one}, {key: other})
+                return kinds[0] if len(kinds) == 1 else kinds
+            case "enum":
+                return list(filter(validator({"enum": other}).is_valid, one))
+            case "required":
+                return list(dict.fromkeys(one + other))
+            case "allOf":
+                return one + other
+        return tightest(key, one, other) if key in BOUNDS else None
+
     def tidy(self, whole: Schema) -> Schema:
-        """One schema whose parts are already simple."""
-        notes = {k: v for k, v in annotations(whole).items() if _IDLE.get(k, ...) != v}
-        schema = _without_idle(assertions(whole))
+        """Simplifies one schema whose subschemas are already simple."""
+        said = {k: v for k, v in annotations(whole).items() if _DEFAULTS.get(k, ...) != v}
+        schema = _without_irrelevant(assertions(whole))
         if is_nothing(schema):
-            return NOTHING | notes
+            return NOTHING | said
         if "enum" in schema and not any("$ref" in inner for _, inner in descendants(schema)):
             values = _distinct(list(filter(validator(schema).is_valid, schema["enum"])))
-            return ({"enum": values} if values else NOTHING) | notes
+            return ({"enum": values} if values else NOTHING) | said
         if not schema.keys() & {*SAME_VALUE, "contains"}:
-            for late, plain in _UNEVALUATED.items():
-                if late in schema:
-                    schema.setdefault(plain, schema.pop(late))
-        unions = schema.keys() & {"anyOf", "oneOf"}
-        beside = {k: v for k, v in schema.items() if k not in (*unions, DISCRIMINATOR)}
-        if len(unions) == 1 and not beside.keys() & {*_OBJECT, *SAME_VALUE, *_UNEVALUATED}:
-            key = unions.pop()
-            members = [self.both(member, beside) for member in schema[key]]
-            return union(
-                key, members, {k: v for k, v in schema.items() if k == DISCRIMINATOR} | notes
-            )
+            for unevaluated, plain in _UNEVALUATED.items():
+                if unevaluated in schema:
+                    schema.setdefault(plain, schema.pop(unevaluated))
+        as_union = self.as_union(schema, said)
+        return schema | said if as_union is None else as_union
+
+    def as_union(self, schema: Schema, said: Schema) -> Schema | None:
+        """Moves what stands beside a union or a list of types into each member, if it can."""
+        keys = schema.keys() & {"anyOf", "oneOf"}
+        beside = {k: v for k, v in schema.items() if k not in (*keys, DISCRIMINATOR)}
+        if len(keys) == 1 and not beside.keys() & {*_OBJECT, *SAME_VALUE, *_UNEVALUATED}:
+            key = keys.pop()
+            hint = {k: v for k, v in schema.items() if k == DISCRIMINATOR}
+            return union(key, [self.both(member, beside) for member in schema[key]], hint | said)
         if isinstance(schema.get("type"), list) and not schema.keys() & SAME_VALUE:
-            members = [_without_idle(schema | {"type": kind}) for kind in schema["type"]]
-            return union("anyOf", members, notes)
-        return schema | notes
+            members = [_without_irrelevant(schema | {"type": kind}) for kind in schema["type"]]
+            return union("anyOf", members, said)
+        return None
+
+
+def _can_merge(one: Schema, other: Schema) -> bool:
+    """Keywords that are read together, such as `if` and `then`, must not come from two schemas."""
+    keys = {*one, *other}
+    groups = [*_READ_TOGETHER, *(group for key, group in _READ_WITH.items() if key in keys)]
+    shared = any(one.keys() & group and other.keys() & group for group in groups)
+    return not shared and not keys & {"$ref", *_UNEVALUATED}
 
 
 def union(key: str, members: list[Schema], beside: Schema) -> Schema:
-    """An `anyOf` or `oneOf`, without the members and the nesting that change nothing."""
+    """Returns an `anyOf` or `oneOf`, without the members and the nesting that change nothing."""
     members = [member for member in members if not is_nothing(member)]
     if key == "anyOf":
         opened = (m["anyOf"] if m.keys() == {"anyOf"} else [m] for m in members)
@@ -190,7 +199,7 @@ def union(key: str, members: list[Schema], beside: Schema) -> Schema:
 
 
 def field_of(schema: Schema, name: str) -> Schema:
-    """What judges one key of an object that has no `patternProperties`."""
+    """Returns the schema of one key of an object that has no `patternProperties`."""
     field: Schema = schema.get("properties", {}).get(name, schema.get("additionalProperties", {}))
     return field
 
@@ -210,13 +219,14 @@ def shared_types(one: Schema, other: Schema) -> list[str]:
     return list(dict.fromkeys(shared))
 
 
-def _without_idle(schema: Schema) -> Schema:
+def _without_irrelevant(schema: Schema) -> Schema:
+    """Drops the keywords that cannot refuse any value of the schema's types."""
     kinds = set(types_of(schema))
     return {
         key: value
         for key, value in schema.items()
-        if kinds.intersection(_ABOUT.get(key, kinds))
-        and _IDLE.get(key, ...) != value
+        if kinds.intersection(_APPLIES_TO.get(key, kinds))
+        and _DEFAULTS.get(key, ...) != value
         and not (key == "propertyNames" and assertions(value) in ({}, {"type": "string"}))
         and not (key in ("then", "else") and "if" not in schema)
     }

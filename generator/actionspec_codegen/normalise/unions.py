@@ -3,6 +3,7 @@
 from itertools import combinations
 
 from actionspec.schema import unions
+from actionspec.schema.part import json_type
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import DISCRIMINATOR, Schema, assertions
 
@@ -39,8 +40,8 @@ def _without_booleans(schema: Schema) -> Schema:
     return map_parts(schema, lambda _, part: _without_booleans(part))
 
 
-def loosen(document: Document) -> Document:
-    """Each `oneOf` that no value can match twice, as `anyOf`."""
+def prefer_any_of(document: Document) -> Document:
+    """Rewrites as `anyOf` each `oneOf` that no value can match twice."""
 
     def change(schema: Schema, _: Path) -> Schema:
         beside = {key: value for key, value in schema.items() if key != "oneOf"}
@@ -82,6 +83,8 @@ def _disjoint(one: Schema, other: Schema, document: Document, depth: int) -> boo
         return True
     for a, b in ((one, other), (other, one)):
         if "enum" in a:
+            if not shared_types({"type": list(map(json_type, a["enum"]))}, b):
+                return True
             return not any(map(validator(document.alone(b)).is_valid, a["enum"]))
         if members := a.get("anyOf") or a.get("oneOf"):
             return all(_disjoint(member, b, document, depth) for member in members)

@@ -5,16 +5,25 @@ import re
 from collections.abc import Iterator
 from itertools import filterfalse
 from typing import Any
-from urllib.parse import unquote
 
+from actionspec.schema.references import References
 from actionspec.schema.validate import validator
-from actionspec.schema.walk import DISCRIMINATOR, HOLD_LIST, HOLD_MAP, HOLD_ONE, Schema, resolve
+from actionspec.schema.walk import (
+    DISCRIMINATOR,
+    HOLD_LIST,
+    HOLD_MAP,
+    HOLD_ONE,
+    Schema,
+    Subschema,
+    pointer_to,
+    resolve,
+)
 from actionspec.text.jsontext import cut
 
 from .. import names
 from ..graph import self_defined
 from ..spec.definitions import CONSTRAINS, meant_format
-from ..spec.drafts import UNSTATED, draft_of, respell
+from ..spec.drafts import draft_of, respell, respell_id
 from ..spec.language import CONSTRAINTS
 from .document import DEFS, NOTHING, Document, Note, Path
 from .simplify import types_of
@@ -23,18 +32,23 @@ ONE = HOLD_ONE - {"contentSchema"}
 LIST = HOLD_LIST
 MAP = HOLD_MAP - {"$defs", "definitions"}
 """The keywords whose subschemas judge a value: one subschema, a list of them, or a map."""
-_PLAIN = {*CONSTRAINTS, "type", "enum", "required", "dependentRequired", DISCRIMINATOR}
-_PLAIN |= {"minProperties", "maxProperties", "minContains", "maxContains"}
-_PLAIN |= {"title", "description", "default", "examples", "deprecated"}
+_KNOWN = {*CONSTRAINTS, "type", "enum", "required", "dependentRequired", DISCRIMINATOR}
+_KNOWN |= {"minProperties", "maxProperties", "minContains", "maxContains"}
+_KNOWN |= {"title", "description", "default", "examples", "deprecated"}
+_KNOWN |= {*ONE, *LIST, *MAP}
 _HOMES = ("$defs", "definitions", "schemas")
-_SPENT = {"$schema", "$id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", *_HOMES[:2]}
+_ADDRESSING = {"$schema", "$id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", *_HOMES[:2]}
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _DATA = {"enum", "const", "default", "examples", "example"}
 
 
-def upgrade(schema: Schema, root_name: str, note: Note) -> Document:
-    """`root_name` is what to call the root if it refers to itself."""
-    upgrader = _Upgrader(schema, root_name, note)
+def upgrade(schema: Schema, root_name: str, note: Note, harmless: Note | None = None) -> Document:
+    """Returns a schema of any draft, however flawed, as a valid document. It may edit `schema`.
+
+    `root_name` names the root if it refers to itself. `harmless`, if given, gets the notes on
+    keywords that checked nothing, in place of `note`.
+    """
+    upgrader = _Upgrader(schema, root_name, note, harmless or note)
     root = upgrader.schema(schema, ())
     for name, target, path in upgrader.waiting:
         upgrader.defs[name] = upgrader.content(target, path)
@@ -46,59 +60,46 @@ def upgrade(schema: Schema, root_name: str, note: Note) -> Document:
 
 
 class _Upgrader:
-    def __init__(self, root: Schema, root_name: str, note: Note) -> None:
-        self.root, self.root_name, self.note = root, root_name, note
+    def __init__(self, root: Schema, root_name: str, note: Note, harmless: Note) -> None:
+        self.root, self.root_name, self.note, self.harmless = root, root_name, note, harmless
         self.draft = draft_of(root)
+        self.references = References(root)
         self.defs: dict[str, Schema] = {}
         self.waiting: list[tuple[str, Schema, Path]] = []
+        # These three are keyed by the id of a mapping in `root`.
         self.names: dict[int, str] = {}
         self.paths: dict[int, Path] = {}
-        self.resources: dict[int, Schema] = {}
-        """By the id of each mapping, the schema in which its `#` references start."""
-        self.addresses: dict[str, Schema] = {}
-        self.anchors: dict[tuple[int, str], Schema] = {}
-        referring = list(self.index(root, (), root))
-        self.targets = {id(self.find(mapping)) for mapping in referring}
+        self.targets = {id(holder): self.find(holder) for holder in list(self.index(root, ()))}
+        self.referred_to = set(map(id, self.targets.values()))
 
-    def index(self, value: Any, path: Path, resource: Schema) -> Iterator[Schema]:
-        """Record what a reference could name, and give each mapping that holds one."""
+    def index(self, value: Any, path: Path) -> Iterator[Schema]:
+        """Records the path of each mapping, and yields those that hold a reference."""
         if isinstance(value, list):
             for number, item in enumerate(value):
-                yield from self.index(item, (*path, number), resource)
+                yield from self.index(item, (*path, number))
         if not isinstance(value, dict):
             return
-        own = value.get("id" if self.draft <= 4 else "$id")
-        if self.draft == UNSTATED and isinstance(urn := value.get("id"), str) and urn[:4] == "urn:":
-            # Jackson names its schemas so, and states no draft.
-            own = own or urn
-        address, _, anchor = (own if isinstance(own, str) else "").partition("#")
-        if address:
-            resource = self.addresses.setdefault(address, value)
-        for name in (anchor, value.get("$anchor"), value.get("$dynamicAnchor")):
-            if name and isinstance(name, str):
-                self.anchors[id(resource), name] = value
-        self.paths[id(value)], self.resources[id(value)] = path, resource
+        self.paths[id(value)] = path
+        respell_id(value, self.draft)
         if _reference(value) is not None:
             yield value
-        of_names = bool(path) and path[-1] in (*MAP, *_HOMES, "dependencies")
+        holds_names = bool(path) and path[-1] in (*MAP, *_HOMES, "dependencies")
         for key, item in value.items():
-            if of_names or key not in _DATA:
-                yield from self.index(item, (*path, key), resource)
+            if holds_names or key not in _DATA:
+                yield from self.index(item, (*path, key))
 
-    def find(self, schema: Schema) -> Schema | bool | None:
-        address, _, fragment = (_reference(schema) or "").partition("#")
-        start = self.resources.get(id(schema), self.root)
-        if address:
-            near = (s for a, s in self.addresses.items() if a.endswith("/" + address.lstrip("/")))
-            if (other := self.addresses.get(address) or next(near, None)) is None:
-                return None
-            start = other
-        if fragment and not unquote(fragment).startswith("/"):
-            return self.anchors.get((id(start), fragment))
-        found = resolve(start, f"#{fragment}")
-        return resolve(self.root, f"#{fragment}") if found is None and not address else found
+    def find(self, holder: Schema) -> Subschema | None:
+        reference = _reference(holder) or ""
+        try:
+            pointer = self.references.locate(reference, pointer_to(self.paths[id(holder)]))
+        except (AttributeError, TypeError, ValueError):
+            # The resolver met a keyword of the wrong shape, which gets a note of its own.
+            return None
+        # Generators that give a part an `$id` often still mean the root by `#`.
+        return resolve(self.root, pointer or reference)
 
     def schema(self, value: Any, path: Path) -> Schema:
+        """Returns a subschema, or a reference to it if it is to become a named type."""
         if isinstance(value, bool):
             return {} if value else NOTHING
         if not isinstance(value, dict):
@@ -107,7 +108,7 @@ class _Upgrader:
         path = self.paths.get(id(value), path)
         nests = value.keys() & {*ONE, *LIST, *MAP, "enum"} or _reference(value) is not None
         declared = len(path) > 1 and path[-2] in _HOMES
-        if id(value) not in self.targets or not (nests or declared):
+        if id(value) not in self.referred_to or not (nests or declared):
             return self.content(value, path)
         if id(value) not in self.names:
             name = self.names[id(value)] = names.unused(self.name(path, declared), self.defs)
@@ -121,17 +122,8 @@ class _Upgrader:
         suffix = "Item" if not declared and path[-1:] == ("items",) else ""
         return type_name(word + suffix)
 
-    def note_idle(self, schema: Schema, path: Path) -> None:
-        """Simplifying drops these, and each is likely a mistake that its author should hear of."""
-        kinds = types_of(schema)
-        for key in schema:
-            if key in CONSTRAINS and not set(kinds) & set(CONSTRAINS[key]):
-                self.note(path, f"dropped `{key}`: it says nothing about {' or '.join(kinds)}")
-        if "enum" in schema:
-            for value in filterfalse(validator({"type": kinds}).is_valid, schema["enum"]):
-                self.note(path, f"dropped {cut(json.dumps(value))} from `enum`: `type` refuses it")
-
     def content(self, written: Schema, path: Path) -> Schema:
+        """Returns a schema's valid keywords, with what it refers to as a member of `allOf`."""
         reference = _reference(written)
         schema: Schema = {}
         for key, value in respell(written, self.draft, lambda text: self.note(path, text)).items():
@@ -142,27 +134,57 @@ class _Upgrader:
                 schema[key] = [self.schema(v, (*here, n)) for n, v in enumerate(value)]
             elif key in MAP and isinstance(value, dict):
                 schema[key] = {k: self.schema(v, (*here, k)) for k, v in value.items()}
-            elif key not in _SPENT and not (key in _REFERENCES and value == reference):
-                if reason := _flaw(key, value):
-                    self.note(path, f"dropped `{key}`: {reason}")
-                else:
-                    schema[key] = value
-        self.note_idle(schema, path)
-        if broken := [p for p in schema.get("patternProperties", ()) if _flaw("pattern", p)]:
-            self.note(path, f"the pattern {broken[0]!r} does not compile, so any key is accepted")
-            schema["additionalProperties"] = {}
-            for pattern in broken:
-                del schema["patternProperties"][pattern]
+            elif key in _ADDRESSING or (key in _REFERENCES and value == reference):
+                continue
+            elif self.is_kept(key, value, path):
+                schema[key] = value
+        self.note_irrelevant(schema, path)
+        self.drop_broken_patterns(schema, path)
         if reference is None:
             return schema
-        if (target := self.find(written)) is None:
+        if (target := self.targets.get(id(written))) is None:
             self.note(path, f"dropped `$ref`: {reference} is not in this schema")
             return schema
         return schema | {"allOf": [self.schema(target, path), *schema.get("allOf", [])]}
 
+    def is_kept(self, key: str, value: Any, path: Path) -> bool:
+        """Whether a keyword without subschemas can stay. If not, a note says why."""
+        if key not in _KNOWN:
+            reason = "a spec has no place for it, and it checks nothing"
+            self.harmless(path, f"dropped `{key}`: {reason}")
+        elif not _is_valid(key, value):
+            reason = (
+                "it does not compile" if key == "pattern" else "its value is not valid JSON Schema"
+            )
+            self.note(path, f"dropped `{key}`: {reason}: {cut(json.dumps(value))}")
+        elif key == "format" and (meant := meant_format(value)):
+            reason = f"`{value}` checks nothing; write `{meant}` if that is meant"
+            self.harmless(path, f"dropped `{key}`: {reason}")
+        else:
+            return True
+        return False
+
+    def note_irrelevant(self, schema: Schema, path: Path) -> None:
+        """Notes what `type` rules out. Simplifying drops it, and it is likely a mistake."""
+        kinds = types_of(schema)
+        for key in schema:
+            if key in CONSTRAINS and not set(kinds) & set(CONSTRAINS[key]):
+                self.harmless(path, f"dropped `{key}`: it says nothing about {' or '.join(kinds)}")
+        if "enum" in schema:
+            for value in filterfalse(validator({"type": kinds}).is_valid, schema["enum"]):
+                self.note(path, f"dropped {cut(json.dumps(value))} from `enum`: `type` refuses it")
+
+    def drop_broken_patterns(self, schema: Schema, path: Path) -> None:
+        patterns = schema.get("patternProperties", {})
+        if broken := [pattern for pattern in patterns if not _is_valid("pattern", pattern)]:
+            self.note(path, f"the pattern {broken[0]!r} does not compile, so any key is accepted")
+            schema["additionalProperties"] = {}
+            for pattern in broken:
+                del patterns[pattern]
+
 
 def type_name(text: str) -> str:
-    """A name for a type that is also its class's, so that two such names never collide."""
+    """Returns a name that suits both a type and its class, so that distinct ones never collide."""
     return names.class_name(re.sub(r"[^A-Za-z0-9_]+", " ", text)[:100]).rstrip("_")
 
 
@@ -170,16 +192,12 @@ def _reference(schema: Schema) -> str | None:
     return next((schema[key] for key in _REFERENCES if isinstance(schema.get(key), str)), None)
 
 
-def _flaw(key: str, value: Any) -> str | None:
-    """Why a keyword that holds no subschema cannot be kept."""
-    if key not in {*_PLAIN, *ONE, *LIST, *MAP}:
-        return "a spec has no place for it, and it checks nothing"
+def _is_valid(key: str, value: Any) -> bool:
+    if key in ("title", "description"):
+        return isinstance(value, str)
     try:
         json.dumps(value, allow_nan=False)
         validator({key: value})
     except ValueError:
-        flaw = "it does not compile" if key == "pattern" else "its value is not valid JSON Schema"
-        return f"{flaw}: {cut(json.dumps(value))}"
-    if key == "format" and (meant := meant_format(value)):
-        return f"`{value}` checks nothing; write `{meant}` if that is meant"
-    return None
+        return False
+    return True

@@ -29,7 +29,7 @@ def draft_of(root: Schema) -> int:
 
 
 def respell(written: Schema, draft: int, say: _Say) -> Schema:
-    """One schema's own keywords. Its subschemas stay as they are."""
+    """Returns a schema with its own keywords respelled. Its subschemas stay as they are."""
     schema: Schema = {}
     overridden = draft <= 7 and isinstance(written.get("$ref"), str)
     for key, value in written.items():
@@ -46,6 +46,17 @@ def respell(written: Schema, draft: int, say: _Say) -> Schema:
     if draft <= 7 or draft == UNSTATED:
         _dependencies(schema)
     return schema
+
+
+def respell_id(schema: Schema, draft: int) -> None:
+    """Rewrites a schema's id as `$id` and `$anchor`. Before 2019-09, one keyword held both."""
+    # Jackson gives its schemas a URN as `id`, and states no draft.
+    is_jacksons = draft == UNSTATED and "$id" not in schema and str(schema.get("id"))[:4] == "urn:"
+    key = "id" if draft <= 4 or is_jacksons else "$id"
+    if isinstance(schema.get(key), str):
+        address, _, anchor = schema.pop(key).partition("#")
+        schema |= {"$id": address} if address else {}
+        schema |= {"$anchor": anchor} if anchor else {}
 
 
 def _tuple(schema: Schema, say: _Say) -> None:

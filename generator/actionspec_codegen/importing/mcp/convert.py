@@ -12,9 +12,9 @@ from actionspec.text.spelling import words
 from ... import names
 from ...normalise.close import close
 from ...normalise.document import Note, Path, is_nothing
-from ...normalise.samples import check_samples
+from ...normalise.examples import check_examples
 from ...normalise.simplify import simplify
-from ...normalise.unions import loosen, unwrap_served
+from ...normalise.unions import prefer_any_of, unwrap_served
 from ...normalise.upgrade import type_name, upgrade
 from ...sources.errors import SourceError
 from ...sources.tool_list import Listing, Tool, listed_tools
@@ -136,5 +136,5 @@ def _shape(
     document = simplify(unwrap_served(upgrade(schema, name, note)), arguments=arguments)
     if arguments and is_nothing(document.root):
         note((), "accepts no object, so every call is refused")
-    document = check_samples(loosen(close(document, note, arguments=arguments)), note)
+    document = check_examples(prefer_any_of(close(document, note, arguments=arguments)), note)
     return Shortener(document, types, note).shape(name, arguments=arguments)

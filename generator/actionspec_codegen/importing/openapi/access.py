@@ -90,13 +90,14 @@ class Access:
 
     def _add(self, own_url: str, operations: list[Operation], main_name: str) -> str:
         if self.upstreams:
-            host = re.sub(r"^[^/]*//|\{[^{}]*\}", "", own_url).strip("./").partition(".")[0]
-            name = names.unused(_identifier(host) or "other", [*self.upstreams, "base"])
+            steps = map(_identifier, re.split("[./]", re.sub("^https?:", "", own_url)))
+            wanted = next((step for step in steps if step not in ("", "api", "www")), "other")
+            name = names.unused(wanted.removesuffix("_url"), [*self.upstreams, "base"])
             setting, mark = f"{name}_url", "?"
         else:
             name, setting, mark = main_name, "base_url", ""
         example = own_url or (self._servers[0] if self._servers else "")
-        what = "the API" if not mark else "the part of the API that is not at `base_url`"
+        what = f"the {name} part of the API" if mark else "the API"
         self.settings[setting + mark] = _url_setting(what, example)
         schemes = self._choose(operations)
         if schemes not in self._credentials:
@@ -183,7 +184,7 @@ def _url_setting(what: str, url: str) -> dict[str, Any]:
     setting: dict[str, Any] = {"type": "uri", "description": f"Where {what} is."}
     if re.fullmatch(r"https?://[\w.:-]+(/[\w./~%:@+-]*)?", url, re.ASCII):
         return setting | {"examples": [url]}
-    if url.strip("/"):
+    if url.startswith("/") or "." in url:
         lead = "It ends in" if url.startswith("/") else "The document gives"
         setting["description"] += f" {lead} {url}."
     return setting

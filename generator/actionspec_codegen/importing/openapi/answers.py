@@ -8,20 +8,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from actionspec.schema.part import json_type
 from actionspec.schema.walk import Schema
 
 from ... import names
 from ...normalise.document import DEFS, NOTHING, Document, def_name
+from .dialect import WIDTHS, is_one_way
 from .prose import first_sentence, sentences, spelled
 
 _Key: TypeAlias = frozenset[int]
 """Identifies an object's type by the ids of the schemas that give it fields."""
 
 _KINDS = ("string", "integer", "number", "boolean", "array", "object", "null")
-_JSON_KINDS = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array"}
-_JSON_KINDS |= {dict: "object", type(None): "null"}
 _BOUNDS = {"minimum": "At least {}.", "maximum": "At most {}."}
-_IDLE_FORMATS = {"int32", "int64", "uint32", "uint64", "float", "double"}
 _MOST_VALUES = 12
 _MOST_LEVELS = 12
 _MOST_MERGES = 2000
@@ -39,6 +38,7 @@ class _Outline:
     items: dict[int, Schema] = field(default_factory=dict)
     values: dict[int, Schema] = field(default_factory=dict)
     """The schemas of the keys that are not declared."""
+    required: dict[str, None] = field(default_factory=dict)
     enum: list[Any] = field(default_factory=list)
     said: Schema = field(default_factory=dict)
     """Its description, format and bounds."""
@@ -47,6 +47,7 @@ class _Outline:
         self.objects |= other.objects
         self.items |= other.items
         self.values |= other.values
+        self.required |= other.required
         self.enum += other.enum[: _MOST_VALUES + 1]
         self.said = other.said | self.said
 
@@ -173,7 +174,10 @@ class Answers:
         for schema in outline.objects.values():
             for name, part in schema["properties"].items():
                 declared.setdefault(name, []).append(part)
-        fields = {name: self._type(own) for name, own in declared.items() if own != [NOTHING]}
+        fields = {
+            name: self._type(own) for name, own in declared.items() if not all(map(is_one_way, own))
+        }
+        fields |= {name: {} for name in outline.required if name not in declared}
         rest = {} if outline.values else NOTHING
         return _OBJECT | {"properties": fields, "additionalProperties": rest}
 
@@ -188,9 +192,11 @@ def _own_outline(schema: Schema) -> _Outline:
     if stated := schema.get("type"):
         outline.kinds = {stated} if isinstance(stated, str) else set(stated)
     elif outline.enum:
-        outline.kinds = {_JSON_KINDS[type(value)] for value in outline.enum}
+        outline.kinds = set(map(json_type, outline.enum))
     if schema.get("properties"):
         outline.objects[id(schema)] = schema
+    if isinstance(required := schema.get("required"), list):
+        outline.required = dict.fromkeys(map(str, required))
     if "prefixItems" in schema or isinstance(schema.get("items"), list):
         outline.items[0] = {}
     elif "items" in schema:
@@ -210,6 +216,6 @@ def _in_words(outline: _Outline) -> str:
     return sentences(
         first_sentence(said.get("description", "")),
         f"{lead} {listed}." if values else "",
-        f"Format: {format_}." if format_ and format_ not in _IDLE_FORMATS else "",
+        f"Format: {format_}." if format_ and format_ not in WIDTHS else "",
         *(words.format(said[key]) for key, words in _BOUNDS.items() if key in said),
     )

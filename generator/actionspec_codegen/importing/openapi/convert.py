@@ -154,7 +154,12 @@ class _Converter:
             written = {f"{action}: {p.place}/{p.name}": p.schema for p in self.parameters[action]}
             written |= {f"{action}: body": operation.body.schema} if operation.body else {}
             schemas |= {key: translator.translate(schema) for key, schema in written.items()}
-        return within_budget(input_types(schemas, translator.defs, self.draft.note), INPUT_BUDGET)
+        whole = input_types(schemas, translator.defs, self.draft.note)
+        fitted = within_budget(whole, INPUT_BUDGET)
+        before, after = ({**d.root.get("properties", {}), **d.defs} for d in (whole, fitted))
+        for name in (name for name, schema in before.items() if schema != after[name]):
+            self.draft.note(f"{name}: is too large to list, so its largest fields take any object")
+        return fitted
 
     def add_actions(self) -> None:
         draft = self.draft

@@ -14,10 +14,14 @@ from ...normalise.document import DEFS, NOTHING
 from ...normalise.upgrade import LIST, MAP, ONE, type_name
 from ...sources.descriptions import Description
 from ...sources.errors import SourceError
+from ...spec.yaml.data import plain_value
 from .prose import plain
 
 MAX_LEVELS = 60
+WIDTHS = {"int32", "int64", "uint32", "uint64", "float", "double"}
+"""The formats that only say how a server stores a number."""
 
+_ONE_WAY = NOTHING | {"title": "one way"}
 _TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
 _TYPE_HABITS = {"int": "integer", "long": "integer", "bool": "boolean", "file": "string"}
 _TYPE_HABITS |= {"float": "number", "double": "number"}
@@ -95,10 +99,11 @@ class Translator:
             schema.pop("type", None)
         if written.get("type") == "file" or _is_raw_file(written):
             schema |= {"type": "string", "format": "binary"}
-        if kinds == ["string"] and isinstance(values := schema.get("enum"), list):
-            # In YAML, authors forget the quotes around `1` and `true`.
-            schema["enum"] = [json.dumps(v) if isinstance(v, int | float) else v for v in values]
-        return schema
+        return (
+            _enum(schema, kinds)
+            if schema.get("enum") and isinstance(schema["enum"], list)
+            else schema
+        )
 
     def _with_parts(self, schema: Schema, level: int) -> Schema:
         """Translates the subschemas. A keyword of the wrong shape is dropped."""
@@ -110,7 +115,7 @@ class Translator:
                 whole[key] = [self._schema(member, level + 1) for member in value]
             elif key in MAP and isinstance(value, dict):
                 whole[key] = {
-                    name: NOTHING if self._is_one_way(part) else self._schema(part, level + 1)
+                    name: _ONE_WAY if self._is_one_way(part) else self._schema(part, level + 1)
                     for name, part in self._fields(value).items()
                 }
             elif key not in (*ONE, *LIST, *MAP):
@@ -190,6 +195,29 @@ class Translator:
             return []
         tags = mapped or [own_name]
         return [tag for tag in tags if tag in stated] if stated else tags
+
+
+def is_one_way(field: Schema) -> bool:
+    """Whether a field takes no value because it only travels the other way."""
+    return field.get("title") == _ONE_WAY["title"]
+
+
+def _enum(schema: Schema, kinds: list[str]) -> Schema:
+    """Returns `type` and `enum` as their author meant them, where the two disagree."""
+    values = schema["enum"]
+    if kinds == ["array"] and not any(isinstance(value, list) for value in values):
+        items = schema.pop("items", {})
+        del schema["enum"]
+        return schema | {"items": {"enum": values} | items if isinstance(items, dict) else items}
+    if kinds == ["string"]:
+        # In YAML, authors forget the quotes around `1` and `true`.
+        values = [json.dumps(v) if isinstance(v, int | float) else v for v in values]
+    elif kinds and "string" not in kinds:
+        values = [plain_value(v) if v and isinstance(v, str) else v for v in values]
+    if kinds and None in values and "null" not in kinds:
+        # A null that is listed is meant to pass, with `nullable` or without.
+        schema["type"] = [*kinds, "null"]
+    return schema | {"enum": values}
 
 
 def _types(schema: Schema) -> list[str]:

@@ -19,6 +19,7 @@ _ALWAYS_WRITES |= {"revoke", "unsubscribe", "cancel", "reset", "restart", "reboo
 _ALWAYS_WRITES |= {"purge", "enable", "disable", "activate", "deactivate", "create", "send"}
 _WRITES = _ALWAYS_WRITES | {"update", "add", "set", "start", "stop", "execute", "approve"}
 _WRITES |= {"reject", "confirm", "clear", "kill", "submit", "subscribe", "upload", "edit"}
+_WRITES |= {"uninstall", "publish", "unpublish", "invalidate", "terminate", "modify"}
 
 
 def action_name(operation: Operation) -> str:

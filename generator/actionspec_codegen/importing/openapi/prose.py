@@ -26,6 +26,8 @@ def plain(text: str) -> str:
 
 
 def first_sentence(text: str) -> str:
+    """Returns the first sentence, on one line, without Markdown's headings and links."""
+    text = re.sub(r"^(#+ .*\n+)+", "", text)
     end = _SENTENCE_END.search(text)
     sentence = " ".join(_LINK.sub(r"\1", text[: end.end()] if end else text).split())
     if len(sentence) > _LONGEST_SENTENCE:

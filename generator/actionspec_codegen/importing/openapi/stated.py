@@ -52,7 +52,7 @@ def stated_operations(description: Description) -> Stated:
         if bodies := [answers.translate(content.schema) for content in operation.json_answers]:
             schemas[f"answer {number}"] = bodies[0] if len(bodies) == 1 else {"anyOf": bodies}
     whole = upgrade({"properties": schemas, "$defs": requests.defs}, "Root", ignore)
-    document = without_impossible_fields(whole)
+    document = without_impossible_fields(whole, ignore)
     found = document.root["properties"]
     stated = [
         StatedOperation(

@@ -9,8 +9,11 @@ from actionspec.text.jsontext import cut
 from .document import Document, Note, Path, def_name
 
 
-def check_samples(document: Document, note: Note) -> Document:
-    """A definition's default moves to its uses, since in a spec it makes each of them optional."""
+def check_examples(document: Document, note: Note) -> Document:
+    """Drops each default and example that its own schema refuses.
+
+    A definition's default moves to its uses, since in a spec it would make each of them optional.
+    """
 
     def change(whole: Schema, path: Path) -> Schema:
         schema = dict(whole)
