@@ -27,7 +27,7 @@ class Served:
     def __init__(self, runtime: Runtime, name: str, binding: Binding) -> None:
         self.runtime, self.name, self.binding = runtime, name, binding
         self.action = runtime.contract.actions[name]
-        self.shapes = ActionShapes(self.action, binding.input, runtime.contract.server)
+        self.shapes = ActionShapes(self.action, binding, runtime.contract.server)
         self.threads = Threads(name)
         self._hook_threads = Threads(f"a hook of {name}")
 
@@ -96,6 +96,11 @@ class Run:
         if self.caller is None:
             return Context(runtime.lifespan.services, call.client, **parts)
         return CallerContext(runtime.lifespan.services, call.client, caller=self.caller, **parts)
+
+    def cancel(self) -> None:
+        """Set `ctx.cancelled`, if any function of the user's was given a `ctx`."""
+        if "context" in vars(self):
+            self.context.cancelled = True
 
     async def _progress(self, done: float, total: float | None, message: str | None) -> None:
         assert self.call.progress is not None

@@ -46,7 +46,7 @@ class Runtime:
     errors: Mapping[str, type[ActionError]]
     hooks: Hooks[Any, Any]
     given_services: Any
-    settings_type: Any
+    settings_type: Callable[[], Any]
     plain_settings: Mapping[str, Any]
     """The settings as JSON, with their secrets."""
     store: Store
@@ -72,7 +72,7 @@ class Runtime:
         """The settings as their generated model, or None if the contract has none."""
         if self.contract.settings is None:
             return None
-        return decoder(Part(self.contract.settings), self.settings_type)(self.plain_settings)
+        return decoder(Part(self.contract.settings), self.settings_type())(self.plain_settings)
 
     @cached_property
     def secrets(self) -> set[str]:
@@ -100,7 +100,7 @@ class Runtime:
         lifespan: Callable[..., AbstractAsyncContextManager[Any]] = self.hooks.lifespan
         first = next(iter(inspect.signature(lifespan).parameters.values()), None)
         # With no settings to pass, a parameter keeps the default that its author gave it.
-        if first is None or (self.settings is None and not _is_required(first)):
+        if first is None or (self.contract.settings is None and not _is_required(first)):
             return lifespan()
         return lifespan(self.settings)
 

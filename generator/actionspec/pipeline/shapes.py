@@ -14,16 +14,17 @@ from ..schema.secrets import MASK, scrub
 from ..text import jsontext
 from ..typed.decode import Decode, decoder
 from ..typed.encode import Encoder
+from .bindings import Binding
 from .calls import Refused, Success
 
 
 class ActionShapes:
     """An action's input and output. Each part is compiled by the first call that needs it."""
 
-    def __init__(self, action: Action, input_type: Any, server: ServerInfo) -> None:
+    def __init__(self, action: Action, binding: Binding, server: ServerInfo) -> None:
         self.input = Part(action.input)
         self.output = Part({"type": "null"} if action.output is None else action.output)
-        self._input_type = input_type
+        self._binding = binding
         self._read_only = action.read_only
         self._repairs = server.repair_arguments
         self._max_bytes = action.max_result_bytes or server.max_result_bytes
@@ -54,7 +55,7 @@ class ActionShapes:
 
     @cached_property
     def typed(self) -> Decode:
-        return decoder(self.input, self._input_type)
+        return decoder(self.input, self._binding.input)
 
     @cached_property
     def with_defaults(self) -> Decode:

@@ -11,7 +11,7 @@ def authorize(served: Served, proceed: Step) -> Step:
         return proceed
 
     async def step(run: Run) -> Outcome:
-        services = run.context.services
+        services = served.runtime.lifespan.services
         verdict = await served.invoke_hook(hook, run.caller, served.name, run.input, services)
         if verdict is False:
             return Failure.of(Forbidden())

@@ -48,12 +48,12 @@ def execute(served: Served) -> Step:
                     result = await invoke(read_on_loop, result)
                 return served.shapes.success(result)
         except anyio.get_cancelled_exc_class():
-            run.context.cancelled = True
+            run.cancel()
             raise
         except ActionError as error:
             run.unaffected = not run.returned and _invites_a_retry(error, served)
             raise
-        run.context.cancelled = True
+        run.cancel()
         wrote = f"{Timeout.message} {MAY_HAVE_TAKEN_EFFECT}" if run.call.started else None
         return Failure.of(Timeout(wrote))
 
