@@ -4,11 +4,14 @@ import json
 import secrets
 import threading
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric import rsa
+
+DISCOVERY = ["/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"]
 
 
 def new_key():
@@ -22,6 +25,8 @@ class Issuer(ThreadingHTTPServer):
         self.keys = {"first": new_key()}
         self.down, self.key_fetches = False, 0
         self.grants = {}
+        self.odd = {}
+        """By path: bytes to serve in place of the usual answer, or "trickle" for one that never ends."""
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -35,10 +40,9 @@ class Issuer(ThreadingHTTPServer):
         claims = {"iss": self.url, "aud": audience, "sub": "ada", "exp": time.time() + 600}
         return {name: value for name, value in (claims | changes).items() if value is not None}
 
-    def token(self, audience, *, kid="first", key=None, **changes):
-        return jwt.encode(
-            self.claims(audience, **changes), key or self.keys[kid], "RS256", {"kid": kid}
-        )
+    def token(self, audience, *, kid="first", key=None, header=None, **changes):
+        header = {"kid": kid, **(header or {})}
+        return jwt.encode(self.claims(audience, **changes), key or self.keys[kid], "RS256", header)
 
 
 class _Endpoints(BaseHTTPRequestHandler):
@@ -46,7 +50,9 @@ class _Endpoints(BaseHTTPRequestHandler):
         issuer, url = self.server, urlsplit(self.path)
         if issuer.down:
             self.reply(503, {})
-        elif url.path == "/.well-known/oauth-authorization-server":
+        elif url.path in issuer.odd:
+            self.reply_oddly(issuer.odd[url.path])
+        elif url.path in DISCOVERY:
             endpoints = ("authorization", "token", "registration")
             metadata = {f"{name}_endpoint": f"{issuer.url}/{name}" for name in endpoints}
             metadata |= {"issuer": issuer.url, "jwks_uri": f"{issuer.url}/keys"}
@@ -86,6 +92,15 @@ class _Endpoints(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(json.dumps(body).encode())
+
+    def reply_oddly(self, body):
+        self.send_response(200)
+        self.end_headers()
+        with suppress(OSError):
+            while body == "trickle":
+                self.wfile.write(b" ")
+                time.sleep(0.02)
+            self.wfile.write(body)
 
     def log_message(self, *_):
         pass

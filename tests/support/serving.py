@@ -1,5 +1,6 @@
 """Generated servers in real processes on loopback, and a client for any revision over HTTP."""
 
+import asyncio
 import json
 import os
 import re
@@ -7,9 +8,10 @@ import socket
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 import httpx2
+from actionspec.http import serve_http
 from actionspec.testing import Session
 from actionspec.wire.mcp import NEWEST, is_modern
 
@@ -69,6 +71,26 @@ def served(command, *, cwd, env=None):
     finally:
         server.process.kill()
         server.wait()
+
+
+@asynccontextmanager
+async def served_here(app, **options):
+    """Serve an `HttpApp` on loopback from this event loop, and give its MCP URL."""
+    ready = asyncio.get_running_loop().create_future()
+    serving = asyncio.create_task(serve_http(app, port=0, ready=ready.set_result, **options))
+    await asyncio.wait([ready, serving], return_when=asyncio.FIRST_COMPLETED)
+    try:
+        yield ready.result() if ready.done() else serving.result()
+    finally:
+        serving.cancel()
+        with suppress(asyncio.CancelledError):
+            await serving
+
+
+async def until(condition):
+    async with asyncio.timeout(30):
+        while not condition():
+            await asyncio.sleep(0.01)
 
 
 class OverHttp(Session):

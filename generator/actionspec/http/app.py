@@ -1,14 +1,10 @@
-"""The HTTP server: an ASGI app to mount, and a way to run it alone."""
+"""The HTTP server as an ASGI app: its routes, its options and its lifetime."""
 
-import asyncio
-import socket
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
-import anyio
-import uvicorn
 from starlette.responses import Response
 from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
@@ -17,15 +13,20 @@ from ..context import Caller
 from ..errors import Refusal
 from ..pipeline.server import Server
 from ..pipeline.telemetry import internal_error
+from ..surfaces.shutdown import DRAIN_SECONDS, WritesCut, drain, reopen_for_others
 from ..text.jsontext import MAX_REQUEST_BYTES
 from ..wire.rest import PREFIX
-from .auth.gate import METADATA_PATH, Gate
+from .auth.challenges import METADATA_PATH, Challenge, Resource
+from .auth.claims import AccessRules
+from .auth.gate import Gate, log_refusal
+from .bodies import Bodies
 from .exchange import Disconnected, Rejected, allow, json_response
-from .mcp import Streamable
+from .mcp import McpEndpoint
 from .origins import Origins, preflight
-from .rest import Rest
+from .rest import RestEndpoints
 
-SECONDS_TO_DRAIN = 10
+_ROUTINE = (404, 405)
+"""Clients meet these as they probe for what the server has, so they are not logged."""
 
 
 class HttpApp:
@@ -45,34 +46,57 @@ class HttpApp:
         issuer: str | None = None,
         resource: str | None = None,
         audience: str | None = None,
+        scope_claims: Iterable[str] = (),
+        scope_prefix: str = "",
         rest: bool = False,
         sessions: bool | None = None,
         max_request_bytes: int = MAX_REQUEST_BYTES,
+        drain_seconds: float = DRAIN_SECONDS,
     ) -> None:
+        if issuer and not resource:
+            raise ValueError(
+                "--issuer needs --resource, the URL at which clients reach this server"
+            )
+        audiences = [name for name in (resource, audience) if name]
+        rules = AccessRules(audiences, tuple(scope_claims), scope_prefix)
+        if (rules.scope_claims or scope_prefix) and not issuer:
+            raise ValueError("--scope-claim and --scope-prefix need --issuer")
         self._server = server
         self.path = "/" + path.strip("/")
-        self._gate = Gate(
-            server, self.path, tokens=tokens, issuer=issuer, resource=resource, audience=audience
-        )
+        self.drain_seconds = drain_seconds
+        about = Resource(server, self.path, resource, issuer, scope_prefix)
+        self._gate = Gate(server, about, tokens, issuer, rules)
         own_host = [urlsplit(resource).netloc] if resource else []
         self._origins = Origins(allow_origins, [*allow_hosts, *own_host])
+        bodies = Bodies(max_request_bytes)
         # A session lives in one process, and a store means that there are several.
         sessions = not server.store.shared if sessions is None else sessions
-        self._mcp = Streamable(server, self._gate, limit=max_request_bytes, sessions=sessions)
-        self._rest = Rest(server, self._gate, limit=max_request_bytes) if rest else None
+        self._mcp = McpEndpoint(server, self._gate, bodies, sessions=sessions)
+        self._rest = RestEndpoints(server, self._gate, bodies) if rest else None
         self._running = False
+        self._cut: WritesCut | None = None
 
     @asynccontextmanager
     async def lifespan(self, app: object = None) -> AsyncIterator[None]:
-        async with self._mcp.running():
-            self._running = True
-            try:
-                yield
-            finally:
-                self._running = False
+        """Keep the services open. At the end, raises TimeoutError if a write had to be cut."""
+        await self._gate.check()
+        try:
+            async with self._mcp.running():
+                self._running, self._cut = True, None
+                try:
+                    yield
+                finally:
+                    await self.drain()
+                    self._running = False
+        finally:
+            await reopen_for_others(self._server)
+        if self._cut:
+            raise self._cut
 
-    def stop_listening(self) -> None:
+    async def drain(self) -> None:
+        """Refuse new calls, end idle streams, and give writes in flight `drain_seconds`."""
         self._mcp.stop_listening()
+        self._cut = self._cut or await drain(self._server, self.drain_seconds)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -82,10 +106,14 @@ class HttpApp:
             send = self._origins.admit(scope, send)
             self._origins.check_host(scope)
             response = preflight(scope) or await self._route(scope, receive, send)
+        except Challenge as challenge:
+            response = challenge.response
         except Rejected as rejected:
+            if rejected.response.status_code not in _ROUTINE:
+                log_refusal(scope, rejected)
             response = rejected.response
         except Disconnected:
-            # Nobody reads it, but middleware around a mount takes no reply for a fault.
+            # Nobody reads it, but middleware around a mount treats a missing reply as a fault.
             response = Response(status_code=400)
         if response is not None:
             await response(scope, receive, send)
@@ -109,71 +137,5 @@ class HttpApp:
             return json_response({"status": "ok"})
         if self._gate.active and (path + "/").startswith(METADATA_PATH + "/"):
             allow(scope, "GET")
-            return json_response(self._gate.metadata(scope))
+            return json_response(self._gate.resource.metadata(scope))
         raise Rejected(Refusal(f"Nothing is at this path. MCP is at {self.path}."), 404)
-
-
-async def serve_http(
-    app: HttpApp,
-    *,
-    host: str = "127.0.0.1",
-    port: int = 8000,
-    trust_proxies: Iterable[str] = (),
-    ready: Callable[[str], object] = lambda url: None,
-) -> None:
-    """Serve until cancelled, then give calls in flight some time. `ready` gets the MCP URL."""
-    proxies = list(trust_proxies)
-    config = uvicorn.Config(
-        app,
-        lifespan="off",
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        ws="none",
-        proxy_headers=bool(proxies),
-        forwarded_allow_ips=proxies,
-        timeout_graceful_shutdown=SECONDS_TO_DRAIN,
-    )
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host, port), family=family)
-    except OSError as error:
-        raise OSError(f"cannot listen on {host}:{port}: {error.strerror}") from None
-    with listener:
-        # asyncio sets this only on sockets that it made itself.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        name = f"[{host}]" if ":" in host else host
-        url = f"http://{name}:{listener.getsockname()[1]}{app.path}"
-        # Shielded, since cancelling the lifespan's tasks would end the calls that it waits for.
-        uvicorn_server = _Uvicorn(config, lambda: ready(url))
-        serving = asyncio.create_task(_serve(app, uvicorn_server, listener))
-        try:
-            await asyncio.shield(serving)
-        finally:
-            if not serving.done():
-                uvicorn_server.should_exit = True
-                app.stop_listening()
-                if not uvicorn_server.started:
-                    serving.cancel()
-                with anyio.CancelScope(shield=True):
-                    await serving
-
-
-async def _serve(app: HttpApp, server: uvicorn.Server, listener: socket.socket) -> None:
-    async with app.lifespan():
-        await server.serve([listener])
-
-
-class _Uvicorn(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, ready: Callable[[], object]) -> None:
-        super().__init__(config)
-        self._ready = ready
-
-    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup(sockets)
-        self._ready()
-
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """Signals belong to whoever owns the process."""
-        yield

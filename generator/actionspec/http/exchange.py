@@ -1,18 +1,18 @@
-"""Reading a request's body and writing a reply, in plain ASGI."""
+"""Reading a request's headers and refusing it, in plain ASGI."""
 
 import ipaddress
 from collections.abc import Mapping
 from typing import Any
 
 from starlette.responses import Response
-from starlette.types import Receive, Scope
+from starlette.types import Scope
 
 from ..errors import BuiltInError, Refusal
 from ..text import jsontext
 
 
 class Rejected(Exception):
-    """Ends a request before it reaches the pipeline."""
+    """Ends a request with an error, before it reaches the pipeline."""
 
     def __init__(
         self,
@@ -20,11 +20,12 @@ class Rejected(Exception):
         status: int | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> None:
+        self.error = error
         self.response = json_response(error.body(), status or error.status, headers)
 
 
 class Disconnected(Exception):
-    pass
+    """The client went before its request was answered."""
 
 
 def json_response(
@@ -34,33 +35,26 @@ def json_response(
 
 
 def header(scope: Scope, name: bytes) -> str | None:
-    """Repeats are joined, so that a second value spoils the first rather than hiding behind it."""
+    """A header's value. Repeats are joined, so that a second cannot hide behind the first."""
     values = [value for key, value in scope["headers"] if key == name]
     return b", ".join(values).decode("latin-1") if values else None
 
 
+def with_header(scope: Scope, name: bytes, value: bytes | None) -> Scope:
+    """A copy of a request or of a response's start, with this header replaced or removed."""
+    others = [pair for pair in scope["headers"] if pair[0] != name]
+    return {**scope, "headers": others if value is None else [*others, (name, value)]}
+
+
 def allow(scope: Scope, *methods: str) -> None:
+    """Refuse a request with any other method."""
     if scope["method"] not in methods:
         allowed = ", ".join(methods)
         raise Rejected(Refusal(f"This path takes {allowed}."), 405, {"Allow": allowed})
 
 
-async def read_body(scope: Scope, receive: Receive, limit: int) -> bytes:
-    declared = header(scope, b"content-length") or ""
-    size = int(declared) if declared.isdecimal() and len(declared) < 20 else 0
-    body = bytearray()
-    while max(size, len(body)) <= limit:
-        message = await receive()
-        if message["type"] != "http.request":
-            raise Disconnected
-        body += message.get("body", b"")
-        if len(body) <= limit and not message.get("more_body"):
-            return bytes(body)
-    raise Rejected(Refusal(f"A request may hold {limit} bytes."), 413)
-
-
 def address(scope: Scope) -> str | None:
-    """Who is calling, for a rate limit. One IPv6 subscriber holds a whole /64."""
+    """Where a request came from, for limits. One IPv6 subscriber holds a whole /64."""
     host: str | None = (scope.get("client") or [None])[0]
     if host is None or ":" not in host:
         return host

@@ -15,7 +15,7 @@ _START = {
 
 
 class KeptAlive:
-    """While no reply has begun, sends a space now and then, which JSON allows before a value."""
+    """A `send` that sends a space now and then until the reply begins. JSON allows those."""
 
     def __init__(self, send: Send) -> None:
         self._send = send

@@ -2,125 +2,165 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
 
-import anyio
+import anyio.lowlevel
 import pydantic_core
-from mcp.server.auth.middleware.auth_context import auth_context_var
-from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
-from mcp.server.auth.provider import AccessToken
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from mcp.types import INVALID_REQUEST
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
-from ..context import Caller
 from ..contract import Action
-from ..pipeline.server import Server
-from ..sdk.actions import Request
+from ..errors import Refusal
+from ..pipeline.server import Server, turned_away
+from ..sdk import routing
 from ..sdk.peer import Peer
+from ..sdk.requests import Request
 from ..sdk.server import sdk_server
 from ..wire.mcp import NEWEST
-from .auth.gate import Gate
-from .exchange import address, allow, header, json_response, read_body
+from . import accept
+from .auth.challenges import Challenge, StepUp
+from .auth.gate import Gate, sdk_access_token
+from .bodies import SMALL_BYTES, Bodies, replaying
+from .exchange import Rejected, allow, header, with_header
 from .keepalive import KeptAlive
-from .sessions import Sessions
+from .peer import HttpPeer
+from .streaming import Streaming
 
 _PEER = "actionspec.peer"
-_SESSION = b"mcp-session-id"
-_SIGNED_OUT_MAY = frozenset(
-    {"server/discover", "initialize", "ping", "tools/list"}
-    | {"notifications/initialized", "notifications/cancelled"}
-)
-_NO_SESSION = {
-    "jsonrpc": "2.0",
-    "id": None,
-    "error": {"code": INVALID_REQUEST, "message": "Session not found"},
-}
 
 
-class Streamable:
-    def __init__(self, server: Server[Any], gate: Gate, *, limit: int, sessions: bool) -> None:
-        self._server, self._gate, self._limit = server, gate, limit
-        self._sessions = Sessions() if sessions else None
-        self._listening: set[anyio.CancelScope] = set()
+@dataclass(slots=True)
+class _Summary:
+    """What the transport needs of a message. The message itself is not kept, as it may be large."""
+
+    method: object
+    id: object
+    action: Action | None
+    wants_progress: bool
+
+    @classmethod
+    def of(cls, message: dict[str, Any], action: Action | None) -> Self:
+        match message:
+            case {"params": {"_meta": {"progressToken": _}}}:
+                return cls(message.get("method"), message.get("id"), action, True)
+        return cls(message.get("method"), message.get("id"), action, False)
+
+
+class McpEndpoint:
+    """The ASGI app at the MCP path. It decides who may go on, and the SDK speaks the protocol."""
+
+    def __init__(self, server: Server[Any], gate: Gate, bodies: Bodies, *, sessions: bool) -> None:
+        self._server, self._gate, self._bodies = server, gate, bodies
         self._sdk = sdk_server(server, _peer_of)
+        self._streaming = Streaming(self._sdk, gate, limit=bodies.limit, sessions=sessions)
+        # Only `features` have anything to say outside a call.
+        self._methods = ("POST", "DELETE", "GET") if server.hooks.features else ("POST", "DELETE")
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        self._streaming = StreamableHTTPSessionManager(
-            self._sdk, stateless=self._sessions is None, max_request_body_size=self._limit
-        )
+        features = self._server.hooks.features
         # A call that asks for no progress needs no stream, and costs less without one.
         self._plain = StreamableHTTPSessionManager(
-            sdk_server(self._server, _peer_of, features=False),
+            sdk_server(self._server, _peer_of, features=False) if features else self._sdk,
             json_response=True,
-            json_cancel_on_disconnect=True,
-            max_request_body_size=self._limit,
+            max_request_body_size=self._bodies.limit,
         )
-        async with self._streaming.run(), self._plain.run():
+        async with self._streaming.running(), self._plain.run():
             yield
 
     def stop_listening(self) -> None:
-        """End the streams that only wait for news, which would hold a shutdown up for ever."""
-        for listening in self._listening:
-            listening.cancel()
+        self._streaming.stop_listening()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        caller = await self._gate.identify(scope)
-        body = await read_body(scope, receive, self._limit)
-        # The body alone decides. Headers that name another method or tool get the SDK's 400.
-        message = _message(body)
-        action = self._action(message)
-        if action is not None:
-            self._gate.admit(scope, caller, action)
-        elif self._gate.guards_everything or not _open_to_all(scope, message):
-            self._gate.require(scope, caller)
-        # Only `features` have anything to say outside a call.
-        allow(scope, "POST", "DELETE", *(["GET"] if self._server.hooks.features else []))
-
-        receive = _replaying(body, receive)
-        peer = Peer(caller, address(scope))
+        peer, body, message = await self._admit(scope, receive)
+        allow(scope, *self._methods)
         scope = {**scope, _PEER: peer, "user": None}
-        modern = header(scope, b"mcp-protocol-version") == NEWEST
-        if modern and action is not None and not _wants_progress(message):
-            with KeptAlive(send) as kept_alive:
-                await self._plain.handle_request(scope, receive, kept_alive)
-            return
-        if not modern and self._sessions is not None:
-            if (session := header(scope, _SESSION)) is None:
-                send = _noting_session(send, self._sessions, caller)
-            elif not self._sessions.use(session, caller):
-                if self._sessions.is_taken(session):
-                    self._gate.require(scope, caller)
-                await json_response(_NO_SESSION, 404)(scope, receive, send)
-                return
-        listens = scope["method"] == "GET" or message.get("method") == "subscriptions/listen"
-        await self._stream(scope, receive, send, peer, listens=listens)
+        listens = scope["method"] == "GET" or message.method == "subscriptions/listen"
+        if scope["method"] == "POST":
+            if self._gate.active and not listens:
+                send = StepUp(send, partial(self._gate.step_up, scope, peer, message.action))
+            scope, send = _negotiate(scope, send, peer, message, listens=listens)
 
-    async def _stream(
-        self, scope: Scope, receive: Receive, send: Send, peer: Peer, *, listens: bool
-    ) -> None:
-        # A session's calls run apart from the request. Nothing is kept for a client to resume,
-        # so a call whose request has gone has nobody left to answer.
-        peer.connection = connection = anyio.CancelScope()
-        signed_in = auth_context_var.set(_sdk_user(scope, peer.caller))
-        request = anyio.CancelScope()
-        self._listening.update([request] if listens else [])
+        with sdk_access_token(peer, message.action):
+            if _is_modern(scope) and message.action and not message.wants_progress:
+                peer.disconnect_cancels = True
+                with peer.watching(receive), KeptAlive(send) as kept_alive:
+                    await self._plain.handle_request(scope, replaying(body, receive), kept_alive)
+            elif _is_modern(scope):
+                peer.disconnect_cancels = True
+                await self._streaming.serve(scope, replaying(body, receive), send, peer, listens)
+            elif message.method == "initialize":
+                await self._streaming.initialize(scope, body, receive, send, peer)
+            else:
+                await self._streaming.resume(scope, replaying(body, receive), send, peer, listens)
+
+    async def _admit(self, scope: Scope, receive: Receive) -> tuple[HttpPeer, bytes, _Summary]:
+        """Read a request, or raise Challenge. One that is sure to be refused is not waited for."""
+        message = None
         try:
-            with request:
-                await self._streaming.handle_request(scope, receive, send)
-            if request.cancelled_caught:
-                await send({"type": "http.response.body"})
-        finally:
-            self._listening.discard(request)
-            auth_context_var.reset(signed_in)
-            connection.cancel()
+            peer = await self._gate.identify(scope)
+            if peer.signed_out and self._gate.guards_everything:
+                body = await self._bodies.peek(scope, receive)
+            else:
+                body = await self._bodies.read(scope, receive, signed_in=peer.caller is not None)
+            if len(body) > SMALL_BYTES and (action := self._named_in_headers(scope, peer, body)):
+                return peer, body, _Summary("tools/call", None, action, wants_progress=False)
+            # The body decides. Headers that name another method or tool get the SDK's 400.
+            message = _parse(body)
+            if action := routing.action_of(self._server, message):
+                self._gate.admit(scope, peer, action)
+            elif self._gate.guards_everything or not self._is_open(scope, message):
+                self._gate.require_caller(scope, peer)
+        except Challenge as challenge:
+            message = (
+                _parse(await self._bodies.peek(scope, receive)) if message is None else message
+            )
+            await self._gate.record(scope, challenge, "mcp", routing.call_of(self._server, message))
+            raise
+        if len(body) > SMALL_BYTES:
+            # The SDK parses it again, so let other clients have a turn between the two.
+            await anyio.lowlevel.checkpoint()
+        return peer, body, _Summary.of(message, action)
 
-    def _action(self, message: dict[str, Any]) -> Action | None:
-        match message:
-            case {"method": "tools/call", "params": {"name": str(name)}}:
-                return self._server.actions.get(name)
-        return None
+    def _named_in_headers(self, scope: Scope, peer: HttpPeer, body: bytes) -> Action | None:
+        """The action of a plain call that this client may make, found without parsing the body.
+
+        The SDK refuses a body that differs from these headers, and the pipeline checks again.
+        """
+        if not _is_modern(scope) or header(scope, b"mcp-method") != "tools/call":
+            return None
+        action = self._server.actions.get(header(scope, b"mcp-name") or "")
+        if action is None or not action.tool or b"progressToken" in body:
+            return None
+        return None if turned_away(action, peer.caller) else action
+
+    def _is_open(self, scope: Scope, message: dict[str, Any]) -> bool:
+        return scope["method"] != "POST" or routing.open_to_all(self._server, message)
+
+
+def _negotiate(
+    scope: Scope, send: Send, peer: HttpPeer, message: _Summary, *, listens: bool
+) -> tuple[Scope, Send]:
+    """The request as the SDK wants it, and a `send` that answers in a type the client takes."""
+    asked = header(scope, b"accept")
+    if asked == accept.BOTH:
+        return scope, send
+    takes = accept.accepted(asked)
+    if accept.EVENTS not in takes:
+        if listens or not takes:
+            needed = accept.EVENTS if listens else f"{accept.JSON} or {accept.EVENTS}"
+            raise Rejected(Refusal(f"The Accept header must allow {needed}."), 406)
+        peer.can_ask = False
+        send = accept.AsJson(send, message.id)
+    elif accept.JSON not in takes:
+        send = accept.AsEvents(send)
+    return with_header(scope, b"accept", accept.BOTH.encode()), send
+
+
+def _is_modern(scope: Scope) -> bool:
+    return header(scope, b"mcp-protocol-version") == NEWEST
 
 
 def _peer_of(request: Request) -> Peer:
@@ -129,57 +169,10 @@ def _peer_of(request: Request) -> Peer:
     return peer
 
 
-def _message(body: bytes) -> dict[str, Any]:
-    """Read by the SDK's own parser, so that the two cannot see different messages."""
+def _parse(body: bytes) -> dict[str, Any]:
+    """Read with the SDK's own parser, so that the two cannot see different messages."""
     try:
         message = pydantic_core.from_json(body) if body else None
     except ValueError:
         return {}
     return message if isinstance(message, dict) else {}
-
-
-def _open_to_all(scope: Scope, message: dict[str, Any]) -> bool:
-    if scope["method"] != "POST":
-        return True
-    if "method" in message:
-        return isinstance(message["method"], str) and message["method"] in _SIGNED_OUT_MAY
-    # The answer to a public action's approval.
-    return "result" in message or "error" in message
-
-
-def _wants_progress(message: dict[str, Any]) -> bool:
-    meta = message["params"].get("_meta")
-    return isinstance(meta, dict) and "progressToken" in meta
-
-
-def _replaying(body: bytes, receive: Receive) -> Receive:
-    unread = [{"type": "http.request", "body": body}]
-
-    async def replay() -> Message:
-        return unread.pop() if unread else await receive()
-
-    return replay
-
-
-def _noting_session(send: Send, sessions: Sessions, caller: Caller | None) -> Send:
-    async def note(message: Message) -> None:
-        opened = message["type"] == "http.response.start" and message["status"] < 400
-        if opened and (session := header(message, _SESSION)):
-            sessions.open(session, caller)
-        await send(message)
-
-    return note
-
-
-def _sdk_user(scope: Scope, caller: Caller | None) -> AuthenticatedUser | None:
-    """What the SDK's `get_access_token()` gives to `features`."""
-    if caller is None:
-        return None
-    token = AccessToken(
-        token=(header(scope, b"authorization") or "").split()[-1],
-        client_id=str(caller.claims.get("client_id", caller.id)),
-        subject=caller.id,
-        scopes=sorted(caller.scopes),
-        claims=dict(caller.claims),
-    )
-    return AuthenticatedUser(token)

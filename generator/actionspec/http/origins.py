@@ -12,7 +12,7 @@ from ..errors import Forbidden
 from ..wire.rest import APPROVAL_HEADER
 from .exchange import Rejected, header
 
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 _HOST = re.compile(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9_.-]+))(?::[0-9]{1,5})?")
 _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[^/*\s]+")
@@ -20,17 +20,19 @@ _EXPOSED = f"WWW-Authenticate, Mcp-Session-Id, Retry-After, {APPROVAL_HEADER}".e
 
 
 class Origins:
+    """The web pages that may call the server, and the host names that it goes by."""
+
     def __init__(self, origins: Iterable[str], hosts: Iterable[str]) -> None:
         self._origins = {_origin(origin) for origin in origins}
-        self._hosts = {*LOOPBACK, *map(_allowed_host, hosts)}
+        self._hosts = {*_LOOPBACK, *map(_allowed_host, hosts)}
 
     def admit(self, scope: Scope, send: Send) -> Send:
-        """How to answer this request: with CORS headers for an allowed page."""
+        """Refuse a page that is not allowed. For one that is, give a `send` that adds CORS."""
         origin = header(scope, b"origin")
         if origin is None:
             return send
         host = (header(scope, b"host") or "").lower()
-        own_page = _host_name(host) in LOOPBACK and origin.lower() == f"{scope['scheme']}://{host}"
+        own_page = _host_name(host) in _LOOPBACK and origin.lower() == f"{scope['scheme']}://{host}"
         if not own_page and origin.lower() not in self._origins:
             raise Rejected(Forbidden("This Origin is not allowed; --allow-origin allows one."))
         cors = [
@@ -47,13 +49,14 @@ class Origins:
         return send_with_cors
 
     def check_host(self, scope: Scope) -> None:
-        """DNS rebinding needs a name, so an address is always let in."""
+        """Refuse an unknown host name. DNS rebinding needs a name, so any address is let in."""
         name = _host_name((header(scope, b"host") or "").lower())
         if name is None or not (name in self._hosts or "*" in self._hosts or _is_address(name)):
             raise Rejected(Forbidden("This Host is not allowed; --allow-host allows one."), 421)
 
 
 def preflight(scope: Scope) -> Response | None:
+    """The answer to a browser's CORS preflight, if this request is one."""
     if scope["method"] != "OPTIONS" or header(scope, b"access-control-request-method") is None:
         return None
     allowed = {
@@ -79,6 +82,7 @@ def _allowed_host(written: str) -> str:
     return name
 
 
+@lru_cache(maxsize=64)
 def _host_name(host: str) -> str | None:
     match = _HOST.fullmatch(host)
     if match is None or (match["v6"] and not (":" in match["v6"] and _is_address(match["v6"]))):

@@ -1,92 +1,124 @@
 """`POST /api/<action>`, and the OpenAPI document that describes it."""
 
 import json
-from functools import cached_property
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property, lru_cache
 from typing import Any
 
-import anyio
 import pydantic_core
+from mcp import MCPError
 from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import Receive, Scope
 
+from ..contract import Action, no_such_action
 from ..errors import InvalidInput, Refusal
 from ..pipeline.calls import Answer, Approval, Call, Outcome, Pending, Success
 from ..pipeline.server import Server
-from ..text.jsontext import MAX_LEVELS
-from ..wire.rest import APPROVAL_HEADER, PREFIX
-from .auth.gate import Gate
-from .exchange import Disconnected, Rejected, address, allow, json_response, read_body
+from ..text import jsontext
+from ..wire.rest import APPROVAL_HEADER, PREFIX, QUESTION
+from .auth.challenges import Challenge
+from .auth.gate import Gate, sdk_access_token
+from .bodies import Bodies
+from .exchange import Disconnected, Rejected, allow, json_response
+from .peer import HttpPeer
+
+_COMPONENT = re.compile(r'"#/components/(schemas|responses)/([^/"]+)')
 
 
-class Rest:
-    def __init__(self, server: Server[Any], gate: Gate, *, limit: int) -> None:
-        self._server, self._gate, self._limit = server, gate, limit
+class RestEndpoints:
+    """The REST surface: one path for each action, and `/openapi.json`."""
+
+    def __init__(self, server: Server[Any], gate: Gate, bodies: Bodies) -> None:
+        self._server, self._gate, self._bodies = server, gate, bodies
+        self._document_text = lru_cache(maxsize=8)(self._document_for)
 
     async def call(self, name: str, scope: Scope, receive: Receive) -> Response:
-        caller = await self._gate.identify(scope)
-        if action := self._server.actions.get(name):
-            self._gate.admit(scope, caller, action)
-        elif self._gate.guards_everything:
-            self._gate.require(scope, caller)
+        action = self._server.actions.get(name)
+        action = action if action and action.tool else None
+        try:
+            peer = await self._admit(scope, action)
+        except Challenge as challenge:
+            arguments = {}
+            with suppress(ValueError):
+                arguments = pydantic_core.from_json(await self._bodies.peek(scope, receive))
+            await self._gate.record(scope, challenge, "rest", (name, arguments) if action else None)
+            raise
         allow(scope, "POST")
+        if action is None:
+            unknown = Refusal(no_such_action(name, self._shown_to(peer)))
+            await self._server.refuse(Call(name, {}, peer.caller, surface="rest"), unknown)
+            raise Rejected(unknown, 404)
         headers = Headers(scope=scope)
-        body = await read_body(scope, receive, self._limit)
-        arguments = _arguments(body, headers) if action else {}
+        body = await self._bodies.read(scope, receive, signed_in=peer.caller is not None)
         answer = None
-        if action and action.approval != "never" and APPROVAL_HEADER in headers:
+        if action.approval != "never" and APPROVAL_HEADER in headers:
             answer = Answer(headers[APPROVAL_HEADER], approved=True)
-        approval = Approval(answer=answer, can_return=True)
         call = Call(
             name,
-            arguments,
-            caller,
-            address(scope),
+            _arguments(body, headers),
+            peer.caller,
+            peer.address,
             trace=headers,
-            approval=approval,
+            approval=Approval(answer=answer, can_return=True),
             surface="rest",
+            token=peer.token,
         )
-
-        outcome = await self._until_disconnect(call, receive)
-        if isinstance(outcome, Success):
-            if action and action.output is None:
-                return Response(status_code=204)
-            return Response(outcome.text, media_type="application/json")
-        extra = {}
-        if isinstance(outcome, Pending):
-            extra[APPROVAL_HEADER] = outcome.request.token
-            outcome = outcome.failure
-        if outcome.tag == "RateLimited" and "retryAfter" in outcome.body:
-            extra["Retry-After"] = str(outcome.body["retryAfter"])
-        return json_response(outcome.body, outcome.status, extra)
+        try:
+            with sdk_access_token(peer, action), peer.watching(receive):
+                outcome = await peer.run(self._server, call)
+        except MCPError:
+            raise Disconnected from None
+        return _response(outcome, action, self._gate.step_up(scope, peer, action))
 
     async def document(self, scope: Scope) -> Response:
-        caller = await self._gate.identify(scope)
-        if self._gate.guards_everything:
-            self._gate.require(scope, caller)
+        try:
+            peer = await self._admit(scope, None)
+        except Challenge as challenge:
+            await self._gate.record(scope, challenge, "rest", None)
+            raise
         allow(scope, "GET")
-        mount = scope.get("root_path")
-        return json_response(self._document | ({"servers": [{"url": mount}]} if mount else {}))
+        text = self._document_text(self._shown_to(peer), scope.get("root_path", ""))
+        return Response(text, headers={"Vary": "Authorization"}, media_type="application/json")
+
+    async def _admit(self, scope: Scope, action: Action | None) -> HttpPeer:
+        peer = await self._gate.identify(scope)
+        if action:
+            self._gate.admit(scope, peer, action)
+        elif self._gate.guards_everything:
+            self._gate.require_caller(scope, peer)
+        return peer
+
+    def _shown_to(self, peer: HttpPeer) -> tuple[str, ...]:
+        permitted = self._server.permitted(peer.caller)
+        return tuple(name for name, action in permitted.items() if action.tool)
 
     @cached_property
-    def _document(self) -> dict[str, Any]:
-        """The committed one, less the actions that are not served."""
+    def _committed(self) -> dict[str, Any]:
         document: dict[str, Any] = json.loads((self._server.folder / "openapi.json").read_bytes())
-        served = [PREFIX + name for name in self._server.actions]
-        return document | {"paths": {path: document["paths"][path] for path in served}}
+        return document
 
-    async def _until_disconnect(self, call: Call, receive: Receive) -> Outcome:
-        async def watch() -> None:
-            while (await receive())["type"] != "http.disconnect":
-                pass
-            tasks.cancel_scope.cancel()
+    def _document_for(self, actions: Iterable[str], mount: str) -> str:
+        """The committed document, less the other actions and what only they refer to."""
+        document, wanted = self._committed, {PREFIX + name for name in actions}
+        paths = {path: item for path, item in document["paths"].items() if path in wanted}
+        if len(paths) < len(document["paths"]):
+            used = _components_used(paths, document["components"])
+            document = document | {"paths": paths, "components": used}
+        return jsontext.dumps(document | ({"servers": [{"url": mount}]} if mount else {}))
 
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(watch)
-            outcome = await self._server.call(call)
-            tasks.cancel_scope.cancel()
-            return outcome
-        raise Disconnected
+
+def _components_used(paths: dict[str, Any], components: dict[str, Any]) -> dict[str, Any]:
+    used: dict[str, dict[str, Any]] = {"schemas": {}, "responses": {}}
+    unread = [paths]
+    while unread:
+        for kind, name in _COMPONENT.findall(jsontext.dumps(unread.pop())):
+            if name not in used[kind] and name in components[kind]:
+                used[kind][name] = components[kind][name]
+                unread.append(components[kind][name])
+    return components | used
 
 
 def _arguments(body: bytes, headers: Headers) -> Any:
@@ -97,5 +129,20 @@ def _arguments(body: bytes, headers: Headers) -> Any:
     try:
         return pydantic_core.from_json(body)
     except ValueError:
-        problem = f"must be UTF-8 JSON, at most {MAX_LEVELS} levels deep"
+        problem = f"must be UTF-8 JSON, at most {jsontext.MAX_LEVELS} levels deep"
         raise Rejected(InvalidInput.as_a_whole(problem)) from None
+
+
+def _response(outcome: Outcome, action: Action, step_up: Challenge | None) -> Response:
+    if isinstance(outcome, Success):
+        if action.output is None:
+            return Response(status_code=204)
+        return Response(outcome.text, media_type="application/json")
+    if isinstance(outcome, Pending):
+        failure, request = outcome.failure, outcome.request
+        body = failure.body | {QUESTION: request.message}
+        return json_response(body, failure.status, {APPROVAL_HEADER: request.token})
+    headers = {"WWW-Authenticate": step_up.how} if step_up else {}
+    if outcome.tag == "RateLimited" and "retryAfter" in outcome.body:
+        headers["Retry-After"] = str(outcome.body["retryAfter"])
+    return json_response(outcome.body, outcome.status, headers)

@@ -1,17 +1,15 @@
 """MCP over stdin and stdout.
 
 The SDK's own transport changes thread for every read and write, has no limit on a line, and leaves
-most malformed ones unanswered. This one has a thread that reads, and writes from the event loop.
+most malformed ones unanswered. So it gets these streams instead.
 """
 
 import asyncio
 import json
 import re
-import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, BinaryIO, Self
+from typing import Any, Self
 
 import anyio
 import pydantic_core
@@ -23,32 +21,13 @@ from ..pipeline.server import Server
 from ..sdk.peer import Peer
 from ..sdk.server import sdk_server
 from ..text.jsontext import MAX_LEVELS, MAX_REQUEST_BYTES
+from .pipes import MAX_UNREAD_BYTES, LineReader, LineWriter, TooLong
+from .shutdown import DRAIN_SECONDS, Detached, drain, reopen_for_others
 from .streams import claim_stdin, claim_stdout
 
-# `printf ... | server` closes stdin right behind its requests, and still wants the quick answers.
-_SECONDS_TO_FINISH = 0.5
-_BYTES_SEARCHED = 4096
+_SECONDS_FOR_QUICK_ANSWERS = 0.5
+_SECONDS_TO_READ_AFTER_A_SIGNAL = 1
 _ID_AT_THE_END = re.compile(rb',\s*"id"\s*:\s*(-?[0-9]+|"[^"\\]*")\s*}\s*$')
-
-
-@dataclass(frozen=True)
-class _TooLong:
-    """The two ends of a line that was not kept. Clients write a request's id at one of them."""
-
-    head: bytes
-    tail: bytes
-
-    def request_id(self) -> int | str | None:
-        with suppress(ValueError):
-            start = pydantic_core.from_json(self.head, allow_partial=True)
-            if not (isinstance(start, dict) and "method" in start):
-                return None
-            # The last key's value may have been cut short.
-            if "id" in list(start)[:-1]:
-                return _request_id(json.dumps({"id": start["id"]}).encode())
-            if found := _ID_AT_THE_END.search(self.tail):
-                return _request_id(b'{"id":%b}' % found[1])
-        return None
 
 
 async def serve_stdio(
@@ -56,76 +35,94 @@ async def serve_stdio(
     *,
     caller: Caller | None = None,
     max_request_bytes: int = MAX_REQUEST_BYTES,
+    drain_seconds: float = DRAIN_SECONDS,
     ready: Callable[[], object] = lambda: None,
     closing: Callable[[], object] = lambda: None,
 ) -> None:
-    """Serve until stdin closes or this is cancelled, as `caller`.
+    """Serve as `caller` until stdin closes or this is cancelled, then let writes in flight finish.
 
     `ready` is called once the services are open, and `closing` once stdin has closed.
+    Raises TimeoutError if a write had to be cut after `drain_seconds`.
     """
     peer = Peer(caller)
     sdk = sdk_server(server, lambda _: peer)
-    wire = _Wire(claim_stdin(), claim_stdout(), max_request_bytes, ready, closing)
-    await sdk.run(wire, wire, sdk.create_initialization_options())
+    wire = _Wire(max_request_bytes, ready)
+    serving = Detached(lambda: sdk.run(wire, wire, sdk.create_initialization_options()))
+    cut = None
+    try:
+        try:
+            await asyncio.wait([serving.task, wire.host_gone], return_when=asyncio.FIRST_COMPLETED)
+            closing()
+            # `printf ... | server` closes stdin right behind its requests, and wants the answers.
+            await wire.quick_answers()
+        finally:
+            if wire.is_open and not serving.task.done():
+                cut = await drain(server, drain_seconds)
+                with anyio.CancelScope(shield=True):
+                    await wire.quick_answers()
+            await serving.stop()
+            await reopen_for_others(server)
+        await wire.output.wait_until_unread(at_most=0)
+    finally:
+        with anyio.move_on_after(_SECONDS_TO_READ_AFTER_A_SIGNAL, shield=True):
+            await wire.output.wait_until_unread(at_most=0)
+        if cut:
+            raise cut
 
 
 class _Wire:
     """Both of the streams that the SDK's server runs on."""
 
-    def __init__(
-        self,
-        stdin: BinaryIO,
-        stdout: BinaryIO,
-        limit: int,
-        ready: Callable[[], object],
-        closing: Callable[[], object],
-    ) -> None:
-        self._stdin, self._stdout, self._limit = stdin, stdout, limit
-        self._ready, self._closing = ready, closing
-        self._loop = asyncio.get_running_loop()
-        self._lines: asyncio.Queue[bytes | _TooLong] = asyncio.Queue()
-        self._reader = threading.Thread(target=self._read, name="stdin", daemon=True)
-        self._unanswered = 0
+    def __init__(self, limit: int, ready: Callable[[], object]) -> None:
+        self._limit, self._ready = limit, ready
+        self._lines = LineReader(claim_stdin(), limit)
+        self.output = LineWriter(claim_stdout(), on_broken=self._note_host_gone)
+        self._unanswered: set[object] = set()
+        self.is_open = False
+        self.host_gone: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        """Done once the host has closed either stream."""
 
-    def _read(self) -> None:
-        # After the loop has closed, nobody is left to tell.
-        with suppress(RuntimeError):
-            with suppress(OSError):
-                while line := self._stdin.readline(self._limit + 2):
-                    fits = len(line) <= self._limit or len(line.rstrip(b"\r\n")) <= self._limit
-                    item = line if fits else self._skip(line)
-                    self._loop.call_soon_threadsafe(self._lines.put_nowait, item)
-            self._loop.call_soon_threadsafe(self._lines.put_nowait, b"")
-
-    def _skip(self, start: bytes) -> _TooLong:
-        tail = start[-_BYTES_SEARCHED:]
-        while not tail.endswith(b"\n") and (more := self._stdin.readline(2**16)):
-            tail = (tail + more)[-_BYTES_SEARCHED:]
-        return _TooLong(start[:_BYTES_SEARCHED], tail)
+    async def quick_answers(self) -> None:
+        """Wait a moment for the requests that are nearly answered."""
+        with anyio.move_on_after(_SECONDS_FOR_QUICK_ANSWERS):
+            while self._unanswered:
+                await anyio.sleep(0.01)
 
     async def __anext__(self) -> SessionMessage:
         # The SDK first reads once its lifespan has started.
-        if self._reader.ident is None:
-            self._reader.start()
+        if not self.is_open:
+            self.is_open = True
             self._ready()
-        while line := await self._lines.get():
+        while True:
+            await self.output.wait_until_unread(at_most=MAX_UNREAD_BYTES)
+            if (line := await self._lines.read()) is None:
+                break
             if (message := self._parse(line)) is not None:
-                self._unanswered += isinstance(message, types.JSONRPCRequest)
+                self._track(message)
                 return SessionMessage(message)
-        with anyio.move_on_after(_SECONDS_TO_FINISH):
-            while self._unanswered > 0:
-                await anyio.sleep(0.01)
-        self._closing()
-        # The SDK reads once more if the input ends before a first request.
-        self._lines.put_nowait(b"")
+        # At the end of its input the SDK cancels every call, so it is not told of it.
+        self._note_host_gone()
+        await anyio.sleep_forever()
         raise StopAsyncIteration
 
-    def _parse(self, line: bytes | _TooLong) -> types.JSONRPCMessage | None:
-        if isinstance(line, _TooLong):
+    def _note_host_gone(self) -> None:
+        if not self.host_gone.done():
+            self.host_gone.set_result(None)
+
+    def _track(self, message: types.JSONRPCMessage) -> None:
+        if isinstance(message, types.JSONRPCRequest):
+            self._unanswered.add(message.id)
+        elif getattr(message, "method", None) == "notifications/cancelled":
+            match getattr(message, "params", None):
+                case {"requestId": int() | str() as cancelled}:
+                    self._unanswered.discard(cancelled)
+
+    def _parse(self, line: bytes | TooLong) -> types.JSONRPCMessage | None:
+        if isinstance(line, TooLong):
             problem = f"A line may hold {self._limit} bytes; --max-request-bytes raises the limit."
-            self._refuse(line.request_id(), types.INVALID_REQUEST, problem)
+            self._refuse(_request_id_at_an_end(line), types.INVALID_REQUEST, problem)
             return None
-        if line.isspace():
+        if not line or line.isspace():
             return None
         try:
             data = pydantic_core.from_json(line)
@@ -145,18 +142,16 @@ class _Wire:
 
     def _refuse(self, request_id: int | str | None, code: int, message: str) -> None:
         reply = {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": message}}
-        self._write(json.dumps(reply, separators=(",", ":")))
+        self.output.write(json.dumps(reply, separators=(",", ":")).encode())
 
     async def send(self, item: SessionMessage, /) -> None:
-        self._unanswered -= isinstance(item.message, types.JSONRPCResponse | types.JSONRPCError)
-        self._write(item.message.model_dump_json(by_alias=True, exclude_unset=True))
-
-    def _write(self, line: str) -> None:
-        try:
-            self._stdout.write(line.encode() + b"\n")
-            self._stdout.flush()
-        except OSError:
-            self._lines.put_nowait(b"")
+        """Never waits, so that a host that has stopped reading holds no handler up."""
+        message = item.message
+        if isinstance(message, types.JSONRPCResponse | types.JSONRPCError):
+            self._unanswered.discard(message.id)
+        elif self.output.is_full and isinstance(message, types.JSONRPCNotification):
+            return
+        self.output.write(message.model_dump_json(by_alias=True, exclude_unset=True).encode())
 
     async def receive(self) -> SessionMessage:
         try:
@@ -185,4 +180,18 @@ def _request_id(line: bytes) -> int | str | None:
                 pass
             case {"id": int() | str() as found}:
                 return found
+    return None
+
+
+def _request_id_at_an_end(line: TooLong) -> int | str | None:
+    """The id of a request that was too long to keep. Clients write it first or last."""
+    with suppress(ValueError):
+        start = pydantic_core.from_json(line.head, allow_partial=True)
+        if not (isinstance(start, dict) and "method" in start):
+            return None
+        # The last key's value may have been cut short.
+        if "id" in list(start)[:-1]:
+            return _request_id(json.dumps({"id": start["id"]}).encode())
+        if found := _ID_AT_THE_END.search(line.tail):
+            return _request_id(b'{"id":%b}' % found[1])
     return None

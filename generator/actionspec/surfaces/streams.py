@@ -3,35 +3,21 @@
 import os
 import sys
 from functools import cache
-from typing import BinaryIO
 
 
 @cache
-def claim_stdout() -> BinaryIO:
-    """From here to the end of the process, whatever else writes to stdout reaches stderr."""
-    wire = os.fdopen(os.dup(1), "wb")
+def claim_stdout() -> int:
+    """A descriptor of the real stdout. Whatever else writes to stdout now reaches stderr."""
+    wire = os.dup(1)
     _redirect(2, 1)
     sys.stdout = sys.stderr
     return wire
 
 
 @cache
-def abandon_stdout() -> None:
-    """Drop whatever is still to be sent, so that a host that has stopped reading holds nothing up.
-
-    For a signal handler: the write that the signal interrupted starts again, and now ends.
-    """
-    wire = claim_stdout().fileno()
-    # The copy keeps the pipe open, or the host would take the process for ended before it is.
-    os.dup(wire)
-    with open(os.devnull, "wb") as nothing:
-        os.dup2(nothing.fileno(), wire, inheritable=False)
-
-
-@cache
-def claim_stdin() -> BinaryIO:
-    """From here on, whatever else reads stdin finds it empty."""
-    wire = os.fdopen(os.dup(0), "rb")
+def claim_stdin() -> int:
+    """A descriptor of the real stdin. Whatever else reads stdin now finds it empty."""
+    wire = os.dup(0)
     with open(os.devnull, "rb") as nothing:
         _redirect(nothing.fileno(), 0)
     return wire

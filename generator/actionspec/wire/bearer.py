@@ -19,10 +19,10 @@ def sendable(token: str | None, what: str = "a bearer token") -> str:
     return token
 
 
-def authorization(token: str | None, url: str | None = None) -> dict[str, str]:
+def authorization(token: str | None, url: str) -> dict[str, str]:
     """The header that sends a token to this URL. Raises ValueError if others could read it."""
     if not (token := sendable(token)):
         return {}
-    if url is not None and not may_get_credentials(url):
+    if not may_get_credentials(url):
         raise ValueError("a bearer token is sent only over https://, or to this machine")
     return {"Authorization": f"Bearer {token}"}

@@ -1,54 +1,61 @@
-"""Who is calling over HTTP, and the challenge for one who may not go on."""
+"""Who is calling over HTTP, and whether they may go on."""
 
+import logging
 import re
-from collections.abc import Awaitable, Callable, Mapping
-from typing import Any
-from urllib.parse import quote, urlsplit
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
+from mcp.server.auth.middleware.auth_context import auth_context_var
+from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
+from mcp.server.auth.provider import AccessToken
 from starlette.types import Scope
 
 from ...context import Caller
 from ...contract import Action
-from ...errors import Forbidden, Unauthenticated
-from ...pipeline.invoke import invoke
+from ...errors import Unauthenticated
+from ...pipeline.calls import Call, Surface
+from ...pipeline.invoke import Threads, invoke
 from ...pipeline.server import Server, turned_away
 from ...pipeline.telemetry import internal_error
-from ..exchange import Rejected, header
+from ..exchange import Rejected, address, header
+from ..peer import HttpPeer
+from .challenges import Challenge, Resource
+from .claims import AccessRules, InvalidToken, quoted
 from .tokens import Tokens
 
-METADATA_PATH = "/.well-known/oauth-protected-resource"
+if TYPE_CHECKING:
+    from .issuer import Issuer
 
 _BEARER = re.compile(r"bearer +([!-+\--~]+) *", re.IGNORECASE)
+_log = logging.getLogger("actionspec.http")
 
 
 class Gate:
+    """Verifies bearer tokens, and challenges the requests that an action's `caller` line refuses.
+
+    Tokens are checked by the `verify_token` hook, else against `issuer`, else against `tokens`.
+    """
+
     def __init__(
         self,
         server: Server[Any],
-        path: str,
-        *,
+        resource: Resource,
         tokens: Mapping[str, Caller] | None,
         issuer: str | None,
-        resource: str | None,
-        audience: str | None,
+        rules: AccessRules,
     ) -> None:
-        self._server, self._path, self._issuer, self._resource = server, path, issuer, resource
-        if resource and not re.fullmatch(r"https?://[^\s\"\\#?]+", resource, re.ASCII):
-            raise ValueError("--resource is this server's URL, such as https://example.com/mcp")
-        if issuer and not resource:
-            raise ValueError(
-                "--issuer needs --resource, the URL at which clients reach this server"
-            )
-        hook = server.hooks.verify_token
-        if tokens is not None and (issuer or hook):
+        self._server, self.resource = server, resource
+        self._issuer: Issuer | None = None
+        self._hook_threads = Threads("the `verify_token` hook")
+        self._verify: Callable[[str], Awaitable[Caller]] | None = None
+        if tokens is not None and (issuer or server.hooks.verify_token):
             raise ValueError("--tokens does not go with --issuer or a `verify_token` hook")
-        self._verify: Callable[[str], Awaitable[Caller | None]] | None = None
-        if hook is not None:
-            self._verify = lambda token: invoke(hook, token, server.services)
-        elif issuer and resource:
-            from .issuer import Issuer
-
-            self._verify = Issuer(issuer, audience or resource).verify
+        if server.hooks.verify_token:
+            self._verify = self._ask_the_hook
+        elif issuer:
+            self._issuer = _issuer_at(issuer, rules)
+            self._verify = self._issuer.verify
         elif tokens is not None:
             self._verify = Tokens(tokens).verify
         protected = [name for name, action in server.actions.items() if not action.public]
@@ -62,55 +69,103 @@ class Gate:
         """False when there is no way to sign in, and so nothing to sign in for."""
         self.guards_everything = self.active and len(protected) == len(server.actions)
 
-    async def identify(self, scope: Scope) -> Caller | None:
-        """None for a request without a token. One that has a token must verify."""
-        credentials = header(scope, b"authorization")
-        if credentials is None or self._verify is None:
-            return None
-        bearer = _BEARER.fullmatch(credentials)
+    async def check(self) -> None:
+        """Raises ValueError if the issuer is one that nobody could ever sign in with."""
+        if self._issuer:
+            await self._issuer.check()
+
+    async def identify(self, scope: Scope) -> HttpPeer:
+        """The client of this request. It needs no token, but one that it sends must verify."""
+        if self._verify is None or (credentials := header(scope, b"authorization")) is None:
+            peer = HttpPeer(scope, None, None)
+            peer.signed_out = self.active
+            return peer
         try:
-            caller: object = await self._verify(bearer[1]) if bearer else None
-            if caller is not None and not isinstance(caller, Caller):
-                raise TypeError("`verify_token` must return a Caller or None")
+            if not (bearer := _BEARER.fullmatch(credentials)):
+                raise InvalidToken("the Authorization header is not `Bearer` and one token")
+            return HttpPeer(scope, await self._verify(bearer[1]), bearer[1])
+        except InvalidToken as reason:
+            _log.warning("refused a token from %s: %s", address(scope), reason)
+            error = Unauthenticated("The token is not valid.")
+            raise self.resource.challenge(scope, error, None, invalid_token=True) from None
         except Exception as error:  # noqa: BLE001
             problem = internal_error("a token could not be checked", error)
             raise Rejected(problem, 503, {"Retry-After": "5"}) from None
+
+    def admit(self, scope: Scope, peer: HttpPeer, action: Action) -> None:
+        """Challenge a client that the action's `caller` line refuses."""
+        if refusal := turned_away(action, peer.caller):
+            raise self.resource.challenge(scope, refusal, peer.caller)
+
+    def require_caller(self, scope: Scope, peer: HttpPeer) -> None:
+        """Challenge a signed-out client, for what has no `caller` line to make it public."""
+        if peer.signed_out:
+            error = Unauthenticated("This request needs a signed-in caller.")
+            raise self.resource.challenge(scope, error, None)
+
+    def step_up(self, scope: Scope, peer: HttpPeer, action: Action | None) -> Challenge | None:
+        """The challenge for a call that was let in, and then refused for want of a scope."""
+        if peer.refusal is None or not self.active:
+            return None
+        needed = action.scopes if action else ()
+        return self.resource.challenge(scope, peer.refusal, peer.caller, also_needed=needed)
+
+    async def record(
+        self, scope: Scope, challenge: Challenge, surface: Surface, called: tuple[str, Any] | None
+    ) -> None:
+        """Log a refusal, and audit it if `called` gives an action's name and arguments."""
+        if called is None:
+            log_refusal(scope, challenge, challenge.caller)
+        else:
+            call = Call(*called, challenge.caller, address(scope), surface=surface)
+            await self._server.refuse(call, challenge.error)
+
+    async def _ask_the_hook(self, token: str) -> Caller:
+        hook, services = self._server.hooks.verify_token, self._server.services
+        assert hook is not None
+        caller = await invoke(hook, token, services, threads=self._hook_threads)
         if caller is None:
-            raise self.challenge(scope, Unauthenticated("The token is not valid."), "invalid_token")
+            raise InvalidToken("the `verify_token` hook returned None")
+        if not isinstance(caller, Caller):
+            raise TypeError("`verify_token` must return a Caller or None")
         return caller
 
-    def admit(self, scope: Scope, caller: Caller | None, action: Action) -> None:
-        if refusal := turned_away(action, caller):
-            raise self.challenge(scope, refusal, "insufficient_scope" if caller else None)
 
-    def require(self, scope: Scope, caller: Caller | None) -> None:
-        """For what is not an action, and so has no `caller` line to make it public."""
-        if caller is None and self.active:
-            raise self.challenge(scope, Unauthenticated("This request needs a signed-in caller."))
+def _issuer_at(url: str, rules: AccessRules) -> "Issuer":
+    # Imported late, so that only servers with an issuer load a JWT library.
+    from .issuer import Issuer
 
-    def challenge(
-        self, scope: Scope, error: Unauthenticated | Forbidden, code: str | None = None
-    ) -> Rejected:
-        parts = urlsplit(self._resource_url(scope))
-        mount = quote(scope.get("root_path", ""))
-        parameters = {
-            "error": code,
-            "scope": " ".join(error.scopes),
-            "resource_metadata": f"{parts.scheme}://{parts.netloc}{mount}{METADATA_PATH}"
-            + parts.path.rstrip("/"),
-        }
-        listed = ", ".join(f'{name}="{value}"' for name, value in parameters.items() if value)
-        return Rejected(error, headers={"WWW-Authenticate": f"Bearer {listed}"})
+    return Issuer(url, rules)
 
-    def metadata(self, scope: Scope) -> dict[str, Any]:
-        """RFC 9728. It lists no scopes: a client would ask for them all at its first sign-in."""
-        return {
-            "resource": self._resource_url(scope),
-            **({"authorization_servers": [self._issuer]} if self._issuer else {}),
-            "bearer_methods_supported": ["header"],
-            "resource_name": self._server.contract.server.name,
-        }
 
-    def _resource_url(self, scope: Scope) -> str:
-        path = quote(scope.get("root_path", "") + self._path)
-        return self._resource or f"{scope['scheme']}://{header(scope, b'host')}{path}"
+def log_refusal(scope: Scope, rejected: Rejected, caller: Caller | None = None) -> None:
+    """The one line for a refused request that names no action."""
+    _log.info(
+        "path=%s caller=%s outcome=%s status=%d from=%s: %s",
+        quoted(scope["path"]),
+        quoted(caller.id) if caller else "-",
+        rejected.error._tag,
+        rejected.response.status_code,
+        address(scope),
+        rejected.error.message,
+    )
+
+
+@contextmanager
+def sdk_access_token(peer: HttpPeer, action: Action | None) -> Iterator[None]:
+    """Set what the SDK's `get_access_token()` gives. A public action is never told who calls."""
+    user = None
+    if peer.caller and peer.token and not (action and action.public):
+        token = AccessToken(
+            token=peer.token,
+            client_id=str(peer.caller.claims.get("client_id", peer.caller.id)),
+            subject=peer.caller.id,
+            scopes=sorted(peer.caller.scopes),
+            claims=dict(peer.caller.claims),
+        )
+        user = AuthenticatedUser(token)
+    before = auth_context_var.set(user)
+    try:
+        yield
+    finally:
+        auth_context_var.reset(before)

@@ -3,16 +3,16 @@
 import asyncio
 import math
 import time
+from contextlib import suppress
 from typing import Any
-from urllib.parse import urlsplit
 
-import anyio.to_thread
-import httpx2
 import jwt
 
 from ...context import Caller
 from ...pipeline.telemetry import log
-from ..origins import LOOPBACK
+from ...text import jsontext
+from .claims import AccessRules, InvalidToken, quoted
+from .keys import FetchFailed, Key, Unreachable, fetch_keys, require_tls
 
 ALGORITHMS = (
     *(f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)),
@@ -25,59 +25,80 @@ USABLE_SECONDS = 3600
 """After this, keys that could not be fetched again are no longer trusted."""
 
 _SECONDS_BETWEEN_FETCHES = 1
-_SECONDS_TO_ANSWER = 5
 _CLOCK_SKEW = 30
 
 
 class IssuerDown(Exception):
-    pass
+    """A token cannot be checked, because the issuer's keys cannot be fetched."""
 
 
 class Issuer:
-    def __init__(self, url: str, audience: str) -> None:
-        _require_tls(url)
-        self._url = url
-        self._audiences = [audience, audience.rstrip("/"), audience.rstrip("/") + "/"]
-        self._keys: list[tuple[dict[str, Any], jwt.PyJWK]] = []
+    """Verifies the access tokens of one issuer, and keeps its keys current."""
+
+    def __init__(self, url: str, rules: AccessRules) -> None:
+        require_tls(url)
+        self._url, self._rules = url, rules
+        self._keys: list[Key] = []
         self._fetched = self._tried = -math.inf
         self._fetching: asyncio.Task[bool] | None = None
 
-    async def verify(self, token: str) -> Caller | None:
+    async def check(self) -> None:
+        """Fetch the keys at start. Raises ValueError if the issuer is wrong, not just down."""
+        try:
+            self._keys = await fetch_keys(self._url)
+            self._fetched = time.monotonic()
+        except Unreachable as problem:
+            log.error("nobody can sign in until the issuer %s answers: %s", self._url, problem)
+        except FetchFailed as problem:
+            raise ValueError(f"--issuer {self._url} cannot be used: {problem}") from None
+
+    async def verify(self, token: str) -> Caller:
+        """Raises InvalidToken, or IssuerDown."""
         try:
             header = jwt.get_unverified_header(token)
         except jwt.PyJWTError:
-            return None
+            raise InvalidToken("it is not a signed JWT") from None
         if header.get("alg") not in ALGORITHMS:
-            return None
+            raise InvalidToken(f"its algorithm is {quoted(header.get('alg'))}")
+        claims = await self._signed_claims(token, header)
+        if claims.get("iss") != self._url:
+            raise InvalidToken(
+                f"its issuer is {quoted(claims.get('iss'))}, not {quoted(self._url)}"
+            )
+        _check_times(claims)
+        return self._rules.caller(header, claims)
+
+    async def _signed_claims(self, token: str, header: dict[str, Any]) -> dict[str, Any]:
         age = time.monotonic() - self._fetched
-        if age > USABLE_SECONDS or not self._keys_for(header):
-            if not await asyncio.shield(self._refresh()):
-                raise IssuerDown(f"the keys of {self._url} could not be fetched")
-        elif age > FRESH_SECONDS:
-            self._refresh()
+        usable = age <= USABLE_SECONDS
+        if usable and (claims := self._decode(token, header)) is not None:
+            if age > FRESH_SECONDS:
+                self._refresh()
+            return claims
+        # The issuer may have a new key, even under an id that we know.
+        if await asyncio.shield(self._refresh()):
+            if (claims := self._decode(token, header)) is not None:
+                return claims
+        elif not (usable and self._keys_for(header)):
+            raise IssuerDown(f"the keys of {self._url} could not be fetched")
+        key_id = quoted(header.get("kid"))
+        raise InvalidToken(f"its signature fits no key of the issuer {self._url} (kid {key_id})")
+
+    def _decode(self, token: str, header: dict[str, Any]) -> dict[str, Any] | None:
+        """The claims, if one of the keys signed them."""
         for key in self._keys_for(header):
             try:
-                claims = jwt.decode(
-                    token,
-                    key.key,
-                    [header["alg"]],
-                    {"require": ["exp", "iss", "aud"]},
-                    audience=self._audiences,
-                    issuer=self._url,
-                    leeway=_CLOCK_SKEW,
-                )
+                claims = jwt.api_jws.decode(token, key.public_key, [header["alg"]])
             except (jwt.PyJWTError, TypeError, ValueError):
                 continue
-            # The leeway is for a token that is a moment too new, not for one that has expired.
-            return _caller(claims) if float(claims["exp"]) > time.time() else None
+            return _object(claims)
         return None
 
-    def _keys_for(self, header: dict[str, Any]) -> list[jwt.PyJWK]:
+    def _keys_for(self, header: dict[str, Any]) -> list[Key]:
         return [
             key
-            for published, key in self._keys
-            if header.get("kid") in (None, key.key_id)
-            and published.get("alg", header["alg"]) == header["alg"]
+            for key in self._keys
+            if header.get("kid") in (None, key.id) and key.algorithm in (None, header["alg"])
         ]
 
     def _refresh(self) -> asyncio.Task[bool]:
@@ -86,61 +107,33 @@ class Issuer:
         return self._fetching
 
     async def _fetch_in_turn(self) -> bool:
-        """Made-up key ids share one fetch a second, and a key that is really new still gets in."""
+        """Forged tokens share one fetch a second, and a key that is really new still gets in."""
         await asyncio.sleep(max(0, self._tried + _SECONDS_BETWEEN_FETCHES - time.monotonic()))
         try:
-            self._keys = await anyio.to_thread.run_sync(self._fetch, abandon_on_cancel=True)
-        except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, LookupError, TypeError) as error:
-            log.error("cannot fetch the keys of %s: %r", self._url, error)
+            self._keys = await fetch_keys(self._url)
+        except FetchFailed as problem:
+            log.error("cannot fetch the keys of %s: %s", self._url, problem)
             return False
         finally:
             self._tried = time.monotonic()
         self._fetched = self._tried
         return True
 
-    def _fetch(self) -> list[tuple[dict[str, Any], jwt.PyJWK]]:
-        with httpx2.Client(timeout=_SECONDS_TO_ANSWER) as http:
-            found = next(
-                (r for url in self._metadata_urls() if (r := http.get(url)).is_success), None
-            )
-            if found is None:
-                raise ValueError("it publishes no authorization server metadata")
-            metadata = found.json()
-            if metadata["issuer"] != self._url:
-                raise ValueError(f"it calls itself {metadata['issuer']!r}; pass exactly that")
-            _require_tls(metadata["jwks_uri"])
-            published = http.get(metadata["jwks_uri"]).raise_for_status().json()["keys"]
-        keys = []
-        for entry in published:
-            if isinstance(entry, dict) and entry.get("use", "sig") == "sig":
-                try:
-                    keys.append((entry, jwt.PyJWK(entry)))
-                except jwt.PyJWTError as error:
-                    log.warning("skipping the key %r of %s: %s", entry.get("kid"), self._url, error)
-        return keys
 
-    def _metadata_urls(self) -> list[str]:
-        """RFC 8414's place and OpenID Connect's two, in the order that MCP gives."""
-        parts = urlsplit(self._url)
-        origin, path = f"{parts.scheme}://{parts.netloc}", parts.path.rstrip("/")
-        places = [
-            f"{origin}/.well-known/oauth-authorization-server{path}",
-            f"{origin}/.well-known/openid-configuration{path}",
-            f"{origin}{path}/.well-known/openid-configuration",
-        ]
-        return list(dict.fromkeys(places))
+def _object(payload: bytes) -> dict[str, Any]:
+    with suppress(ValueError):
+        if isinstance(claims := jsontext.loads(payload), dict):
+            return claims
+    raise InvalidToken("its claims are not a JSON object")
 
 
-def _caller(claims: dict[str, Any]) -> Caller | None:
-    subject = claims.get("sub") or claims.get("client_id")
-    scopes = claims.get("scope", claims.get("scp", []))
-    scopes = scopes.split() if isinstance(scopes, str) else scopes
-    if not (subject and isinstance(subject, str) and isinstance(scopes, list)):
-        return None
-    return Caller(subject, [scope for scope in scopes if isinstance(scope, str)], claims)
-
-
-def _require_tls(url: str) -> None:
-    parts = urlsplit(url)
-    if parts.scheme != "https" and not (parts.scheme == "http" and parts.hostname in LOOPBACK):
-        raise ValueError(f"{url} must be an https URL, unless it is on this machine")
+def _check_times(claims: dict[str, Any]) -> None:
+    now = time.time()
+    times = {name: claims[name] for name in ("exp", "nbf", "iat") if name in claims}
+    if "exp" not in times or not all(isinstance(when, int | float) for when in times.values()):
+        raise InvalidToken("it has no `exp`, or a time that is not a number")
+    if times["exp"] <= now:
+        raise InvalidToken(f"it expired {now - times['exp']:.0f} seconds ago by this clock")
+    # The leeway is for a token that is a moment too new, not for one that has expired.
+    if (early := max(times.get("nbf", 0), times.get("iat", 0)) - now) > _CLOCK_SKEW:
+        raise InvalidToken(f"it is not valid yet, for {early:.0f} more seconds by this clock")

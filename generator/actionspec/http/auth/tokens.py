@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from ...context import Caller
+from .claims import InvalidToken
 
 
 class _Entry(BaseModel):
@@ -20,6 +21,7 @@ class _Entry(BaseModel):
 
 
 def read_tokens(path: Path) -> dict[str, Caller]:
+    """The callers in a `--tokens` file, by token. Raises ValueError for any other file."""
     try:
         entries = TypeAdapter(dict[str, _Entry]).validate_python(json.loads(path.read_bytes()))
     except ValidationError:
@@ -32,12 +34,16 @@ def read_tokens(path: Path) -> dict[str, Caller]:
 
 
 class Tokens:
+    """Verifies tokens against a fixed table."""
+
     def __init__(self, callers: Mapping[str, Caller]) -> None:
         # Looking a digest up takes no longer for a guess that is nearly right.
         self._callers = {_digest(token): caller for token, caller in callers.items()}
 
-    async def verify(self, token: str) -> Caller | None:
-        return self._callers.get(_digest(token))
+    async def verify(self, token: str) -> Caller:
+        if caller := self._callers.get(_digest(token)):
+            return caller
+        raise InvalidToken("it is not one of the fixed tokens")
 
 
 def _digest(token: str) -> bytes:

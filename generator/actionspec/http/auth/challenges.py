@@ -1,0 +1,113 @@
+"""Telling a client where to sign in and what to ask for: challenges, and RFC 9728's metadata."""
+
+import re
+import string
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from starlette.types import Message, Scope, Send
+
+from ...context import Caller
+from ...errors import Forbidden, Unauthenticated
+from ...pipeline.server import Server
+from ..exchange import Rejected, header
+
+METADATA_PATH = "/.well-known/oauth-protected-resource"
+
+_SCOPE_PUNCTUATION = string.punctuation.replace('"', "").replace("\\", "")
+
+
+class Challenge(Rejected):
+    """A 401 or a 403 whose `WWW-Authenticate` header says how to get a token that will do."""
+
+    def __init__(self, error: Unauthenticated | Forbidden, caller: Caller | None, how: str) -> None:
+        super().__init__(error, headers={"WWW-Authenticate": how})
+        self.caller, self.how = caller, how
+
+
+class Resource:
+    """This server as OAuth sees it: its URL, its issuer and the names of its scopes."""
+
+    def __init__(
+        self, server: Server[Any], path: str, url: str | None, issuer: str | None, prefix: str
+    ) -> None:
+        if url and not re.fullmatch(r"https?://[^\s\"\\#?]+", url, re.ASCII):
+            raise ValueError("--resource is this server's URL, such as https://example.com/mcp")
+        self._name = server.contract.server.name
+        self._path, self._url, self._issuer, self._prefix = path, url, issuer, prefix
+        # Without a prefix none are offered, so that a client asks for each only when it needs it.
+        # An issuer that has a prefix learns from it which API the token is for, so it needs one:
+        # `.default` is Entra's name for whichever scopes the API has.
+        scopes = sorted({scope for action in server.actions.values() for scope in action.scopes})
+        self._first_scopes = (scopes or [".default"]) if prefix else []
+
+    def challenge(
+        self,
+        scope: Scope,
+        error: Unauthenticated | Forbidden,
+        caller: Caller | None,
+        *,
+        invalid_token: bool = False,
+        also_needed: Sequence[str] = (),
+    ) -> Challenge:
+        url = urlsplit(self._own_url(scope))
+        mount = quote(scope.get("root_path", ""))
+        metadata = f"{url.scheme}://{url.netloc}{mount}{METADATA_PATH}{url.path.rstrip('/')}"
+        needed = dict.fromkeys([*also_needed, *error.scopes]) or self._first_scopes
+        code = "insufficient_scope" if isinstance(error, Forbidden) else None
+        parameters = {
+            "error": "invalid_token" if invalid_token else code,
+            "scope": " ".join(self._as_requested(needed)),
+            "resource_metadata": metadata,
+        }
+        listed = ", ".join(f'{name}="{value}"' for name, value in parameters.items() if value)
+        return Challenge(error, caller, f"Bearer {listed}")
+
+    def metadata(self, scope: Scope) -> dict[str, Any]:
+        scopes = self._as_requested(self._first_scopes)
+        return {
+            "resource": self._own_url(scope),
+            **({"authorization_servers": [self._issuer]} if self._issuer else {}),
+            **({"scopes_supported": scopes} if scopes else {}),
+            "bearer_methods_supported": ["header"],
+            "resource_name": self._name,
+        }
+
+    def _as_requested(self, scopes: Iterable[str]) -> list[str]:
+        """A handler may build a scope from its input, so what a header cannot hold is escaped."""
+        return [quote(f"{self._prefix}{scope}", _SCOPE_PUNCTUATION) for scope in scopes]
+
+    def _own_url(self, scope: Scope) -> str:
+        path = quote(scope.get("root_path", "") + self._path)
+        return self._url or f"{scope['scheme']}://{header(scope, b'host')}{path}"
+
+
+class StepUp:
+    """A `send` that holds a reply's status back until its first bytes, to send a challenge instead.
+
+    A handler can find that it needs another scope, and by then the SDK has begun a 200.
+    """
+
+    def __init__(self, send: Send, challenge: Callable[[], Challenge | None]) -> None:
+        self._send, self._challenge = send, challenge
+        self._start: Message | None = None
+        self._replaced = False
+
+    async def __call__(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            self._start = message
+            return
+        if self._start is not None:
+            start, self._start = self._start, None
+            if challenge := self._challenge():
+                self._replaced = True
+                reply = challenge.response
+                await self._send(
+                    {**start, "status": reply.status_code, "headers": reply.raw_headers}
+                )
+                await self._send({"type": "http.response.body", "body": reply.body})
+            else:
+                await self._send(start)
+        if not self._replaced:
+            await self._send(message)

@@ -1,0 +1,113 @@
+"""Reading request bodies, within bounds on their size, their time and their total memory."""
+
+from contextlib import suppress
+
+import anyio
+from starlette.types import Message, Receive, Scope
+
+from ..errors import Refusal
+from .exchange import Disconnected, Rejected, header
+
+SECONDS_TO_ARRIVE = 65.0
+"""A little more than the 60 for which balancers hold a connection that they opened in advance."""
+SMALL_BYTES = 64 * 2**10
+
+_MOST_UNFINISHED = 32
+"""Unfinished bodies may hold as much memory as this many of the largest."""
+_SECONDS_TO_PEEK = 0.25
+_CLOSE = {"Connection": "close"}
+
+
+def too_slow() -> Rejected:
+    problem = Refusal(f"A request must arrive within {SECONDS_TO_ARRIVE:g} seconds.")
+    return Rejected(problem, 408, _CLOSE)
+
+
+class Bodies:
+    """Reads bodies of at most `limit` bytes.
+
+    When unfinished ones hold too much, the one that began first is refused, so that stalled uploads
+    make way for live ones. Signed-out clients have a budget of their own.
+    """
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        budget = _MOST_UNFINISHED * max(limit, 2**20)
+        self._signed_in, self._signed_out = _Unfinished(budget), _Unfinished(budget)
+
+    async def read(self, scope: Scope, receive: Receive, *, signed_in: bool) -> bytes:
+        self._check_size(_declared_size(scope))
+        message = await receive()
+        self._check_size(len(_chunk(message)))
+        if not message.get("more_body"):
+            return _chunk(message)
+
+        unfinished = self._signed_in if signed_in else self._signed_out
+        with anyio.move_on_after(SECONDS_TO_ARRIVE) as reading:
+            body = bytearray(_chunk(message))
+            try:
+                while message.get("more_body"):
+                    unfinished.hold(reading, len(body))
+                    message = await receive()
+                    body += _chunk(message)
+                    self._check_size(len(body))
+                return bytes(body)
+            finally:
+                unfinished.release(reading)
+                body.clear()
+        if anyio.current_time() >= reading.deadline:
+            raise too_slow()
+        problem = Refusal("Too many large requests are arriving at once. Nothing ran; retry.")
+        raise Rejected(problem, 503, {"Retry-After": "1"})
+
+    async def peek(self, scope: Scope, receive: Receive) -> bytes:
+        """The body of a request that is being refused, if it is small and here, for the log."""
+        if 0 < _declared_size(scope) <= SMALL_BYTES and header(scope, b"expect") is None:
+            with anyio.move_on_after(_SECONDS_TO_PEEK), suppress(Rejected, Disconnected):
+                return await self.read(scope, receive, signed_in=False)
+        return b""
+
+    def _check_size(self, size: int) -> None:
+        if size > self.limit:
+            raise Rejected(Refusal(f"A request may hold {self.limit} bytes."), 413)
+
+
+class _Unfinished:
+    """The sizes of bodies that are being read, each under the scope that can stop its reading."""
+
+    def __init__(self, budget: int) -> None:
+        self._free = budget
+        self._sizes: dict[anyio.CancelScope, int] = {}
+
+    def hold(self, reading: anyio.CancelScope, size: int) -> None:
+        self._free -= size - self._sizes.get(reading, 0)
+        self._sizes[reading] = size
+        while self._free < 0:
+            oldest = next(iter(self._sizes))
+            self.release(oldest)
+            oldest.cancel()
+
+    def release(self, reading: anyio.CancelScope) -> None:
+        self._free += self._sizes.pop(reading, 0)
+
+
+def replaying(body: bytes, receive: Receive) -> Receive:
+    """A `receive` that gives a body which was already read, and then whatever follows it."""
+    unread = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay
+
+
+def _declared_size(scope: Scope) -> int:
+    declared = header(scope, b"content-length") or ""
+    return int(declared) if declared.isdecimal() and len(declared) < 20 else 0
+
+
+def _chunk(message: Message) -> bytes:
+    if message["type"] != "http.request":
+        raise Disconnected
+    chunk: bytes = message.get("body", b"")
+    return chunk

@@ -1,0 +1,105 @@
+"""The client of one HTTP request, and what becomes of its call when it goes."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import anyio
+from mcp import MCPError
+from mcp.types import INTERNAL_ERROR
+from starlette.types import Receive, Scope
+
+from ..context import Caller
+from ..errors import Forbidden, Unauthenticated
+from ..pipeline.calls import Call, Failure, Outcome
+from ..pipeline.server import Server
+from ..sdk.peer import Peer
+from .exchange import address
+
+_SECONDS_UNWATCHED = 0.02
+"""Most calls end sooner, and so never pay for a task that watches their connection."""
+
+
+class HttpPeer(Peer):
+    """The client of one HTTP request.
+
+    When it disconnects, its call is cancelled, unless that is a write which has started.
+    """
+
+    def __init__(self, scope: Scope, caller: Caller | None, token: str | None) -> None:
+        super().__init__(caller, address(scope), token)
+        self.disconnect_cancels = False
+        """Whether a disconnect cancels a started write too, as it does on 2026-07-28."""
+        self.shielded = False
+        """Whether to keep the SDK from cancelling the call when it ends the request."""
+        self.refusal: Unauthenticated | Forbidden | None = None
+        """Set once the request is refused for something that another token could cure."""
+        self._gone = False
+        self._running: tuple[Call, anyio.CancelScope] | None = None
+        self._ended: asyncio.Event | None = None
+
+    @property
+    def is_calling(self) -> bool:
+        return self._running is not None
+
+    async def run(self, server: Server[Any], call: Call) -> Outcome:
+        if not self._gone:
+            with anyio.CancelScope(shield=self.shielded) as scope:
+                self._running = call, scope
+                try:
+                    outcome = await server.call(call)
+                finally:
+                    self._running = None
+                    if self._ended:
+                        self._ended.set()
+                if isinstance(outcome, Failure):
+                    self.refusal = _curable(outcome)
+                return outcome
+        raise MCPError(INTERNAL_ERROR, "The client closed the connection.")
+
+    def leave(self) -> None:
+        """Note that nobody is left to answer."""
+        self._gone = True
+        if self._running:
+            call, scope = self._running
+            if self.disconnect_cancels or not call.started:
+                scope.cancel()
+
+    async def call_ended(self) -> None:
+        """Wait until no call of this client is running."""
+        if self._running:
+            self._ended = self._ended or asyncio.Event()
+            await self._ended.wait()
+
+    @contextmanager
+    def watching(self, receive: Receive) -> Iterator[None]:
+        """Notice a disconnect, where nothing else reads from the connection."""
+        watcher: asyncio.Handle | asyncio.Task[None]
+
+        async def watch() -> None:
+            while (await receive())["type"] != "http.disconnect":
+                pass
+            self.leave()
+
+        def begin() -> None:
+            nonlocal watcher
+            watcher = asyncio.create_task(watch())
+
+        watcher = asyncio.get_running_loop().call_later(_SECONDS_UNWATCHED, begin)
+        try:
+            yield
+        finally:
+            watcher.cancel()
+
+
+def _curable(failure: Failure) -> Unauthenticated | Forbidden | None:
+    """The failure as an error, if signing in or getting more scopes could cure it."""
+    message, scopes = failure.body.get("message"), failure.body.get("scopes", ())
+    if failure.tag == "Unauthenticated":
+        return Unauthenticated(message, scopes=scopes)
+    if failure.tag == "Forbidden" and scopes:
+        return Forbidden(
+            message, scopes=scopes, hint=failure.body.get("remediation", {}).get("hint")
+        )
+    return None
