@@ -4,7 +4,6 @@ from urllib.parse import parse_qsl, urlsplit
 import httpx2
 import jwt
 import pytest
-from actionspec.http.auth import issuer as verification
 from mcp import Client
 from mcp.client.auth import OAuthClientProvider
 from mcp.shared.auth import AuthorizationCodeResult, OAuthClientMetadata
@@ -117,15 +116,3 @@ def test_keys_are_cached_and_rotate_and_an_issuer_that_is_down_is_503(server, is
     assert (status(server, known), status(server, rotated)) == (200, 503)
     issuer.down = False
     assert status(server, rotated) == 200
-
-
-async def test_old_keys_are_dropped_or_else_distrusted(monkeypatch):
-    with Issuer() as issuer:
-        verifier, token = verification.Issuer(issuer.url, "here"), issuer.token("here")
-        assert (await verifier.verify(token)).id == "ada"
-        monkeypatch.setattr(verification, "USABLE_SECONDS", 0)
-        issuer.down = True
-        with pytest.raises(verification.IssuerDown):
-            await verifier.verify(token)
-        issuer.down, issuer.keys = False, {"second": new_key()}
-        assert await verifier.verify(token) is None

@@ -101,14 +101,14 @@ def test_origins_are_checked_when_listening_on_every_address(lab):
 
 
 @pytest.mark.parametrize("way", [*REVISIONS, "rest"])
-async def test_a_call_is_cancelled_when_its_client_disconnects(server, way):
+async def test_a_read_is_cancelled_when_its_client_disconnects(server, way):
     code = f"try:\n print('in {way}'); await asyncio.sleep(600)\nfinally:\n print('out {way}')"
     async with OverHttp(server.url, revision=REVISIONS[0] if way == "rest" else way) as host:
-        rest = f"{server.root}/api/run"
+        rest = f"{server.root}/api/user"
         calling = (
             host.http.post(rest, json={"code": code})
             if way == "rest"
-            else host.call("run", {"code": code})
+            else host.call("user", {"code": code})
         )
         call = asyncio.create_task(calling)
         await asyncio.to_thread(server.wait_for, f"in {way}")

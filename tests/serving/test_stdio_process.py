@@ -77,9 +77,9 @@ async def test_the_default_limit_on_a_line_is_four_mebibytes(lab):
 
 
 @pytest.mark.parametrize("stop", ["stdin", signal.SIGINT, signal.SIGTERM])
-async def test_stopping_cancels_calls_runs_cleanup_and_exits_0(lab, stop):
+async def test_stopping_cancels_reads_runs_cleanup_and_exits_0(lab, stop):
     async with spawn(lab) as host:
-        for action, code in [("run_in_thread", "time.sleep(600)"), ("run", WAITS)]:
+        for action, code in [("run_in_thread", "time.sleep(600)"), ("user", WAITS)]:
             await host.send(
                 host.message("tools/call", {"name": action, "arguments": {"code": code}})
             )

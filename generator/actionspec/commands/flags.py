@@ -1,13 +1,15 @@
-"""An action's input fields as command-line flags."""
+"""The fields of an action's input, or of the settings, as command-line flags."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import click
 
+from ..schema.from_text import from_text, kinds_of
 from ..schema.part import Part
+from ..schema.walk import DISCRIMINATOR
 from ..text import jsontext
 from ..text.spelling import words
 
@@ -16,12 +18,15 @@ _NOTHING = object()
 
 @dataclass(frozen=True)
 class Flag:
+    """The option that sets one field, and the `--no-` option that clears it, if it has one."""
+
     field: str
     key: str
     """Its name among click's parameters, which must be an identifier."""
     options: list[click.Option]
     part: Part
     cleared: Any
+    """What the `--no-` option sets the field to."""
 
     def read(self, given: dict[str, Any]) -> Iterator[tuple[str, Any]]:
         """The field and its value, if a flag gave one."""
@@ -33,7 +38,7 @@ class Flag:
         elif isinstance(value, bool):
             yield self.field, value
         elif isinstance(value, str):
-            yield self.field, _value(value, self.part)
+            yield self.field, from_text(value, self.part)
         elif value:
             yield self.field, self._list(value)
 
@@ -48,11 +53,11 @@ class Flag:
                 raise click.UsageError(
                     f"{flag} could be one item or a JSON list; repeat {flag}, or use --input"
                 )
-        return [_value(text, items) for text in texts]
+        return [from_text(text, items) for text in texts]
 
 
 def flags_of(root: Part) -> list[Flag]:
-    """Values are not judged here, so that a wrong one gets the same error as on any surface."""
+    """A flag for each field. Values are not judged, so that a wrong one gets the usual error."""
     names: dict[str, str] = {}
     for field in root.fields:
         name = stem = "-".join(words(field)).lower() or re.sub(r"\W+", "", field) or "field"
@@ -62,14 +67,14 @@ def flags_of(root: Part) -> list[Flag]:
             name = f"{stem}-{number}"
         names[name] = field
     return [
-        _flag(f"field_{number}", name, field, root.fields[field], _need(root, field, names), names)
-        for number, (name, field) in enumerate(names.items())
+        flag_for(f"field_{n}", name, field, root.fields[field], _need(root, field, names), names)
+        for n, (name, field) in enumerate(names.items())
     ]
 
 
 def _need(root: Part, field: str, names: dict[str, str]) -> str:
     """When a field must or may be given; in a union, that depends on the member."""
-    by = root.schema.get("x-discriminator", "")
+    by = root.schema.get(DISCRIMINATOR, "")
     members = root.members if all(by in each.fields for each in (root, *root.members)) else []
     having = [member for member in members if field in member.fields]
     needing = [member for member in having if field in member.schema.get("required", ())]
@@ -90,12 +95,13 @@ def _choices(values: list[Any]) -> str:
     return "|".join(v if isinstance(v, str) else jsontext.dumps(v) for v in values)
 
 
-def _flag(key: str, name: str, field: str, part: Part, need: str, taken: dict[str, str]) -> Flag:
-    kinds, items = _kinds(part), _items(part)
+def flag_for(key: str, name: str, field: str, part: Part, note: str, taken: Container[str]) -> Flag:
+    """The flag `--name`. `note` joins its help, and `taken` holds the other flags' names."""
+    kinds, items = kinds_of(part), _items(part)
     notes = [part.schema.get("description", "")]
     notes += ["Repeat for each item."] if items else []
-    notes.append(need)
-    if "default" in part.schema:
+    notes.append(note)
+    if "default" in part.schema and not part.reaches_secret:
         notes.append(f"[default: {jsontext.dumps(part.schema['default'])}]")
     about = " ".join(filter(None, notes))
     negative = f"--no-{name}" if f"no-{name}" not in taken else None
@@ -111,32 +117,19 @@ def _flag(key: str, name: str, field: str, part: Part, need: str, taken: dict[st
     return Flag(field, key, options, part, cleared)
 
 
-def _kinds(part: Part) -> set[str]:
-    return {kind for member in part.alternatives for kind in member.types or ["any"]}
-
-
 def _items(part: Part) -> Part | None:
     members = [member for member in part.alternatives if member.types != {"null"}]
-    return members[0].items if len(members) == 1 and _kinds(part) <= {"array", "null"} else None
+    return members[0].items if len(members) == 1 and kinds_of(part) <= {"array", "null"} else None
 
 
 def _metavar(part: Part) -> str:
     members = [member for member in part.alternatives if member.types != {"null"}]
-    if members and all(member.constants for member in members):
+    if members and all(member.constants for member in members) and not part.reaches_secret:
         values = [value for member in members for value in member.constants or ()]
         return f"[{_choices(values)}]"
-    kinds = _kinds(part) - {"null"}
+    kinds = kinds_of(part) - {"null"}
     labels = {"string": "TEXT", "integer": "INTEGER", "number": "NUMBER"}
     return labels.get(kinds.pop(), "JSON") if len(kinds) == 1 else "JSON"
-
-
-def _value(text: str, part: Part) -> Any:
-    """Text stays text where the field takes nothing else; anything else is read as JSON."""
-    kinds, parsed = _kinds(part), _json(text)
-    if parsed is _NOTHING or kinds - {"null"} == {"string"}:
-        return text
-    is_text = isinstance(parsed, str) or parsed is None or not part.accepts(parsed)
-    return text if "string" in kinds and is_text else parsed
 
 
 def _json(text: str) -> Any:
@@ -144,3 +137,8 @@ def _json(text: str) -> Any:
         return jsontext.loads(text)
     except (ValueError, TypeError):
         return _NOTHING
+
+
+def values_of(flags: list[Flag], given: dict[str, Any]) -> dict[str, Any]:
+    """The fields that these flags set, from click's parameters."""
+    return dict(pair for flag in flags for pair in flag.read(given))

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import logging
 import os
 import signal
 import sys
@@ -17,42 +16,33 @@ import anyio
 
 from ..pipeline.lifespan import ServicesLost
 from ..pipeline.telemetry import log
+from .logs import log_to_stderr
 
-_SECONDS_TO_STOP = 30
+_SECONDS_TO_CLEAN_UP = 30
 _SECONDS_TO_EXIT = 3
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _RUNTIME = Path(__file__).parents[1]
 
 
 class Guard:
-    """Make it before any of the user's code is imported."""
+    """Runs a command's work, and owns the process meanwhile: its log, signals and exit status.
+
+    Make it before any of the user's code is imported.
+    """
 
     def __init__(
-        self,
-        log_level: str,
-        *,
-        exit_on_stray_error: bool = False,
-        on_signal: Callable[[], object] = lambda: None,
+        self, log_level: str, drain_seconds: float, *, exit_on_stray_error: bool = False
     ) -> None:
         self.status = 0
+        self.scrub: Callable[[str], str] = lambda text: text
+        """Masks the secret settings in what is reported, once they are known."""
+        self._seconds_to_stop = drain_seconds + _SECONDS_TO_CLEAN_UP
         self._exit_on_stray_error = exit_on_stray_error
         self._serving = self._stopping = False
         self._cancel: Callable[[], object] | None = None
-        logging.basicConfig(
-            stream=sys.stderr,
-            level=log_level.upper(),
-            format="%(asctime)s %(levelname)s %(name)s %(message)s",
-        )
-        if log_level != "debug":
-            for chatty in ("mcp", "uvicorn", "httpx2"):
-                logging.getLogger(chatty).setLevel(logging.WARNING)
+        log_to_stderr(log_level, lambda text: self.scrub(text))
         threading.excepthook = lambda hook: self._stray("a thread", hook.exc_value)
-
-        def signalled(*_: object) -> None:
-            on_signal()
-            self.stop()
-
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, signalled)
+        _handle_signals(self.stop)
 
     def run(self, prepare: Callable[[], Callable[[], Awaitable[object]]]) -> NoReturn:
         """`prepare` imports the user's code, outside any event loop, and gives what to await."""
@@ -80,16 +70,18 @@ class Guard:
 
     def stop(self) -> None:
         """Cancel the work, and let it clean up. May be called from any thread."""
-        if not self._stopping:
+        first = not self._stopping
+        if first:
             self.stopping()
-            if self._cancel is not None:
-                self._cancel()
-            elif threading.current_thread() is threading.main_thread():
-                raise _Stopped
+        if self._cancel is not None:
+            self._cancel()
+        elif first and threading.current_thread() is threading.main_thread():
+            raise _Stopped
 
     def stopping(self) -> None:
+        """Note that the work is ending by itself, and bound how long that may take."""
         self._stopping = True
-        self._exit_within(_SECONDS_TO_STOP, "cleanup did not finish in time")
+        self._exit_within(self._seconds_to_stop, "cleanup did not finish in time")
 
     def _run(self, work: Callable[[], Awaitable[object]]) -> None:
         async def main() -> None:
@@ -137,8 +129,8 @@ class Guard:
         own = bool(frames) and Path(frames[-1].filename).is_relative_to(_RUNTIME)
         refused = own and isinstance(error, ValueError | OSError)
         if not refused:
-            traceback.print_exception(error)
-        cause = error if refused else f"{type(error).__name__}: {error}"
+            print(self.scrub("".join(traceback.format_exception(error))), end="", file=sys.stderr)
+        cause = self.scrub(str(error) if refused else f"{type(error).__name__}: {error}")
         print(f"{'stopped' if self._serving else 'startup failed'}: {cause}", file=sys.stderr)
 
     def _exit_within(self, seconds: float, complaint: str = "") -> None:
@@ -155,3 +147,25 @@ class Guard:
 
 class _Stopped(BaseException):
     """A signal came while the user's code was being imported."""
+
+
+def _handle_signals(stop: Callable[[], object]) -> None:
+    """Call `stop` on SIGINT and SIGTERM, in this process but not in one that a handler forks."""
+    before = {number: signal.signal(number, lambda *_: stop()) for number in _SIGNALS}
+    if sys.platform == "win32":
+        return
+    forking = threading.local()
+
+    # Blocked across the fork, or a signal that came before the child had its own handlers is lost.
+    def block() -> None:
+        forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+
+    def unblock() -> None:
+        signal.pthread_sigmask(signal.SIG_SETMASK, forking.mask)
+
+    def restore() -> None:
+        while before:
+            signal.signal(*before.popitem())
+        unblock()
+
+    os.register_at_fork(before=block, after_in_parent=unblock, after_in_child=restore)

@@ -1,6 +1,7 @@
 """The generated package that a command runs."""
 
 import importlib
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,13 +9,16 @@ from typing import Any
 
 import click
 
-from ..context import Caller
 from ..contract import Contract
 from ..pipeline.server import Server
+from ..schema.part import Part
+from ..text import jsontext
 
 
 @dataclass
-class Package:
+class GeneratedPackage:
+    """A package that `codegen build` wrote, by its import name and its folder."""
+
     name: str
     folder: Path
 
@@ -25,15 +29,19 @@ class Package:
         except (OSError, ValueError) as error:
             raise click.ClickException(f"cannot read the contract: {error}") from None
 
+    @cached_property
+    def settings(self) -> Part:
+        """The schema of the settings. Every start needs it, so it does not load the contract."""
+        # Starting the server is what reports a contract that cannot be read.
+        with suppress(OSError, ValueError):
+            text = (self.folder / "contract.json").read_bytes()
+            match b'"settings"' in text and jsontext.loads(text):
+                case {"settings": dict(schema)}:
+                    return Part(schema)
+        return Part({})
+
     def create_server(self, **options: Any) -> Server[Any]:
-        """This is what imports the user's code."""
-        server: Server[Any] = importlib.import_module(f"{self.name}.server").create_server(
-            **options
-        )
+        """Import the user's code, and make its server."""
+        module = importlib.import_module(f"{self.name}.server")
+        server: Server[Any] = module.create_server(**options)
         return server
-
-
-def caller_from(identity: str | None, scopes: tuple[str, ...]) -> Caller | None:
-    if scopes and not identity:
-        raise click.UsageError("--scope needs --caller")
-    return Caller(identity, scopes) if identity else None

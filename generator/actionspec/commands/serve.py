@@ -1,96 +1,98 @@
-"""`stdio`, `http` and `config`."""
+"""`stdio` and `http`."""
 
-import json
-import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-from ..surfaces.streams import abandon_stdout, claim_stdin, claim_stdout
-from ..text.jsontext import MAX_REQUEST_BYTES
+from ..pipeline.server import Server
+from ..surfaces.streams import claim_stdin, claim_stdout
 from .guard import Guard
-from .package import Package, caller_from
+from .options import IDENTITY, SERVING, WithSettings, caller_from, option
+from .package import GeneratedPackage
 
-F = TypeVar("F", bound=Callable[..., Any])
+_HTTP = [
+    option("--host", default="127.0.0.1", help="The address to listen on."),
+    option("--port", type=click.IntRange(0, 65535), default=8000, help="0 takes any free port."),
+    option("--path", default="/mcp", help="Where MCP is served."),
+    option("--allow-origin", "allow_origins", multiple=True, help="A web page that may call."),
+    option("--allow-host", "allow_hosts", multiple=True, help="A name that this server goes by."),
+    option(
+        "--tokens",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="A JSON file of fixed tokens, for development.",
+    ),
+    option("--issuer", metavar="URL", help="The OAuth issuer whose tokens are accepted."),
+    option("--resource", metavar="URL", help="The URL at which clients reach MCP here."),
+    option("--audience", help="The `aud` of tokens, if the issuer does not use the resource."),
+    option(
+        "--scope-claim",
+        "scope_claims",
+        metavar="NAME",
+        multiple=True,
+        help="A claim that holds scopes, in place of `scope` and `scp`.",
+    ),
+    option("--scope-prefix", default="", help="What the issuer wants before each scope's name."),
+    option("--rest", is_flag=True, help="Also serve POST /api/<action> and /openapi.json."),
+    option(
+        "--sessions/--no-sessions",
+        default=None,
+        help="Keep sessions for the 2025 revisions. On, unless there is a store.",
+    ),
+    option(
+        "--trust-proxy",
+        "trust_proxies",
+        metavar="ADDRESS",
+        multiple=True,
+        help="A proxy whose X-Forwarded-For is believed.",
+    ),
+    option(
+        "--keep-alive-seconds",
+        type=click.IntRange(1),
+        default=75,
+        help="How long an idle connection stays open. Keep it above the balancer's.",
+    ),
+]
 
 
-def _option(flag: str, *names: str, **settings: Any) -> Callable[[F], F]:
-    """A flag that also reads its environment variable."""
-    variable = "ACTIONSPEC_" + flag.partition("/")[0].removeprefix("--").replace("-", "_").upper()
-    return click.option(
-        flag, *names, envvar=variable, show_envvar=True, show_default=True, **settings
+def _take(options: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: options.pop(name) for name in names}
+
+
+def _guard(options: dict[str, Any]) -> Guard:
+    own = _take(options, "log_level", "exit_on_stray_error")
+    return Guard(drain_seconds=options["drain_seconds"], **own)
+
+
+def _server(package: GeneratedPackage, guard: Guard, options: dict[str, Any]) -> Server[Any]:
+    """Make the server, and take the options that it uses out of `options`."""
+    server = package.create_server(
+        **_take(options, "read_only", "store", "approval_seconds", "max_calls", "audit"),
+        actions=options.pop("actions") or None,
+        settings=options.pop("settings") or None,
+        search=False if options.pop("no_search") else None,
     )
+    guard.scrub = server.scrub
+    return server
 
 
-def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
-    def apply(command: F) -> F:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return apply
-
-
-_identity: Callable[[Any], Any] = _together(
-    _option("--caller", metavar="ID", help="Who the host acts for. Protected actions need one."),
-    _option("--scope", "scopes", multiple=True, help="A scope that the caller has."),
-)
-_serving: Callable[[Any], Any] = _together(
-    _option("--action", "actions", multiple=True, help="Serve only these actions."),
-    _option("--read-only", is_flag=True, help="Serve only read-only actions."),
-    _option("--store", metavar="URL", help="A Redis that replicas share. Needs ACTIONSPEC_SECRET."),
-    _option(
-        "--approval-seconds",
-        type=click.IntRange(1),
-        default=600,
-        help="How long an approval can be answered.",
-    ),
-    _option(
-        "--max-request-bytes",
-        type=click.IntRange(1),
-        default=MAX_REQUEST_BYTES,
-        help="The largest request.",
-    ),
-    _option(
-        "--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info"
-    ),
-    _option(
-        "--exit-on-stray-error",
-        is_flag=True,
-        help="Exit 1 when a task or thread that nothing waits for fails.",
-    ),
-)
-
-
-def _guard_options(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: options.pop(name) for name in ("log_level", "exit_on_stray_error")}
-
-
-def _server_options(options: dict[str, Any]) -> dict[str, Any]:
-    taken = {name: options.pop(name) for name in ("read_only", "store", "approval_seconds")}
-    return taken | {"actions": options.pop("actions") or None}
-
-
-@click.command()
-@_identity
-@_serving
+@click.command(cls=WithSettings, params=[*IDENTITY, *SERVING])
 @click.pass_obj
-def stdio(package: Package, /, caller: str | None, scopes: tuple[str, ...], **options: Any) -> None:
+def stdio(package: GeneratedPackage, /, **options: Any) -> None:
     """Serve MCP on stdin and stdout."""
-    who = caller_from(caller, scopes)
+    caller = caller_from(*_take(options, "caller", "scopes", "claims").values())
     claim_stdin()
     claim_stdout()
-    guard = Guard(**_guard_options(options), on_signal=abandon_stdout)
+    guard = _guard(options)
 
     def prepare() -> Callable[[], Awaitable[None]]:
         from ..surfaces.stdio import serve_stdio
 
-        server = package.create_server(**_server_options(options))
+        server = _server(package, guard, options)
         return lambda: serve_stdio(
             server,
-            caller=who,
+            caller=caller,
             ready=lambda: guard.ready("stdio"),
             closing=guard.stopping,
             **options,
@@ -99,73 +101,20 @@ def stdio(package: Package, /, caller: str | None, scopes: tuple[str, ...], **op
     guard.run(prepare)
 
 
-@click.command()
-@_option("--host", default="127.0.0.1", help="The address to listen on.")
-@_option("--port", type=click.IntRange(0, 65535), default=8000, help="0 takes any free port.")
-@_option("--path", default="/mcp", help="Where MCP is served.")
-@_option(
-    "--allow-origin", "allow_origins", multiple=True, help="A web page's origin that may call."
-)
-@_option("--allow-host", "allow_hosts", multiple=True, help="A name that this server goes by.")
-@_option(
-    "--tokens",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A JSON file of fixed tokens, for development.",
-)
-@_option("--issuer", metavar="URL", help="The OAuth issuer whose tokens are accepted.")
-@_option("--resource", metavar="URL", help="The URL at which clients reach MCP here.")
-@_option("--audience", help="The `aud` of tokens, if the issuer does not use the resource.")
-@_option("--rest", is_flag=True, help="Also serve POST /api/<action> and /openapi.json.")
-@_option(
-    "--sessions/--no-sessions",
-    default=None,
-    help="Keep sessions for the 2025 revisions. On, unless there is a store.",
-)
-@_option(
-    "--trust-proxy",
-    "trust_proxies",
-    metavar="ADDRESS",
-    multiple=True,
-    help="A proxy whose X-Forwarded-For is believed.",
-)
-@_serving
+@click.command(cls=WithSettings, params=[*_HTTP, *SERVING])
 @click.pass_obj
-def http(
-    package: Package,
-    /,
-    host: str,
-    port: int,
-    tokens: Path | None,
-    trust_proxies: tuple[str, ...],
-    **options: Any,
-) -> None:
+def http(package: GeneratedPackage, /, tokens: Path | None, **options: Any) -> None:
     """Serve MCP over HTTP."""
-    guard = Guard(**_guard_options(options))
+    guard = _guard(options)
+    listening = _take(options, "host", "port", "trust_proxies", "keep_alive_seconds")
+    options["allow_hosts"] += (listening["host"],)
 
     def prepare() -> Callable[[], Awaitable[None]]:
         from ..http import HttpApp, serve_http
         from ..http.auth.tokens import read_tokens
 
-        server = package.create_server(**_server_options(options))
-        options["allow_hosts"] += (host,)
+        server = _server(package, guard, options)
         app = HttpApp(server, tokens=read_tokens(tokens) if tokens else None, **options)
-        return lambda: serve_http(
-            app, host=host, port=port, trust_proxies=trust_proxies, ready=guard.ready
-        )
+        return lambda: serve_http(app, ready=guard.ready, **listening)
 
     guard.run(prepare)
-
-
-@click.command()
-@_identity
-@click.pass_obj
-def config(package: Package, caller: str | None, scopes: tuple[str, ...]) -> None:
-    """Print an MCP host's entry for this server. It works from any directory."""
-    caller_from(caller, scopes)
-    arguments = ["-m", package.name, "stdio", *(["--caller", caller] if caller else [])]
-    arguments += [word for scope in scopes for word in ("--scope", scope)]
-    root = package.folder.absolute().parents[package.name.count(".")]
-    # With a safe path, a package of the same name in the host's directory cannot stand in.
-    environment = {"PYTHONPATH": str(root), "PYTHONSAFEPATH": "1"}
-    entry = {"command": sys.executable, "args": arguments, "env": environment}
-    click.echo(json.dumps({"mcpServers": {package.contract.server.name: entry}}, indent=2))

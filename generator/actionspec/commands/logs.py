@@ -1,0 +1,66 @@
+"""The log of a server process: where it goes, how it reads and how much of it there can be."""
+
+import logging
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable
+
+MOST_REPEATS = 10
+"""How often in a minute one line of the libraries below may log. Any client can make them."""
+
+_LIBRARIES = ("asyncio", "mcp", "uvicorn", "sse_starlette", "httpx2")
+_MAX_LIBRARY_CHARACTERS = 2000
+
+
+def log_to_stderr(level: str, scrub: Callable[[str], str]) -> None:
+    """Set the root logger up. `scrub` masks secrets in each line, whoever logged it."""
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_Lines(scrub))
+    if level != "debug":
+        handler.addFilter(_Repeats())
+        for library in _LIBRARIES:
+            logging.getLogger(library).setLevel(max(logging.WARNING, _number(level)))
+    logging.basicConfig(level=_number(level), handlers=[handler])
+
+
+def _number(level: str) -> int:
+    return logging.getLevelNamesMapping()[level.upper()]
+
+
+class _Lines(logging.Formatter):
+    def __init__(self, scrub: Callable[[str], str]) -> None:
+        super().__init__("%(asctime)s %(levelname)s %(name)s %(message)s")
+        self._scrub = scrub
+        self._second, self._clock = 0, ""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return self._scrub(super().format(record))
+
+    def formatTime(self, record: logging.LogRecord, datefmt: str | None = None) -> str:
+        # Every call logs a line, and formatting the time afresh would be a third of its cost.
+        if int(record.created) != self._second:
+            self._second = int(record.created)
+            self._clock = time.strftime(self.default_time_format, time.localtime(self._second))
+        return f"{self._clock},{int(record.msecs):03d}"
+
+
+class _Repeats(logging.Filter):
+    """Bounds what the libraries log: how often each message, and how long."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._minute = 0
+        self._counts: Counter[tuple[str, int]] = Counter()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.name.partition(".")[0] not in _LIBRARIES:
+            return True
+        if (minute := int(record.created // 60)) != self._minute:
+            self._minute, self._counts = minute, Counter()
+        self._counts[place := (record.pathname, record.lineno)] += 1
+        if self._counts[place] > MOST_REPEATS:
+            return False
+        last = " (no more of these for a minute)" if self._counts[place] == MOST_REPEATS else ""
+        record.msg, record.args = record.getMessage()[:_MAX_LIBRARY_CHARACTERS] + last, ()
+        return True

@@ -1,0 +1,126 @@
+"""The options that several commands share, and a package's settings as options."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..context import Caller
+from ..surfaces.shutdown import DRAIN_SECONDS
+from ..text.jsontext import MAX_REQUEST_BYTES
+from ..typed.settings import flag_name, variable_name
+from .flags import Flag, flag_for, values_of
+from .package import GeneratedPackage
+
+
+def option(flag: str, *names: str, **settings: Any) -> click.Option:
+    """An option that also reads its environment variable."""
+    variable = "ACTIONSPEC_" + flag.partition("/")[0].removeprefix("--").replace("-", "_").upper()
+    return click.Option(
+        [flag, *names], envvar=variable, show_envvar=True, show_default=True, **settings
+    )
+
+
+IDENTITY = [
+    option("--caller", metavar="ID", help="Who the host acts for. Protected actions need one."),
+    option("--scope", "scopes", multiple=True, help="A scope that the caller has."),
+    option("--claim", "claims", metavar="KEY=VALUE", multiple=True, help="A claim of the caller."),
+]
+AUDIT = option(
+    "--audit",
+    type=click.Path(dir_okay=False, readable=False, resolve_path=True, path_type=Path),
+    help="Append a record of every call to this file.",
+)
+DRAIN = option(
+    "--drain-seconds",
+    type=click.FloatRange(0, 86400),
+    default=DRAIN_SECONDS,
+    metavar="SECONDS",
+    help="How long writes in flight get to finish when the server stops.",
+)
+SERVING = [
+    option("--action", "actions", multiple=True, help="Serve only these actions."),
+    option("--read-only", is_flag=True, help="Serve only read-only actions."),
+    option("--no-search", is_flag=True, help="List every action, where the spec has `search`."),
+    option("--store", metavar="URL", help="A Redis that replicas share. Needs ACTIONSPEC_SECRET."),
+    AUDIT,
+    option(
+        "--approval-seconds",
+        type=click.IntRange(1),
+        default=600,
+        help="How long an approval can be answered.",
+    ),
+    DRAIN,
+    option("--max-calls", type=click.IntRange(1), default=1000, help="The most calls in flight."),
+    option(
+        "--max-request-bytes",
+        type=click.IntRange(1),
+        default=MAX_REQUEST_BYTES,
+        help="The largest request.",
+    ),
+    option("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info"),
+    option(
+        "--exit-on-stray-error",
+        is_flag=True,
+        help="Exit 1 when a task or thread that nothing waits for fails.",
+    ),
+]
+
+
+def caller_from(
+    identity: str | None, scopes: Iterable[str], claims: Iterable[str]
+) -> Caller | None:
+    """The caller that `--caller`, `--scope` and `--claim` name. A repeated claim is a list."""
+    if not identity:
+        if scopes or claims:
+            raise click.UsageError(f"{'--scope' if scopes else '--claim'} needs --caller")
+        return None
+    values: dict[str, list[str]] = {}
+    for key, equals, value in (claim.partition("=") for claim in claims):
+        if not (key and equals):
+            raise click.UsageError("--claim takes KEY=VALUE, such as org=acme")
+        values.setdefault(key, []).append(value)
+    return Caller(identity, scopes, {k: v[0] if len(v) == 1 else v for k, v in values.items()})
+
+
+class WithSettings(click.Command):
+    """A command that has a flag for each of the package's settings, after its own.
+
+    A secret setting has none, and nor has one whose name the command already uses. What the flags
+    give reaches the callback as `settings`.
+    """
+
+    _flags: list[Flag] | None = None
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        if self._flags is None:
+            self._add_settings(ctx.obj)
+        return super().get_params(ctx)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        rest = super().parse_args(ctx, args)
+        flags = self._flags or []
+        ctx.params["settings"] = values_of(flags, ctx.params)
+        for setting in (option for flag in flags for option in flag.options):
+            del ctx.params[str(setting.name)]
+        return rest
+
+    def _add_settings(self, package: GeneratedPackage) -> None:
+        own = [name for param in self.params for name in (*param.opts, *param.secondary_opts)]
+        taken = {name.removeprefix("--") for name in (*own, "--help")}
+        names = {field: flag_name(field).removeprefix("--") for field in package.settings.fields}
+        self._flags, without_flag = [], []
+        for number, (field, part) in enumerate(package.settings.fields.items()):
+            variable = variable_name(package.name, field)
+            required = "; required" if field in package.settings.required else ""
+            if part.reaches_secret or names[field] in taken:
+                without_flag.append(variable + (" (required)" if required else ""))
+                continue
+            note, others = f"[env var: {variable}{required}]", taken | set(names.values())
+            self._flags.append(
+                flag_for(f"setting_{number}", names[field], field, part, note, others)
+            )
+        self.params = [*self.params, *(option for flag in self._flags for option in flag.options)]
+        if without_flag:
+            self.epilog = f"Set only in the environment: {', '.join(without_flag)}."

@@ -1,0 +1,115 @@
+"""The package's commands: settings, identity, hosts' entries, and what they must never print."""
+
+import json
+import sys
+import tomllib
+
+import pytest
+from actionspec.commands import main
+from actionspec.testing import Spawned
+
+pytestmark = pytest.mark.anyio
+
+WHO = "return [ctx.caller.id, dict(ctx.caller.claims), ctx.settings.branch, ctx.settings.port]"
+
+
+@pytest.fixture
+def run(bank, capsys, monkeypatch):
+    """Run a command that starts no server in this process, and give its status and output."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["demo", *arguments])
+        with pytest.raises(SystemExit) as exit:
+            main("generated.demo", bank.root / "generated/demo")
+        return exit.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_call_takes_settings_claims_and_an_audit_file(bank, tmp_path):
+    own = ["--caller", "ada", "--scope", "read", "--claim", "org=a=b", "--audit", tmp_path / "a"]
+    command = bank.command("call", "--branch", "007", "statement", "--code", WHO, *own)
+    done = bank.run(*command, env={"DEMO_BRANCH": "overridden", "DEMO_PORT": "7"})
+    assert json.loads(done.stdout) == ["ada", {"org": "a=b"}, "007", 7]
+    assert json.loads((tmp_path / "a").read_text())["surface"] == "cli"
+
+
+def test_help_lists_each_setting_and_no_secrets_value(run, monkeypatch):
+    monkeypatch.setenv("DEMO_API_KEY", "hunter2")
+    for command in ("stdio", "http", "call", "config"):
+        shown = " ".join(run(command, "--help")[1].split())
+        assert "--branch TEXT Which branch this is. [env var: DEMO_BRANCH]" in shown
+        only = "DEMO_PORT, DEMO_API_KEY" if command == "http" else "DEMO_API_KEY"
+        assert f"Set only in the environment: {only}." in shown
+        assert ("--api-key" in shown, "hunter2" in shown) == (False, False)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["call", "log_in", "--password", "my", "hunter2"], "has no flag"),
+        (["call", "log_in", "--input", '\'{"password": "hunter2"}\''], "readable file"),
+        (["call", "log_in", "--input", '{"password": hunter2}'], "not JSON"),
+        (["call", "log_in", "--pasword=hunter2"], "No such option"),
+        (["stdio", "--api-key=hunter2"], "No such option"),
+        (["stdio", "--caller", "ada", "--claim", "hunter2"], "KEY=VALUE"),
+        (["stdio", "--claim", "a=hunter2"], "--claim needs --caller"),
+    ],
+)
+def test_a_usage_error_quotes_no_secret(run, arguments, words):
+    status, _, error = run(*arguments)
+    assert (status, words in error, "hunter2" in error) == (2, True, False)
+
+
+def test_call_suggests_only_what_the_caller_may_call(run):
+    assert "open_vault" not in run("call", "open_valt", "--caller", "ada")[2]
+    assert "open_vault" in run("call", "open_valt", "--caller", "ada", "--scope", "admin")[2]
+
+
+def test_each_host_gets_the_same_entry_in_its_own_form(run, monkeypatch):
+    monkeypatch.setenv("DEMO_API_KEY", "hunter2")
+    flags = ["--branch", 'a "b"', "--caller", "ada", "--read-only"]
+    texts = {
+        h: run("config", "--host", h, *flags)[1] for h in ("claude", "cursor", "vscode", "codex")
+    }
+    vscode, codex = (
+        json.loads(texts["vscode"]),
+        tomllib.loads(texts["codex"])["mcp_servers"]["bank"],
+    )
+    entries = [json.loads(texts[host])["mcpServers"]["bank"] for host in ("claude", "cursor")]
+    entries += [vscode["servers"]["bank"], codex]
+    secrets = [entry["env"].pop("DEMO_API_KEY", None) for entry in entries]
+    assert secrets == ["", "${env:DEMO_API_KEY}", "${input:DEMO_API_KEY}", None]
+    assert (vscode["inputs"][0]["id"], codex["env_vars"]) == ("DEMO_API_KEY", ["DEMO_API_KEY"])
+    for entry in entries:
+        assert entry["args"][2:] == ["stdio", "--caller", "ada", "--read-only"]
+        assert entry["env"].items() >= {("DEMO_BRANCH", 'a "b"'), ("DEMO_PORT", "")}
+    assert "hunter2" not in str(texts)
+
+
+FORKS = """
+children = [multiprocessing.get_context("fork").Process(target=time.sleep, args=[60]) for _ in "abc"]
+for child in children:
+    child.start()
+    child.terminate()
+    child.join(10)
+return [child.exitcode for child in children]
+"""
+
+
+async def test_the_entry_works_as_it_is_and_so_does_one_with_no_command(run, tmp_path):
+    entry = json.loads(run("config")[1])["mcpServers"]["bank"]
+    command = [entry["command"], *entry["args"], "--branch", "west"]
+    command.remove("stdio")
+    env = entry["env"] | {"DEMO_API_KEY": "hunter2"}
+    async with Spawned(command, env=env, cwd=tmp_path) as host:
+        assert (await host.call("statement", {"code": WHO})).value[1:] == [{}, "west", 1]
+        if sys.platform == "linux":
+            assert (await host.call("pay_in_thread", {"code": FORKS})).value == [-15] * 3
+        await host.call("look", {"code": "import logging; logging.error(ctx.settings.api_key)"})
+    assert ("ERROR root ***" in host.stderr, "hunter2" in host.stderr) == (True, False)
+
+
+def test_output_is_utf_8_whatever_the_pipe_claims(bank):
+    done = bank.run(*bank.command("call", "lo✓ok"), env={"PYTHONIOENCODING": "cp1252"})
+    assert (done.returncode, "`lo✓ok`" in done.stderr) == (2, True)
