@@ -2,10 +2,17 @@
 """Binds each handler to its action. A handler that no longer fits fails mypy here."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from actionspec import Hooks, Wiring
+from actionspec.typed.classes import LazyModels
 
-from . import errors, hooks, models
+from . import errors, hooks
+
+if TYPE_CHECKING:
+    from . import models
+else:
+    models = LazyModels(__package__)
 
 wiring = Wiring(
     Path(__file__).parent,

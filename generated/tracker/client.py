@@ -70,10 +70,6 @@ class Client(BaseClient):
             models.SearchIssuesSuccess,
         )
 
-    async def triage(self, *, priority: models.Priority | MISSING = MISSING) -> str:
-        """Go through the open issues of one priority that nobody has taken."""
-        return await self._call("triage", {"priority": priority}, str)
-
     async def update_issue(
         self,
         *,

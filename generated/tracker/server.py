@@ -2,6 +2,7 @@
 """Binds each handler to its action. A handler that no longer fits fails mypy here."""
 
 from pathlib import Path
+from typing import Annotated
 
 from actionspec import Hooks, Wiring
 
@@ -41,7 +42,7 @@ wiring.protected(
 ).bind(add_comment.add_comment)
 wiring.protected(
     "close_issue",
-    models.Closing,
+    Annotated[models.Closing, models, "Closing"],
     models.Issue,
 ).bind(close_issue.close_issue, needs_approval=lambda: close_issue.needs_approval)
 wiring.public(

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler
 from pydantic_core import core_schema
 
 from .annotations import wire_fields
-from .missing import leave_out_missing
+from .missing import MISSING, leave_out_missing
 from .records import RecordReader
 
 _PREPARED_AT_ONCE = 12
@@ -70,6 +70,16 @@ class OpenModel(Model):
 
     __secret_extra__: ClassVar[bool] = False
     """Whether an undeclared key may hold a secret, so that `repr` shows none of them."""
+
+    __described_extra__: ClassVar[tuple[str, ...]] = ()
+    """The keys of `model_extra` that mypy knows as attributes. One that is absent is `MISSING`."""
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name in self.__described_extra__ and name not in self.model_extra:
+                return MISSING
+            return super().__getattr__(name)
 
     def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
         hidden = (self.model_extra or {}) if self.__secret_extra__ else {}

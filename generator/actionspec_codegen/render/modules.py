@@ -1,114 +1,39 @@
-"""The finished names and lines that each Python template is given."""
+"""The finished names and lines that the templates of models, errors and the client are given."""
 
 from collections.abc import Iterator
+
+from actionspec.typed.classes import TABLE
 
 from .. import names
 from ..graph import cyclic, dependencies_first
 from ..spec import Spec
+from .definitions import DefinitionWriter, field_view, with_missing
+from .expressions import ANY, Alias, joined, mentions
 from .module import Module, View
-from .python import Expression, Symbol, bracketed, docstring, literal, statement
-from .types import (
-    ANNOTATED,
-    ANY,
-    LITERAL,
-    MISSING,
-    NONE,
-    Field,
-    Types,
-    Union,
-    joined,
-    local_names,
-)
+from .python import Symbol, bracketed, docstring, literal, statement
+from .types import Types
 
-_FIELD = Symbol("pydantic", "Field")
 _PATH = Symbol("pathlib", "Path")
 
 
 def models(types: Types) -> View:
-    defined = types.classes.keys() | types.aliases.keys()
-    module = Module("bare", defined, future=bool(types.classes))
-    classes = []
-    for name, model in types.classes.items():
-        used = {local for field in model.fields for local in local_names(field.type)}
-        attributes = names.model_fields([field.wire for field in model.fields], used)
-        base = module.name(Symbol("actionspec", "OpenModel" if model.open else "Model"))
-        classes.append(
-            {
-                "head": statement(f"class {name}({base}):"),
-                "doc": docstring(model.description, 4),
-                "fields": [_field(module, f, attributes, _default(f, types)) for f in model.fields],
-            }
-        )
-    # Classes look their annotations up late, but an alias needs what it names at once.
-    mentions = {name: local_names(alias.type) for name, alias in types.aliases.items()}
-    edges = {name: [n for n in named if n in mentions] for name, named in mentions.items()}
-    recursive = cyclic(edges)
-    early: dict[str, View] = {}
-    late: list[View] = []
-    for name in dependencies_first({n: [] if n in recursive else e for n, e in edges.items()}):
-        view = _alias(module, name, types, recursive=name in recursive)
-        if all(named in early for named in mentions[name]):
-            early[name] = view
-        else:
-            late.append(view)
+    """Each definition follows those that it names: pydantic is slow to read quoted annotations."""
+    edges = {name: mentions(found) for name, found in types.definitions.items()}
+    aliases = {name for name, found in types.definitions.items() if isinstance(found, Alias)}
+    recursive = cyclic({name: [n for n in edges[name] if n in aliases] for name in aliases})
+    in_cycles = cyclic(edges)
+    # A class can name in quotes what comes later, but a plain alias needs it at once.
+    for name in in_cycles - (aliases - recursive):
+        edges[name] = [target for target in edges[name] if target not in in_cycles]
+    simple_first = sorted(edges, key=lambda name: name not in aliases or bool(edges[name]))
+    writer = DefinitionWriter(types, recursive)
+    views = list(map(writer.view, dependencies_first({n: edges[n] for n in simple_first})))
+    entries = [f"{literal(key)}: {literal(entry)}" for key, entry in types.class_table.items()]
     return {
-        "for_py311": bool(recursive),
-        "early": list(early.values()),
-        "classes": classes,
-        "late": late,
-        "imports": module.block(),
-    }
-
-
-def _alias(module: Module, name: str, types: Types, *, recursive: bool) -> View:
-    alias = types.aliases[name]
-    value, waived = module.spell(joined(alias.type)), ""
-    if recursive:
-        lazy = module.name(Symbol("typing_extensions", "TypeAliasType"))
-        line = bracketed(f"{name} = {lazy}(", [literal(name), literal(value)], ")")
-    elif len(alias.literals) > 1:
-        line = bracketed(f"{name} = {module.name(LITERAL)}[", alias.literals, "]")
-    elif alias.type == (NONE,):
-        # `None | None` raises, and a union may name two such aliases.
-        line, waived = f"{name} = {module.name(LITERAL)}[None]", "  # noqa: PYI061, RUF100"
-    else:
-        line = f"{name} = {value}"
-    return {"line": statement(line) + waived, "doc": docstring(alias.description, 0)}
-
-
-def _default(field: Field, types: Types) -> Expression | None:
-    if field.required or not field.has_default:
-        return None
-    value = field.default
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if isinstance(value, list | dict) or (
-        isinstance(value, str) and types.converts_text(field.type)
-    ):
-        return (_FIELD, f"(default={literal(value)}, validate_default=True)")
-    return (literal(value),)
-
-
-def _annotated(field: Field, default: Expression | None) -> tuple[Union, Expression | None]:
-    if field.required or default:
-        return field.type, default
-    return field.type if field.type == (ANY,) else (*field.type, (MISSING,)), (MISSING,)
-
-
-def _field(
-    module: Module, field: Field, attributes: dict[str, str], default: Expression | None
-) -> View:
-    union, default = _annotated(field, default)
-    line = joined(union)
-    if attributes[field.wire] != field.wire:
-        alias = (_FIELD, f"(alias={literal(field.wire)})")
-        line = (ANNOTATED, "[", *line, ", ", *alias, "]")
-    if default:
-        line = (*line, " = ", *default)
-    spelled = module.spell(line, attributes.values())
-    return {
-        "line": statement(f"    {attributes[field.wire]}: {spelled}"),
-        "doc": docstring(field.description, 4),
+        "for_py311": writer.has_quotes,
+        "definitions": views,
+        "table": entries and statement(bracketed(f"{TABLE} = {{", entries, "}", split=True)),
+        "imports": writer.module.block(),
     }
 
 
@@ -125,7 +50,7 @@ def errors(spec: Spec, types: Types) -> View:
                 "head": statement(f"class {classes[name]}({base}):"),
                 "doc": docstring(error.description or error.message, 4),
                 "tag": statement(f"    _tag = {literal(name)}"),
-                "fields": [_field(module, f, attributes, None) for f in types.errors[name]],
+                "fields": [field_view(module, f, attributes) for f in types.errors[name]],
             }
         )
     return {"errors": views, "imports": module.block()}
@@ -133,7 +58,9 @@ def errors(spec: Spec, types: Types) -> View:
 
 def client(spec: Spec, types: Types) -> View:
     module = Module("qualified", ["Client"])
-    methods = {name: names.function_name(name) for name in spec.contract.actions}
+    methods = {
+        name: names.function_name(name) for name, a in spec.contract.actions.items() if a.tool
+    }
     in_class = set(methods.values())
     return {
         "base": module.name(Symbol("actionspec.client", "BaseClient")),
@@ -147,12 +74,12 @@ def client(spec: Spec, types: Types) -> View:
 def _methods(
     module: Module, spec: Spec, types: Types, methods: dict[str, str], in_class: set[str]
 ) -> Iterator[View]:
-    for name, action in spec.contract.actions.items():
+    for name, method in methods.items():
         if model := types.class_of(types.inputs[name]):
             attributes = names.model_fields([field.wire for field in model.fields], ())
             parameters, entries = ["*"] if model.fields else [], []
             for field in model.fields:
-                union, default = _annotated(field, None)
+                union, default = with_missing(field)
                 typed = (*joined(union), " = ", *default) if default else joined(union)
                 parameters.append(f"{attributes[field.wire]}: {module.spell(typed, in_class)}")
                 entries.append(f"{literal(field.wire)}: {attributes[field.wire]}")
@@ -168,12 +95,10 @@ def _methods(
             arguments, in_body = "input", set()
         success = joined(types.successes[name])
         returns = f") -> {module.spell(success, in_class)}:"
-        call = [literal(name), arguments, module.spell(success, in_body)]
+        call = [literal(name), arguments, module.spell(types.signature(name)[1], in_body)]
         yield {
-            "head": statement(
-                bracketed(f"async def {methods[name]}(", ["self", *parameters], returns, 4)
-            ),
-            "doc": docstring(action.description, 8),
+            "head": statement(bracketed(f"async def {method}(", ["self", *parameters], returns, 4)),
+            "doc": docstring(spec.contract.actions[name].description, 8),
             "call": statement(
                 bracketed("return await self._call(", call, ")", 8, split="\n" in arguments)
             ),

@@ -4,249 +4,284 @@ A type admits every value that its schema does. Constraints stay with the valida
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 from actionspec.contract import MEDIA
 from actionspec.models import MEDIA_CLASSES
-from actionspec.schema.part import json_type
 from actionspec.schema.walk import Schema, Subschema, is_closed, union_members
-from actionspec.typed.decode import is_model, literals
+from actionspec.typed.classes import Entry
 
 from .. import names
 from ..spec import Spec
-from ..spec.publish import type_name
+from ..spec.publish import FROM_FILE, type_name
+from . import forms
+from .class_table import class_table
+from .expressions import (
+    ANNOTATED,
+    ANY,
+    FORMATS,
+    MODELS,
+    NONE,
+    SCALARS,
+    Alias,
+    Class,
+    Definition,
+    Field,
+    Union,
+    dict_of,
+    joined,
+    list_of,
+    literal_of,
+    local_names,
+    merged,
+    named,
+    only_name,
+)
 from .python import Expression, Symbol, literal
-from .twins import order_matters
-
-MODELS = ".models"
-ANY: Expression = (Symbol("typing", "Any"),)
-NONE: Expression = ("None",)
-MISSING = Symbol("actionspec", "MISSING")
-LITERAL = Symbol("typing", "Literal")
-ANNOTATED = Symbol("typing", "Annotated")
-
-Union: TypeAlias = tuple[Expression, ...]
-
-_SCALARS: dict[str, Expression] = {
-    "string": (Symbol("builtins", "str"),),
-    "integer": (Symbol("builtins", "int"),),
-    "number": (Symbol("actionspec", "Number"),),
-    "boolean": (Symbol("builtins", "bool"),),
-    "null": NONE,
-}
-_FORMATS: dict[str, Expression] = {
-    "date": (Symbol("datetime"), ".date"),
-    "date-time": (Symbol("datetime"), ".datetime"),
-    "uuid": (Symbol("uuid", "UUID"),),
-}
-_NO_DEFAULT = object()
+from .secrets import Secrets
 
 
-@dataclass(frozen=True)
-class Field:
-    wire: str
-    type: Union
-    required: bool
-    description: str | None
-    default: Any = _NO_DEFAULT
+class _Typed(NamedTuple):
+    """A schema's Python type, and where its classes stand in the schema."""
 
-    @property
-    def has_default(self) -> bool:
-        return self.default is not _NO_DEFAULT
-
-
-@dataclass(frozen=True)
-class Class:
-    description: str | None
-    fields: list[Field]
-    open: bool
-
-
-@dataclass(frozen=True)
-class Alias:
-    description: str | None
-    type: Union
-    literals: tuple[str, ...] = ()
-    """Its values, when it is an enum and nothing else."""
-
-
-def joined(union: Union) -> Expression:
-    members = sorted(dict.fromkeys(union), key=lambda member: member == NONE)
-    return tuple(token for member in members for token in (" | ", *member))[1:]
-
-
-def local_names(union: Union) -> list[str]:
-    tokens = (token for member in union for token in member)
-    return [t.name for t in tokens if isinstance(t, Symbol) and t.module == MODELS]
+    union: Union
+    classes: Entry = None
 
 
 class Types:
+    """Names and defines every Python type of one spec."""
+
     def __init__(self, spec: Spec) -> None:
-        declared = self._declared = spec.declared
-        self.classes: dict[str, Class] = {}
-        self.aliases: dict[str, Alias] = {}
+        declared, actions = spec.declared, spec.contract.actions
+        self.definitions: dict[str, Definition] = {}
+        self.plain: dict[str, Schema] = {}
+        """The schema of each name whose values stay plain JSON."""
+        self._schemas = declared.types
+        self._alias_classes: dict[str, Entry] = {}
+        self._place_classes: dict[str, Entry] = {}
+        shapes = [*declared.inputs.values(), *declared.successes.values()]
+        shapes += [*declared.errors.values(), declared.settings or {}]
+        self._secrets = Secrets(declared.types, shapes)
+
         # Names go out in order of how much a user relies on them: the spec's own come first.
         self._taken: set[str] = set()
         written_first = sorted(declared.types, key=lambda name: ("." in name, name))
         self._named = {name: self._claim(names.class_name(name)) for name in written_first}
-        settings = self._claim("Settings") if declared.settings else None
-        inputs = self._claim_for_actions(declared.inputs, "Input")
-        successes = self._claim_for_actions(declared.successes, "Success")
+        self.settings_name = self._claim("Settings") if declared.settings else None
+        self._input_names = self._claim_for_actions(declared.inputs, "Input")
+        self._success_names = self._claim_for_actions(declared.successes, "Success")
 
-        for name in written_first:
+        outside_files = forms.outside_files(declared.types, shapes)
+        for name in filter(outside_files.__contains__, written_first):
             self._define(self._named[name], declared.types[name])
-        self.inputs = {a: self._shape(inputs[a], s, alias=True) for a, s in declared.inputs.items()}
-        self.successes = {
-            action: self._shape(successes[action], declared.successes[action], alias=False)
-            if action in successes
-            else (NONE,)
-            for action in declared.inputs
+        self.inputs = {
+            action: self._define_unless_named(self._input_names[action], schema)
+            for action, schema in declared.inputs.items()
+        }
+        self.successes = dict.fromkeys(actions, (NONE,)) | {
+            action: self._success(self._success_names[action], schema, bool(actions[action].http))
+            for action, schema in declared.successes.items()
+        }
+        self.errors = {
+            name: self._fields(names.class_name(name), schema, "errors.")
+            for name, schema in declared.errors.items()
         }
         self.settings: Union | None = None
         """The model of the server's settings, if it has any."""
-        if settings and declared.settings:
-            self.settings = self._define(settings, declared.settings)
-        self.errors = {
-            name: self._fields(names.class_name(name), schema)
-            for name, schema in declared.errors.items()
-        }
+        if self.settings_name and declared.settings:
+            self.settings = self._define(self.settings_name, declared.settings).union
+
+        models = {name for name, found in self.definitions.items() if isinstance(found, Class)}
+        self.class_table = class_table(self._alias_classes, self._place_classes, models)
+        if self.plain:
+            from .typed_dicts import typed_dicts
+
+            self.definitions |= typed_dicts(
+                self.plain, declared.types, self._named, self._claim, outside_files
+            )
+
+    def signature(self, action: str) -> tuple[Expression, Expression]:
+        """An action's input and success, with their keys in the class table where they have one."""
+        return (
+            self._with_key(self.inputs[action], self._input_names[action]),
+            self._with_key(self.successes[action], self._success_names.get(action, "")),
+        )
 
     def class_of(self, union: Union) -> Class | None:
-        """The one class that a type stands for, through any aliases."""
-        while len(union) == 1 and len(union[0]) == 1 and (found := local_names(union)):
-            if found[0] in self.classes:
-                return self.classes[found[0]]
-            union = self.aliases[found[0]].type
+        """The one model that a type stands for, through any aliases."""
+        while name := only_name(union):
+            if not isinstance(found := self.definitions[name], Alias):
+                return found if isinstance(found, Class) else None
+            union = found.type
         return None
 
-    def converts_text(self, union: Union) -> bool:
-        """Whether JSON text may stand for a date, time or UUID here."""
+    def needs_validation(self, union: Union, default: Any) -> bool:
+        """Whether a default may stand for a date, a time or a UUID here, or be plain JSON."""
         waiting, seen = [union], set()
         for members in waiting:
-            if any(member in _FORMATS.values() for member in members):
+            fresh = [name for name in local_names(members) if name not in seen]
+            is_converted = isinstance(default, str) and any(m in FORMATS.values() for m in members)
+            if is_converted or any(name in self.plain for name in fresh):
                 return True
-            fresh = [n for n in local_names(members) if n in self.aliases and n not in seen]
             seen.update(fresh)
-            waiting += [self.aliases[name].type for name in fresh]
+            waiting += [a.type for n in fresh if isinstance(a := self.definitions[n], Alias)]
         return False
+
+    def _with_key(self, union: Union, own_name: str) -> Expression:
+        if (key := only_name(union) or own_name) not in self.class_table:
+            return joined(union)
+        return (ANNOTATED, "[", *joined(union), ", ", Symbol(MODELS), f", {literal(key)}]")
 
     def _claim(self, name: str) -> str:
         name = names.unused(name, self._taken)
         self._taken.add(name)
         return name
 
+    def _claim_inline(self, hint: str, suffix: str) -> str:
+        return self._claim(hint + suffix if hint in self._taken else hint)
+
     def _claim_for_actions(self, actions: Iterable[str], suffix: str) -> dict[str, str]:
         stems = {action: names.class_name(names.function_name(action)) for action in actions}
         return {action: self._claim(stem.rstrip("_") + suffix) for action, stem in stems.items()}
 
-    def _shape(self, name: str, schema: Schema, *, alias: bool) -> Union:
-        if is_model(schema) or (alias and not type_name(schema)):
-            return self._define(name, schema)
-        return self._union(schema, name)
+    def _define_unless_named(self, name: str, schema: Schema) -> Union:
+        return (self._type(schema, name) if type_name(schema) else self._define(name, schema)).union
 
-    def _define(self, name: str, schema: Schema) -> Union:
+    def _success(self, name: str, schema: Schema, is_http: bool) -> Union:
+        if forms.is_model(schema):
+            return self._define(name, schema).union
+        union, classes = self._type(schema, name)
+        if only_name(union):
+            return union
+        if is_http and local_names(union):
+            # `server.py` must be able to name it without importing `models.py`.
+            self.definitions[name], self._alias_classes[name] = Alias(None, union), classes
+            return named(name)
+        self._place_classes[name] = classes
+        return union
+
+    def _define(self, name: str, schema: Schema) -> _Typed:
         description = schema.get("description")
-        if is_model(schema) and schema["type"] == "object":
-            fields = self._fields(name, schema)
-            self.classes[name] = Class(description, fields, open=not is_closed(schema))
-        elif (values := _literals(schema)) and None not in values:
-            self.aliases[name] = Alias(
-                description, (_literal(values),), tuple(map(literal, values))
-            )
+        if forms.is_model(schema) and schema["type"] == "object":
+            self.definitions[name] = self._model(name, schema)
+        elif (values := forms.literals(schema)) and None not in values:
+            spelled = tuple(map(literal, values))
+            self.definitions[name] = Alias(description, (literal_of(values),), spelled)
+        elif forms.is_plain(schema):
+            self.plain[name], self._alias_classes[name] = schema, {}
         else:
-            self.aliases[name] = Alias(description, self._union(schema, name))
-        return ((Symbol(MODELS, name),),)
+            union, self._alias_classes[name] = self._type(schema, name)
+            self.definitions[name] = Alias(description, union)
+        return _Typed(named(name), name)
 
-    def _fields(self, owner: str, schema: Schema) -> list[Field]:
-        required = set(schema.get("required", ()))
-        return [
-            Field(
-                wire,
-                self._union(field, names.inline_class(owner, wire)),
-                wire in required,
-                field.get("description") if isinstance(field, dict) else None,
-                self._default(field),
-            )
-            for wire, field in schema["properties"].items()
+    def _model(self, name: str, schema: Schema) -> Class:
+        fields, description = self._fields(name, schema), schema.get("description")
+        if is_closed(schema):
+            return Class(description, fields, open=False)
+        extra = [
+            Field(wire, self._plain_type(field, names.inline_class(name, wire)), required)
+            for wire, (field, required) in forms.other_fields(schema, self._schemas).items()
         ]
+        return Class(description, fields, True, extra, self._secrets.hides_extra(schema))
 
-    def _default(self, schema: Subschema) -> Any:
-        while isinstance(schema, dict) and "default" not in schema and (name := type_name(schema)):
-            schema = self._declared.types[name]
-        return schema.get("default", _NO_DEFAULT) if isinstance(schema, dict) else _NO_DEFAULT
+    def _fields(self, owner: str, schema: Schema, module: str = "") -> list[Field]:
+        required, fields = set(schema.get("required", ())), []
+        for wire, field in schema["properties"].items():
+            union, classes = self._type(field, owner, wire)
+            if classes is not None:
+                self._place_classes[f"{module}{owner}.{wire}"] = classes
+            description = field.get("description") if isinstance(field, dict) else None
+            default = forms.default_of(field, self._schemas)
+            secret = self._secrets.hides(schema, field)
+            fields.append(Field(wire, union, wire in required, description, default, secret))
+        return fields
 
-    def _union(self, schema: Subschema, hint: str) -> Union:
-        """`hint` is what to call a class or an enum that has no name."""
+    def _type(self, schema: Subschema, hint: str, part: str | None = None) -> _Typed:
+        """`hint` and `part` give the name of a class or an enum that has none."""
+        if not isinstance(schema, dict):
+            return _Typed((ANY,), {})
+        if (name := type_name(schema)) and FROM_FILE not in schema:
+            return _Typed(named(self._named[name]), self._named[name])
+        if _is_one_scalar(schema):
+            return _Typed((_scalar(schema["type"], schema),))
+        hint = hint if part is None else names.inline_class(hint, part)
+        if schema.get(MEDIA) in MEDIA_CLASSES:
+            return _Typed(((Symbol("actionspec", MEDIA_CLASSES[schema[MEDIA]].__name__),),), {})
+        if values := forms.literals(schema):
+            return _Typed(self._enum(values, hint))
+        if forms.is_plain(schema):
+            return self._define(self._claim_inline(hint, "Json"), schema)
+        if forms.is_untyped(schema):
+            return _Typed(self._plain_type(schema, hint), {})
+        if members := union_members(schema):
+            return self._union(members, hint)
+        return self._of_kinds(schema, hint)
+
+    def _plain_type(self, schema: Subschema, hint: str) -> Union:
+        """The type of a value that stays JSON, whatever it could have been."""
         if not isinstance(schema, dict):
             return (ANY,)
-        if name := type_name(schema):
-            return ((Symbol(MODELS, self._named[name]),),)
-        if schema.get(MEDIA) in MEDIA_CLASSES:
-            return ((Symbol("actionspec", str(schema[MEDIA]).title()),),)
-        if values := _literals(schema):
+        if values := forms.literals(schema):
             return self._enum(values, hint)
-        if members := union_members(schema):
-            return self._members(members, hint)
-        kinds = schema.get("type") or [json_type(value) for value in schema.get("enum", ())]
-        kinds = [kinds] if isinstance(kinds, str) else kinds
-        return tuple(self._of_kind(kind, schema, hint) for kind in dict.fromkeys(kinds)) or (ANY,)
+        if forms.is_scalar(schema):
+            return tuple(SCALARS[kind] for kind in forms.kinds(schema))
+        if forms.is_untyped(schema) and not forms.is_plain(schema):
+            return (ANY,)
+        name = self._claim_inline(hint, "Json")
+        self.plain[name] = schema
+        return named(name)
 
     def _enum(self, values: list[Any], hint: str) -> Union:
         present = [value for value in values if value is not None]
         null = (NONE,) if len(present) < len(values) else ()
         if len(present) > 1:
-            name = self._claim(f"{hint}Enum" if hint in self._taken else hint)
-            return self._define(name, {"enum": present}) + null
-        return ((_literal(present),) if present else ()) + null
+            return self._define(self._claim_inline(hint, "Enum"), {"enum": present}).union + null
+        return ((literal_of(present),) if present else ()) + null
 
-    def _members(self, members: list[Subschema], hint: str) -> Union:
+    def _union(self, members: list[Subschema], hint: str) -> _Typed:
         several = sum(member != {"type": "null"} for member in members) > 1
+        typed = [
+            self._type(member, hint, (_label(member) or f"Option{number}") if several else None)
+            for number, member in enumerate(members, 1)
+        ]
+        union = merged([member for each in typed for member in each.union])
+        return _Typed(union, [each.classes for each in typed])
+
+    def _of_kinds(self, schema: Schema, hint: str) -> _Typed:
         union: list[Expression] = []
-        for number, member in enumerate(members, 1):
-            own = names.inline_class(hint, _label(member) or f"Option{number}") if several else hint
-            union += self._union(member, own)
-        if ANY in union:
-            return (ANY,)
-        constants = list(dict.fromkeys(member for member in union if member[0] == LITERAL))
-        if len(constants) > 1:
-            together = (LITERAL, "[" + ", ".join(str(c[1])[1:-1] for c in constants) + "]")
-            union = [together if member in constants else member for member in union]
-        union = list(dict.fromkeys(union))
-        if several and order_matters(members, self._declared.types):
-            union = [
-                (ANNOTATED, "[", *member, f', "option {n}"]') if local_names((member,)) else member
-                for n, member in enumerate(union, 1)
-            ]
-        return tuple(union)
-
-    def _of_kind(self, kind: str, schema: Schema, hint: str) -> Expression:
-        if kind == "array":
-            items = True if "prefixItems" in schema else schema.get("items", True)
-            item = joined(self._union(items, names.inline_class(hint, "Item")))
-            return (Symbol("builtins", "list"), "[", *item, "]")
-        if kind == "object" and is_model(schema):
-            name = self._claim(f"{hint}Object" if hint in self._taken else hint)
-            return self._define(name, schema | {"type": "object"})[0]
-        if kind == "object":
-            rest = (
-                True if "patternProperties" in schema else schema.get("additionalProperties", True)
-            )
-            value = joined(self._union(rest, names.inline_class(hint, "Value")))
-            return (Symbol("builtins", "dict"), "[", *_SCALARS["string"], ", ", *value, "]")
-        format = schema.get("format", "") if kind == "string" else ""
-        # These have several spellings, and a pattern may refuse the one that Python writes back.
-        if format in ("date-time", "uuid") and "pattern" in schema:
-            return _SCALARS[kind]
-        return _FORMATS.get(format, _SCALARS[kind])
+        classes: dict[str, Entry] = {}
+        for kind in forms.kinds(schema):
+            if kind == "array":
+                items = True if "prefixItems" in schema else schema.get("items", True)
+                item, classes["items"] = self._type(items, hint, "Item")
+                union.append(list_of(item))
+            elif kind == "object" and forms.is_model(schema):
+                name = classes["object"] = self._claim_inline(hint, "Object")
+                self.definitions[name] = self._model(name, schema)
+                union += named(name)
+            elif kind == "object":
+                irregular = "patternProperties" in schema
+                rest = True if irregular else schema.get("additionalProperties", True)
+                value, classes["values"] = self._type(rest, hint, "Value")
+                union.append(dict_of(value))
+            else:
+                union.append(_scalar(kind, schema))
+        only_model = classes.keys() == {"object"}
+        return _Typed(tuple(union), classes["object"] if only_model else classes or None)
 
 
-def _literals(schema: Schema) -> list[Any]:
-    return list({literal(value): value for value in literals(schema)}.values())
+def _is_one_scalar(schema: Schema) -> bool:
+    kind = schema.get("type")
+    listed = "enum" in schema or "const" in schema or "anyOf" in schema or "oneOf" in schema
+    return isinstance(kind, str) and kind in SCALARS and not listed and FROM_FILE not in schema
 
 
-def _literal(values: list[Any]) -> Expression:
-    return (LITERAL, literal(values))
+def _scalar(kind: str, schema: Schema) -> Expression:
+    format = schema.get("format", "") if kind == "string" else ""
+    # These have several spellings, and a pattern may refuse the one that Python writes back.
+    if format in ("date-time", "uuid") and "pattern" in schema:
+        return SCALARS[kind]
+    return FORMATS.get(format, SCALARS[kind])
 
 
 def _label(member: Subschema) -> str:
@@ -254,6 +289,6 @@ def _label(member: Subschema) -> str:
     if not isinstance(member, dict):
         return ""
     for field in member.get("properties", {}).values():
-        if isinstance(field, dict) and len(tags := _literals(field)) == 1:
+        if isinstance(field, dict) and len(tags := forms.literals(field)) == 1:
             return names.capitalised(str(tags[0]))
     return names.capitalised(member.get("title", ""))

@@ -1,24 +1,38 @@
 """What the templates of `server.py`, `context.py` and a handler's stub are given."""
 
+from collections.abc import Iterable
+
 from actionspec.contract import Action, FromHandler
 
 from .. import names
 from ..spec import Spec
+from .expressions import joined
 from .module import Module, View
-from .python import Symbol, bracketed, docstring, literal, statement
-from .types import Types, joined
+from .python import Expression, Symbol, bracketed, docstring, literal, statement
+from .types import Types
 
 _OWN_NAMES = {"wiring", "create_server", "errors", "hooks", "getattr", "Hooks", "Path", "Wiring"}
 
 
 def server(spec: Spec, types: Types, digest: str) -> View:
-    module = Module("qualified")
+    actions = spec.contract.actions
+    is_lazy = all(action.http for action in actions.values())
+    module = Module("lazy" if is_lazy else "qualified")
     for symbol in (Symbol("pathlib", "Path"), Symbol(".", "errors"), Symbol(".", "hooks")):
         module.name(symbol)
     for name in ("Hooks", "Wiring"):
         module.name(Symbol("actionspec", name))
+    if is_lazy:
+        module.name(Symbol("typing", "TYPE_CHECKING"))
+        module.name(Symbol("actionspec.typed.classes", "LazyModels"))
     return {
-        "bindings": [_binding(n, a, types, module) for n, a in spec.contract.actions.items()],
+        "is_lazy": is_lazy,
+        "bindings": [
+            _binding(
+                name, action, _plain(name, types) if is_lazy else types.signature(name), module
+            )
+            for name, action in actions.items()
+        ],
         "settings": types.settings and module.spell(joined(types.settings)),
         "has_upstreams": bool(spec.contract.upstreams),
         "digest": digest,
@@ -26,15 +40,15 @@ def server(spec: Spec, types: Types, digest: str) -> View:
     }
 
 
-def _binding(name: str, action: Action, types: Types, module: Module) -> str:
-    signature = [literal(name), *_signature(name, types, module)]
+def _binding(name: str, action: Action, signature: Iterable[Expression], module: Module) -> str:
+    arguments = [literal(name), *map(module.spell, signature)]
     if action.http is not None:
-        return statement(bracketed("wiring.http(", signature, ")"))
+        return statement(bracketed("wiring.http(", arguments, ")"))
     function = names.function_name(name)
     file = module.name(Symbol(".handlers", function), _OWN_NAMES)
     bound = [f"{file}.{function}", *(f"{n}=lambda: {file}.{n}" for n in _companions(action))]
     head = "wiring.public(" if action.public else "wiring.protected("
-    return statement(bracketed(head, signature, "", split=True) + bracketed(").bind(", bound, ")"))
+    return statement(bracketed(head, arguments, "", split=True) + bracketed(").bind(", bound, ")"))
 
 
 def context(types: Types) -> View:
@@ -45,7 +59,7 @@ def context(types: Types) -> View:
 def handler(name: str, action: Action, types: Types) -> View:
     function, companions = names.function_name(name), _companions(action)
     module = Module("imported", [function, "needs_approval", *companions])
-    input_type, success = _signature(name, types, module)
+    input_type, success = map(module.spell, _plain(name, types))
     context = module.name(Symbol("..context", "Context" if action.public else "CallerContext"))
 
     def head(function: str, returns: str) -> str:
@@ -65,8 +79,9 @@ def handler(name: str, action: Action, types: Types) -> View:
     }
 
 
-def _signature(name: str, types: Types, module: Module) -> list[str]:
-    return [module.spell(joined(kinds[name])) for kinds in (types.inputs, types.successes)]
+def _plain(name: str, types: Types) -> tuple[Expression, Expression]:
+    """An action's input and success, with no key of the class table."""
+    return joined(types.inputs[name]), joined(types.successes[name])
 
 
 def _companions(action: Action) -> dict[str, str]:

@@ -1,0 +1,129 @@
+"""Python types as the renderer holds them, and the classes and aliases that `models.py` defines."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+from .python import Expression, Symbol, literal
+
+MODELS = ".models"
+ANY: Expression = (Symbol("typing", "Any"),)
+NONE: Expression = ("None",)
+MISSING = Symbol("actionspec", "MISSING")
+LITERAL = Symbol("typing", "Literal")
+ANNOTATED = Symbol("typing", "Annotated")
+NO_VALUE = object()
+
+Union: TypeAlias = tuple[Expression, ...]
+"""A type, as the members of its union. Most types have one."""
+
+SCALARS: dict[str, Expression] = {
+    "string": (Symbol("builtins", "str"),),
+    "integer": (Symbol("builtins", "int"),),
+    "number": (Symbol("actionspec", "Number"),),
+    "boolean": (Symbol("builtins", "bool"),),
+    "null": NONE,
+}
+FORMATS: dict[str, Expression] = {
+    "date": (Symbol("datetime"), ".date"),
+    "date-time": (Symbol("datetime"), ".datetime"),
+    "uuid": (Symbol("uuid", "UUID"),),
+}
+
+
+class Field(NamedTuple):
+    """A field of a model or an error, or a key of a TypedDict. `wire` is its name in JSON."""
+
+    wire: str
+    type: Union
+    required: bool
+    description: str | None = None
+    default: Any = NO_VALUE
+    secret: bool = False
+
+
+@dataclass(frozen=True)
+class Class:
+    """A pydantic model."""
+
+    description: str | None
+    fields: list[Field]
+    open: bool
+    extra_fields: list[Field] = field(default_factory=list)
+    """The keys of `model_extra` that an `allOf` or a union beside its fields describes."""
+    secret_extra: bool = False
+
+
+@dataclass(frozen=True)
+class TypedDictClass:
+    """The type of an object that stays plain JSON."""
+
+    description: str | None
+    fields: list[Field]
+
+
+@dataclass(frozen=True)
+class Alias:
+    """A name for a type that is not a class."""
+
+    description: str | None
+    type: Union
+    literals: tuple[str, ...] = ()
+    """Its values, when it is an enum and nothing else."""
+
+
+Definition: TypeAlias = Class | TypedDictClass | Alias
+
+
+def named(name: str) -> Union:
+    """A type that `models.py` defines."""
+    return ((Symbol(MODELS, name),),)
+
+
+def list_of(item: Union) -> Expression:
+    return (Symbol("builtins", "list"), "[", *joined(item), "]")
+
+
+def dict_of(value: Union) -> Expression:
+    return (Symbol("builtins", "dict"), "[", *SCALARS["string"], ", ", *joined(value), "]")
+
+
+def literal_of(values: list[Any]) -> Expression:
+    return (LITERAL, literal(values))
+
+
+def merged(members: list[Expression]) -> Union:
+    """A union with no member twice, and with its literals in one `Literal`."""
+    if ANY in members:
+        return (ANY,)
+    constants = list(dict.fromkeys(member for member in members if member[0] == LITERAL))
+    if len(constants) > 1:
+        together = (LITERAL, "[" + ", ".join(str(c[1])[1:-1] for c in constants) + "]")
+        members = [together if member in constants else member for member in members]
+    return tuple(dict.fromkeys(members))
+
+
+def joined(union: Union) -> Expression:
+    """The members with `|` between them, and `None` last."""
+    if len(union) == 1:
+        return union[0]
+    members = sorted(dict.fromkeys(union), key=lambda member: member == NONE)
+    return tuple(token for member in members for token in (" | ", *member))[1:]
+
+
+def local_names(union: Union) -> list[str]:
+    """The names from `models.py` that a type mentions."""
+    return [t.name for m in union for t in m if isinstance(t, Symbol) and t.module == MODELS]
+
+
+def only_name(union: Union) -> str | None:
+    """The name from `models.py` that a type is, if it is no more than that."""
+    own = local_names(union)
+    return own[0] if own and union == named(own[0]) else None
+
+
+def mentions(definition: Definition) -> list[str]:
+    """The names from `models.py` that a definition mentions."""
+    if isinstance(definition, Alias):
+        return local_names(definition.type)
+    extra = definition.extra_fields if isinstance(definition, Class) else []
+    return [name for each in (*definition.fields, *extra) for name in local_names(each.type)]
