@@ -78,9 +78,10 @@ import dataclasses, os
 import actionspec.sdk.tasks
 
 actionspec.sdk.tasks.WAIT_SECONDS = float(os.environ.get("WAIT_SECONDS", 45))
-if os.environ.get("REDELIVERY_SECONDS"):
-    import actionspec.tasks.worker
-    actionspec.tasks.worker.REDELIVERY_SECONDS = float(os.environ["REDELIVERY_SECONDS"])
+for name in ("REDELIVERY_SECONDS", "SLOTS"):
+    if name in os.environ:
+        import actionspec.tasks.worker
+        setattr(actionspec.tasks.worker, name, int(os.environ[name]))
 
 
 def features(server):
