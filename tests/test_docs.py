@@ -84,8 +84,13 @@ def test_the_readmes_report_is_what_diff_prints(project):
     shutil.copytree(ROOT / "specs", project.root / "specs")
     actions = project.root / "specs/tracker/actions.yaml"
     edited = actions.read_text().replace("maximum: 100", "maximum: 50")
-    actions.write_text(edited.replace("    approval: always\n", ""))
+    actions.write_text(edited.replace("    idempotencyKey: request_id\n", ""))
     printed = project.codegen("diff", ROOT / "specs", "specs", "--format", "markdown").stdout
     quoted = re.findall(r"^> (.+)", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE)
     assert len(quoted) > 5
     assert [line for line in quoted if line not in printed] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert [p.name for p in (ROOT / "docs").glob("*.md") if f"(docs/{p.name})" not in readme] == []

@@ -1,18 +1,24 @@
 """The project as users get it: installed outside the checkout, with no development tools."""
 
 import json
+import re
 import shutil
 import sys
 
 import pytest
+from mcp import Client
 
 from support.needs import ROOT, program
+from support.serving import served
 
 HANDLER = "def greet(input, ctx):\n    return {'greeting': f'Hello, {input.name}'}\n"
 
 
+@pytest.mark.anyio
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_init_build_and_a_call_work_in_an_empty_folder(project, tmp_path_factory, origin):
+async def test_a_server_is_built_in_an_empty_folder_and_then_runs_from_its_wheel(
+    project, tmp_path_factory, origin
+):
     def run(*command):
         done = project.run(*command, timeout=900)
         assert done.returncode == 0, done.stdout + done.stderr
@@ -47,3 +53,14 @@ def test_init_build_and_a_call_work_in_an_empty_folder(project, tmp_path_factory
         "import actionspec.http, actionspec.testing, actionspec.toolkit, actionspec.http.auth.issuer",
     )
     run(python.with_name("codegen"), "diff", "specs", "generated/hello/contract.json")
+
+    manual = (ROOT / "docs/deployment.md").read_text("utf-8")
+    project.write("pyproject.toml", re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
+    run(python, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", scratch, ".")
+    run(python, "-m", "pip", "install", "--no-index", *scratch.glob("hello_server-*.whl"))
+    for folder in ("specs", "generated"):
+        shutil.rmtree(project.root / folder)
+    with served([python, "-m", "hello", "http", "--port", 0], cwd=scratch) as server:
+        async with Client(server.url) as client:
+            result = await client.call_tool("greet", {"name": "Bob"})
+    assert result.structured_content == {"greeting": "Hello, Bob"}
