@@ -14,9 +14,12 @@ def text(value: str) -> str:
 
 def code(value: str, *, in_table: bool = False) -> str:
     line = _one_line(value) or " "
-    fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
-    padding = " " if "`" in line else ""
-    return fence + padding + (line.replace("|", "\\|") if in_table else line) + padding + fence
+    if in_table:
+        line = line.replace("|", "\\|")
+    if "`" not in line:
+        return f"`{line}`"
+    fence = "`" * (max(map(len, re.findall("`+", line))) + 1)
+    return f"{fence} {line} {fence}"
 
 
 def codes(values: Iterable[str]) -> str:
@@ -24,4 +27,6 @@ def codes(values: Iterable[str]) -> str:
 
 
 def _one_line(value: str) -> str:
+    if value.isprintable():
+        return " ".join(value.split())
     return _INVISIBLE.sub(" ", value).strip()

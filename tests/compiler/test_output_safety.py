@@ -135,8 +135,8 @@ main(["build", "specs"])
 
 
 def test_a_killed_build_leaves_nothing_that_starts_and_the_next_clears_up(project, package, build):
-    project.write("specs/demo.yaml", PROTECTED + SELL)
-    assert project.run(sys.executable, "-c", KILLED_AT, "client.py").returncode == 9
+    project.write("specs/demo.yaml", PROTECTED)
+    assert project.run(sys.executable, "-c", KILLED_AT, "openapi.json").returncode == 9
     with pytest.raises(ValueError, match="build"):
         project.server()
     assert build().exit_code == build("--check").exit_code == 0

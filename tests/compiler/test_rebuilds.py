@@ -43,7 +43,7 @@ def test_only_what_changed_is_touched_and_the_users_files_never(project, package
     project.build(SPEC.replace("{a: string}", "{a: string, c: integer}") + SECOND)
     after = snapshot(package, lambda path: (path.stat().st_ino, path.stat().st_mtime_ns))
     assert {name for name in after if after[name] != before[name]} == {
-        *("README.md", "client.py", "contract.json", "models.py", "openapi.json"),
+        *("README.md", "client.py", "contract.json", "models.py", "openapi.json", "server.py"),
         "schemas/first.input.json",
     }
     assert (package / "handlers/first.py").read_bytes() == b"# mine\r\n"

@@ -3,7 +3,9 @@ import json
 import jsonschema
 import pytest
 import yaml
+from actionspec import MISSING
 from actionspec.contract import Contract
+from actionspec.testing import Harness
 
 from actionspec_codegen.render import render
 from actionspec_codegen.spec.keys import editor_schema
@@ -79,6 +81,20 @@ def test_a_question_mark_or_a_default_makes_a_field_optional_and_null_does_not()
         "{a: string | null, b?: string, c: {type: integer, default: 1}, d: Level, type: string}"
     )
     assert action(f"input: {fields}").input["required"] == ["a", "type"]
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("named", ["Level", "{type: Level, description: Mine.}", "Alias", "Tree"])
+async def test_a_question_mark_keeps_a_named_types_default_out(project, named):
+    types = f"{TYPES}  Alias: Level\n  Tree: {{type: list<Tree>, default: []}}\n"
+    fields = f"{{absent?: {named}, filled: {named}}}"
+    handler = "def act(input, ctx):\n    return [repr(input.absent), repr(input.filled)]"
+    spec = f"{HEAD}    input: {fields}\n    success: list<string>\n{types}"
+    project.build(spec, handlers={"act": handler})
+    [absent, filled] = project.module("demo.models").ActInput().__dict__.values()
+    assert (absent, filled) == (MISSING, [] if named == "Tree" else "low")
+    async with Harness(project.server) as host:
+        assert (await host.call("act")).value == [repr(absent), repr(filled)]
 
 
 def test_no_input_takes_only_the_empty_object_and_no_success_serves_no_schema():

@@ -195,6 +195,10 @@ class Contract(Frozen):
         selects = selector(self.actions, names, read_only=read_only)
         return [name for name, action in self.actions.items() if selects(name, action)]
 
+    def to_json(self) -> str:
+        """The text of `contract.json`, which leaves out each key that has its default."""
+        return self.model_dump_json(indent=2, by_alias=True, exclude_defaults=True)
+
     def to_data(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 

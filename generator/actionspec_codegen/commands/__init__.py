@@ -1,5 +1,6 @@
 """The `codegen` command. Each module imports the compiler only once its command runs."""
 
+import atexit
 import gc
 import io
 import sys
@@ -21,8 +22,10 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    # A large spec is millions of objects that stay alive, which the collector would rescan.
+    # A large spec is millions of objects that stay alive, which the collector would rescan,
+    # and go through once more at exit.
     gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
 
 
 for command in (init, import_, build, diff, lint, schema):

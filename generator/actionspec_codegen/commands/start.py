@@ -52,6 +52,3 @@ def editor_schema_file() -> str:
     from ..spec.keys import editor_schema
 
     return json_file(editor_schema())
-
-
-_editor_schema = editor_schema_file

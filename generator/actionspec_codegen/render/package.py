@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 import jinja2
+import pydantic_core
 from actionspec.contract import Action, FromHandler, digest
 
 from .. import names
@@ -40,14 +41,14 @@ class PackageFiles:
 
 def render(spec: Spec) -> PackageFiles:
     contract, types = spec.contract, Types(spec)
-    contract_text = json_file(contract.to_data())
+    contract_text = _visible(contract.to_json())
     wired = wiring.server(spec, types, digest(contract_text.encode()))
     generated = {
         "README.md": template("README.md", **reference(spec)),
         "__init__.py": template("__init__.py"),
         "__main__.py": template("__main__.py"),
         "client.py": template("client.py", **modules.client(spec, types)),
-        "context.py": template("context.py"),
+        "context.py": template("context.py", **wiring.context(types)),
         "contract.json": contract_text,
         "errors.py": template("errors.py", **modules.errors(spec, types)),
         "models.py": template("models.py", **modules.models(types)),
@@ -88,8 +89,14 @@ def _functions(action: Action) -> dict[str, str]:
 
 
 def json_file(value: Any) -> str:
-    text = json.dumps(value, indent=2, ensure_ascii=False)
-    return _INVISIBLE.sub(lambda match: json.dumps(match[0])[1:-1], text) + "\n"
+    # The standard library indents in Python, which is ten times slower.
+    return _visible(pydantic_core.to_json(value, indent=2).decode())
+
+
+def _visible(text: str) -> str:
+    if not text.isascii() or "\x7f" in text:
+        text = _INVISIBLE.sub(lambda match: json.dumps(match[0])[1:-1], text)
+    return text + "\n"
 
 
 def template(name: str, /, **view: Any) -> str:

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from actionspec.contract import MEDIA, Action, Contract
 from actionspec.sampling.notation import type_of
 from actionspec.schema.part import Part
-from actionspec.schema.walk import SECRET, Schema, Subschema, union_members
+from actionspec.schema.walk import ANNOTATIONS, SECRET, Schema, Subschema, union_members
+from actionspec.text import jsontext
 from actionspec.typed.settings import flag_name, variable_name
 
 from .. import markdown, names
@@ -16,6 +18,9 @@ from ..spec.keys import ACTION, SERVER
 from ..spec.language import CONSTRAINTS
 from ..spec.publish import MAX_LEVELS, type_name
 from .openapi import optional_errors
+
+_RULES = {key: key for key in (*CONSTRAINTS, "default", "deprecated")} | {SECRET: "secret"}
+_NOTED = {*ANNOTATIONS, *CONSTRAINTS} - {"format"}
 
 
 def reference(spec: Spec) -> dict[str, Any]:
@@ -102,8 +107,9 @@ def _rows(schema: Subschema, path: str) -> Iterator[tuple[str, ...]]:
     several = sum(isinstance(m, dict) and "properties" in m for m in members) > 1
     for number, member in enumerate(members, 1):
         yield from _rows(member, f"{path}({number})" if several else path)
-    yield from _rows(schema.get("items", True), f"{path}[]")
-    yield from _rows(schema.get("additionalProperties", True), f"{path}.*")
+    for keyword, step in (("items", "[]"), ("additionalProperties", ".*")):
+        if keyword in schema:
+            yield from _rows(schema[keyword], path + step)
     for name, field in schema.get("properties", {}).items():
         here = f"{path}.{name}" if path else name
         mark = "" if name in schema.get("required", ()) else "?"
@@ -113,11 +119,21 @@ def _rows(schema: Subschema, path: str) -> Iterator[tuple[str, ...]]:
 
 
 def _type(schema: Subschema) -> str:
-    return type_of((Part(schema),), levels=MAX_LEVELS, name_of=_name)
+    if not isinstance(schema, dict):
+        return _printed(_json(schema))
+    # A large server has thousands of fields, but few types once descriptions and bounds are gone.
+    return _name(schema) or _printed(_json({k: v for k, v in schema.items() if k not in _NOTED}))
+
+
+@lru_cache(maxsize=4096)
+def _printed(schema: str) -> str:
+    return type_of((Part(json.loads(schema)),), levels=MAX_LEVELS, name_of=_name)
 
 
 def _name(schema: Schema) -> str | None:
-    return type_name(schema) or schema.get(MEDIA)
+    """An object with fields gets rows of its own, so its type need not list them."""
+    has_rows = "properties" in schema and schema.get("type") == "object"
+    return type_name(schema) or schema.get(MEDIA) or ("object" if has_rows else None)
 
 
 def _notes(schema: Subschema) -> str:
@@ -130,12 +146,12 @@ def _notes(schema: Subschema) -> str:
 def _rules(schema: Schema, *, in_table: bool) -> list[str]:
     holders = [schema, *(m for m in union_members(schema) or () if isinstance(m, dict))]
     return [
-        markdown.code(f"{key.removeprefix('x-')}: {_json(holder[key])}", in_table=in_table)
+        markdown.code(f"{_RULES[key]}: {_json(value)}", in_table=in_table)
         for holder in holders
-        for key in (*CONSTRAINTS, "default", "deprecated", SECRET)
-        if key in holder
+        for key, value in holder.items()
+        if key in _RULES
     ]
 
 
 def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    return jsontext.dumps(value)

@@ -98,6 +98,8 @@ class _Bundler:
             self.dynamic_anchors[id(written)] = "" if anchor is True else str(anchor)
         respelled = respell(written, document.draft, lambda note: None)
         schema = {key: value for key, value in respelled.items() if key not in _OF_A_DOCUMENT}
+        if not isinstance(schema.get("examples", []), list):
+            schema["examples"] = [schema["examples"]]
         for key in schema.keys() & (HOLD_LIST | HOLD_MAP):
             if not isinstance(schema[key], list if key in HOLD_LIST else dict):
                 raise _Malformed(f"`{key}` must be a {'list' if key in HOLD_LIST else 'mapping'}")

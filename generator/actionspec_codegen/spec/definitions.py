@@ -72,6 +72,8 @@ class Definitions:
         self.written: dict[int, Schema] = {}
         """By the id of a schema that came from a `schema:`, that schema as it was written."""
         self.all: list[Definition] = []
+        self.from_files: set[str] = set()
+        """The types that are parts of schema files."""
         self.optional: list[Schema] = []
         """The fields that have a `?` and a named type."""
         self.keywords: set[str] = set()
@@ -257,7 +259,8 @@ class Definitions:
         self.keywords.update(key for _, inner in descendants(written) for key in inner)
         before = len(self.types)
         schema = embed(written, owner, self.types)
-        added = islice(reversed(self.types), len(self.types) - before)
+        added = list(islice(reversed(self.types), len(self.types) - before))
+        self.from_files.update(added if FROM_FILE in written else ())
         self.places |= dict.fromkeys(added, node.place)
         self.written[id(schema)] = {k: v for k, v in written.items() if k != FROM_FILE}
         return schema

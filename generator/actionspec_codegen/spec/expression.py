@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import NoReturn
 
 from actionspec.contract import MEDIA
-from actionspec.sampling import notation
+from actionspec.sampling.notation import FORMAT_TYPES
 from actionspec.schema.walk import Schema
 
 from ..diagnostics import Place
@@ -30,8 +30,6 @@ def _media(kind: str) -> Schema:
         "additionalProperties": False,
     }
 
-
-FORMAT_TYPES = notation.FORMAT_TYPES
 
 BUILT_IN: dict[str, Schema] = {
     **{name: {"type": name} for name in ("string", "integer", "number", "boolean", "null")},
@@ -91,6 +89,8 @@ def _bare(schema: Schema) -> bool:
 
 
 def parse(node: Scalar, types: Collection[str], reader: Reader, field: str = "name") -> Schema:
+    if node.text in RESERVED and node.text in BUILT_IN:
+        return dict(BUILT_IN[node.text])
     parser = _Parser(node, types, reader, field)
     try:
         schema = parser.union(1)

@@ -1,13 +1,12 @@
 """The checks of type definitions that need every named type: cycles, unions, defaults."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from actionspec.schema.explain import Reporter
 from actionspec.schema.part import Part
-from actionspec.schema.secrets import secret_texts
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import SECRET, Schema, Subschema, descendants, resolve, union_members
 
@@ -16,7 +15,7 @@ from ..graph import self_defined
 from .definitions import CONSTRAINS, Definition, Definitions
 from .expression import BROKEN
 from .publish import NO_DEFAULT, TYPE_REF, Publisher, TooLarge, aliased
-from .secrets import holds_secret
+from .secrets import check_secrets
 from .yaml.nodes import Map, Node, Scalar, Seq
 from .yaml.read import FLAGS, Reader
 
@@ -39,21 +38,22 @@ def settle(definitions: Definitions) -> Publisher:
         fix = "a type may mention itself only inside a list, a map or a field"
         reader.report(definitions.places[name], "type-cycle", message, fix)
         types[name] = {BROKEN: True}
-    publisher = Publisher(types)
+    publisher = Publisher(types, definitions.from_files)
     for definition in definitions.all:
         # Whatever uses a type that is too large reports it.
         with suppress(TooLarge):
             _check_constraints(definition, publisher, reader)
             _check_discriminator(definition, publisher, reader)
             _read_values(definition, publisher, reader)
-            _check_not_unmarked(definition, types, reader)
     for field in definitions.optional:
         if "default" not in field and any("default" in named for named in aliased(field, types)):
             field[NO_DEFAULT] = True
-    publisher = Publisher(types)
+    publisher = Publisher(types, definitions.from_files)
     for place, examples, schema in _with_values(definitions):
         with suppress(TooLarge):
             _check_values(place, examples, publisher.publish(schema), reader)
+    if SECRET in definitions.keywords:
+        check_secrets(definitions, publisher)
     return publisher
 
 
@@ -104,16 +104,6 @@ def _check_discriminator(definition: Definition, publisher: Publisher, reader: R
                 taken.setdefault(tag, place)
 
 
-def _check_not_unmarked(
-    definition: Definition, types: Mapping[str, Schema], reader: Reader
-) -> None:
-    unmarks = "secret" in definition.keys and SECRET not in definition.schema
-    if unmarks and any(SECRET in named for named in aliased(definition.schema, types)):
-        message = "this type is secret wherever it is used"
-        place = definition.keys["secret"].place
-        reader.report(place, "key-conflict", message, "remove `secret`, or use another type")
-
-
 def _read_values(definition: Definition, publisher: Publisher, reader: Reader) -> None:
     keys = definition.keys
     if "default" not in keys and "examples" not in keys:
@@ -162,7 +152,7 @@ def _with_values(definitions: Definitions) -> Iterator[tuple[Place, Node | None,
         if isinstance(keys.get("schema"), Map):
             yield from _raw_defaults(keys["schema"].place, schema, skip_root=True)
     for name, schema in definitions.types.items():
-        if name not in definitions.named:
+        if name not in definitions.named and name not in definitions.from_files:
             yield from _raw_defaults(definitions.places[name], schema, skip_root=False)
 
 
@@ -182,11 +172,7 @@ def _check_values(place: Place, examples: Node | None, schema: Schema, reader: R
         values += [(node.place, "example", value) for node, value in pairs]
     part = Part(schema)
     for at, what, value in values:
-        if holds_secret(schema, schema) and secret_texts(part, value):
-            message = f"this {what} would publish a secret in the contract, and to every caller"
-            fix = f"remove the {what}; a server gets a secret of its own from a setting's variable"
-            reader.report(at, "secret-shown", message, fix)
-        elif not part.accepts(value):
+        if not part.accepts(value):
             issue = Reporter(part).issues(value)[0][0]
             where = "".join(f"{step}: " for step in issue["path"])
             message = f"the {what} {json.dumps(value)[:60]} does not fit its type"

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from actionspec.schema.walk import Schema, as_object
+from actionspec.schema.walk import Schema, as_object, union_members
 from actionspec.text import placeholders
 from actionspec.text.placeholders import PLACEHOLDER, Source
 
 from ..diagnostics import Place
 from .scope import Scope
-from .secrets import holds_secret
+from .secrets import is_secret_field
 from .yaml.nodes import Node, Scalar, Seq
 
 
@@ -96,8 +96,15 @@ def _use(name: str, place: Place, scope: Scope, whole: bool) -> Use | None:
     if key not in holder.get("properties", ()):
         return None
     schema = as_object(holder["properties"][key])
-    optional = key not in holder.get("required", ()) and "default" not in schema
-    return Use(source, key, schema, optional, whole, place, holds_secret(schema, holder))
+    members = [as_object(member) for member in union_members(holder) or [holder]]
+    optional = not all(
+        key in member.get("required", ()) or "default" in _field(member, key) for member in members
+    )
+    return Use(source, key, schema, optional, whole, place, is_secret_field(key, holder))
+
+
+def _field(holder: Schema, name: str) -> Schema:
+    return as_object(holder.get("properties", {}).get(name, {}))
 
 
 def _report_unknown(name: str, place: Place, scope: Scope) -> None:

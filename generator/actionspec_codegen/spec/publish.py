@@ -1,7 +1,9 @@
 """Declared schemas in the form that is served: named types inlined, `$defs` only for recursion."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Container, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from actionspec.contract import MEDIA
@@ -9,6 +11,7 @@ from actionspec.sampling.cases import canonical
 from actionspec.schema.merge import narrow
 from actionspec.schema.part import json_type
 from actionspec.schema.walk import (
+    DISCRIMINATOR,
     SECRET,
     Schema,
     Subschema,
@@ -21,7 +24,6 @@ from actionspec.schema.walk import (
 from ..graph import cyclic, dependencies_first
 
 TYPE_REF = "#/types/"
-DISCRIMINATOR = "x-discriminator"
 NO_DEFAULT = "x-no-default"
 """Marks a declared field whose `?` keeps it from taking the default of its named type."""
 FROM_FILE = "x-from-file"
@@ -29,7 +31,9 @@ FROM_FILE = "x-from-file"
 MAX_BYTES = 2**20
 MAX_LEVELS = 150
 
+_MOST_REPEATED = 1000
 _DEFS_REF = "#/$defs/"
+_OF_DECLARED = frozenset({"$ref", FROM_FILE, NO_DEFAULT, MEDIA, DISCRIMINATOR})
 _ORDER = {
     keyword: rank
     for rank, keyword in enumerate(
@@ -67,18 +71,26 @@ def type_names(schema: Schema) -> list[str]:
 
 
 class Publisher:
-    """Inlined types are shared, not copied, so a schema is measured before it takes any room."""
+    """Publishes the declared schemas of one server. Its methods raise TooLarge.
 
-    def __init__(self, types: Mapping[str, Schema]) -> None:
+    Inlined types are shared, not copied, so a schema is measured before it takes any room.
+    """
+
+    def __init__(self, types: Mapping[str, Schema], from_files: Container[str] = ()) -> None:
         self._types = types
         mentions = {name: type_names(schema) for name, schema in types.items()}
-        self._recursive = cyclic(mentions)
-        self._measures: dict[int, tuple[Any, int, int]] = {}
+        uses = Counter(name for names in mentions.values() for name in names)
+        self._in_defs = cyclic(mentions)
+        """The types that go under `$defs`, and are not inlined."""
+        self._measures: dict[int, tuple[int, int, Any]] = {}
         self._inlined: dict[str, Schema] = {}
-        inlinable = {n: [m for m in ms if m not in self._recursive] for n, ms in mentions.items()}
+        inlinable = {n: [m for m in ms if m not in self._in_defs] for n, ms in mentions.items()}
         for name in dependencies_first(inlinable):
             self._inlined[name] = self._inline_object(types[name])
-            self._measure(self._inlined[name])
+            size = self._measure(self._inlined[name])[0]
+            # Schema files reuse their parts so freely that inlining would multiply their size.
+            if name in from_files and uses[name] > 1 and size > _MOST_REPEATED:
+                self._in_defs.add(name)
 
     def publish(self, schema: Schema) -> Schema:
         """A schema that stands alone, and whose root is not a reference."""
@@ -161,12 +173,18 @@ class Publisher:
         if "$id" in schema:
             return schema
         inlined = map_children(schema, self._inline)
+        if not _OF_DECLARED.isdisjoint(inlined):
+            inlined = self._resolved(inlined)
+        return {key: inlined[key] for key in _ordered(tuple(inlined))}
+
+    def _resolved(self, inlined: Schema) -> Schema:
+        """The schema with its named type in place, and without the marks of a declared one."""
         inlined.pop(FROM_FILE, None)
         if inlined.get(MEDIA) == "text":
             del inlined[MEDIA]
         if "anyOf" in inlined:
             inlined.pop(DISCRIMINATOR, None)
-        if (name := type_name(schema)) in self._recursive:
+        if (name := type_name(inlined)) in self._in_defs:
             inlined["$ref"] = f"{_DEFS_REF}{name}"
         elif name:
             del inlined["$ref"]
@@ -176,7 +194,7 @@ class Publisher:
             if "$ref" in inlined:
                 # A default is filled through a reference, but not through a union.
                 inlined["anyOf"] = [{"$ref": inlined.pop("$ref")}]
-        return dict(sorted(inlined.items(), key=lambda item: _ORDER.get(item[0], len(_ORDER))))
+        return inlined
 
     def _unfold(self, schema: Schema) -> Schema:
         while "$ref" in schema and "$id" not in schema:
@@ -185,7 +203,7 @@ class Publisher:
         return schema
 
     def _finish(self, root: Schema) -> Schema:
-        if not self._recursive:
+        if not self._in_defs:
             return self._checked(root)
         definitions: dict[str, Schema] = {}
         waiting = [root]
@@ -196,32 +214,41 @@ class Publisher:
                 raise TooLarge("1 MiB")
             for _, inner in descendants(schema):
                 name = inner.get("$ref", "").removeprefix(_DEFS_REF)
-                if name in self._recursive and name not in definitions:
+                if name in self._in_defs and name not in definitions:
                     definitions[name] = self._inlined[name]
                     waiting.append(definitions[name])
         return root | ({"$defs": dict(sorted(definitions.items()))} if definitions else {})
 
     def _checked(self, schema: Schema) -> Schema:
-        size, levels = self._measure(schema)
+        size, levels, _ = self._measure(schema)
         if size > MAX_BYTES:
             raise TooLarge("1 MiB")
         if levels > MAX_LEVELS:
             raise TooLarge(f"{MAX_LEVELS} levels")
         return schema
 
-    def _measure(self, value: Any) -> tuple[int, int]:
-        """The bytes of its compact JSON, and its levels."""
-        if isinstance(value, str):
-            return len(value.encode()) + 2, 0
-        if not isinstance(value, dict | list):
-            return len(json.dumps(value)), 0
-        if id(value) not in self._measures:
-            parts = [*value, *value.values()] if isinstance(value, dict) else value
-            measures = [self._measure(part) for part in parts]
-            size = sum(size for size, _ in measures) + len(parts) + 1
-            # Holding the value keeps its id from being reused.
-            self._measures[id(value)] = value, size, 1 + max((m[1] for m in measures), default=0)
-        return self._measures[id(value)][1:]
+    def _measure(self, value: dict[str, Any] | list[Any]) -> tuple[int, int, Any]:
+        """The bytes of its compact JSON, its levels, and itself, which keeps its id from reuse."""
+        if known := self._measures.get(id(value)):
+            return known
+        size, levels = len(value) + 1, 0
+        if isinstance(value, dict):
+            size += len("".join(value).encode()) + 3 * len(value)
+        for part in value.values() if isinstance(value, dict) else value:
+            if isinstance(part, str):
+                size += len(part.encode()) + 2
+            elif isinstance(part, (dict, list)):
+                inner, deep, _ = self._measure(part)
+                size, levels = size + inner, max(levels, deep)
+            else:
+                size += len(str(part))
+        known = self._measures[id(value)] = size, levels + 1, value
+        return known
+
+
+@lru_cache(maxsize=1024)
+def _ordered(keywords: tuple[str, ...]) -> list[str]:
+    return sorted(keywords, key=lambda keyword: _ORDER.get(keyword, len(_ORDER)))
 
 
 def _merge(name: str, holders: list[Schema], members: int, opened: int) -> Subschema:

@@ -1,12 +1,31 @@
-"""Where a published schema holds values that are declared `secret: true`."""
+"""Where a schema holds values that are declared `secret: true`, and what would give them away."""
 
-from actionspec.schema.walk import SECRET, Schema, Subschema, descendants, resolve
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from actionspec.schema.part import Part
+from actionspec.schema.secrets import secret_texts
+from actionspec.schema.walk import (
+    SECRET,
+    Schema,
+    Subschema,
+    as_object,
+    descendants,
+    resolve,
+    union_members,
+)
+
+from ..diagnostics import Place
+from .definitions import Definition, Definitions
+from .publish import Publisher, TooLarge, aliased
+from .yaml.nodes import Seq
+
+_ANY_SECRET = Part({SECRET: True})
 
 
 def holds_secret(schema: Subschema, root: Schema) -> bool:
     """Whether a value at this place in `root` is secret, or may have a secret inside it."""
-    if root.get(SECRET):
-        return True
     waiting, followed = [schema], set()
     for start in waiting:
         for _, inner in descendants(start):
@@ -16,3 +35,55 @@ def holds_secret(schema: Subschema, root: Schema) -> bool:
                 followed.add(reference)
                 waiting.append(resolve(root, reference) or {})
     return False
+
+
+def is_secret_field(name: str, root: Schema) -> bool:
+    """Whether an object's field may hold a secret, in any member if the object is a union."""
+    holders = [as_object(each) for each in (root, *(union_members(root) or ()))]
+    return any(
+        holder.get(SECRET) or holds_secret(holder["properties"][name], root)
+        for holder in holders
+        if name in holder.get("properties", ())
+    )
+
+
+def check_secrets(definitions: Definitions, publisher: Publisher) -> None:
+    """Report each default or example that gives a secret away, and each `secret: false` in vain."""
+    report = definitions.reader.report
+    reported: set[str] = set()
+    for definition in definitions.all:
+        keys, schema = definition.keys, definition.schema
+        named = aliased(schema, definitions.types)
+        if "secret" in keys and SECRET not in schema and any(SECRET in each for each in named):
+            message = "this type is secret wherever it is used"
+            fix = "remove `secret`, or use another type"
+            report(keys["secret"].place, "key-conflict", message, fix)
+        if not keys.keys() & {"secret", "default", "examples", "schema"}:
+            continue
+        with suppress(TooLarge):
+            for what, text in _published_secrets(publisher.publish(schema)):
+                if text not in reported:
+                    reported.add(text)
+                    message = f"this {what} would publish a secret in the contract, to every caller"
+                    fix = f"remove the {what}; a setting gets its secret from a variable"
+                    report(_place_of(what, definition), "secret-shown", message, fix)
+
+
+def _published_secrets(root: Schema) -> Iterator[tuple[str, str]]:
+    """Each secret's text in a default or an example, after the word for which of them it is in."""
+    whole = Part(root)
+    secret_paths = [path for path, inner in descendants(root) if inner.get(SECRET)]
+    for path, inner in descendants(root):
+        values: list[tuple[str, Any]] = [("example", each) for each in inner.get("examples", ())]
+        values += [("default", inner["default"])] if "default" in inner else []
+        inside = any(path[: len(start)] == start for start in secret_paths)
+        if values and (inside or holds_secret(inner, root)):
+            part = _ANY_SECRET if inside else whole.at(*path)
+            yield from ((what, text) for what, v in values for text in secret_texts(part, v))
+
+
+def _place_of(what: str, definition: Definition) -> Place:
+    node = definition.keys.get("default" if what == "default" else "examples")
+    if what == "example" and isinstance(node, Seq) and node.items:
+        node = node.items[0]
+    return node.place if node else definition.place

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from actionspec.contract import MEDIA
-from actionspec.schema.walk import DISCRIMINATOR, SECRET, Schema, descendants
+from actionspec.schema.walk import DISCRIMINATOR, SECRET, Schema, descendants, union_members
 
 from ..diagnostics import Place
 from .definitions import Definitions
@@ -57,7 +57,7 @@ class Shapes:
         root = aliased(declared, self.definitions.types)[-1]
         published = self.publisher.publish(declared)
         self._check_media(published, place)
-        members = self.publisher.alternatives(declared)
+        members = self.publisher.alternatives(declared) if union_members(root) else [published]
         if BROKEN in members[0]:
             return None
         if (written := self.definitions.written.get(id(root))) and written.get("type") == "object":

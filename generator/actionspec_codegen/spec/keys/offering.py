@@ -7,7 +7,7 @@ from actionspec.contract import MEDIA
 
 from ..expression import BROKEN
 from ..scope import Scope
-from ..secrets import holds_secret
+from ..secrets import is_secret_field
 from ..yaml.nodes import Node, Scalar
 from ..yaml.read import FLAGS
 
@@ -51,7 +51,7 @@ def _uri_problems(uri: str, scope: Scope) -> Iterator[tuple[str, str, str]]:
         if name not in fields:
             fix = scope.reader.suggest(name, fields, "add it to the input")
             yield "unknown-field", f"the input has no field `{name}`", fix
-        elif holds_secret(fields[name], scope.shape) or fields[name].get("format") == "password":
+        elif is_secret_field(name, scope.shape) or fields[name].get("format") == "password":
             message = f"`{name}` is secret, and a URI is shown and logged"
             yield "secret-shown", message, "offer this action as a tool only"
     for name in scope.shape.get("required", ()):

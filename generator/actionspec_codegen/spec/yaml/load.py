@@ -34,7 +34,7 @@ def load(path: str, data: bytes, problems: list[Diagnostic]) -> Node | None:
         raise _fatal(_after(file, before), "encoding", message, "save the file as UTF-8") from None
     file = _source(path, text)
     try:
-        return _Composer(file, yaml.parse(text, yaml.CSafeLoader), problems).document()
+        return _Composer(file, iter(yaml.CSafeLoader(text).get_event, None), problems).document()
     except yaml.reader.ReaderError as error:
         place = _after(file, text.encode()[: error.position].decode(errors="ignore"))
         raise _fatal(place, "syntax", "a control character", "delete it") from None
@@ -72,7 +72,7 @@ class _Composer:
         start, end = event.start_mark, event.end_mark
         width = end.column - start.column if end.line == start.line else 1
         place = Place(self.file, start.line + 1, start.column + 1, width)
-        if isinstance(event, yaml.AliasEvent):
+        if type(event) is yaml.AliasEvent:
             return self.alias(event.anchor or "", place, level)
         if event.tag not in _TAGS:
             message = "specs take no YAML tags"
@@ -88,9 +88,12 @@ class _Composer:
         return node
 
     def content(self, event: Any, place: Place, level: int) -> Node:
-        if isinstance(event, yaml.ScalarEvent):
-            self.count(place, 1, len(event.value), level)
-            plain = not event.style and not str(event.tag).endswith(":str")
+        if type(event) is yaml.ScalarEvent:
+            self.nodes += 1
+            self.characters += len(event.value)
+            if self.nodes > MAX_NODES:
+                self.count(place, 0, 0, level)
+            plain = not event.style and event.tag != "tag:yaml.org,2002:str"
             return Scalar(place, event.value, plain)
         self.count(place, 1, 0, level + 1)
         children = self.children(level + 1)
