@@ -3,7 +3,8 @@
 
 import actionspec
 
+from . import models
 from .hooks import Services
 
-Context = actionspec.Context[Services]
-CallerContext = actionspec.CallerContext[Services]
+Context = actionspec.Context[Services, models.Settings]
+CallerContext = actionspec.CallerContext[Services, models.Settings]

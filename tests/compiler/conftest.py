@@ -12,7 +12,7 @@ def build(project, monkeypatch):
     """Runs `codegen build` in this process, in the project's folder."""
     monkeypatch.chdir(project.root)
     monkeypatch.setattr(signal, "signal", lambda number, handler: None)
-    monkeypatch.setattr(gc, "set_threshold", lambda threshold: None)
+    monkeypatch.setattr(gc, "set_threshold", lambda *thresholds: None)
 
     def run(*options, specs="specs"):
         return CliRunner().invoke(main, ["build", specs, *options], catch_exceptions=False)

@@ -8,7 +8,14 @@ from typing import Any
 from actionspec.contract import MEDIA, Action, Contract
 from actionspec.sampling.notation import type_of
 from actionspec.schema.part import Part
-from actionspec.schema.walk import ANNOTATIONS, SECRET, Schema, Subschema, union_members
+from actionspec.schema.walk import (
+    ANNOTATIONS,
+    SECRET,
+    Schema,
+    Subschema,
+    descendants,
+    union_members,
+)
 from actionspec.text import jsontext
 from actionspec.typed.settings import flag_name, variable_name
 
@@ -19,6 +26,7 @@ from ..spec.language import CONSTRAINTS
 from ..spec.publish import MAX_LEVELS, type_name
 from .openapi import optional_errors
 
+_NAMED = "#named"
 _RULES = {key: key for key in (*CONSTRAINTS, "default", "deprecated")} | {SECRET: "secret"}
 _NOTED = {*ANNOTATIONS, *CONSTRAINTS} - {"format"}
 
@@ -126,14 +134,21 @@ def _type(schema: Subschema) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _printed(schema: str) -> str:
-    return type_of((Part(json.loads(schema)),), levels=MAX_LEVELS, name_of=_name)
+def _printed(text: str) -> str:
+    schema = json.loads(text)
+    # A reference to a named type does not resolve in this one schema, so its name stands in.
+    for _, inner in list(descendants(schema)):
+        if name := type_name(inner):
+            inner[_NAMED] = name
+            del inner["$ref"]
+    return type_of((Part(schema),), levels=MAX_LEVELS, name_of=_name)
 
 
 def _name(schema: Schema) -> str | None:
     """An object with fields gets rows of its own, so its type need not list them."""
     has_rows = "properties" in schema and schema.get("type") == "object"
-    return type_name(schema) or schema.get(MEDIA) or ("object" if has_rows else None)
+    name = type_name(schema) or schema.get(_NAMED) or schema.get(MEDIA)
+    return name or ("object" if has_rows else None)
 
 
 def _notes(schema: Subschema) -> str:
