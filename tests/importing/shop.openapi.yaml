@@ -126,9 +126,16 @@ paths:
           content: {image/png: {}}
   /accounts/{account}/payments:
     post:
-      operationId: pay
+      operationId: pay_into
       parameters:
         - {name: account, in: path, required: true, schema: {type: integer}}
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Payment"}
+  /payments:
+    post:
+      operationId: pay
       requestBody:
         content:
           application/json:

@@ -9,7 +9,7 @@ from actionspec.schema.validate import validator
 from actionspec.schema.walk import descendants
 from mcp import Client, StdioServerParameters
 
-from actionspec_codegen.importing import import_tools
+from actionspec_codegen.importing.mcp.convert import import_tools
 from actionspec_codegen.spec import read_spec
 from support.catalogues import CATALOGUES, catalogue, catalogue_file, closed, judge
 from support.project import Project

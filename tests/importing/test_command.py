@@ -2,12 +2,13 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from actionspec_codegen.commands import main
-from actionspec_codegen.importing import parse_tools
+from actionspec_codegen.spec import load_specs
 from support.needs import ROOT
 
 FIELDS = {"name": {"type": "string", "default": 1}}
@@ -26,11 +27,14 @@ def run(project, monkeypatch):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("wrap", [[], ["tools"], ["tools", "result"]])
-def test_every_wrapping_and_encoding_gives_the_same_tools(wrap, encoding):
-    answer = TOOLS * 2
+def test_every_wrapping_and_encoding_gives_the_same_spec(project, run, wrap, encoding):
+    answer = TOOLS
     for key in wrap:
         answer = {key: answer}
-    assert parse_tools(json.dumps(answer, ensure_ascii=False).encode(encoding), "f") == TOOLS * 2
+    project.write("saved.json", json.dumps(answer, ensure_ascii=False).encode(encoding))
+    run("tools.json", "--out", "clean/demo.yaml")
+    run("saved.json", *OUT)
+    assert Path("specs/demo.yaml").read_bytes() == Path("clean/demo.yaml").read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -44,6 +48,31 @@ def test_it_writes_a_spec_that_builds_and_says_what_it_changed(project, run, fla
     assert (
         project.build().json("generated/demo/contract.json")["actions"]["greet"]["caller"] == caller
     )
+
+
+def test_a_folder_gets_a_file_for_each_subject_and_the_same_contract(project, run):
+    names = ["jira_get_issue", "jira_list_issues", "jira_user_add", "jira_user_drop", "jira_ping"]
+    project.write("tools.json", json.dumps([TOOLS[0] | {"name": name} for name in names]))
+    run("tools.json", "--out", "one/demo.yaml")
+    run("tools.json", "--out", "specs/demo/")
+    files = {file.stem for file in Path("specs/demo").iterdir()}
+    assert files == {"server", "issue", "user", "actions"}
+    (whole,), (split,) = load_specs(Path("one")), load_specs(Path("specs"))
+    assert split.contract.actions == whole.contract.actions
+
+
+@pytest.mark.parametrize(
+    ("field", "keys", "hints"),
+    [
+        ({"type": "string"}, {}, ["success: text"]),
+        ({"type": ["array", "null"]}, {"outputSchema": {"type": "object"}}, ["repairArguments"]),
+        ({"type": "string"}, {"outputSchema": {"type": "object"}}, []),
+    ],
+)
+def test_it_names_the_keys_that_would_keep_the_old_servers_habits(run, field, keys, hints):
+    tool = TOOLS[0] | {"inputSchema": {"properties": {"a": field}}} | keys
+    said = run("-", *OUT, input=json.dumps([tool])).stderr
+    assert re.findall("success: text|repairArguments", said) == hints
 
 
 def test_a_dash_reads_standard_input(project, run):
@@ -96,6 +125,8 @@ def test_a_place_that_cannot_be_written_is_named(run):
         ["absent.json", *OUT],
         ["tools.json", "--command", "server", *OUT],
         ["tools.json", "--out", "tools.json", "--force"],
+        ["tools.json", "--out", "specs/"],
+        ["tools.json", "--only", "greet", *OUT],
         ["tools.json", "--timeout", "0", *OUT],
     ],
 )

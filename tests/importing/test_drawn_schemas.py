@@ -10,7 +10,7 @@ from actionspec import Caller
 from actionspec.pipeline.calls import Call
 from actionspec.schema.validate import validator
 
-from actionspec_codegen.importing import import_tools
+from actionspec_codegen.importing.mcp.convert import import_tools
 from actionspec_codegen.spec import read_spec
 from support.catalogues import closed, judge
 from support.values import Values

@@ -6,7 +6,8 @@ import pytest
 import yaml
 from actionspec.schema.validate import validator
 
-from actionspec_codegen.importing import SourceError, import_tools
+from actionspec_codegen.importing.mcp.convert import import_tools
+from actionspec_codegen.sources.errors import SourceError
 from support.project import spec_of
 
 TEXT, WHOLE, NULL = {"type": "string"}, {"type": "integer"}, {"type": "null"}
@@ -332,15 +333,50 @@ def test_half_a_surrogate_pair_is_replaced():
     assert "surrogate" in result.notes[0]
 
 
-@pytest.mark.parametrize(
-    ("levels", "said"), [(60, "t: left out: .*100 levels"), (2000, "too deeply")]
-)
-def test_a_tool_past_the_limits_of_a_spec_is_named(levels, said):
+def nested(levels):
     schema = TEXT
     for _ in range(levels):
         schema = record(a=schema)
-    with pytest.raises(SourceError, match=said):
+    return schema
+
+
+def doubling(levels):
+    """A small schema that is huge once its types are inlined."""
+    below = [{"$ref": f"#/$defs/T{level + 1}"} for level in range(levels)]
+    defs = {f"T{level}": record(a=part, b=part) for level, part in enumerate(below)}
+    return record(a=below[0]) | {"$defs": defs | {f"T{levels}": TEXT}}
+
+
+@pytest.mark.parametrize(
+    ("schema", "said"),
+    [(nested(60), "100 levels"), (nested(2000), "too deeply"), (doubling(30), "1 MiB")],
+    ids=["deep", "deeper", "large"],
+)
+def test_a_tool_past_the_limits_of_a_spec_is_named_and_the_rest_import(schema, said):
+    result = Result(tool(record(a=TEXT), "before"), tool(schema), tool(record(a=TEXT), "after"))
+    assert (list(result.actions), result.types) == (["before", "after"], {})
+    (note,) = result.notes
+    assert note.startswith("t: left out: ") and said in note
+    with pytest.raises(SourceError, match=f"nothing can be imported: t: .*{said}"):
         import_tools([tool(schema)], name="demo")
+
+
+def test_a_shape_that_repeats_becomes_one_named_type():
+    page = record(page=WHOLE, per_page=WHOLE, total_items=WHOLE, total_pages=WHOLE, next_page=WHOLE)
+    point = record(x=WHOLE, y=WHOLE)
+    outputs = [
+        record(pagination=page | {"description": "Where it is."}, at=point),
+        record(pages={"type": "array", "items": page}, at=point),
+        page,
+    ]
+    result = Result(*(tool({}, f"t{n}", outputSchema=each) for n, each in enumerate(outputs)))
+    assert result.types == {"Pagination": {"fields": dict.fromkeys(page["properties"], "integer")}}
+    at = {"fields": {"x": "integer", "y": "integer"}}
+    assert [action["success"] for action in result.actions.values()] == [
+        {"pagination": {"type": "Pagination", "description": "Where it is."}, "at": at},
+        {"pages": "list<Pagination>", "at": at},
+        "Pagination",
+    ]
 
 
 def test_a_reference_to_a_urn_is_followed_as_jackson_writes_it():

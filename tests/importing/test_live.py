@@ -9,8 +9,10 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+import yaml
 
-from actionspec_codegen.importing import SourceError, fetch_tools
+from actionspec_codegen.sources.errors import SourceError
+from actionspec_codegen.sources.tool_list import fetch_tools
 from support.serving import served
 
 # What the SDK's models would refuse or trim: no schema, a strange root, nulls, unknown keys.
@@ -24,12 +26,15 @@ ANSWER = """
 def answer(request, revision, tools, loop=False):
     reply = {"jsonrpc": "2.0", "id": request["id"]}
     if request["method"] == "initialize":
-        about = {"serverInfo": {"name": "old", "version": "1"}, "capabilities": {"tools": {}}}
+        about = {"serverInfo": {"name": "old", "version": "1.2"}, "instructions": "Start with a."}
+        about["capabilities"] = {"tools": {}, "prompts": {}}
         return reply | {"result": about | {"protocolVersion": revision}}
     if request["method"] != "tools/list":
         return reply | {"error": {"code": -32601, "message": "Method not found"}}
-    page = int(request.get("params", {}).get("cursor", 0))
-    more = {"nextCursor": str((page + 1) % len(tools))} if loop or page + 1 < len(tools) else {}
+    # The cursor of the second page is the empty string.
+    cursors = [None, "", "last", ""]
+    page = cursors.index(request.get("params", {}).get("cursor"))
+    more = {"nextCursor": cursors[page + 1]} if loop or page + 1 < len(tools) else {}
     return reply | {"result": {"tools": [tools[page]]} | more}
 """
 
@@ -116,13 +121,19 @@ def test_a_generated_server_gives_the_tools_of_its_contract(project, monkeypatch
         assert fetch_tools(url=server.url) == tools
 
 
-def test_the_command_imports_a_server_that_prints_a_banner_without_a_traceback(project):
+def test_an_import_keeps_what_the_server_says_of_itself_and_notes_the_rest(project):
     done = project.codegen(
         "import", "--command", old_server(project, "2025-06-18"), "--out", "a.yml"
     )
     assert done.returncode == 0
     assert "Wrote 3 actions" in done.stdout
     assert all(line.startswith("note: ") for line in done.stderr.splitlines())
+    assert "capabilities/prompts: left behind" in done.stderr
+    text = (project.root / "a.yml").read_text("utf-8")
+    assert text.startswith("# yaml-language-server: $schema=spec.schema.json\n")
+    assert project.json("spec.schema.json")["properties"]["actions"]
+    about = {"name": "old", "version": "1.2", "instructions": "Start with a."}
+    assert yaml.safe_load(text)["server"] == about
 
 
 def test_pages_that_loop_are_refused(project):

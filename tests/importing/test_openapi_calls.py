@@ -124,7 +124,7 @@ async def test_an_all_of_body_has_all_its_fields_and_sends_null_but_no_default(c
         ("rename", {"name": "a", "Authorization": "Bearer theirs"}),
         ("rename", {"name": "a", "Cookie": "a=b"}),
         ("get_user", {"name": ".."}),
-        ("pay", {"account": 1, "kind": "cash", "number": "4"}),
+        ("pay", {"kind": "cash", "number": "4"}),
     ],
 )
 async def test_what_the_document_does_not_take_is_refused_and_not_sent(
@@ -170,9 +170,15 @@ async def test_an_answer_that_breaks_its_description_succeeds_and_is_trimmed(cal
 
 async def test_a_union_is_a_flat_input_and_its_answer_is_merged(call, api):
     api.answer({"kind": "voucher", "number": "4", "till": 2})
-    reply = await call("pay", {"account": 1, "kind": "cash", "till": 2})
+    reply = await call("pay", {"kind": "cash", "till": 2})
     assert api.requests[0].json == {"kind": "cash", "till": 2}
     assert reply.value == {"kind": "voucher", "number": "4", "till": 2}
+
+
+async def test_a_union_beside_parameters_is_one_field(call, api):
+    assert (await call("pay_into", {"account": 1, "body": {"kind": "cash"}})).ok
+    (sent,) = api.requests
+    assert (sent.path, sent.json) == ("/accounts/1/payments", {"kind": "cash"})
 
 
 async def test_a_path_value_stays_one_segment(call, api):

@@ -1,6 +1,7 @@
 """`codegen import` on API descriptions: their files, the filters, and what is written."""
 
 import json
+import os
 import random
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from actionspec_codegen.importing.openapi.convert import Choices, draft_from_des
 from actionspec_codegen.sources.descriptions import Description
 from actionspec_codegen.sources.errors import SourceError
 from actionspec_codegen.spec import load_specs
+from support.project import BIN
 from support.upstream import MockUpstream
 
 SHOP = Path(__file__).with_name("shop.openapi.yaml").read_text("utf-8")
@@ -140,6 +142,18 @@ def test_a_folder_gets_a_file_for_each_tag_or_path_and_the_same_contract(project
     files = {file.name for file in Path("specs/a").iterdir()}
     assert files == {"server.yaml", "pet_store.yaml", "types_actions.yaml", "users.yaml"}
     assert actions() == actions("one")
+
+
+@pytest.mark.parametrize("out", ["specs/my shop.yaml", "specs/my-shop/", "my_shop/"])
+def test_the_commands_that_it_prints_lead_to_a_server_that_calls_the_api(project, run, out):
+    project.write("api.yaml", SHOP)
+    *building, serving = run("api.yaml", "--out", out).stdout.splitlines()[2:]
+    with MockUpstream() as api:
+        calling = serving.replace("stdio", "call").replace("https://shop.example/v1", api.url)
+        script = "\n".join([*building, f"{calling} get_user --name ada"]).replace("...", "ours")
+        done = project.run("sh", "-ec", script, env={"PATH": f"{BIN}:{os.defpath}"})
+    assert done.returncode == 0, done.stderr
+    assert [sent.headers["authorization"] for sent in api.requests] == ["Bearer ours"]
 
 
 def test_force_replaces_an_earlier_import_in_a_folder_and_keeps_other_files(project, run):

@@ -47,6 +47,9 @@ class Result:
         self.spec = yaml.safe_load(self.text)
         self.actions, self.types = self.spec["actions"], self.spec.get("types", {})
 
+    def input(self, action):
+        return self.contract.actions[action].input
+
 
 def posted(body, **keys):
     return Result({"/a": {"post": operation("a", body=body)}}, **keys)
@@ -79,6 +82,12 @@ def test_actions_get_distinct_names_that_hosts_accept():
         ("get", "/files.delete", None, False),
         ("get", "/flow", "updateFlow", False),
         ("post", "/search", "searchUsers", False),
+        ("get", "/#Action=PurgeQueue", "GET_PurgeQueue", False),
+        ("get", "/author", "createAuthorUsingGET", False),
+        ("get", "/items/{id}", "clear_item_items__id__get", False),
+        ("get", "/searches", "deleteSearch", False),
+        ("get", "/contacts/{id}/addToGroup/{group}", None, False),
+        ("get", "/sets/{id}", "RuleSet_Get", True),
     ],
 )
 def test_only_a_get_or_head_that_is_not_named_like_a_write_is_read_only(
@@ -86,6 +95,19 @@ def test_only_a_get_or_head_that_is_not_named_like_a_write_is_read_only(
 ):
     (action,) = Result({path: {method: operation(name)}}).contract.actions.values()
     assert (action.read_only, action.approval) == (read_only, "never" if read_only else "always")
+
+
+@pytest.mark.parametrize(
+    ("name", "summary", "read_only"),
+    [
+        ("share", "Creates a link", False),
+        ("StopPoint_Arrivals", "Gets the next arrivals", True),
+        ("getMix", "Creates a playlist", True),
+    ],
+)
+def test_the_summary_decides_where_the_name_does_not(name, summary, read_only):
+    result = Result({"/a": {"get": operation(name, summary=summary)}})
+    assert result.actions[name]["readOnly"] == read_only
 
 
 @pytest.mark.parametrize(
@@ -134,7 +156,10 @@ def test_inputs_keep_their_rules_and_describe_their_defaults():
 )
 def test_a_body_that_cannot_be_flat_is_one_field(body):
     action = posted(body).actions["a"]
-    assert (list(action["input"]), action["http"]["body"]) == (["body?"], "{body}")
+    assert ([key.rstrip("?") for key in action["input"]], action["http"]["body"]) == (
+        ["body"],
+        "{body}",
+    )
 
 
 def test_a_component_that_differs_in_requests_and_answers_is_two_types():
@@ -144,6 +169,66 @@ def test_a_component_that_differs_in_requests_and_answers_is_two_types():
         "Pet": {"fields": {"id?": "integer", "name?": "string"}},
         "PetInput": {"fields": {"name": "string"}},
     }
+
+
+def test_all_of_is_read_as_inheritance():
+    base = record(name=TEXT, size=TEXT) | {"additionalProperties": False}
+    child = record(age=WHOLE, size=WHOLE) | {"allOf": [ref("Base")], "additionalProperties": False}
+    result = posted(child, schemas={"Base": base})
+    assert result.actions["a"]["input"] == {
+        "name?": "string",
+        "size?": "integer",
+        "age?": "integer",
+    }
+    assert result.notes == ()
+
+
+def test_a_members_tag_is_its_mapping_or_its_own_value_or_its_name():
+    schemas = {
+        "Mapped": {"allOf": [record(kind={"enum": ["stale"]})]},
+        "Own": record(kind={"anyOf": [{"const": "own"}]}) | {"required": ["kind"]},
+        "Named": {"allOf": [record(kind=TEXT)]},
+    }
+    hint = {"propertyName": "kind", "mapping": {"mapped": "Mapped"}}
+    body = {"oneOf": list(map(ref, schemas)), "discriminator": hint}
+    takes = judge(Result({"/a": {"post": operation("a", body=body)}}, schemas).input("a"))
+    tags = ["mapped", "stale", "Mapped", "own", "Own", "Named", "named"]
+    assert [tag for tag in tags if takes({"kind": tag})] == ["mapped", "own", "Named"]
+    assert not takes({})
+
+
+def test_an_enum_that_contradicts_its_type_loses_neither():
+    takes = judge(posted(record(a=WHOLE | {"enum": ["Red"]})).input("a"))
+    assert [takes({"a": value}) for value in (1, "Red", "Blue")] == [True, True, False]
+
+
+def test_a_body_is_required_if_each_of_its_members_needs_a_field():
+    members = [record(**{name: TEXT}) | {"required": [name]} for name in ("name", "names")]
+    assert list(posted({"oneOf": members}).actions["a"]["input"]) == ["body"]
+
+
+@pytest.mark.parametrize(
+    ("path", "keys", "sent"),
+    [
+        ("/{p}", {}, "/{p}"),
+        ("/{+p}", {}, "/{+p}"),
+        ("/{p:path}", {}, "/{+p}"),
+        ("/{p}", {"x-ms-skip-url-encoding": True}, "/{+p}"),
+    ],
+)
+def test_a_path_value_fills_several_segments_only_where_the_document_says_so(path, keys, sent):
+    parameters = [{"name": "p", "in": "path", "schema": TEXT} | keys]
+    result = Result({path: {"get": operation("a", parameters=parameters)}})
+    assert result.actions["a"]["http"]["request"] == f"GET {sent}"
+
+
+def test_a_types_description_is_written_once():
+    pet = record(name=TEXT) | {"description": "An animal. It barks."}
+    answer = record(pet=ref("Pet"), pal=ref("Pet") | {"description": "Its friend."})
+    result = answered(answer, schemas={"Pet": pet})
+    assert result.types["Pet"]["description"] == "An animal."
+    pal = {"type": "Pet", "description": "Its friend."}
+    assert result.actions["a"]["success"] == {"pet?": "Pet", "pal?": pal}
 
 
 def test_an_answer_promises_names_and_types_only():

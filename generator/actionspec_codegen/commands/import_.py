@@ -86,7 +86,7 @@ def _target(out: str) -> tuple[Path, bool]:
 
     path = Path(out)
     as_folder = out.endswith(("/", "\\")) or path.is_dir() or not path.suffix
-    if as_folder and path.name in ("", ".."):
+    if as_folder and path.name in ("", "..", "specs"):
         raise click.BadParameter("name the server's folder, as in specs/shop/", param_hint="--out")
     if not as_folder and path.suffix.lower() not in SUFFIXES:
         message = "the name must end in .yaml or .yml, or in / for a folder"
@@ -105,9 +105,7 @@ def _load(source: str | None, command: str | None, timeout: float) -> "Descripti
         from ..sources.live import fetch_listing
 
         if source and source.partition("?")[0].endswith((".json", ".yaml", ".yml")):
-            raise SourceError(
-                "a URL must be an MCP server's; download a document, and give its file"
-            )
+            raise SourceError("a URL must be an MCP server's; download the document first")
         return fetch_listing(url=source, command=command, timeout=timeout)
     try:
         with click.open_file(source, "rb") as file:
@@ -135,7 +133,8 @@ def _import(
     choices: dict[str, Any],
 ) -> None:
     from ..importing.mcp.convert import advice, draft_from_listing
-    from ..importing.openapi.convert import Choices, draft_from_description, next_steps
+    from ..importing.openapi.convert import Choices, draft_from_description
+    from ..importing.openapi.next_steps import next_steps
     from ..importing.save import save
     from ..sources.tool_list import Listing
     from .start import EDITOR_SCHEMA, editor_schema_file
@@ -155,7 +154,7 @@ def _import(
         imported = draft.finish(name, split=as_folder)
         notes, closing = list(imported.notes), ""
     save(out, imported.files, as_folder=as_folder, force=force)
-    closing = closing or next_steps(imported.spec, out)
+    closing = closing or next_steps(imported.spec, out, choices["caller"])
     with suppress(FileExistsError), (out.parent / EDITOR_SCHEMA).open("xb") as file:
         file.write(editor_schema_file().encode())
     for note in notes:

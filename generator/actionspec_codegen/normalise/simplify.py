@@ -34,12 +34,14 @@ _READ_WITH = {"prefixItems": {"prefixItems", "items"}, "patternProperties": set(
 """The keywords that are read together only where the first of them is present."""
 
 
-def simplify(document: Document, *, arguments: bool) -> Document:
+def simplify(document: Document, *, arguments: bool, inheritance: bool = False) -> Document:
     """Returns the simplified document, whose root is no reference.
 
-    With `arguments`, the root takes only objects, whatever it said.
+    With `arguments`, the root takes only objects, whatever it said. With `inheritance`, `allOf`
+    means what the authors of API descriptions mean by it: a closed member takes the fields of the
+    others, and a field that contradicts an earlier one replaces it.
     """
-    simplifier = _Simplifier(document)
+    simplifier = _Simplifier(document, inheritance)
     root = simplifier.unfolded(simplifier.schema(document.root))
     if arguments:
         root = simplifier.both(root, {"type": "object"})
@@ -49,8 +51,8 @@ def simplify(document: Document, *, arguments: bool) -> Document:
 
 
 class _Simplifier:
-    def __init__(self, document: Document) -> None:
-        self.document = document
+    def __init__(self, document: Document, inheritance: bool) -> None:
+        self.document, self.inheritance = document, inheritance
         self.done: dict[str, Schema] = {}
         self.busy: set[str] = set()
         """Definitions that are being simplified or merged. Unfolding one again would not end."""
@@ -74,6 +76,8 @@ class _Simplifier:
         # These see what the members evaluate, so they stay outside until the members are merged.
         outer = {key: schema.pop(key) for key in _UNEVALUATED if key in schema}
         members = schema.pop("allOf")
+        if self.inheritance and "properties" in schema and "patternProperties" not in schema:
+            members.append({"properties": schema.pop("properties")})
         for member in members:
             schema = self.joined(schema, member)
         if outer and ("$ref" in schema or schema.keys() & _UNEVALUATED):
@@ -115,15 +119,20 @@ class _Simplifier:
         merged = one | other
         if one.keys() & _OBJECT and other.keys() & _OBJECT:
             fields = {**one.get("properties", {}), **other.get("properties", {})}
-            merged["properties"] = {
-                name: self.both(field_of(one, name), field_of(other, name)) for name in fields
-            }
+            merged["properties"] = {name: self.merged_field(name, one, other) for name in fields}
         for key in [key for key in one if key in other and key != "properties"]:
             if key != DISCRIMINATOR and not _same(one[key], other[key]):
                 merged[key] = self.merged_keyword(key, one[key], other[key])
                 if merged[key] is None:
                     return None
         return merged
+
+    def merged_field(self, name: str, one: Schema, other: Schema) -> Schema:
+        field = self.both(field_of(one, name), field_of(other, name))
+        if not (self.inheritance and is_nothing(field)):
+            return field
+        declared = [s["properties"][name] for s in (one, other) if name in s.get("properties", ())]
+        return field if any(map(is_nothing, declared)) else declared[-1]
 
     def merged_keyword(self, key: str, one: Any, other: Any) -> Any:
         """Returns the one value of a keyword that says what two do, or None if there is none."""

@@ -71,7 +71,8 @@ class Answers:
         fields = {key: self._type(schemas, described=False) for key, schemas in answers.items()}
         while self._waiting:
             name, outline = self._waiting.pop()
-            self._defs[name] = self._fields(outline)
+            about = {"description": text} if (text := self._about(name)) else {}
+            self._defs[name] = self._fields(outline) | about
         return Document({"properties": fields}, self._defs)
 
     def _component(self, name: str) -> _Outline:
@@ -119,7 +120,13 @@ class Answers:
         members = [self._member(kind, outline) for kind in _KINDS if kind in kinds]
         schema = {} if kinds <= {"null"} else members[0] if len(kinds) == 1 else {"anyOf": members}
         words = _in_words(outline) if described else ""
+        if "$ref" in schema and words == self._about(def_name(schema)):
+            return schema
         return schema | {"description": words} if words else schema
+
+    def _about(self, name: str) -> str:
+        """Returns the description of a named type, which its uses need not repeat."""
+        return _in_words(self._outlines[name])
 
     def _member(self, kind: str, outline: _Outline) -> Schema:
         if kind == "object" and outline.objects:

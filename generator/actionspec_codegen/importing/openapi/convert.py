@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Any
 
 from actionspec.schema.walk import Schema, assertions
@@ -14,7 +13,6 @@ from ...normalise.document import Document
 from ...normalise.upgrade import type_name
 from ...sources.descriptions import Description
 from ...sources.errors import SourceError
-from ...spec import Spec
 from ..draft import Draft, distinct_action_names
 from ..shorten import Shortener
 from . import media
@@ -22,8 +20,9 @@ from .access import Access
 from .answers import Answers
 from .budget import within_budget
 from .dialect import Translator
+from .effects import is_read_only
 from .inputs import input_types
-from .naming import LONGEST, action_name, file_stems, is_read_only
+from .naming import LONGEST, action_name, file_stems
 from .operations import Operation, read_operations
 from .prose import first_sentence, plain
 from .request import Request, sent_parameters
@@ -71,15 +70,6 @@ def draft_from_description(description: Description, name: str, choices: Choices
                 f"the schemas of {description.origin} are nested too deeply"
             ) from None
     return draft
-
-
-def next_steps(spec: Spec, out: Path) -> str:
-    """Returns the commands that take a new spec to a running server."""
-    return (
-        "Review what may write and who may call. Then:\n"
-        f"  codegen build {out.parent.as_posix() if out.is_dir() else out.as_posix()}\n"
-        f"  python -m generated.{spec.package} stdio --base-url URL"
-    )
 
 
 def _chosen(operations: dict[str, Operation], choices: Choices) -> dict[str, Operation]:

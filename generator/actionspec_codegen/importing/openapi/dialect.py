@@ -1,20 +1,22 @@
 """The schemas of an API description as plain JSON Schema, with its components as `$defs`."""
 
 import json
-import re
 from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
+from actionspec.schema.part import json_type
 from actionspec.schema.walk import DISCRIMINATOR, Schema
 
 from ... import names
 from ...normalise.document import DEFS, NOTHING
+from ...normalise.simplify import shared_types
 from ...normalise.upgrade import LIST, MAP, ONE, type_name
 from ...sources.descriptions import Description
 from ...sources.errors import SourceError
 from ...spec.yaml.data import plain_value
+from .discriminators import discriminated
 from .prose import plain
 
 MAX_LEVELS = 60
@@ -77,7 +79,7 @@ class Translator:
         else:
             schema = self._with_parts(schema, level)
         if self.requests and written.get("discriminator"):
-            schema = self._discriminated(schema, written)
+            schema = discriminated(schema, written, self.api)
         if written.get("nullable") is True or written.get("x-nullable") is True:
             said = {key: schema.pop(key) for key in _BESIDE_A_REFERENCE if key in schema}
             return {"anyOf": [schema, {"type": "null"}]} | said if schema else said
@@ -99,11 +101,8 @@ class Translator:
             schema.pop("type", None)
         if written.get("type") == "file" or _is_raw_file(written):
             schema |= {"type": "string", "format": "binary"}
-        return (
-            _enum(schema, kinds)
-            if schema.get("enum") and isinstance(schema["enum"], list)
-            else schema
-        )
+        has_values = isinstance(schema.get("enum"), list) and schema["enum"]
+        return _enum(schema, kinds) if has_values else schema
 
     def _with_parts(self, schema: Schema, level: int) -> Schema:
         """Translates the subschemas. A keyword of the wrong shape is dropped."""
@@ -152,50 +151,6 @@ class Translator:
             self._waiting.append((name, component))
         return {"$ref": DEFS + self._names[id(component)]}
 
-    def _discriminated(self, schema: Schema, written: Schema) -> Schema:
-        """Says in JSON Schema what a `discriminator` means for a request."""
-        hint = written["discriminator"]
-        by = hint.get("propertyName") if isinstance(hint, dict) else hint
-        key = next((key for key in ("oneOf", "anyOf") if isinstance(written.get(key), list)), None)
-        if key is None:
-            # This is a base class, and a request may hold the fields of any of its subclasses.
-            return {"additionalProperties": {}} | schema
-        if not isinstance(by, str) or not isinstance(hint, dict) or key not in schema:
-            return schema
-        try:
-            tags = [self._tags(member, by, hint) for member in written[key]]
-        except SourceError:
-            return schema
-        members = [
-            {"allOf": [member, {"properties": {by: {"enum": own}}, "required": [by]}]}
-            if own
-            else member
-            for member, own in zip(schema[key], tags, strict=True)
-        ]
-        return schema | {key: members, DISCRIMINATOR: by}
-
-    def _tags(self, member: Any, by: str, hint: Schema) -> list[str]:
-        """The values of `by` that choose a member, unless the member states them itself."""
-        if not isinstance(member, dict) or not isinstance(reference := member.get("$ref"), str):
-            return []
-        target = self.api.lookup(reference)
-        own_name = reference.rpartition("/")[2]
-        mapped = [
-            tag
-            for tag, to in self.api.mapping(hint.get("mapping")).items()
-            if to == own_name
-            or (re.search("[#/.]", str(to)) and self.api.lookup(str(to)) is target)
-        ]
-        keys = self.api.mapping(target)
-        field = self.api.mapping(self.api.mapping(keys.get("properties")).get(by))
-        stated = [field["const"]] if "const" in field else self.api.items(field.get("enum"))
-        if field.get("type", "string") != "string" or not (mapped or field):
-            return []
-        if stated and by in self.api.items(keys.get("required")) and len(stated) <= len(mapped):
-            return []
-        tags = mapped or [own_name]
-        return [tag for tag in tags if tag in stated] if stated else tags
-
 
 def is_one_way(field: Schema) -> bool:
     """Whether a field takes no value because it only travels the other way."""
@@ -214,6 +169,10 @@ def _enum(schema: Schema, kinds: list[str]) -> Schema:
         values = [json.dumps(v) if isinstance(v, int | float) else v for v in values]
     elif kinds and "string" not in kinds:
         values = [plain_value(v) if v and isinstance(v, str) else v for v in values]
+    if kinds and not any(shared_types({"type": json_type(v)}, schema) for v in values):
+        # One of the two is a mistake, and nothing tells which.
+        del schema["enum"]
+        return {"anyOf": [{"type": schema.pop("type")}, {"enum": values}]} | schema
     if kinds and None in values and "null" not in kinds:
         # A null that is listed is meant to pass, with `nullable` or without.
         schema["type"] = [*kinds, "null"]

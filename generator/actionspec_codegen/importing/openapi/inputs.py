@@ -29,8 +29,8 @@ def input_types(
         note(f"{'/'.join(steps)}: {text}")
 
     document = upgrade({"properties": schemas, "$defs": defs}, "Input", located, harmless=ignore)
-    document = unwrap_served(document)
-    document = close(simplify(document, arguments=False), located, arguments=False)
+    document = simplify(unwrap_served(document), arguments=False, inheritance=True)
+    document = close(document, located, arguments=False)
     document = prefer_any_of(without_impossible_fields(document, located).changed(_tidied))
     document = document.changed(_one_enum)
     # A default or an example that is wrong only goes unmentioned, which is worth no note.

@@ -1,4 +1,4 @@
-"""The names of actions, fields and files, and what an operation's name says about it."""
+"""The names of actions, fields and files."""
 
 import hashlib
 import re
@@ -11,15 +11,6 @@ from .operations import Operation
 
 LONGEST = 64
 """Model APIs refuse a longer name for a tool or for a field."""
-
-_READS = {"get", "list", "search", "find", "read", "fetch", "retrieve", "describe", "show", "view"}
-_READS |= {"check", "query", "download", "is", "has", "count", "lookup", "compare", "head"}
-_ALWAYS_WRITES = {"logout", "signout", "logoff", "login", "signin", "delete", "remove", "destroy"}
-_ALWAYS_WRITES |= {"revoke", "unsubscribe", "cancel", "reset", "restart", "reboot", "shutdown"}
-_ALWAYS_WRITES |= {"purge", "enable", "disable", "activate", "deactivate", "create", "send"}
-_WRITES = _ALWAYS_WRITES | {"update", "add", "set", "start", "stop", "execute", "approve"}
-_WRITES |= {"reject", "confirm", "clear", "kill", "submit", "subscribe", "upload", "edit"}
-_WRITES |= {"uninstall", "publish", "unpublish", "invalidate", "terminate", "modify"}
 
 
 def action_name(operation: Operation) -> str:
@@ -59,20 +50,6 @@ def file_stems(operations: list[Operation]) -> list[str]:
         steps = [step for step in path[shared:] if not re.fullmatch(r"api|v\d[\w.]*", step)]
         stems.append(snake_case([*operation.tags, *steps, ""][0])[:LONGEST])
     return stems
-
-
-def is_read_only(operation: Operation) -> bool:
-    """Whether it is a GET or a HEAD that is not named like a write, as a logout is."""
-    if operation.method not in ("GET", "HEAD"):
-        return False
-    last_step = re.split("[/:.]", operation.path.partition("#")[0].rstrip("/"))[-1]
-    if "".join(words(last_step)).lower() in _ALWAYS_WRITES and "{" not in last_step:
-        return False
-    name = operation.id.rpartition("/")[2] or last_step.partition("{")[0]
-    spaced = re.sub(r"\b(log|sign) (out|off|in)\b", r"\1\2", " ".join(words(name)).lower())
-    verbs = [word for word in spaced.split() if word in _READS | _WRITES]
-    # A reading verb anywhere wins over a noun such as the `set` of `rule_set_list`.
-    return not verbs or any(verb in _READS for verb in verbs)
 
 
 def _accepted(text: str) -> str:

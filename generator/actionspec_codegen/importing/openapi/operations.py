@@ -29,6 +29,8 @@ class Parameter:
     schema: Any
     style: dict[str, Any] = field(default_factory=dict)
     """Its `style` and `explode`, where the document states them."""
+    has_slashes: bool = False
+    """Whether the document says that its value is not to be encoded."""
 
 
 @dataclass(frozen=True)
@@ -146,7 +148,9 @@ class _Reader:
         else:
             schema, style = _own_schema(keys), self.collection_style(keys)
         required = keys["in"] == "path" or _is_required(keys)
-        return Parameter(keys["in"], str(keys["name"]), required, _annotated(schema, keys), style)
+        has_slashes = True in (keys.get("allowReserved"), keys.get("x-ms-skip-url-encoding"))
+        schema = _annotated(schema, keys)
+        return Parameter(keys["in"], str(keys["name"]), required, schema, style, has_slashes)
 
     def collection_style(self, keys: dict[str, Any]) -> dict[str, Any]:
         """Returns the OpenAPI 3 style for a Swagger parameter's `collectionFormat`."""

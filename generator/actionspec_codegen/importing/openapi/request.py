@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import parse_qsl
 
-from actionspec.schema.walk import DISCRIMINATOR, Schema, assertions
+from actionspec.schema.walk import Schema, assertions
 
 from ...normalise.document import Document, annotations, is_nothing
 from ...normalise.simplify import union
@@ -25,6 +25,7 @@ _OWN_HEADERS |= {"host", "content-length", "content-type", "transfer-encoding", 
 _OWN_HEADERS |= {"te", "upgrade", "expect", "trailer", "keep-alive"}
 _VARIABLE = re.compile(r"\{(\+?)([^{}]+?)([+*]|:path|=\*\*)?\}")
 _FLAT = {"type", "properties", "required", "additionalProperties"}
+_UNDECLARED = Parameter("path", "", True, {"type": "string"})
 _NULL = {"type": "null"}
 
 
@@ -37,18 +38,17 @@ def sent_parameters(operation: Operation, upstream: dict[str, Any]) -> list[Para
     """Returns the parameters that a caller gives: the path's, and none that the upstream sets."""
     path, _, fixed = operation.path.partition("#")[0].partition("?")
     stated = {p.name: p for p in operation.parameters if p.place == "path"}
-    sent = {
-        ("path", name): replace(found, name=name)
-        if (found := stated.get(name) or stated.get(match[0][1:-1]))
-        else Parameter("path", name, True, {"type": "string"})
-        for match in _VARIABLE.finditer(path)
-        for name in [match[2]]
-    }
+    sent: dict[tuple[str, str], Parameter] = {}
+    for match in _VARIABLE.finditer(path):
+        name = match[2]
+        own = stated.get(name) or stated.get(match[0][1:-1]) or _UNDECLARED
+        has_slashes = own.has_slashes or bool(match[1] or match[3])
+        sent["path", name] = replace(own, name=name, has_slashes=has_slashes)
     taken = {(place, name.lower()) for place in PLACES for name in upstream.get(KEYS[place], ())}
     taken |= {("header", name) for name in _OWN_HEADERS}
     for name, value in parse_qsl(fixed, keep_blank_values=True):
         if match := _VARIABLE.fullmatch(value):
-            own = stated.get(match[2], Parameter("", "", True, {"type": "string"}))
+            own = stated.get(match[2], _UNDECLARED)
             sent["query", name] = replace(own, place="query", name=name)
         else:
             taken.add(("query", name.lower()))
@@ -86,7 +86,7 @@ class Request:
         name = self._add(parameter.name, parameter.place, schema, required=parameter.required)
         style = self._style(parameter.style, parameter.place, schema)
         if parameter.place == "path":
-            self._path_fields[parameter.name] = name
+            self._path_fields[parameter.name] = f"+{name}" if parameter.has_slashes else name
             if style:
                 self._places.setdefault("path", {})[name] = _entry(name, style)
         else:
@@ -103,10 +103,9 @@ class Request:
         if _is_flat(shape):
             if shape.get("properties") or self.operation.method not in ("GET", "HEAD"):
                 self._add_body_fields(body, {"properties": {}} | shape)
-        elif body.encoding == "json" and self._is_flat_union(shape):
-            self._add_union(
-                schema if "$ref" in schema and shape is self.types.target(schema) else shape
-            )
+        elif body.encoding == "json" and self._can_be_the_input(shape):
+            self.union = schema if shape is self.types.target(schema) else shape
+            self._body = {"body": _keys(leaves(shape, self.types))}
         else:
             self._add_whole_body(body, schema, shape)
         if self._body and media.bare(body.media_type) != media.USUAL["json"]:
@@ -131,33 +130,19 @@ class Request:
             raise SourceError(f"its {body.encoding} body is not an object")
         if body.encoding != "json" and not assertions(shape):
             schema = schema | {"type": "object"}
-        required = body.required or bool(shape.get("required"))
+        required = body.required or all(m.get("required") for m in leaves(shape, self.types))
         name = self._add("body", "body", self._without_null(schema), required=required)
         self._body = {"body": f"{{{name}}}"}
 
-    def _is_flat_union(self, shape: Schema) -> bool:
-        """Whether a body is a union with a discriminator, whose fields need no other names."""
+    def _can_be_the_input(self, shape: Schema) -> bool:
+        """Whether a body is a union with a discriminator, and needs no other field or name."""
         members = leaves(shape, self.types)
-        keys = {key for member in members for key in member.get("properties", ())}
         return (
-            all(_is_flat(m) and is_nothing(m.get("additionalProperties", {})) for m in members)
-            and all(field_name(key, "body", self.fields) == key for key in keys)
-            and not self.required
+            not self.fields
+            and all(_is_flat(m) and is_nothing(m.get("additionalProperties", {})) for m in members)
+            and all(field_name(key, "body", ()) == key for key in _keys(members))
             and discriminator(shape, self.types) is not None
         )
-
-    def _add_union(self, schema: Schema) -> None:
-        """Makes the whole input a union, in which each member has the parameters too."""
-        members = leaves(schema, self.types)
-        self._body = {"body": list({key: None for m in members for key in m["properties"]})}
-        with_parameters = [
-            member
-            | {"properties": self.fields | member["properties"]}
-            | {"required": self.required + member["required"]}
-            for member in members
-        ]
-        by = discriminator(self.types.target(schema), self.types)
-        self.union = {"anyOf": with_parameters, DISCRIMINATOR: by} if self.fields else schema
 
     def _add_body_fields(self, body: Content, shape: Schema) -> None:
         entries = {}
@@ -234,11 +219,7 @@ class Request:
     def _path(self, path: str) -> str:
         pieces, end = [], 0
         for match in _VARIABLE.finditer(path):
-            several = "+" if match[1] or match[3] else ""
-            pieces += [
-                literal(path[end : match.start()]),
-                f"{{{several}{self._path_fields[match[2]]}}}",
-            ]
+            pieces += [literal(path[end : match.start()]), f"{{{self._path_fields[match[2]]}}}"]
             end = match.end()
         template = "".join([*pieces, literal(path[end:])]).strip().replace(" ", "%20")
         return template if template.startswith("/") else f"/{template}"
@@ -252,6 +233,10 @@ def _is_flat(shape: Schema) -> bool:
         and (is_nothing(rest) or ("properties" in shape and not assertions(rest)))
         and set(shape.get("required", ())) <= shape.get("properties", {}).keys()
     )
+
+
+def _keys(objects: list[Schema]) -> list[str]:
+    return list({key: None for each in objects for key in each.get("properties", ())})
 
 
 def _entry(name: str, style: dict[str, Any]) -> Any:

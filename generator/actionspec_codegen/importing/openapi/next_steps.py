@@ -1,0 +1,31 @@
+"""What to tell the user after an import: the commands from the new spec to a running server."""
+
+import shlex
+from pathlib import Path
+
+from actionspec.typed.settings import variable_name
+
+from ...spec import Spec
+
+
+def next_steps(spec: Spec, out: Path, caller: str) -> str:
+    """Returns the text for a spec that has been saved as `out`."""
+    settings = (spec.contract.settings or {})["properties"]
+    credentials = [name for name, setting in settings.items() if setting.get("format") != "uri"]
+    url, *_ = settings["base_url"].get("examples", ["URL"])
+    commands = _building(out)
+    if credentials:
+        variables = (f"{variable_name(spec.package, name)}=..." for name in credentials)
+        commands.append(f"export {' '.join(variables)}")
+    signed_in = "" if caller == "anyone" else " --caller me"
+    commands.append(f"python -m generated.{spec.package} stdio{signed_in} --base-url {url}")
+    return "\n  ".join(["Review what may write and who may call. Then:", *commands])
+
+
+def _building(out: Path) -> list[str]:
+    """A server of several files is built through the folder above it, which holds only specs."""
+    if not out.is_dir():
+        return [f"codegen build {shlex.quote(out.as_posix())}"]
+    if out.parent.resolve() != Path.cwd().resolve():
+        return [f"codegen build {shlex.quote(out.parent.as_posix())}"]
+    return [f"mkdir -p specs && mv {shlex.quote(out.as_posix())} specs/", "codegen build specs"]
