@@ -44,7 +44,7 @@ async def test_every_operation_imports_builds_and_is_served(project, name, opera
     with MockUpstream() as api:
         command = project.command("stdio", "--no-search", "--base-url", api.url, name="api")
         async with Spawned(command, cwd=project.root, timeout=120) as host:
-            tools = await host.tools()
+            tools = list((await host.list_tools()).values())
     assert len(tools) == operations
     assert len(json.dumps(tools, separators=(",", ":"))) < 5_000_000
     for tool in tools:
