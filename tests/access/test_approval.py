@@ -76,6 +76,16 @@ async def test_an_answer_to_no_question_only_brings_the_question(vault, host, ma
     assert vault.runs(mark) == 0
 
 
+@pytest.mark.parametrize("answers", [None, {}, {"other": YES["approval"]}])
+async def test_a_retry_that_lacks_its_answer_is_asked_again(vault, host, mark, answers):
+    call = host, "member_always", {"mark": mark}
+    state = {"requestState": (await ask(*call))["requestState"]}
+    state |= {} if answers is None else {"inputResponses": answers}
+    again = await host.request("tools/call", {"name": call[1], "arguments": call[2], **state})
+    assert vault.runs(mark) == 0
+    assert await retry(*call, again.result) == "ok"
+
+
 async def test_an_approval_expires(host, mark, monkeypatch):
     call = host, "member_always", {"mark": mark}
     asked, later = await ask(*call), time.time() + 601

@@ -53,6 +53,7 @@ async def test_values_give_way_to_newer_ones_and_claims_never_do(monkeypatch):
     await store.claim("ada", "key", "mine", 60)
     for number in range(20):
         await store.put(str(number), "x" * 1000, 60)
+    await store.put("never fits", "x" * 20_000, 60)
     assert [n for n in range(20) if await store.get(str(n))] == list(range(13, 20))
     assert await store.claim("bob", "key", "his", 60) == "mine"
 

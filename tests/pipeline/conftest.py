@@ -12,6 +12,8 @@ server: {listTools: permitted, repairArguments: true, maxResultBytes: 2000, igno
 settings:
   branch: {type: string, default: north}
   token?: {type: string, secret: true}
+types:
+  Open: {schema: {type: object, properties: {to: {type: string}}, additionalProperties: true}}
 errors:
   Closed:
     message: "{settings.branch} is closed to {caller.id} of {caller.claims.org}."
@@ -36,6 +38,10 @@ actions:
     rateLimit: 3/hour
     question: Pay {amount}{note} from {settings.branch} as {caller.id}?
   looked_up: {<<: *write, approval: always, question: {from: handler}, errors: [Closed]}
+  open:
+    <<: *write
+    approval: always
+    input: Open
   plain:
     <<: *write
     approval: always

@@ -67,6 +67,23 @@ async def test_a_huge_argument_is_cut_and_hides_no_other(serve, body):
     assert len(kept) + int(more.replace(",", "")) == 50_000
 
 
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {str(n): 10**4000 for n in range(150)},
+        {f"{n:03}" + "\U000e0041" * 99: "\U000e0041" * 99 for n in range(500)},
+        {"k" * 20_000 + end: 1 for end in "abc"},
+    ],
+    ids=["numbers", "keys", "alike"],
+)
+async def test_an_open_input_is_cut_too_and_says_how_many_keys_it_hides(serve, extra):
+    message = await asked(serve, "open", extra | {"to": "eve"})
+    assert len(message) < 30_000
+    shown = json.loads(message.partition("Arguments:\n")[2])
+    more = int(shown.pop("…", "… 0").split()[1])
+    assert (shown["to"], len(shown) + more) == ("eve", len(extra) + 1)
+
+
 async def test_a_client_that_cannot_ask_is_told_what_to_do(serve):
     async with serve(nothing) as call:
         body = (await call("pay_asked", {"amount": 5})).body

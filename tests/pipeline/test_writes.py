@@ -10,6 +10,7 @@ import pytest
 from actionspec import Caller, Refusal
 from actionspec.errors import MAY_HAVE_TAKEN_EFFECT
 from actionspec.pipeline.calls import Approval, Call
+from actionspec.pipeline.shapes import ActionShapes
 
 from support.approvals import ADA
 
@@ -177,7 +178,7 @@ async def test_a_generator_is_read_in_its_handlers_thread_and_may_refuse(serve):
         assert (await call("read")).body["message"] == "No more."
 
 
-async def test_calls_in_flight_are_bounded_and_one_sender_does_not_take_all(serve):
+async def test_calls_in_flight_are_bounded_and_no_client_or_action_takes_all(serve):
     entered, go = [], asyncio.Event()
 
     async def handler(input, ctx):
@@ -189,11 +190,38 @@ async def test_calls_in_flight_are_bounded_and_one_sender_does_not_take_all(serv
         calls = [asyncio.create_task(call("read", caller=caller)) for caller in callers]
         await until(lambda: len(entered) + sum(task.done() for task in calls) == len(calls))
         refused = [number for number, task in enumerate(calls) if task.done()]
-        assert refused == [20, 21, 22, 23, 24, 26, 28]
+        assert refused == [20, 21, 22, 23, 24, 26, 27, 28]
         assert {calls[number].result().tag for number in refused} == {"RateLimited"}
+        calls.append(asyncio.create_task(call("write")))
+        await until(lambda: len(entered) == 22)
+        assert (await call("typed")).tag == "RateLimited"
         go.set()
         await asyncio.gather(*calls)
         assert (await call("read")).text == "null"
+
+
+async def test_a_small_call_does_not_wait_for_a_large_input(serve, gate, monkeypatch):
+    accept, waited = ActionShapes.accept, []
+
+    def slow_for_a_note(self, arguments):
+        if "note" in arguments:
+            waited.append(gate.wait(20))
+        return accept(self, arguments)
+
+    async def count(input, ctx):
+        return len(input.note["rows"]) if input.note else 0
+
+    monkeypatch.setattr(ActionShapes, "accept", slow_for_a_note)
+    large = {"note": {"rows": [{"id": 1}] * 6000}}
+    async with serve(count) as call:
+        first = asyncio.create_task(call("write", large))
+        await asyncio.sleep(0.01)
+        assert (await call("write")).value == 0
+        gate.set()
+        outcomes = await asyncio.gather(first, *(call("write", large) for _ in range(12)))
+        assert (await call("write", large | {"count": []})).tag == "InvalidInput"
+    assert {outcome.value for outcome in outcomes} == {6000}
+    assert all(waited)
 
 
 async def test_progress_only_increases(serve):

@@ -41,21 +41,13 @@ class Hooks(Generic[S, Settings]):
 class Binding:
     """An action's Python types, and what runs it: a handler, or the contract's `http` request.
 
-    `types` gives the input's and the success's. A request needs neither, so a server without
-    handlers starts without importing its models. `needs_approval` and `question` look their
-    function up when it is needed, so that a handler's file that lacks one still loads.
+    `needs_approval` and `question` look their function up when it is needed, so that a handler's
+    file that lacks one still loads, and its calls are asked about.
     """
 
     kind: Literal["handler", "http"]
-    types: Callable[[], tuple[Any, Any]]
+    input: Any
+    success: Any
     handler: Function | None = None
     needs_approval: Callable[[], Function] | None = None
     question: Callable[[], Function] | None = None
-
-    @property
-    def input(self) -> Any:
-        return self.types()[0]
-
-    @property
-    def success(self) -> Any:
-        return self.types()[1]

@@ -1,7 +1,7 @@
 """The calls that a server is working on: how many it takes, and the writes that it must finish."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import anyio
@@ -15,30 +15,36 @@ _SECONDS_TO_ANSWER = 2
 
 
 class Capacity:
-    """Counts the calls in flight by sender, which is one client calling one action.
+    """Counts the calls in flight, by action and by the client that sent them.
 
-    Past the limit, a further tenth is kept for senders with nothing in flight, so that one busy
-    client or one slow action does not shut the others out.
+    Past the limit, a further tenth is kept for clients with no call of that action in flight, and
+    one action gets only half of it. So no busy client or slow action shuts the others out.
     """
 
     def __init__(self, limit: int) -> None:
-        self._limit = limit
+        self._limit, self._reserve = limit, limit // 10
         self._total = 0
-        self._senders: dict[Hashable, int] = {}
+        self._actions: dict[str, int] = {}
+        self._senders: dict[tuple[str, str | None], int] = {}
 
-    def take(self, sender: Hashable) -> bool:
+    def take(self, action: str, client: str | None) -> bool:
         """Count one more call, if there is room for it."""
-        held = self._senders.get(sender, 0)
-        if self._total >= self._limit + (0 if held else self._limit // 10):
+        of_action, of_sender = self._actions.get(action, 0), self._senders.get((action, client), 0)
+        if self._total >= self._limit and (
+            of_sender
+            or self._total >= self._limit + self._reserve
+            or of_action >= self._limit + self._reserve // 2
+        ):
             return False
-        self._senders[sender] = held + 1
         self._total += 1
+        self._actions[action], self._senders[action, client] = of_action + 1, of_sender + 1
         return True
 
-    def release(self, sender: Hashable) -> None:
+    def release(self, action: str, client: str | None) -> None:
         self._total -= 1
-        if held := self._senders.pop(sender) - 1:
-            self._senders[sender] = held
+        self._actions[action] -= 1
+        if held := self._senders.pop((action, client)) - 1:
+            self._senders[action, client] = held
 
 
 @dataclass(eq=False, slots=True)

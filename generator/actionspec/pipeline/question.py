@@ -12,6 +12,8 @@ MAX_CHARACTERS = 30_000
 
 _MAX_HEADING = 2_000
 _SHORTEST_CUT = 16
+_LONGEST_KEY = 64
+_KEYS_KEPT = 400
 
 
 def question_text(
@@ -52,32 +54,33 @@ def _in_declared_order(parts: Sequence[Part], value: Any) -> Any:
 
 
 def _ever_shorter(arguments: dict[str, Any]) -> Iterator[str]:
-    """The arguments in full, then with each long value cut more, and last with less depth."""
+    """The arguments in full, then with long values cut more, with less depth, with fewer keys."""
     yield jsontext.shown(arguments)
     limit = MAX_CHARACTERS
     while (limit := limit // 2) >= _SHORTEST_CUT:
-        yield jsontext.shown(_cut(arguments, limit, jsontext.MAX_LEVELS))
-    for depth in (4, 3, 2, 1):
-        yield jsontext.shown(_cut(arguments, _SHORTEST_CUT, depth))
+        # An object keeps more than a list, since its keys are usually declared fields.
+        yield jsontext.shown(_cut(arguments, limit, max(limit, _KEYS_KEPT), jsontext.MAX_LEVELS))
+    for depth in (4, 3, 2):
+        yield jsontext.shown(_cut(arguments, _SHORTEST_CUT, _KEYS_KEPT, depth))
+    for halvings in range(_KEYS_KEPT.bit_length()):
+        yield jsontext.shown(_cut(arguments, _SHORTEST_CUT, _KEYS_KEPT >> halvings, 1))
 
 
-def _cut(value: Any, limit: int, depth: int) -> Any:
-    """At most `limit` characters of each string and items of each list, to this depth."""
-    if isinstance(value, str):
-        return _cut_text(value, limit)
+def _cut(value: Any, limit: int, keys: int, depth: int) -> Any:
+    """At most `limit` characters of a value or items of a list, and `keys` keys, to this depth."""
     if not isinstance(value, dict | list):
-        return value
-    # An object keeps more, since its keys are usually declared fields.
-    kept = 0 if depth == 0 else limit if isinstance(value, list) else max(limit, 200)
-    note = f"… {len(value) - kept:,} more items" if len(value) > kept else None
+        text = str(value)
+        return value if (shorter := _cut_text(text, limit)) == text else shorter
     if isinstance(value, list):
-        items = [_cut(item, limit, depth - 1) for item in value[:kept]]
-        return [*items, note] if note else items
+        items = [_cut(item, limit, keys, depth - 1) for item in value[: limit if depth else 0]]
+        more = len(value) - len(items)
+        return [*items, f"… {more:,} more items"] if more else items
     fields = {
-        _cut_text(key, 64): _cut(item, limit, depth - 1)
-        for key, item in islice(value.items(), kept)
+        _cut_text(key, _LONGEST_KEY): _cut(item, limit, keys, depth - 1)
+        for key, item in islice(value.items(), keys if depth else 0)
     }
-    return fields | {"…": note} if note else fields
+    more = len(value) - len(fields)
+    return fields | {"…": f"… {more:,} more items"} if more else fields
 
 
 def _cut_text(text: str, limit: int) -> str:

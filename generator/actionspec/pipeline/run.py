@@ -27,7 +27,7 @@ class Served:
     def __init__(self, runtime: Runtime, name: str, binding: Binding) -> None:
         self.runtime, self.name, self.binding = runtime, name, binding
         self.action = runtime.contract.actions[name]
-        self.shapes = ActionShapes(self.action, binding, runtime.contract.server)
+        self.shapes = ActionShapes(self.action, binding.input, runtime.contract.server)
         self.threads = Threads(name)
         self._hook_threads = Threads(f"a hook of {name}")
 
@@ -62,6 +62,10 @@ class Run:
     """Whether `around` has been given the action's result."""
     unaffected = True
     """Whether it is certain that the action has done nothing, so that it may be run again."""
+    large = False
+    """Set by validation: whether work on the arguments would hold up the event loop."""
+    _filled: dict[str, Any] | None = None
+    _input: Any = None
 
     def __init__(self, served: Served, call: Call) -> None:
         self.served, self.call = served, call
@@ -74,16 +78,20 @@ class Run:
     def id(self) -> str:
         return secrets.token_hex(12)
 
-    @cached_property
+    # These two can take long, and on Python 3.11 all instances share a `cached_property`'s lock.
+    @property
     def filled(self) -> dict[str, Any]:
         """The arguments with their defaults, as JSON."""
-        filled: dict[str, Any] = self.served.shapes.with_defaults(self.arguments)
-        return filled
+        if self._filled is None:
+            self._filled = self.served.shapes.with_defaults(self.arguments)
+        return self._filled
 
-    @cached_property
+    @property
     def input(self) -> Any:
         """The arguments as the handler's type."""
-        return self.served.shapes.typed(self.arguments)
+        if self._input is None:
+            self._input = self.served.shapes.typed(self.arguments)
+        return self._input
 
     @cached_property
     def context(self) -> Context:

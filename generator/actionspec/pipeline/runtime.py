@@ -17,6 +17,7 @@ from .audit import AuditTrail
 from .bindings import Hooks
 from .in_flight import DRAIN_SECONDS, Capacity, Writes
 from .invoke import Threads, invoke
+from .large_inputs import LargeInputs
 from .lifespan import SharedLifespan
 from .shapes import ErrorShape
 from .store import Store
@@ -46,7 +47,7 @@ class Runtime:
     errors: Mapping[str, type[ActionError]]
     hooks: Hooks[Any, Any]
     given_services: Any
-    settings_type: Callable[[], Any]
+    settings_type: Any
     plain_settings: Mapping[str, Any]
     """The settings as JSON, with their secrets."""
     store: Store
@@ -56,6 +57,7 @@ class Runtime:
 
     def __post_init__(self) -> None:
         self.writes = Writes()
+        self.large_inputs = LargeInputs()
         self.lifespan = SharedLifespan(self._open)
         self.upstreams = self._connect_upstreams() if self.contract.upstreams else None
         self.error_shape = cache(lambda name: ErrorShape(name, self.contract.errors[name]))
@@ -72,7 +74,7 @@ class Runtime:
         """The settings as their generated model, or None if the contract has none."""
         if self.contract.settings is None:
             return None
-        return decoder(Part(self.contract.settings), self.settings_type())(self.plain_settings)
+        return decoder(Part(self.contract.settings), self.settings_type)(self.plain_settings)
 
     @cached_property
     def secrets(self) -> set[str]:

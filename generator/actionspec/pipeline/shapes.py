@@ -14,17 +14,16 @@ from ..schema.secrets import MASK, scrub
 from ..text import jsontext
 from ..typed.decode import Decode, decoder
 from ..typed.encode import Encoder
-from .bindings import Binding
 from .calls import Refused, Success
 
 
 class ActionShapes:
     """An action's input and output. Each part is compiled by the first call that needs it."""
 
-    def __init__(self, action: Action, binding: Binding, server: ServerInfo) -> None:
+    def __init__(self, action: Action, input_type: Any, server: ServerInfo) -> None:
         self.input = Part(action.input)
         self.output = Part({"type": "null"} if action.output is None else action.output)
-        self._binding = binding
+        self._input_type = input_type
         self._read_only = action.read_only
         self._repairs = server.repair_arguments
         self._max_bytes = action.max_result_bytes or server.max_result_bytes
@@ -55,11 +54,11 @@ class ActionShapes:
 
     @cached_property
     def typed(self) -> Decode:
-        return decoder(self.input, self._binding.input)
+        return _refusing(decoder(self.input, self._input_type, exact=True))
 
     @cached_property
     def with_defaults(self) -> Decode:
-        return decoder(self.input, Any)
+        return _refusing(decoder(self.input, Any, exact=True))
 
     @cached_property
     def _reporter(self) -> Reporter:
@@ -73,6 +72,16 @@ class ActionShapes:
             if size > self._max_bytes:
                 raise Refused(ResultTooLarge(size, self._max_bytes, wrote=not self._read_only))
         return Success(value, text, None if self.output.types else media_kinds(result))
+
+
+def _refusing(decode: Decode) -> Decode:
+    def decode_or_refuse(arguments: Any) -> Any:
+        try:
+            return decode(arguments)
+        except InvalidInput as error:
+            raise Refused(error) from None
+
+    return decode_or_refuse
 
 
 def _declared_keys(part: Part) -> set[str]:

@@ -41,7 +41,7 @@ class Slot(Generic[Input, Result, C]):
         needs_approval: Callable[[], Callable[[Input, C], Eventually[bool]]] | None = None,
         question: Callable[[], Callable[[Input, C], Eventually[str]]] | None = None,
     ) -> None:
-        binding = Binding("handler", lambda: self._types, handler, needs_approval, question)
+        binding = Binding("handler", *self._types, handler, needs_approval, question)
         self._bindings[self._name] = binding
 
 
@@ -77,7 +77,7 @@ class Wiring(Generic[S, Settings]):
 
     def http(self, name: str, input: Any, success: Any) -> None:
         """Serve an action by the request that the contract gives it."""
-        self._bindings[name] = Binding("http", lambda: (input, success))
+        self._bindings[name] = Binding("http", input, success)
 
     def create_server(
         self,
@@ -120,7 +120,7 @@ class Wiring(Generic[S, Settings]):
             errors=self._errors,
             hooks=self._hooks,
             given_services=services,
-            settings_type=lambda: self._settings_type,
+            settings_type=self._settings_type,
             plain_settings=self._load_settings(contract, settings),
             store=create_store(store),
             audit=None if audit is None else AuditTrail(audit, found),

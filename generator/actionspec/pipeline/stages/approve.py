@@ -8,6 +8,7 @@ import logging
 import secrets
 import time
 from dataclasses import replace
+from functools import partial
 
 from ...contract import FromHandler
 from ...errors import ActionError, ApprovalDenied, ApprovalRequired, RateLimited
@@ -87,7 +88,8 @@ async def _ask(run: Run) -> None:
     if approval.ask is None and not approval.can_return:
         raise Refused(ApprovalRequired(question and one_line(question)))
     server = served.runtime.contract.server.name
-    request = ApprovalRequest.about(server, served.name, served.action, run.filled, question)
+    write = partial(ApprovalRequest.about, server, served.name, served.action, run.filled, question)
+    request = await served.runtime.large_inputs.run(write) if run.large else write()
     run.approval = "asked"
     if approval.ask is None:
         raise Refused(Pending(replace(request, token=await _issue(run), sent=run.arguments)))

@@ -15,12 +15,12 @@ def capacity(served: Served, proceed: Step) -> Step:
         if writes.draining:
             return shutting_down()
         call = run.call
-        sender = served.name, call.caller.id if call.caller else call.address
-        if not room.take(sender):
+        client = call.caller.id if call.caller else call.address
+        if not room.take(served.name, client):
             return Failure.of(RateLimited(1, _FULL))
         try:
             return await proceed(run)
         finally:
-            room.release(sender)
+            room.release(served.name, client)
 
     return step

@@ -3,17 +3,21 @@
 from ...schema.secrets import masked, secret_texts
 from ...text import jsontext
 from ..calls import Outcome
+from ..large_inputs import is_large
 from ..run import Run, Served, Step
 
 
 def validate(served: Served, proceed: Step) -> Step:
-    shapes, runtime = served.shapes, served.runtime
+    shapes, runtime, action = served.shapes, served.runtime, served.action
     has_secrets = shapes.input.reaches_secret
+    needs_defaults = action.approval != "never" or action.idempotency_key is not None
     upstreams = runtime.upstreams if served.binding.kind == "http" else None
 
-    async def step(run: Run) -> Outcome:
+    def check(run: Run) -> None:
         run.arguments = shapes.accept(run.call.arguments)
         # These are taken now, because a handler may change the lists and objects in its input.
+        if needs_defaults:
+            _ = run.filled
         if has_secrets:
             run.secrets = run.secrets | secret_texts(shapes.input, run.filled)
         if runtime.audit is not None:
@@ -22,7 +26,14 @@ def validate(served: Served, proceed: Step) -> Step:
         if upstreams is None:
             _ = run.input, run.context
         else:
-            upstreams.check(served.name, served.action, run.filled, run.caller)
+            upstreams.check(served.name, action, run.filled, run.caller)
+
+    async def step(run: Run) -> Outcome:
+        run.large = is_large(run.call.arguments)
+        if run.large:
+            await runtime.large_inputs.run(check, run)
+        else:
+            check(run)
         return await proceed(run)
 
     return step

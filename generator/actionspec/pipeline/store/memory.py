@@ -61,6 +61,8 @@ class MemoryStore(Store):
 
     async def put(self, key: str, value: str, seconds: int) -> None:
         await self.delete(key)
+        if len(value) > MAX_TABLE_BYTES:
+            return
         values = self._values[seconds]
         values.add(key, value, seconds)
         while values.size > MAX_TABLE_BYTES:
