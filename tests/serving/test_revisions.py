@@ -1,5 +1,7 @@
+from functools import partial
+
 import pytest
-from actionspec.testing import REVISIONS, Spawned
+from actionspec.testing import REVISIONS, Harness, Spawned
 
 from support.serving import OverHttp, served
 
@@ -148,3 +150,27 @@ async def test_a_slow_handler_times_out(host):
     assert (await host.call("hurried", {"code": "await asyncio.sleep(60)"})).error[
         "_tag"
     ] == "Timeout"
+
+
+async def test_a_cursor_that_was_never_given_out_is_refused(host):
+    assert (await host.request("tools/list", {"cursor": "2"})).message["error"]["code"] == -32602
+
+
+@pytest.mark.parametrize("asked", ["2024-11-05", "2025-03-26", "2099-01-01"])
+async def test_initialize_agrees_only_to_a_revision_that_we_speak(lab, http, asked):
+    for session in (Harness(lab.server), OverHttp(http.url)):
+        session.handshake = partial(initialize, session, asked)
+        async with session:
+            assert session.about["protocolVersion"] == "2025-11-25"
+            # On the revisions before that one, this is a protocol error.
+            assert (await session.call("search", {"limit": "5"})).result["isError"] is True
+
+
+async def initialize(session, asked):
+    session.revision = "2025-11-25"
+    hello = {
+        "protocolVersion": asked,
+        "capabilities": {},
+        "clientInfo": {"name": "a", "version": "1"},
+    }
+    return (await session.request("initialize", hello)).result

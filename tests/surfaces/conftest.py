@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from support.library import Library
 from support.needs import ROOT
 from support.project import Project
 from support.serving import served
@@ -79,6 +80,18 @@ def shop(tmp_path_factory):
 def shop_server(shop):
     command = shop.command("http", "--port", 0, "--rest", "--tokens", "tokens.json")
     with served(command, cwd=shop.root) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def library(tmp_path_factory):
+    return Library(tmp_path_factory.mktemp("library"))
+
+
+@pytest.fixture(scope="session")
+def library_server(library):
+    command = library.command("http", "--port", 0, "--tokens", "tokens.json")
+    with served(command, cwd=library.root) as server:
         yield server
 
 

@@ -139,3 +139,10 @@ def test_mypy_checks_calls_and_tool_definitions(project):
     assert refused == {n for n, line in enumerate(lines, 1) if line.endswith("# wrong")}, (
         done.stdout
     )
+
+
+@pytest.mark.parametrize("way", [McpHttp, Rest])
+async def test_a_token_is_not_sent_in_clear_to_another_machine(shop, way):
+    client = shop.module("demo.client").Client(way("http://shop.invalid", token="ada"))
+    with pytest.raises(ValueError, match="only over https"):
+        await client.__aenter__()

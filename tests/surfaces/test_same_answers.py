@@ -1,26 +1,71 @@
-"""Each surface is reduced to one function: (action, arguments, approve) to the JSON text it gives."""
+"""The same calls go through every surface, and each gives the same bytes."""
 
-import asyncio
 import json
 import re
-from contextlib import asynccontextmanager
-from functools import partial
+import shutil
+import threading
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import httpx2
 import pytest
-from actionspec import ActionError, Caller
-from actionspec.client import InProcess, McpHttp, McpStdio, Rest
-from actionspec.errors import BUILT_IN, error_body
-from actionspec.testing import REVISIONS, Harness, Spawned
-from actionspec.text import jsontext
-from actionspec.toolkit import Toolkit
+from actionspec import ApprovalRequired, Caller, ResultTooLarge
+from actionspec.errors import BUILT_IN
 
-from support.serving import OverHttp
+from support.forking import forking
+from support.project import Project
+from support.serving import served
+from support.surfaces import SURFACES, Setup
 
 pytestmark = pytest.mark.anyio
 
 ADA = Caller("ada", ["ship"])
-FLAGS = ["--caller", "ada", "--scope", "ship"]
+PASSWORD, API_KEY = "hunter2-of-ada", "key-of-the-shop"
+
+# This follows the shop's own actions.
+PRODUCTION = """\
+  diff: {<<: *open, deprecated: Use log., success: text}
+  log: {<<: *open, success: {count: integer, patch: text, manual: file, logo?: file}}
+  mixed: {<<: *open, input: {list: boolean}, success: any}
+  page: {<<: *open, input: {ids: list<integer>, since?: date}, success: object}
+  large: {<<: *open, maxResultBytes: 10, success: list<string>}
+  wrapped: {<<: *open, success: {city: string}}
+  stock:
+    <<: *open
+    input: {sku: string}
+    success: {left: integer}
+    http: {request: "GET /stock/{sku}"}
+  join:
+    description: D.
+    caller: authenticated
+    readOnly: false
+    approval: always
+    question: Let {name} join?
+    idempotencyKey: key
+    input: {name: string, password: {type: string, secret: true}, key?: string}
+    success: {runs: integer, length: integer}
+server: {repairArguments: true, listTools: permitted}
+settings: {city: string, depot: uri, api_key: {type: string, secret: true}}
+upstreams:
+  depot: {url: "{settings.depot}", headers: {X-Key: "{settings.api_key}"}}
+"""
+BODIES = {
+    "diff": 'return "- \\"a\\"\\n+ é"',
+    "log": "return {'count': 1, 'patch': '{}', 'manual': File(data=b'pdf', name='a b.pdf'),"
+    " 'logo': File(uri='https://example.com/logo')}",
+    "mixed": "return ['1', 1, Image(data=b'png', mime_type='image/png')] if input.list else 'bare'",
+    "page": "return input",
+    "large": "return ['0123456789']",
+    "wrapped": "return {'city': ctx.settings.city}",
+    "join": "if input.name == 'eve': raise Refusal(f'{input.password} is weak.')\n"
+    "    RUNS.append(input.key)\n"
+    "    return {'runs': RUNS.count(input.key), 'length': len(input.password)}",
+}
+HANDLER = "from actionspec import File, Image, Refusal\nRUNS = []\ndef {}(input, ctx):\n    {}\n"
+AROUND = """
+async def around(call, proceed):
+    result = await proceed()
+    return {"city": result["city"].upper()} if call.action == "wrapped" else result
+"""
 
 
 def error(tag, message=None, **rest):
@@ -37,6 +82,7 @@ NO_ORDER = error(
     "NoOrder", "No order 2, é.", id=2, since="2026-01-02", remediation={"hint": "List them."}
 )
 LACKS_SCOPE = "The caller lacks a scope that this action needs."
+ASK_A_PERSON = ApprovalRequired().remediation
 # Signed in or not, action, arguments, the answer to an approval, and what comes back.
 CASES = [
     (False, "get", {"id": 1}, None, ORDER),
@@ -58,129 +104,124 @@ CASES = [
     (False, "ship", {}, None, error("Unauthenticated", scopes=["ship"])),
     (False, "cancel", {"id": "x"}, True, error("Unauthenticated")),
     (True, "audit", {}, None, error("Forbidden", LACKS_SCOPE, scopes=["audit"])),
-    (True, "cancel", {"id": 1}, None, error("ApprovalRequired")),
+    (True, "cancel", {"id": 1}, None, error("ApprovalRequired", remediation=ASK_A_PERSON)),
     (True, "cancel", {"id": 1}, False, error("ApprovalDenied")),
     (True, "cancel", {"id": 1}, True, None),
 ]
 
-
-@asynccontextmanager
-async def mcp(transport, revision, shop, server, signed_in, approve):
-    options = {"revision": revision, "approve": approve}
-    session = {
-        "memory": lambda: Harness(shop.server, caller=ADA if signed_in else None, **options),
-        "stdio": lambda: Spawned(
-            shop.command("stdio", *FLAGS * signed_in), cwd=shop.root, **options
-        ),
-        "http": lambda: OverHttp(server.url, token="ada" if signed_in else None, **options),
-    }[transport]()
-
-    async def call(action, arguments):
-        return (await session.call(action, arguments)).text
-
-    async with session:
-        yield call
-
-
-@asynccontextmanager
-async def rest(shop, server, signed_in, approve):
-    async def call(action, arguments):
-        post = partial(http.post, f"{server.root}/api/{action}", json=arguments)
-        response = await post()
-        if approve is not None and response.status_code == 428:
-            if not approve:
-                return None
-            response = await post(headers={"Approval-Token": response.headers["Approval-Token"]})
-        return response.text or "null"
-
-    async with httpx2.AsyncClient(
-        headers={"Authorization": "Bearer ada"} if signed_in else {}
-    ) as http:
-        yield call
-
-
-@asynccontextmanager
-async def toolkit(shop, server, signed_in, approve):
-    caller = ADA if signed_in else None
-
-    async def call(action, arguments):
-        result = await tools.call(action, json.dumps(arguments), caller=caller)
-        if result.approval and approve is not None:
-            result = await tools.answer(result.approval, approve, caller=caller)
-        return result.json
-
-    async with Toolkit(shop.server()) as tools:
-        yield call
-
-
-@asynccontextmanager
-async def client(way, shop, server, signed_in, approve):
-    token = "ada" if signed_in else None
-    connection = {
-        "process": lambda: InProcess(shop.server(), caller=ADA if signed_in else None),
-        "stdio": lambda: McpStdio(shop.command("stdio", *FLAGS * signed_in), cwd=shop.root),
-        "http": lambda: McpHttp(server.url, token=token),
-        "rest": lambda: Rest(server.root, token=token),
-    }[way]()
-
-    async def call(action, arguments):
-        method = getattr(typed, action)
-        try:
-            return jsontext.dumps(
-                await (method(arguments) if action == "pay" else method(**arguments))
-            )
-        except ActionError as raised:
-            public = {k: v for k, v in vars(raised).items() if k[0] != "_"}
-            fields = {k: v for k, v in public.items() if k not in ("message", "remediation")}
-            return jsontext.dumps(
-                error_body(type(raised).__name__, raised.message, fields, raised.remediation)
-            )
-
-    answer = None if approve is None else lambda request: approve
-    async with shop.module("demo.client").Client(connection, approve=answer) as typed:
-        yield call
-
-
-@asynccontextmanager
-async def command_line(remote, shop, server, signed_in, approve):
-    async def call(action, arguments):
-        if approve is False:
-            return None
-        flags = ["--url", server.url] if remote else FLAGS * signed_in
-        command = shop.command(
-            "call", action, "--input", json.dumps(arguments), *flags, *["--yes"] * bool(approve)
-        )
-        done = await asyncio.to_thread(
-            shop.run, *command, env={"ACTIONSPEC_TOKEN": "ada" * signed_in}
-        )
-        assert (done.returncode, done.stdout == "") in [(0, False), (1, True)]
-        return (done.stdout or done.stderr).splitlines()[-1]
-
-    yield call
-
-
-SURFACES = {
-    **{f"mcp-{t}-{r}": partial(mcp, t, r) for t in ("memory", "stdio", "http") for r in REVISIONS},
-    **{f"client-{way}": partial(client, way) for way in ("process", "stdio", "http", "rest")},
-    "rest": rest,
-    "toolkit": toolkit,
-    "command": partial(command_line, False),
-    "command-url": partial(command_line, True),
+JOIN = {"name": "bo", "password": PASSWORD, "key": "SURFACE"}
+JOINED = {"runs": 1, "length": len(PASSWORD)}
+LOG = {
+    "count": 1,
+    "patch": "{}",
+    "manual": {"data": "cGRm", "mimeType": "application/pdf", "name": "a b.pdf"},
+    "logo": {"uri": "https://example.com/logo"},
 }
+WOULD_ASK = error("ApprovalRequired", question="Let bo join?", remediation=ASK_A_PERSON)
+CASES += [
+    (False, "diff", {}, None, '- "a"\n+ é'),
+    (False, "log", {}, None, LOG),
+    (False, "mixed", {"list": False}, None, "bare"),
+    (False, "mixed", {"list": True}, None, ["1", 1, {"data": "cG5n", "mimeType": "image/png"}]),
+    (False, "page", {"ids": "[1, 2]", "since": ""}, None, {"ids": [1, 2]}),
+    (False, "large", {}, None, ResultTooLarge(14, 10).body()),
+    (False, "wrapped", {}, None, {"city": "OSLO"}),
+    (False, "stock", {"sku": "a/b"}, None, {"left": 3}),
+    (False, "stock", {"sku": "c"}, None, re.compile('{"_tag":"Refusal".*\\*\\*\\* may not')),
+    (True, "join", JOIN, None, WOULD_ASK),
+    (
+        True,
+        "join",
+        JOIN | {"name": "eve", "key": "2SURFACE"},
+        True,
+        error("Refusal", "*** is weak."),
+    ),
+    (True, "join", JOIN, True, JOINED),
+]
+# Each `call` command is a new process, which without `--store` knows no earlier key.
+RETRIES = [
+    (True, "join", JOIN, True, JOINED),
+    (True, "join", JOIN | {"name": "al"}, True, re.compile('{"_tag":"Refusal".*other arguments')),
+]
+
+
+class Depot(BaseHTTPRequestHandler):
+    def do_GET(self):
+        key = self.headers["X-Key"]
+        found = (self.path, key) == ("/stock/a%2Fb", API_KEY)
+        body = {"left": 3, "cost": 9} if found else {"message": f"{key} may not see it"}
+        self.send_response(200 if found else 400)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(scope="module")
+def depot():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Depot) as server:
+        threading.Thread(target=server.serve_forever).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def setup(shop, depot, tmp_path_factory):
+    project = Project(shutil.copytree(shop.root, tmp_path_factory.mktemp("works") / "shop"))
+    spec = (project.root / "specs/demo.yaml").read_text("utf-8") + PRODUCTION
+    handlers = {name: HANDLER.format(name, body) for name, body in BODIES.items()}
+    project.build(spec, handlers=handlers, hooks=AROUND)
+    settings = {"city": "Oslo", "depot": depot, "api_key": API_KEY}
+    with forking(project.root, "generated.demo") as fork:
+        setup = Setup(project, None, fork, settings, project.root / "audit.jsonl")
+        command = project.command("http", "--port", 0, "--rest", "--tokens", "tokens.json")
+        with served([*command, *setup.flags], cwd=project.root, env=setup.env) as setup.http:
+            yield setup
 
 
 @pytest.mark.parametrize("surface", SURFACES)
-async def test_every_surface_gives_the_same_bytes(shop, shop_server, surface):
+async def test_every_surface_gives_the_same_bytes(setup, surface):
+    cases = CASES + RETRIES * (surface != "command")
+    setup, audited = replace(setup, questions=[]), setup.audit.stat().st_size
     unanswered = []
-    for signed_in, approve in dict.fromkeys((case[0], case[3]) for case in CASES):
-        async with SURFACES[surface](shop, shop_server, signed_in, approve) as call:
-            for _, action, arguments, _, expected in (
-                c for c in CASES if (c[0], c[3]) == (signed_in, approve)
-            ):
-                if (text := await call(action, arguments)) is None:
+    for signed_in, can_ask in [(False, False), (False, True), (True, False), (True, True)]:
+        own = [case for case in cases if (case[0], case[3] is not None) == (signed_in, can_ask)]
+        caller = ADA if signed_in else None
+        async with SURFACES[surface](replace(setup, caller=caller, can_ask=can_ask)) as call:
+            for _, action, arguments, approve, expected in own:
+                sent = json.loads(json.dumps(arguments).replace("SURFACE", surface))
+                if (text := await call(action, sent, approve)) is None:
                     unanswered.append(expected["_tag"])
-                    continue
-                wanted = json.dumps(expected, separators=(",", ":"), ensure_ascii=False)
-                assert re.sub('"[0-9a-f]{16}"', '"ID"', text) == wanted
+                elif isinstance(expected, re.Pattern):
+                    assert expected.match(text), text
+                else:
+                    wanted = json.dumps(expected, separators=(",", ":"), ensure_ascii=False)
+                    assert re.sub('"[0-9a-f]{16}"', '"ID"', text) == wanted
     # Over bare REST a no is not sent, and a shell can give one only on a terminal.
     assert unanswered == ["ApprovalDenied"] * (surface in ("rest", "command", "command-url"))
+
+    # A retry is not asked about, and `--yes` shows no question.
+    asked = [question.partition("\n")[0] for question in setup.questions if "join" in question]
+    assert asked == ["Let eve join?", "Let bo join?"] * (not surface.startswith("command"))
+    trail = setup.audit.read_bytes()[audited:].decode()
+    check_audit([json.loads(line) for line in trail.splitlines()], cases, surface)
+    assert not re.search(f"{PASSWORD}|{API_KEY}", f"{trail}{setup.questions}{setup.http.log}")
+
+
+def check_audit(records, cases, surface):
+    way = {"command": "cli", "client-process": "client", "client-rest": "rest", "rest": "rest"}
+    assert {record["surface"] for record in records} == {
+        way.get(surface, "toolkit" if surface.startswith("toolkit") else "mcp")
+    }
+    finished = {(r["action"], r["outcome"]) for r in records if r["event"] == "finished"}
+    for _, action, _, approve, expected in cases:
+        if approve is not False and not isinstance(expected, re.Pattern):
+            tag = expected.get("_tag", "ok") if isinstance(expected, dict) else "ok"
+            assert (action, tag) in finished
+    started = [
+        (r["action"], r["arguments"].get("password")) for r in records if r["event"] == "started"
+    ]
+    assert started == [("cancel", None), ("join", "***"), ("join", "***")]
+    assert [r["arguments"] for r in records if r["action"] == "page"] == [{"ids": [1, 2]}]

@@ -1,3 +1,4 @@
+import asyncio
 import sys
 
 import pytest
@@ -53,3 +54,26 @@ def test_the_read_only_check_names_each_action_that_fails_and_its_input(project)
     first, second = str(raised.value).splitlines()
     assert first.startswith('divide {"by":0} gave {"_tag":"InternalError"')
     assert second.startswith('stub {} gave {"_tag":"Unimplemented"')
+
+
+def test_the_read_only_check_fails_when_it_has_nothing_to_check(project):
+    project.build("actions: {write: {description: W., caller: anyone, readOnly: false}}")
+    with pytest.raises(AssertionError, match="no read-only action"):
+        check_read_only(project.server)
+
+
+def test_settings_reach_the_server_through_the_harness_and_the_read_only_check(project):
+    spec = """
+    settings: {size: integer}
+    actions: {share: {description: S., caller: anyone, readOnly: true, success: number}}
+    """
+    project.build(spec, handlers={"share": "def share(input, ctx): return 1 / ctx.settings.size"})
+
+    async def share():
+        async with Harness(project.server, settings={"size": 4}) as host:
+            return (await host.call("share")).value
+
+    assert asyncio.run(share()) == 0.25
+    check_read_only(project.server, settings={"size": 4})
+    with pytest.raises(AssertionError, match="InternalError"):
+        check_read_only(project.server, settings={"size": 0})

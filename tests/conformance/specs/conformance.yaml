@@ -34,7 +34,7 @@ actions:
     description: Return a sentence.
     caller: anyone
     readOnly: true
-    success: string
+    success: text
 
   test_image_content:
     description: Return one red pixel.
@@ -47,6 +47,18 @@ actions:
     caller: anyone
     readOnly: true
     success: audio
+
+  test_embedded_resource:
+    description: Embed a resource.
+    caller: anyone
+    readOnly: true
+    success: file
+
+  test_multiple_content_types:
+    description: Return text, an image and a resource.
+    caller: anyone
+    readOnly: true
+    success: any
 
   test_error_handling:
     description: Fail with a declared error.
@@ -74,3 +86,47 @@ actions:
     caller: anyone
     readOnly: true
     input: Contact
+
+  static_text:
+    description: A sentence.
+    caller: anyone
+    readOnly: true
+    tool: false
+    resource: test://static-text
+    success: text
+
+  static_binary:
+    description: A pixel.
+    caller: anyone
+    readOnly: true
+    tool: false
+    resource: test://static-binary
+    success: image
+
+  data_for_id:
+    description: Data for an id.
+    caller: anyone
+    readOnly: true
+    tool: false
+    resource: test://template/{id}/data
+    input: {id: string}
+    success: {id: string, templateTest: boolean, data: string}
+
+  test_simple_prompt:
+    description: One sentence.
+    caller: anyone
+    readOnly: true
+    tool: false
+    prompt: true
+    success: text
+
+  test_prompt_with_arguments:
+    description: A sentence that quotes its arguments.
+    caller: anyone
+    readOnly: true
+    tool: false
+    prompt: true
+    input:
+      arg1: {type: string, description: The first.}
+      arg2: {type: string, description: The second.}
+    success: text

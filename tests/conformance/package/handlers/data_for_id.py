@@ -1,0 +1,6 @@
+from ..context import Context
+from ..models import DataForIdInput, DataForIdSuccess
+
+
+async def data_for_id(input: DataForIdInput, ctx: Context) -> DataForIdSuccess:
+    return DataForIdSuccess(id=input.id, template_test=True, data=f"Data for ID: {input.id}")
