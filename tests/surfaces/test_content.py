@@ -15,12 +15,13 @@ pytestmark = pytest.mark.anyio
 
 SPEC = """
 server: {instructions: Be brief.}
+types: {Whatever: {type: any, description: Whatever it is.}}
 x-open: &open {description: D., caller: anyone, readOnly: true, input: {code: string}}
 actions:
   text: {<<: *open, deprecated: Use fields., success: text}
   file: {<<: *open, success: file}
   fields: {<<: *open, success: {count?: integer, patch?: text, picture?: image}}
-  any: {<<: *open, success: {type: any, description: Whatever it is.}}
+  any: {<<: *open, success: Whatever}
   key: {<<: *open, success: {id: integer, token: {type: string, secret: true}}}
 """
 HANDLER = """
@@ -153,7 +154,7 @@ async def test_a_toolkit_gives_the_same_blocks_and_a_text_without_base64(media):
         ("file", "File(data=b'a,b', mime_type='text/csv')", "a,b"),
         (
             "file",
-            "File(data=b'PK', name='a.zip')",
+            "File(data=b'PK', mime_type='application/zip', name='a.zip')",
             "[resource: application/zip, attachment:///a.zip]",
         ),
         ("file", "File(uri='https://example.com/a')", "[resource_link: https://example.com/a]"),

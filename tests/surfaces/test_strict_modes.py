@@ -135,7 +135,7 @@ async def test_a_strict_partial_update_can_leave_a_nullable_field_alone(tracker)
 
 
 def test_without_strict_the_definition_is_the_served_schema(tracker):
-    served = [action.input for action in tracker.actions.values()]
+    served = [action.input for action in tracker.actions.values() if action.tool]
     assert [tool["input_schema"] for tool in Toolkit(tracker).anthropic_tools()] == served
     assert [tool["parameters"] for tool in Toolkit(tracker).openai_tools()] == served
 

@@ -101,7 +101,7 @@ async def test_toolkits_of_several_servers_merge_unless_a_name_repeats(shop, tra
     async with Toolkit(
         Toolkit(shop.server(), actions=["word"]), Toolkit(tracker, read_only=True)
     ) as tools:
-        assert list(tools.actions) == ["word", "count_labels", "get_issue", "search_issues"]
+        assert list(tools.actions) == ["word", "count_labels", "export_issues", "get_issue", "search_issues"]
         assert [(await tools.call(name, {})).value for name in ("word", "count_labels")] == [
             "42",
             {},
@@ -167,8 +167,8 @@ async def test_a_call_that_pydantic_ai_resumes_counts_once_toward_a_rate_limit(p
         assert (await approved_run())["_tag"] == "RateLimited"
 
 
-async def test_a_question_that_a_framework_keeps_cannot_be_answered_here(tracker):
-    async with Toolkit(tracker) as tools:
-        waiting = await tools.call("delete_issue", {"id": 1}, caller=ADMIN, approved=False)
+async def test_a_question_that_a_framework_keeps_cannot_be_answered_here(shop):
+    async with Toolkit(shop.server()) as tools:
+        waiting = await tools.call("cancel", {"id": 1}, caller=ADMIN, approved=False)
         answered = await tools.answer(waiting.approval, True, caller=ADMIN)
     assert type(answered.error) is ApprovalDenied
