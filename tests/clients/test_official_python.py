@@ -32,7 +32,7 @@ async def test_it_lists_and_calls_the_example_and_sees_errors_as_errors(target, 
         return types.ElicitResult(action="accept", content={"approve": True})
 
     async with Client(**target, mode=mode, elicitation_callback=approve) as client:
-        assert len((await client.list_tools()).tools) == 8
+        assert len((await client.list_tools()).tools) == 10
         created = await client.call_tool("create_issue", {"title": "First", "labels": ["bug"]})
         assert created.structured_content["priority"] == "normal"
         assert (await client.call_tool("count_labels")).structured_content == {"bug": 1}

@@ -93,12 +93,13 @@ def features(server):
 
 
 class Library(Project):
-    def __init__(self, root):
+    def __init__(self, root, *, tasks=False):
         super().__init__(root)
         shape = {
             "description": "Does a thing.",
             "input": {"mark": "string", "mode": {"type": "string", "default": "ask"}},
             "success": "text",
+            "task": tasks,
         }
         noted = {
             f"{kind}_{tool}_{approval}": shape
@@ -107,7 +108,7 @@ class Library(Project):
             for tool in ("read", "write")
             for approval in ("never", "always", "conditional")
         }
-        for kind in CALLERS:
+        for kind in () if tasks else CALLERS:
             uri = f"library://{kind}/{{mark}}{{?mode}}"
             noted[f"{kind}_read_never"] |= {"resource": uri, "prompt": True}
         handlers = {name: NOTED.format(name) for name in noted}

@@ -1,4 +1,5 @@
 import datetime as dt
+import os
 import sys
 
 import pytest
@@ -111,23 +112,33 @@ def test_a_remote_client_imports_no_handlers_or_hooks(shop):
     assert modules == [f"generated.demo.{name}" for name in ("client", "errors", "models")]
 
 
-def test_mypy_checks_calls_and_tool_definitions(project):
-    code = """
-    import anthropic, openai
-    from actionspec.toolkit import Toolkit
-    from generated.tracker.client import Client
+CALLS = """
+from generated.tracker.client import Client
 
-    async def use(client: Client, tools: Toolkit) -> None:
-        title: str = (await client.update_issue(id=3, assignee=None)).title
-        await client.update_issue(id=3, title=None)  # wrong
-        await client.update_issue(id=3, titel="x")  # wrong
-        await client.create_issue(title="x", priority="urgent")  # wrong
-        number: int = await client.create_issue(title="x")  # wrong
-        anthropic.Anthropic().messages.create(model="m", max_tokens=1, messages=[], tools=tools.anthropic_tools())
-        openai.OpenAI().responses.create(model="m", input="", tools=tools.openai_tools())
-        openai.OpenAI().chat.completions.create(model="m", messages=[], tools=tools.openai_chat_tools())
-        openai.OpenAI().responses.create(model="m", input="", tools=tools.anthropic_tools())  # wrong
-    """
+async def use(client: Client) -> None:
+    title: str = (await client.update_issue(id=3, assignee=None)).title
+    await client.update_issue(id=3, title=None)  # wrong
+    await client.update_issue(id=3, titel="x")  # wrong
+    await client.create_issue(title="x", priority="urgent")  # wrong
+    number: int = await client.create_issue(title="x")  # wrong
+"""
+DEFINITIONS = """
+import anthropic, openai
+from actionspec.toolkit import Toolkit
+
+def use(tools: Toolkit) -> None:
+    anthropic.Anthropic().messages.create(model="m", max_tokens=1, messages=[], tools=tools.anthropic_tools())
+    openai.OpenAI().responses.create(model="m", input="", tools=tools.openai_tools())
+    openai.OpenAI().chat.completions.create(model="m", messages=[], tools=tools.openai_chat_tools())
+    openai.OpenAI().responses.create(model="m", input="", tools=tools.anthropic_tools())  # wrong
+"""
+slow = pytest.mark.skipif(not os.environ.get("ACTIONSPEC_SLOW"), reason="set ACTIONSPEC_SLOW=1")
+
+
+@pytest.mark.parametrize(
+    "code", [CALLS, pytest.param(DEFINITIONS, marks=slow)], ids=["calls", "definitions"]
+)
+def test_mypy_checks_calls_and_tool_definitions(project, code):
     lines = project.write("use.py", code).read_text().splitlines()
     flags = [
         "--strict",

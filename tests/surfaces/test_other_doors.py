@@ -1,4 +1,4 @@
-"""`caller`, `authorize` and `approval` hold through the search tools, resources and prompts."""
+"""`caller`, `authorize` and `approval` hold through search tools, resources, prompts and tasks."""
 
 import uuid
 from itertools import product
@@ -7,8 +7,8 @@ import pytest
 from actionspec import Caller
 from actionspec.testing import REVISIONS, Harness
 
-from support.library import TOKENS
-from support.serving import OverHttp
+from support.library import TOKENS, Library
+from support.serving import OverHttp, served
 
 pytestmark = pytest.mark.anyio
 
@@ -58,25 +58,50 @@ async def check_challenge(host, access, name):
         assert got.headers["www-authenticate"] == host.response.headers["www-authenticate"]
 
 
+async def check_matrix(library, host, credential):
+    for (kind, access), tool, case in product(
+        ACCESS[credential].items(), ("read", "write"), APPROVALS
+    ):
+        approval, mode, host.approve, result = case
+        name, mark, host.questions = f"{kind}_{tool}_{approval}", uuid.uuid4().hex, []
+        call = {"name": name, "arguments": {"mark": mark, "mode": mode}}
+        reply = await host.call(f"{tool}_action", call)
+
+        expected = result if access == "ok" else access
+        assert (outcome(reply), library.runs(mark)) == (expected, expected == "ok"), case
+        asks = access == "ok" and (approval == "always" or case[:2] == ("conditional", "ask"))
+        assert [name in question for question in host.questions] == [True] * asks, case
+        if reply.ok:
+            assert reply.text == ("nobody" if kind == "open" else TOKENS[credential]["id"])
+        if case is APPROVALS[0]:
+            await check_challenge(host, access, name)
+
+
 @pytest.mark.parametrize("credential", ACCESS)
 async def test_a_search_tool_runs_an_action_exactly_when_it_may_run(library, connect, credential):
     async with connect(credential, True) as host:
-        for (kind, access), tool, case in product(
-            ACCESS[credential].items(), ("read", "write"), APPROVALS
-        ):
-            approval, mode, host.approve, result = case
-            name, mark, host.questions = f"{kind}_{tool}_{approval}", uuid.uuid4().hex, []
-            call = {"name": name, "arguments": {"mark": mark, "mode": mode}}
-            reply = await host.call(f"{tool}_action", call)
+        await check_matrix(library, host, credential)
 
-            expected = result if access == "ok" else access
-            assert (outcome(reply), library.runs(mark)) == (expected, expected == "ok"), case
-            asks = access == "ok" and (approval == "always" or case[:2] == ("conditional", "ask"))
-            assert [name in question for question in host.questions] == [True] * asks, case
-            if reply.ok:
-                assert reply.text == ("nobody" if kind == "open" else TOKENS[credential]["id"])
-            if case is APPROVALS[0]:
-                await check_challenge(host, access, name)
+
+@pytest.fixture(scope="module")
+def with_tasks(tmp_path_factory):
+    library = Library(tmp_path_factory.mktemp("tasks"), tasks=True)
+    command = library.command("http", "--port", 0, "--tokens", "tokens.json")
+    with served(command, cwd=library.root) as server:
+        yield library, server.url
+
+
+@pytest.mark.parametrize("revision", REVISIONS)
+@pytest.mark.parametrize("credential", ACCESS)
+async def test_a_task_runs_exactly_when_it_may_run(with_tasks, revision, credential):
+    library, url = with_tasks
+    async with OverHttp(url, revision=revision, token=credential, approve=True) as host:
+        await check_matrix(library, host, credential)
+        for kind, access in ACCESS[credential].items():
+            name = f"{kind}_write_never"
+            reply = await host.call("wait_for_task", {"id": f"{name}~unknown"})
+            assert outcome(reply) == ("Refusal" if access == "ok" else access)
+            await check_challenge(host, access, name)
 
 
 async def test_a_search_tool_runs_nothing_of_the_other_kind_or_without_a_way_to_ask(

@@ -176,6 +176,7 @@ def setup(shop, depot, tmp_path_factory):
     settings = {"city": "Oslo", "depot": depot, "api_key": API_KEY}
     with forking(project.root, "generated.demo") as fork:
         setup = Setup(project, None, fork, settings, project.root / "audit.jsonl")
+        setup.audit.touch()
         command = project.command("http", "--port", 0, "--rest", "--tokens", "tokens.json")
         with served([*command, *setup.flags], cwd=project.root, env=setup.env) as setup.http:
             yield setup

@@ -77,3 +77,14 @@ def test_settings_reach_the_server_through_the_harness_and_the_read_only_check(p
     check_read_only(project.server, settings={"size": 4})
     with pytest.raises(AssertionError, match="InternalError"):
         check_read_only(project.server, settings={"size": 0})
+
+
+def test_a_server_that_is_made_already_is_taken_as_it_is(tracker):
+    async def labels():
+        async with Harness(tracker) as host:
+            return (await host.call("count_labels")).value
+
+    assert asyncio.run(labels()) == {}
+    check_read_only(tracker, calls=1)
+    with pytest.raises(TypeError, match="give `read_only` to `create_server`"):
+        Harness(tracker, read_only=True)

@@ -101,7 +101,13 @@ async def test_toolkits_of_several_servers_merge_unless_a_name_repeats(shop, tra
     async with Toolkit(
         Toolkit(shop.server(), actions=["word"]), Toolkit(tracker, read_only=True)
     ) as tools:
-        assert list(tools.actions) == ["word", "count_labels", "export_issues", "get_issue", "search_issues"]
+        assert list(tools.actions) == [
+            "word",
+            "count_labels",
+            "export_issues",
+            "get_issue",
+            "search_issues",
+        ]
         assert [(await tools.call(name, {})).value for name in ("word", "count_labels")] == [
             "42",
             {},

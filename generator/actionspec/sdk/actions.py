@@ -9,7 +9,7 @@ from mcp import MCPError
 from mcp.types import INVALID_PARAMS
 
 from ..context import Caller
-from ..contract import SEARCH_TOOLS, WAIT_TOOL, no_such_action
+from ..contract import MEDIA, SEARCH_TOOLS, WAIT_TOOL, no_such_action
 from ..errors import BuiltInError
 from ..pipeline.calls import Failure, Success
 from ..pipeline.server import Server, turned_away
@@ -19,13 +19,11 @@ from ..wire.tools import offered
 from .peer import Peer
 from .requests import Request, approval_of, call_from
 from .results import tool_result
-from .routing import through_search
+from .routing import action_of, through_search
 
 if TYPE_CHECKING:
     from ..search import Search
     from .tasks import Tasks
-
-__all__ = ["Actions", "Request"]
 
 
 class Actions:
@@ -48,6 +46,11 @@ class Actions:
     def serves(self, request: Request) -> bool:
         name = (request.params or {}).get("name") if request.method == "tools/call" else None
         return isinstance(name, str) and name in self.names
+
+    def may_give_null(self, request: Request) -> bool:
+        """Whether the word `null` in the answer to this request is JSON, and not a `text`."""
+        action = action_of(self._server, {"method": request.method, "params": request.params})
+        return action is not None and MEDIA not in (action.output or {})
 
     async def call(self, request: Request, tool: str) -> dict[str, Any]:
         # The SDK's parsed params have lost each null.

@@ -122,9 +122,12 @@ def _outermost(actions: Actions, lists: Lists) -> ServerMiddleware[Any]:
             _ask_for_a_revision_of_ours(ctx.params)
         result = await call_next(ctx)
         # The SDK's result models drop a null.
-        is_null = isinstance(result, dict) and result.get("content") == _NULL
-        if is_null and is_modern(ctx.protocol_version) and actions.serves(ctx):
-            assert isinstance(result, dict)
+        if (
+            isinstance(result, dict)
+            and result.get("content") == _NULL
+            and is_modern(ctx.protocol_version)
+            and actions.may_give_null(ctx)
+        ):
             result.setdefault("structuredContent", None)
         return result
 

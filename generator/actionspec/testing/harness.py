@@ -3,7 +3,6 @@
 import asyncio
 import json
 import math
-from collections.abc import Callable
 from typing import Any, Self
 
 import anyio
@@ -11,27 +10,27 @@ from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
 from ..context import Caller
-from ..pipeline.server import Server
 from ..sdk.peer import Peer
 from ..sdk.server import sdk_server
 from ..wire.content import gives_text
 from ..wire.mcp import NEWEST
 from .reply import Message
 from .session import Approve, Session
+from .source import ServerSource, server_from
 
 
 class Harness(Session):
     """A host that is connected to a server in this process. Use it with `async with`.
 
     Args:
-        create_server: A generated package's.
+        create_server: A generated package's, or a server that it has made.
         services: Stands in for what `lifespan` would build.
         options: Any other arguments of `create_server`, such as `settings` and `audit`.
     """
 
     def __init__(
         self,
-        create_server: Callable[..., Server[Any]],
+        create_server: ServerSource,
         *,
         revision: str = NEWEST,
         caller: Caller | None = None,
@@ -41,7 +40,7 @@ class Harness(Session):
         **options: Any,
     ) -> None:
         super().__init__(revision=revision, approve=approve, timeout=timeout)
-        self.server = create_server(services=services, **options)
+        self.server = server_from(create_server, services=services, **options)
         self.caller = caller
 
     async def __aenter__(self) -> Self:

@@ -1,7 +1,6 @@
 """One line that tries every read-only action."""
 
 import asyncio
-from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
@@ -10,12 +9,13 @@ from ..pipeline.calls import Approval, Call, Failure, approve
 from ..pipeline.server import Server
 from ..sampling.samples import samples
 from ..text import jsontext
+from .source import ServerSource, server_from
 
 _FAULTS = ("InternalError", "Unimplemented", "UpstreamFailed")
 
 
 def check_read_only(
-    create_server: Callable[..., Server[Any]],
+    create_server: ServerSource,
     *,
     services: Any = None,
     caller: Caller | None = None,
@@ -27,7 +27,7 @@ def check_read_only(
     By default the caller has the scopes that each action needs. `options`, such as `settings`, go
     to `create_server`. Call this from a plain test function: it runs an event loop of its own.
     """
-    server = create_server(services=services, **options)
+    server = server_from(create_server, services=services, **options)
     if not any(action.read_only for action in server.actions.values()):
         raise AssertionError("the server has no read-only action, so nothing was checked")
     if faults := asyncio.run(_faults(server, caller, calls)):

@@ -2,11 +2,11 @@
 
 import base64
 from collections.abc import Callable, Mapping
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, get_args
 
 from pydantic_ai import AbstractToolset, ApprovalRequired, RunContext, ToolDefinition, ToolsetTool
 from pydantic_ai.exceptions import ToolFailed
-from pydantic_ai.messages import BinaryContent, InstructionPart
+from pydantic_ai.messages import BinaryContent, DocumentMediaType, InstructionPart
 from pydantic_core import SchemaValidator, core_schema
 
 from ..context import Caller
@@ -16,6 +16,8 @@ from .toolkit import Toolkit
 Deps = TypeVar("Deps")
 
 _THE_PIPELINE_VALIDATES = SchemaValidator(core_schema.any_schema())
+# `BinaryContent.is_document` is true of archives and of unknown bytes too.
+_DOCUMENTS = get_args(DocumentMediaType)
 
 
 class ActionToolset(AbstractToolset[Deps]):
@@ -87,5 +89,5 @@ def _part(block: Mapping[str, Any]) -> str | BinaryContent:
     media_type = inner.get("mimeType", "application/octet-stream")
     binary = BinaryContent.narrow_type(BinaryContent(base64.b64decode(data), media_type=media_type))
     # A model API refuses the whole request over a kind of file that no model reads.
-    readable = binary.is_image or binary.is_audio or binary.is_video or binary.is_document
+    readable = binary.is_image or binary.is_audio or binary.is_video or media_type in _DOCUMENTS
     return binary if readable else text_of(block)
