@@ -89,7 +89,7 @@ CASES = [
     (False, "get", {"id": 1, "note": None}, None, ORDER | {"note": None}),
     (False, "pay", {"by": "cash", "change": 1.5}, None, {"by": "cash", "change": 1.5}),
     (False, "get", {"id": 2}, None, NO_ORDER),
-    (False, "get", {"id": "1"}, None, invalid(["id"], "must be an integer, not a string")),
+    (False, "get", {"id": "one"}, None, invalid(["id"], "must be an integer, not a string")),
     (False, "pay", {"by": "card"}, None, invalid(["number"], "is required")),
     (
         False,

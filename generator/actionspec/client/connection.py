@@ -18,6 +18,7 @@ from ..pipeline.calls import (
     Pending,
     Success,
     Surface,
+    approve,
 )
 from ..pipeline.server import Server
 from ..schema.part import Part
@@ -57,13 +58,8 @@ class InProcess:
     async def _send(
         self, name: str, action: Action, arguments: Any, ask: Ask | None
     ) -> Success | Failure:
-        call = Call(
-            name,
-            arguments,
-            self.caller,
-            approval=Approval(can_return=ask is not None),
-            surface=self.surface,
-        )
+        approval = Approval(ask=approve) if ask is approve else Approval(can_return=ask is not None)
+        call = Call(name, arguments, self.caller, approval=approval, surface=self.surface)
         outcome = await self.server.call(call)
         # Asked from out here, a callback that raises does so to its own caller, as over a wire.
         if ask and isinstance(outcome, Pending):
