@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import signal
 import subprocess
 import threading
@@ -19,12 +20,15 @@ TRANSFER = "print('debit')\ntime.sleep(1.2)\nprint('credit')\nreturn 'paid'"
 STUCK = "print('stuck')\ntime.sleep(600)"
 
 
-@pytest.mark.parametrize("stop", ["stdin", "SIGTERM"])
+@pytest.mark.parametrize("stop", ["stdin", "SIGTERM", "SIGHUP"])
 async def test_on_stdio_a_write_finishes_and_is_answered_before_the_services_close(bank, stop):
     async with Spawned(bank.command("stdio"), cwd=bank.root) as host:
         call = asyncio.create_task(host.call("pay_in_thread", {"code": TRANSFER}))
         await until(lambda: "debit" in host.stderr)
-        host.process.stdin.close() if stop == "stdin" else host.process.terminate()
+        if stop == "stdin":
+            host.process.stdin.close()
+        else:
+            host.process.send_signal(signal.Signals[stop])
         assert (await call).value == "paid"
     assert host.stderr.index("credit") < host.stderr.index("services closed")
 
@@ -160,6 +164,22 @@ def test_a_host_that_stops_reading_holds_no_call_up_and_cannot_send_without_boun
         assert len(sent) < 30
         assert sorted(json.loads(reply)["id"] for reply in server.stdout) == list(range(1, 43))
     assert server.returncode == 0
+
+
+def test_a_host_that_ignores_stderr_holds_no_call_up(bank):
+    logs_much = "import logging\nfor n in range(15000): logging.error('line %d', n)\nreturn 'done'"
+    call = Spawned([]).message("tools/call", {"name": "look", "arguments": {"code": logs_much}})
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(bank.command("stdio"), cwd=bank.root, text=True, **pipes) as server:
+        print(json.dumps(call), file=server.stdin, flush=True)
+        assert json.loads(server.stdout.readline())["result"]["structuredContent"] == "done"
+        numbers = []
+        while "dropped" not in (line := server.stderr.readline()):
+            numbers += map(int, re.findall(r"line (\d+)", line))
+            assert line
+        server.communicate()
+    assert numbers == list(range(len(numbers)))
+    assert 10000 <= len(numbers) <= 15001 - int(re.search(r"\d+", line)[0]) <= len(numbers) + 1
 
 
 async def test_a_surface_that_stops_leaves_the_others_of_its_server_serving(bank):

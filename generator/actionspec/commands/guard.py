@@ -20,7 +20,6 @@ from .logs import log_to_stderr
 
 _SECONDS_TO_CLEAN_UP = 30
 _SECONDS_TO_EXIT = 3
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _RUNTIME = Path(__file__).parents[1]
 
 
@@ -150,15 +149,19 @@ class _Stopped(BaseException):
 
 
 def _handle_signals(stop: Callable[[], object]) -> None:
-    """Call `stop` on SIGINT and SIGTERM, in this process but not in one that a handler forks."""
-    before = {number: signal.signal(number, lambda *_: stop()) for number in _SIGNALS}
+    """Call `stop` on a signal to end, in this process but not in one that a handler forks."""
+    signals = [signal.SIGINT, signal.SIGTERM]
+    # A closing terminal sends SIGHUP, unless `nohup` has turned it off.
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signals.append(signal.SIGHUP)
+    before = {number: signal.signal(number, lambda *_: stop()) for number in signals}
     if sys.platform == "win32":
         return
     forking = threading.local()
 
     # Blocked across the fork, or a signal that came before the child had its own handlers is lost.
     def block() -> None:
-        forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+        forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, signals)
 
     def unblock() -> None:
         signal.pthread_sigmask(signal.SIG_SETMASK, forking.mask)

@@ -1,21 +1,29 @@
 """The log of a server process: where it goes, how it reads and how much of it there can be."""
 
+import atexit
 import logging
-import sys
+import threading
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
+from contextlib import suppress
+
+from ..surfaces.pipes import write_all, write_what_fits
 
 MOST_REPEATS = 10
 """How often in a minute one line of the libraries below may log. Any client can make them."""
+MOST_UNREAD_LINES = 10_000
 
+_STDERR = 2
+_SECONDS_TO_FINISH = 1
 _LIBRARIES = ("asyncio", "mcp", "uvicorn", "sse_starlette", "httpx2")
 _MAX_LIBRARY_CHARACTERS = 2000
 
 
 def log_to_stderr(level: str, scrub: Callable[[str], str]) -> None:
     """Set the root logger up. `scrub` masks secrets in each line, whoever logged it."""
-    handler = logging.StreamHandler(sys.stderr)
+    handler = _Stderr()
+    atexit.register(handler.finish)
     handler.setFormatter(_Lines(scrub))
     if level != "debug":
         handler.addFilter(_Repeats())
@@ -26,6 +34,51 @@ def log_to_stderr(level: str, scrub: Callable[[str], str]) -> None:
 
 def _number(level: str) -> int:
     return logging.getLevelNamesMapping()[level.upper()]
+
+
+class _Stderr(logging.Handler):
+    """Never waits for stderr's reader. A host may ignore that pipe, and every call logs a line."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._unread: deque[bytes] = deque()
+        self._dropped = 0
+        self._writer: threading.Thread | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            self._write(self.format(record).encode(errors="backslashreplace") + b"\n")
+        except Exception:  # noqa: BLE001
+            self.handleError(record)
+
+    def finish(self) -> None:
+        """At exit, give a slow reader a moment. `flush` would hold the lock that this needs."""
+        if self._writer:
+            self._writer.join(_SECONDS_TO_FINISH)
+
+    def _write(self, line: bytes) -> None:
+        if len(self._unread) >= MOST_UNREAD_LINES:
+            self._dropped += 1
+        elif self._unread:
+            self._unread.append(line)
+        elif rest := write_what_fits(_STDERR, line):
+            self._unread.append(rest)
+            self._writer = threading.Thread(target=self._write_unread, name="stderr", daemon=True)
+            self._writer.start()
+
+    def _write_unread(self) -> None:
+        more = True
+        while more:
+            with suppress(OSError):
+                write_all(_STDERR, self._unread[0])
+            # `emit` runs under this lock too.
+            assert self.lock is not None
+            with self.lock:
+                self._unread.popleft()
+                if self._dropped:
+                    self._unread.append(b"(%d unread log lines were dropped)\n" % self._dropped)
+                    self._dropped = 0
+                more = bool(self._unread)
 
 
 class _Lines(logging.Formatter):

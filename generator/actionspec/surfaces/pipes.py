@@ -119,9 +119,9 @@ class LineWriter:
 
     def write(self, line: bytes) -> None:
         data = line + b"\n"
-        if not self._unread and self._takes_at_once(data):
+        if not self._unread:
             try:
-                data = data[os.write(self._descriptor, data) :]
+                data = write_what_fits(self._descriptor, data)
             except OSError:
                 self._on_broken()
                 return
@@ -136,11 +136,6 @@ class LineWriter:
             self._progress.clear()
             await self._progress.wait()
 
-    def _takes_at_once(self, data: bytes) -> bool:
-        if sys.platform == "win32" or len(data) > select.PIPE_BUF:
-            return False
-        return bool(select.select([], [self._descriptor], [], 0)[1])
-
     def _write_queued(self) -> None:
         # The error comes once the loop has closed, when nobody is left to tell.
         with suppress(RuntimeError):
@@ -154,6 +149,16 @@ class LineWriter:
     def _written(self, size: int) -> None:
         self._unread -= size
         self._progress.set()
+
+
+def write_what_fits(descriptor: int, data: bytes) -> bytes:
+    """Write as much as the descriptor takes without blocking, and give the rest."""
+    written = 0
+    if sys.platform != "win32":
+        while written < len(data) and select.select([], [descriptor], [], 0)[1]:
+            # A pipe that is ready promises room for no more than this.
+            written += os.write(descriptor, data[written : written + select.PIPE_BUF])
+    return data[written:]
 
 
 def write_all(descriptor: int, data: bytes) -> None:
