@@ -114,9 +114,8 @@ class OverHttp(Session):
             headers["mcp-protocol-version"] = self.revision
         if is_modern(self.revision):
             headers["mcp-method"] = message["method"]
-            if name := message.get("params", {}).get("name") or message.get("params", {}).get(
-                "uri"
-            ):
+            params = message.get("params", {})
+            if name := params.get("name") or params.get("uri"):
                 headers["mcp-name"] = name
         if self.token:
             headers["authorization"] = f"Bearer {self.token}"

@@ -23,6 +23,7 @@ actions:
   pay_if_asked: {<<: *code, caller: anyone, readOnly: false, approval: always}
   statement: {<<: *code, caller: {scopes: [read]}, readOnly: true}
   open_vault: {description: Opens it., caller: {scopes: [admin]}, readOnly: true, success: Vault}
+  receipt: {description: Gives one., caller: anyone, readOnly: true, success: {note: text, scan: file}}
   log_in:
     description: Logs in.
     caller: anyone
@@ -48,6 +49,12 @@ HANDLERS = {
     name: RUNS_CODE.format(name=name, kind="def", wait="")
     for name in ("pay_in_thread", "pay_in_a_hurry")
 }
+HANDLERS["receipt"] = """
+from actionspec import File
+
+async def receipt(input, ctx):
+    return {"note": "paid ✓\\n", "scan": File(data=b"%PDF", mime_type="application/pdf", name="a.pdf")}
+"""
 HOOKS = """
 import sys
 

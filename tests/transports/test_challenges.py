@@ -5,7 +5,7 @@ import logging
 import pytest
 from actionspec import Caller
 from actionspec.http import HttpApp
-from actionspec.testing import REVISIONS
+from actionspec.testing import REVISIONS, Spawned
 
 from support.project import Project
 from support.serving import OverHttp, served_here
@@ -21,6 +21,7 @@ async def test_a_handler_can_ask_for_more_scopes_until_it_has_sent_something(
 ):
     raises = "raise Forbidden(scopes=['admin', 'a\"\\r\\nb'])"
     challenge = 'Bearer error="insufficient_scope", scope="read admin a%22%0D%0Ab", '
+    raises_late = f"await ctx.progress(1)\nawait asyncio.sleep(0.1)\n{raises}"
     async with (
         served_here(bank.app(sessions=sessions)) as url,
         OverHttp(url, revision=revision, token="ada") as host,
@@ -28,20 +29,13 @@ async def test_a_handler_can_ask_for_more_scopes_until_it_has_sent_something(
         for code, meta, status in [
             (raises, {}, 403),
             (raises, {"progressToken": 1}, 403),
-            (
-                f"await ctx.progress(1)\nawait asyncio.sleep(0.1)\n{raises}",
-                {"progressToken": 1},
-                200,
-            ),
+            (raises_late, {"progressToken": 1}, 200),
             ("raise Forbidden()", {}, 200),
         ]:
-            assert (await host.call("statement", {"code": code}, _meta=meta)).error[
-                "_tag"
-            ] == "Forbidden"
-            assert host.response.status_code == status
-            assert host.response.headers.get("www-authenticate", "").startswith(challenge) == (
-                status == 403
-            )
+            reply = await host.call("statement", {"code": code}, _meta=meta)
+            assert (reply.error["_tag"], host.response.status_code) == ("Forbidden", status)
+            sent = host.response.headers.get("www-authenticate", "")
+            assert sent.startswith(challenge) == (status == 403)
         host.http.headers["authorization"] = "Bearer ada"
         rest = await host.http.post(url.replace("mcp", "api/statement"), json={"code": raises})
     assert rest.headers["www-authenticate"].startswith(challenge)
@@ -124,3 +118,9 @@ async def test_search_resources_and_prompts_challenge_as_the_action_does(adapter
                 challenge = host.response.headers.get("www-authenticate", "")
                 assert host.response.status_code == status
                 assert "done" in str(reply.result) if status == 200 else 'scope="a"' in challenge
+
+
+async def test_no_search_lists_the_actions_in_place_of_the_search_tools(adapters):
+    command = adapters.command("stdio", "--no-search")
+    async with Spawned(command, cwd=adapters.root) as host:
+        assert set(await host.list_tools()) == {"note", "save", "free"}

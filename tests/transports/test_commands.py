@@ -8,6 +8,9 @@ import pytest
 from actionspec.commands import main
 from actionspec.testing import Spawned
 
+from support.redis import SECRET, RedisServer
+from support.serving import OverHttp, served_here
+
 pytestmark = pytest.mark.anyio
 
 WHO = "return [ctx.caller.id, dict(ctx.caller.claims), ctx.settings.branch, ctx.settings.port]"
@@ -106,6 +109,9 @@ async def test_the_entry_works_as_it_is_and_so_does_one_with_no_command(run, tmp
         assert (await host.call("statement", {"code": WHO})).value[1:] == [{}, "west", 1]
         if sys.platform == "linux":
             assert (await host.call("pay_in_thread", {"code": FORKS})).value == [-15] * 3
+        loaded = (await host.call("look", {"code": "return list(sys.modules)"})).value
+        assert {"actionspec.http", "uvicorn", "httptools", "jwt"}.isdisjoint(loaded)
+        assert (await host.call("look", {"code": "import uvicorn"})).ok
         await host.call("look", {"code": "import logging; logging.error(ctx.settings.api_key)"})
     assert ("ERROR root ***" in host.stderr, "hunter2" in host.stderr) == (True, False)
 
@@ -113,3 +119,21 @@ async def test_the_entry_works_as_it_is_and_so_does_one_with_no_command(run, tmp
 def test_output_is_utf_8_whatever_the_pipe_claims(bank):
     done = bank.run(*bank.command("call", "lo✓ok"), env={"PYTHONIOENCODING": "cp1252"})
     assert (done.returncode, "`lo✓ok`" in done.stderr) == (2, True)
+
+
+async def test_call_and_rest_give_text_and_files_as_the_same_json(bank):
+    printed = bank.run(*bank.command("call", "receipt"), env={"PYTHONIOENCODING": "cp1252"}).stdout
+    async with served_here(bank.app()) as url, OverHttp(url) as host:
+        answer = await host.http.post(url.replace("mcp", "api/receipt"))
+    scan = {"data": "JVBERg==", "mimeType": "application/pdf", "name": "a.pdf"}
+    assert json.loads(printed) == answer.json() == {"note": "paid ✓\n", "scan": scan}
+
+
+def test_a_store_that_refuses_us_stops_the_start_with_one_line(bank, tmp_path):
+    with RedisServer(tmp_path, "--requirepass", "right") as redis:
+        store = ["--store", redis.url.replace("//", "//:hunter2@")]
+        for command in (bank.command("stdio", *store), bank.http(*store)):
+            done = bank.run(*command, env=SECRET)
+            [line] = done.stderr.splitlines()
+            assert line.startswith("startup failed: the store cannot be used")
+            assert (done.returncode, "hunter2" in line) == (1, False)

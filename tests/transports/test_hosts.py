@@ -3,6 +3,8 @@
 import json
 
 import pytest
+from actionspec.commands.serve import http
+from actionspec.http.standalone import KEEP_ALIVE_SECONDS
 from actionspec.testing import REVISIONS
 from openapi_spec_validator import validate
 
@@ -53,6 +55,11 @@ async def test_a_client_that_takes_only_json_is_told_that_approval_is_needed(ban
     ):
         reply = await host.call("pay_if_asked", {"code": "pass"})
     assert reply.error["_tag"] == "ApprovalRequired"
+
+
+def test_by_default_an_idle_connection_outlasts_a_balancers_minute():
+    [flag] = [option for option in http.params if option.name == "keep_alive_seconds"]
+    assert flag.default == KEEP_ALIVE_SECONDS > 60
 
 
 async def test_the_revision_with_batches_is_not_agreed_to(bank):

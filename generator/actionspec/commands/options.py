@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ..context import Caller
-from ..surfaces.shutdown import DRAIN_SECONDS
+from ..pipeline.in_flight import DRAIN_SECONDS, MAX_CALLS
 from ..text.jsontext import MAX_REQUEST_BYTES
 from ..typed.settings import flag_name, variable_name
 from .flags import Flag, flag_for, values_of
@@ -52,7 +52,9 @@ SERVING = [
         help="How long an approval can be answered.",
     ),
     DRAIN,
-    option("--max-calls", type=click.IntRange(1), default=1000, help="The most calls in flight."),
+    option(
+        "--max-calls", type=click.IntRange(1), default=MAX_CALLS, help="The most calls in flight."
+    ),
     option(
         "--max-request-bytes",
         type=click.IntRange(1),

@@ -1,6 +1,8 @@
 """`stdio` and `http`."""
 
-from collections.abc import Awaitable, Callable
+import sys
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +79,17 @@ def _server(package: GeneratedPackage, guard: Guard, options: dict[str, Any]) ->
     return server
 
 
+@contextmanager
+def _without_uvicorn() -> Iterator[None]:
+    """The SDK's imports load uvicorn if they find it, which costs stdio memory for nothing."""
+    hidden = sys.modules.setdefault("uvicorn", None) is None  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if hidden:
+            del sys.modules["uvicorn"]
+
+
 @click.command(cls=WithSettings, params=[*IDENTITY, *SERVING])
 @click.pass_obj
 def stdio(package: GeneratedPackage, /, **options: Any) -> None:
@@ -87,7 +100,8 @@ def stdio(package: GeneratedPackage, /, **options: Any) -> None:
     guard = _guard(options)
 
     def prepare() -> Callable[[], Awaitable[None]]:
-        from ..surfaces.stdio import serve_stdio
+        with _without_uvicorn():
+            from ..surfaces.stdio import serve_stdio
 
         server = _server(package, guard, options)
         return lambda: serve_stdio(

@@ -11,9 +11,10 @@ from starlette.types import Receive, Scope, Send
 
 from ..context import Caller
 from ..errors import Refusal
+from ..pipeline.in_flight import DRAIN_SECONDS
 from ..pipeline.server import Server
 from ..pipeline.telemetry import internal_error
-from ..surfaces.shutdown import DRAIN_SECONDS, WritesCut, drain, reopen_for_others
+from ..surfaces.shutdown import WritesCut, drain, reopen_for_others
 from ..text.jsontext import MAX_REQUEST_BYTES
 from ..wire.rest import PREFIX
 from .auth.challenges import METADATA_PATH, Challenge, Resource

@@ -8,8 +8,6 @@ import anyio
 
 from ..pipeline.server import Server
 
-DRAIN_SECONDS = 10
-
 
 class WritesCut(TimeoutError):
     """The server stopped before some writes had finished. The log names each."""

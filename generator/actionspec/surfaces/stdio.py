@@ -17,12 +17,13 @@ from mcp import types
 from mcp.shared.message import SessionMessage
 
 from ..context import Caller
+from ..pipeline.in_flight import DRAIN_SECONDS
 from ..pipeline.server import Server
 from ..sdk.peer import Peer
 from ..sdk.server import sdk_server
 from ..text.jsontext import MAX_LEVELS, MAX_REQUEST_BYTES
 from .pipes import MAX_UNREAD_BYTES, LineReader, LineWriter, TooLong
-from .shutdown import DRAIN_SECONDS, Detached, drain, reopen_for_others
+from .shutdown import Detached, drain, reopen_for_others
 from .streams import claim_stdin, claim_stdout
 
 _SECONDS_FOR_QUICK_ANSWERS = 0.5
