@@ -93,6 +93,7 @@ async def test_while_the_file_cannot_be_written_no_write_runs_and_reads_go_on(
         runs.append(type(input).__name__)
 
     async with serve(handler, audit=file) as call:
+        assert f"no write will run until the audit file {file} is writable" in caplog.text
         refused = await call("pay", pay)
         assert (refused.tag, "may have" in refused.text) == ("InternalError", False)
         assert (await call("read")).text == "null"

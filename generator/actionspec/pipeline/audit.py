@@ -53,6 +53,11 @@ class AuditTrail:
         self._digest = digest
         self._threads = Threads("the audit trail")
 
+    def check(self) -> None:
+        """Warn of a file that cannot be written. The server still starts, since reads go on."""
+        if isinstance(self._sink, _AuditFile) and not self._sink.is_writable():
+            log.warning("no write will run until the audit file %s is writable", self._sink.path)
+
     def record(
         self,
         call: Call,
@@ -100,19 +105,24 @@ class _AuditFile:
     """Opens the file for each record, so that it can be rotated or mended at any time."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._path = os.path.abspath(path)
+        self.path = os.path.abspath(path)
         self._torn = False
+
+    def is_writable(self) -> bool:
+        if os.path.exists(self.path):
+            return os.access(self.path, os.W_OK) and not os.path.isdir(self.path)
+        return os.access(os.path.dirname(self.path), os.W_OK)
 
     def __call__(self, record: AuditRecord) -> None:
         line = json.dumps(record, separators=(",", ":")).encode() + b"\n"
         if self._torn:
             line = b"\n" + line
-        file = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        file = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         try:
             # The system appends one write whole, so the records of processes do not interleave.
             self._torn = os.write(file, line) < len(line)
             if self._torn:
-                raise OSError(f"{self._path} took only a part of the record")
+                raise OSError(f"{self.path} took only a part of the record")
             if record["event"] == "started" and stat.S_ISREG(os.fstat(file).st_mode):
                 os.fsync(file)
         finally:

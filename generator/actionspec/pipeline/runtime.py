@@ -90,6 +90,8 @@ class Runtime:
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self.store.close)
             await self.store.check()
+            if self.audit is not None:
+                self.audit.check()
             if self.upstreams is not None:
                 stack.push_async_callback(self.upstreams.aclose)
             services = self.given_services

@@ -28,4 +28,8 @@ def create_store(url: str | None) -> Store:
         from .redis import RedisStore
     except ModuleNotFoundError:
         raise ValueError("a store needs the `redis` extra of actionspec") from None
-    return RedisStore(secret, url)
+    try:
+        return RedisStore(secret, url)
+    except ValueError:
+        # The parser's own message may quote a part of the password.
+        raise ValueError("the store's URL is malformed; percent-encode its password") from None

@@ -3,6 +3,7 @@
 import secrets
 import ssl
 from typing import Any
+from urllib.parse import urlsplit
 
 import anyio
 from redis.asyncio import BlockingConnectionPool, Redis
@@ -51,6 +52,8 @@ class RedisStore(Store):
 
     def __init__(self, secret: str, url: str) -> None:
         super().__init__(secret, url)
+        if (parts := urlsplit(url)).scheme != "redis+unix" and "@" in parts.path + parts.fragment:
+            raise ValueError("a / or # has ended the password early")
         self._redis = self._client()
 
     def _client(self) -> Redis:
