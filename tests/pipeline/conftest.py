@@ -27,7 +27,8 @@ actions:
   read_fast: {<<: *read, timeout: 0.05, maxResultBytes: 10}
   other_sync: *read
   write: {<<: *write, input: {note?: object, count?: integer}, errors: [Closed]}
-  write_sync: {<<: *write, timeout: 0.2}
+  write_sync: {<<: *write, timeout: 0.5}
+  patient_sync: {<<: *write, timeout: 60}
   typed: {<<: *write, success: {id: integer}}
   admin: {<<: *write, caller: {scopes: [admin]}}
   pay: {<<: [*write, *pay], timeout: 20}

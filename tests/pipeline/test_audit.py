@@ -1,12 +1,15 @@
 import asyncio
 import json
+import queue
 import subprocess
 import sys
+import threading
 from datetime import datetime
 
 import pytest
 from actionspec import ClientInfo, Unauthenticated
 from actionspec.contract import digest
+from actionspec.pipeline import audit
 from actionspec.pipeline.calls import Answer, Approval, Call
 
 from support.approvals import CAN_RETURN, yes_to
@@ -104,6 +107,18 @@ async def test_while_the_file_cannot_be_written_no_write_runs_and_reads_go_on(
     events = [json.loads(line)["event"] for line in file.read_text().splitlines()]
     assert events == ["started", "finished"]
     assert file.stat().st_mode & 0o077 == 0
+
+
+async def test_a_sink_that_hangs_does_not_hold_each_read_and_loses_no_record(serve, monkeypatch):
+    gate, stored = threading.Event(), queue.Queue()
+    async with serve(lambda *_: 1, audit=lambda record: gate.wait(60) and stored.put(1)) as call:
+        monkeypatch.setattr(audit, "SECONDS_TO_STORE", 0.5)
+        assert (await call("other_sync")).value == 1
+        monkeypatch.setattr(audit, "SECONDS_TO_STORE", 60)
+        assert (await asyncio.wait_for(call("other_sync"), 30)).value == 1
+        assert stored.empty()
+        gate.set()
+        assert stored.get(timeout=30) + stored.get(timeout=30) == 2
 
 
 WRITER = """

@@ -171,3 +171,7 @@ def test_a_server_starts_only_on_the_contract_that_it_was_built_with(project):
     file.write_bytes(public)
     with pytest.raises(ValueError, match="run `codegen build`"):
         project.server()
+    done = project.run(*project.command("call", "act"))
+    assert (done.returncode != 0, done.stdout) == (True, "")
+    assert "run `codegen build`" in done.stderr
+    assert "Traceback" not in done.stderr

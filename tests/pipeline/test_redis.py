@@ -122,7 +122,7 @@ async def test_a_store_that_can_never_work_stops_the_start(serve, counter, tmp_p
 
 @pytest.mark.parametrize("password", ["hunter2/x", "hunter2#x", "hunter2?x", "1234/x"])
 def test_a_password_that_breaks_the_url_is_not_quoted(bank, password):
-    with pytest.raises(ValueError, match="^the store's URL is malformed; percent-encode its pass"):
+    with pytest.raises(ValueError, match=r"^the store's URL is malformed; percent-encode its pass"):
         bank.server(store=f"redis://me:{password}@127.0.0.1:6379")
 
 

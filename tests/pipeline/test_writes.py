@@ -5,9 +5,10 @@ import itertools
 import sqlite3
 import threading
 import time
+from typing import Any
 
 import pytest
-from actionspec import Caller, Refusal
+from actionspec import Caller, Model, Refusal
 from actionspec.errors import MAY_HAVE_TAKEN_EFFECT
 from actionspec.pipeline.calls import Approval, Call
 from actionspec.pipeline.shapes import ActionShapes
@@ -148,7 +149,13 @@ async def test_more_healthy_calls_than_threads_wait_their_turn(serve):
     assert {outcome.text for outcome in outcomes} == {"null"}
 
 
-@pytest.mark.parametrize("wrap", [lambda rows: rows, lambda rows: {"pages": [(rows,)]}])
+class Page(Model):
+    rows: Any
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda rows: rows, lambda rows: {"pages": [(rows,)]}, lambda rows: Page(rows=[rows])]
+)
 async def test_a_generator_is_read_inside_the_timeout(serve, wrap):
     async def on_loop(input, ctx):
         return wrap(itertools.count())
@@ -170,10 +177,12 @@ async def test_a_generator_is_read_in_its_handlers_thread_and_may_refuse(serve):
             yield 1
             raise Refusal("No more.")
 
-        return items()
+        return {"items": items()}
 
     async with serve(rows) as call:
         assert (await call("other_sync")).value == {"rows": [[1], [2]]}
+    async with serve(lambda input, ctx: Page(rows=iter("ab"))) as call:
+        assert (await call("patient_sync")).value == {"rows": ["a", "b"]}
     async with serve(refuses) as call:
         assert (await call("read")).body["message"] == "No more."
 

@@ -86,9 +86,9 @@ class AuditTrail:
             "contract": self._digest,
         }
 
-    async def store(self, record: AuditRecord) -> None:
+    async def store(self, record: AuditRecord, seconds: float = SECONDS_TO_STORE) -> None:
         """Returns once the record is stored, even if the call is cancelled meanwhile."""
-        with anyio.fail_after(SECONDS_TO_STORE, shield=True):
+        with anyio.fail_after(seconds, shield=True):
             await invoke(self._sink, record, threads=self._threads)
 
     async def finish(self, record: AuditRecord, outcome: Outcome | None, seconds: float) -> None:
@@ -96,7 +96,8 @@ class AuditTrail:
         record["event"] = "finished"
         record["outcome"], record["ms"] = outcome_name(outcome), round(seconds * 1000, 1)
         try:
-            await self.store(record)
+            # While the sink hangs, its thread is left to store the record and the call goes on.
+            await self.store(record, 0.1 if self._threads.abandoned else SECONDS_TO_STORE)
         except Exception as error:  # noqa: BLE001
             log.error("cannot store the audit record of %r: %r", record["action"], error)
 

@@ -5,15 +5,36 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import anyio
+from pydantic import BaseModel
 
-_CONTAINERS = (dict, list, tuple)
 _SECONDS_BETWEEN_TURNS = 0.005
+
+
+def holds_iterator(result: Any, *, in_models: bool = True) -> bool:
+    """Whether it is an iterator, or has one in a dict, list, tuple or model at any depth."""
+    if not in_models and isinstance(result, BaseModel):
+        return False
+    containers = (dict, list, tuple, BaseModel) if in_models else (dict, list, tuple)
+    level, seen = [result], set()
+    while level:
+        kinds = set(map(type, level))
+        if any(issubclass(kind, Iterator) for kind in kinds):
+            return True
+        opened = {kind for kind in kinds if issubclass(kind, containers)}
+        below: list[Any] = []
+        for item in level if opened else ():
+            if type(item) in opened and id(item) not in seen:
+                seen.add(id(item))
+                if isinstance(item, BaseModel):
+                    below += (field for _, field in item)
+                else:
+                    below += item.values() if isinstance(item, dict) else item
+        level = below
+    return False
 
 
 def read_in_thread(result: Any, cancelled: Callable[[], bool]) -> Any:
     """The result with a list in place of each iterator. It gives up once the call is cancelled."""
-    if not _holds_iterator(result):
-        return result
     whole: list[Any] = []
     for _ in _copy(result, whole.append):
         if cancelled():
@@ -26,8 +47,6 @@ async def read_on_loop(result: Any) -> Any:
 
     What an `async` handler returns may be tied to the loop's thread, as a sqlite3 cursor is.
     """
-    if not _holds_iterator(result):
-        return result
     whole: list[Any] = []
     turn = time.monotonic()
     for _ in _copy(result, whole.append):
@@ -37,31 +56,17 @@ async def read_on_loop(result: Any) -> Any:
     return whole[0]
 
 
-def _holds_iterator(result: Any) -> bool:
-    level, seen = [result], set()
-    while level:
-        kinds = set(map(type, level))
-        if any(issubclass(kind, Iterator) for kind in kinds):
-            return True
-        if not any(issubclass(kind, _CONTAINERS) for kind in kinds):
-            break
-        below: list[Any] = []
-        for item in level:
-            if isinstance(item, _CONTAINERS) and id(item) not in seen:
-                seen.add(id(item))
-                below += item.values() if isinstance(item, dict) else item
-        level = below
-    return False
-
-
 def _copy(value: Any, deliver: Callable[[Any], None]) -> Iterator[None]:
     """Passes a copy of the value to `deliver`, and pauses after each item that it reads."""
-    if not isinstance(value, dict | list | tuple | Iterator):
-        deliver(value)
-        return
-    items: list[Any] = []
-    for item in value.values() if isinstance(value, dict) else value:
-        yield from _copy(item, items.append)
+    if isinstance(value, BaseModel):
+        fields = {name: item for name, item in value if holds_iterator(item)}
+        yield from _copy(fields, lambda read: deliver(value.model_copy(update=read)))
+    elif isinstance(value, dict | list | tuple | Iterator):
+        items: list[Any] = []
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _copy(item, items.append)
+            yield
+        deliver(dict(zip(value, items, strict=True)) if isinstance(value, dict) else items)
         yield
-    deliver(dict(zip(value, items, strict=True)) if isinstance(value, dict) else items)
-    yield
+    else:
+        deliver(value)

@@ -23,7 +23,7 @@ from ...typed.results import Results
 from ..bindings import Function
 from ..calls import Failure, Outcome
 from ..invoke import invoke
-from ..iterators import read_in_thread, read_on_loop
+from ..iterators import holds_iterator, read_in_thread, read_on_loop
 from ..run import Run, Served, Step
 
 Work: TypeAlias = Callable[[Run], Awaitable[Any]]
@@ -43,10 +43,7 @@ def execute(served: Served) -> Step:
         run.entered, run.unaffected = True, False
         try:
             with nullcontext() if seconds is None else anyio.move_on_after(seconds):
-                result = await work(run)
-                if seconds is not None or hasattr(type(result), "__next__"):
-                    result = await invoke(read_on_loop, result)
-                return served.shapes.success(result)
+                return served.shapes.success(await work(run))
         except anyio.get_cancelled_exc_class():
             run.cancel()
             raise
@@ -78,14 +75,32 @@ def _handler(served: Served, handler: Function) -> Work:
 
     async def in_thread(run: Run) -> Any:
         def call() -> Any:
-            return read_in_thread(handler(run.input, run.context), lambda: run.context.cancelled)
+            result = handler(run.input, run.context)
+            if _is_unread(served, result):
+                return read_in_thread(result, lambda: run.context.cancelled)
+            return result
 
         running = threading.Lock()
         if run.write is not None:
             run.write.thread = running
         return await invoke(call, threads=served.threads, running=running)
 
-    return on_loop if inspect.iscoroutinefunction(handler) else in_thread
+    return _reading(served, on_loop if inspect.iscoroutinefunction(handler) else in_thread)
+
+
+def _reading(served: Served, work: Work) -> Work:
+    """The work, followed by reading any generator that is still in its result."""
+
+    async def read(run: Run) -> Any:
+        result = await work(run)
+        return await invoke(read_on_loop, result) if _is_unread(served, result) else result
+
+    return read
+
+
+def _is_unread(served: Served, result: Any) -> bool:
+    # A model seldom holds one, and the encoder reads it too, so look only if time is kept.
+    return holds_iterator(result, in_models=served.action.timeout is not None)
 
 
 def _request(served: Served) -> Work:
@@ -126,4 +141,4 @@ def _inside_hook(served: Served, around: Function, work: Work) -> Work:
         finally:
             spent = run.call.started
 
-    return hooked
+    return _reading(served, hooked)
