@@ -327,6 +327,11 @@ def test_a_bare_tool_is_taken_to_write_and_is_described_by_its_name():
     assert [n.split(": ")[1] for n in result.notes] == ["description", "execution", "inputSchema"]
 
 
+def test_the_example_of_a_password_is_dropped_and_its_tool_is_kept():
+    result = Result(tool(record(pin=TEXT | {"format": "password", "examples": ["1234"]})))
+    assert "1234" not in result.text and "may show a secret" in result.notes[0]
+
+
 def test_half_a_surrogate_pair_is_replaced():
     result = Result(tool({}, description="Cut \ud83d"))
     assert result.actions["t"]["description"] == "Cut \ufffd"

@@ -171,6 +171,42 @@ def test_a_component_that_differs_in_requests_and_answers_is_two_types():
     }
 
 
+def test_no_example_or_default_of_a_secret_is_kept():
+    shown = {"example": "hunter2", "default": "hunter2"}
+    schemas = {"Word": TEXT | shown, "Hook": record(secret=ref("Word"))}
+    hooks = {"type": "array", "items": ref("Hook"), "example": [{"secret": "hunter2"}]}
+    body = record(hooks=hooks, password=TEXT | shown | {"nullable": True})
+    query = [{"name": "api_key", "in": "query", "schema": ref("Word")}]
+    result = Result({"/a": {"post": operation("a", body=body, parameters=query)}}, schemas)
+    assert (result.text.count("secret: true"), "hunter2" in result.text) == (4, False)
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        ref("Word") | {"nullable": True},
+        {"allOf": [ref("Word")], "nullable": True},
+        {"allOf": [ref("Word"), {"nullable": True}]},
+        {"enum": ["now", None], "type": "string", "format": "date-time"},
+    ],
+)
+def test_each_way_to_say_nullable_takes_null(field):
+    takes = judge(posted(record(a=field), schemas={"Word": TEXT}).input("a"))
+    assert [takes({"a": value}) for value in (None, "now", 1)] == [True, True, False]
+
+
+def test_a_form_that_is_described_as_text_or_as_one_file_can_be_sent():
+    form = "application/x-www-form-urlencoded"
+    bodies = {
+        "a": content(TEXT, form),
+        "b": content(TEXT | {"format": "binary"}, "multipart/form-data"),
+    }
+    paths = {f"/{n}": {"post": operation(n, requestBody=body)} for n, body in bodies.items()}
+    text, file = (action["http"] for action in Result(paths).actions.values())
+    assert (text["encoding"], text["headers"]) == ("text", {"Content-Type": form})
+    assert (file["encoding"], file["body"]["file"]["style"]) == ("multipart", "file")
+
+
 def test_all_of_is_read_as_inheritance():
     base = record(name=TEXT, size=TEXT) | {"additionalProperties": False}
     child = record(age=WHOLE, size=WHOLE) | {"allOf": [ref("Base")], "additionalProperties": False}

@@ -3,14 +3,16 @@
 import json
 
 from actionspec.schema.validate import validator
-from actionspec.schema.walk import Schema
+from actionspec.schema.walk import Schema, is_secret
 from actionspec.text.jsontext import cut
 
 from .document import Document, Note, Path, def_name
 
+_VALUES = {"default", "examples"}
+
 
 def check_examples(document: Document, note: Note) -> Document:
-    """Drops each default and example that its own schema refuses.
+    """Drops each default and example that its own schema refuses, or that may show a secret.
 
     A definition's default moves to its uses, since in a spec it would make each of them optional.
     """
@@ -24,8 +26,11 @@ def check_examples(document: Document, note: Note) -> Document:
             schema["default"] = named["default"]
         if not path or path[:-1] == ("$defs",):
             schema.pop("default", None)
-        if not schema.keys() & {"default", "examples"}:
+        if not schema.keys() & _VALUES:
             return schema
+        if _may_show_a_secret(schema, document):
+            note(path, "dropped the default and the examples, which may show a secret")
+            return {key: value for key, value in schema.items() if key not in _VALUES}
         fits = validator(document.alone(schema)).is_valid
         if "default" in schema and not fits(schema["default"]):
             shown = _shown(schema.pop("default"))
@@ -36,6 +41,11 @@ def check_examples(document: Document, note: Note) -> Document:
         return schema | ({"examples": kept} if (kept := list(filter(fits, examples))) else {})
 
     return document.changed(change)
+
+
+def _may_show_a_secret(schema: Schema, document: Document) -> bool:
+    has_text = schema.get("default") or schema.get("examples")
+    return bool(has_text) and any(map(is_secret, document.walk(schema)))
 
 
 def _shown(value: object) -> str:

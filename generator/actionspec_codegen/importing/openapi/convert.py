@@ -21,7 +21,7 @@ from .answers import Answers
 from .budget import within_budget
 from .dialect import Translator
 from .effects import is_read_only
-from .inputs import input_types
+from .inputs import input_types, key_of
 from .naming import LONGEST, action_name, file_stems
 from .operations import Operation, read_operations
 from .prose import first_sentence, plain
@@ -141,8 +141,8 @@ class _Converter:
         translator = Translator(self.api, self.draft.note, requests=True)
         schemas: dict[str, Schema] = {}
         for action, operation in self.operations.items():
-            written = {f"{action}: {p.place}/{p.name}": p.schema for p in self.parameters[action]}
-            written |= {f"{action}: body": operation.body.schema} if operation.body else {}
+            written = {key_of(action, p): p.schema for p in self.parameters[action]}
+            written |= {key_of(action, None): operation.body.schema} if operation.body else {}
             schemas |= {key: translator.translate(schema) for key, schema in written.items()}
         whole = input_types(schemas, translator.defs, self.draft.note)
         fitted = within_budget(whole, INPUT_BUDGET)
@@ -191,11 +191,11 @@ class _Converter:
         request = Request(operation, self.inputs)
         schemas = self.inputs.root.get("properties", {})
         for parameter in self.parameters[name]:
-            if (schema := schemas.get(f"{name}: {parameter.place}/{parameter.name}")) is not None:
+            if (schema := schemas.get(key_of(name, parameter))) is not None:
                 request.add_parameter(parameter, schema)
             elif parameter.required:
                 raise SourceError(f"no value fits its required parameter `{parameter.name}`")
-        if operation.body and (schema := schemas.get(f"{name}: body")) is not None:
+        if operation.body and (schema := schemas.get(key_of(name, None))) is not None:
             request.add_body(operation.body, schema)
         elif operation.body and operation.body.required:
             raise SourceError("no value fits its required body")

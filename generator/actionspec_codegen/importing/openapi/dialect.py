@@ -32,6 +32,7 @@ _DROPPED |= {"definitions", "readOnly", "writeOnly", "nullable", "discriminator"
 _DROPPED |= {"collectionFormat", "contentEncoding", "contentMediaType", "contentSchema", "$ref"}
 _BESIDE_A_REFERENCE = {"description", "default", "deprecated", "examples"}
 """Before 3.1, keys beside a `$ref` count for nothing. These can do no harm, so they stay."""
+_FLAG_ONLY = {"nullable", "x-nullable", *_BESIDE_A_REFERENCE}
 _HOMES = {"components", "schemas", "definitions", "$defs", "properties", "paths", "schema"}
 _HOMES |= {"content", "application/json", *LIST}
 
@@ -80,7 +81,7 @@ class Translator:
             schema = self._with_parts(schema, level)
         if self.requests and written.get("discriminator"):
             schema = discriminated(schema, written, self.api)
-        if written.get("nullable") is True or written.get("x-nullable") is True:
+        if _is_nullable(written):
             said = {key: schema.pop(key) for key in _BESIDE_A_REFERENCE if key in schema}
             return {"anyOf": [schema, {"type": "null"}]} | said if schema else said
         return schema
@@ -157,9 +158,17 @@ def is_one_way(field: Schema) -> bool:
     return field.get("title") == _ONE_WAY["title"]
 
 
+def _is_nullable(written: Schema) -> bool:
+    """To make a reference nullable, authors often put the flag in an `allOf` beside it."""
+    members = written["allOf"] if isinstance(written.get("allOf"), list) else []
+    flags = [m for m in members if isinstance(m, dict) and m.keys() <= _FLAG_ONLY]
+    return any(s.get(key) is True for s in (written, *flags) for key in ("nullable", "x-nullable"))
+
+
 def _enum(schema: Schema, kinds: list[str]) -> Schema:
     """Returns `type` and `enum` as their author meant them, where the two disagree."""
     values = schema["enum"]
+    schema.pop("format", None)
     if kinds == ["array"] and not any(isinstance(value, list) for value in values):
         items = schema.pop("items", {})
         del schema["enum"]

@@ -14,9 +14,15 @@ from ...normalise.simplify import simplify
 from ...normalise.unions import prefer_any_of, unwrap_served
 from ...normalise.upgrade import upgrade
 from .dialect import WIDTHS, is_one_way
+from .operations import Parameter
 from .prose import sentences, spelled
 
 _LONGEST_EXAMPLE = 200
+
+
+def key_of(action: str, parameter: Parameter | None) -> str:
+    """Returns the key under which `input_types` takes a parameter's schema, or else the body's."""
+    return f"{action}: {parameter.place}/{parameter.name}" if parameter else f"{action}: body"
 
 
 def input_types(
@@ -33,9 +39,10 @@ def input_types(
     document = close(document, located, arguments=False)
     document = prefer_any_of(without_impossible_fields(document, located).changed(_tidied))
     document = document.changed(_one_enum)
+    document = document.changed(lambda schema, path: _with_secrets(schema, path, document))
     # A default or an example that is wrong only goes unmentioned, which is worth no note.
     document = check_examples(document, ignore)
-    return document.changed(lambda schema, path: _for_a_caller(schema, path, document))
+    return document.changed(lambda schema, _: _described(schema, document))
 
 
 def without_impossible_fields(document: Document, note: Note) -> Document:
@@ -56,15 +63,33 @@ def without_impossible_fields(document: Document, note: Note) -> Document:
     return document.changed(change)
 
 
-def as_secret(name: str, schema: Schema, document: Document) -> Schema:
+def _as_secret(name: str, schema: Schema, document: Document) -> Schema:
     """Marks a string as a secret if it is named like a credential."""
     if not names_a_credential(name):
         return schema
     target = document.target(schema)
-    members = map(document.target, target.get("anyOf", [target]))
+    members = list(map(document.target, target.get("anyOf", [target])))
     if not any(member.get("type") == "string" for member in members):
         return schema
-    return {key: value for key, value in schema.items() if key != "examples"} | {SECRET: True}
+    # The value's own type may show an example, so the field gets a copy without any.
+    own = target | {"anyOf": members} if "anyOf" in target else target
+    return _without_values(own | annotations(schema)) | {SECRET: True}
+
+
+def _with_secrets(schema: Schema, path: Path, document: Document) -> Schema:
+    """Marks the secrets among an object's fields, which at the root are the parameters."""
+    if "properties" not in schema:
+        return schema
+    fields = {
+        key: _as_secret(key if path else key.partition("/")[2], field, document)
+        for key, field in schema["properties"].items()
+    }
+    return schema | {"properties": fields}
+
+
+def _without_values(schema: Schema) -> Schema:
+    kept = {key: value for key, value in schema.items() if key not in ("default", "examples")}
+    return map_parts(kept, lambda _, part: _without_values(part))
 
 
 def _tidied(schema: Schema, path: Path) -> Schema:
@@ -95,15 +120,8 @@ def _one_enum(schema: Schema, path: Path) -> Schema:
     return joined | {"description": text} if text else joined
 
 
-def _for_a_caller(schema: Schema, path: Path, document: Document) -> Schema:
-    """Describes the upstream's default, so that it is not filled in, and marks the secrets."""
-    if path and "properties" in schema:
-        schema = map_parts(
-            schema,
-            lambda at, part: (
-                as_secret(str(at[1]), part, document) if at[0] == "properties" else part
-            ),
-        )
+def _described(schema: Schema, document: Document) -> Schema:
+    """Puts in words the upstream's default, so that it is not filled in, and how to give bytes."""
     words = []
     if schema.get("format") == "binary":
         words.append("The bytes, in base64.")

@@ -227,6 +227,11 @@ class _Reader:
             encoding = "json"
         elif is_bytes and encoding == "json":
             encoding, media_type = "binary", media.USUAL["binary"]
+        elif is_bytes and encoding == "multipart":
+            # The document names no part, and this is the name that servers usually want.
+            schema = {"type": "object", "properties": {"file": schema}, "required": ["file"]}
+        elif encoding == "form" and shape.get("type") == "string":
+            encoding = "text"
         if "*" in media_type:
             media_type = media.USUAL[encoding]
         return Content(

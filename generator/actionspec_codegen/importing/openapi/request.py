@@ -13,9 +13,9 @@ from ...normalise.unions import discriminator, leaves
 from ...sources.errors import SourceError
 from ...spec.upstreams.language import STYLES
 from . import media
-from .inputs import as_secret
 from .naming import field_name
 from .operations import PLACES, Content, Operation, Parameter
+from .prose import sentences
 
 KEYS = {"path": "path", "query": "query", "header": "headers", "cookie": "cookies"}
 """The key of `http`, or of an upstream, for each place that a parameter can have."""
@@ -82,7 +82,7 @@ class Request:
         return {"request": f"{self.operation.method} {self._path(path)}"} | places | self._body
 
     def add_parameter(self, parameter: Parameter, schema: Schema) -> None:
-        schema = as_secret(parameter.name, self._without_null(schema), self.types)
+        schema = self._without_null(schema)
         name = self._add(parameter.name, parameter.place, schema, required=parameter.required)
         style = self._style(parameter.style, parameter.place, schema)
         if parameter.place == "path":
@@ -115,13 +115,17 @@ class Request:
     def _add_raw_body(self, body: Content, schema: Schema) -> None:
         """Takes a body that is not JSON or a form as one string: its text, or its base64."""
         shape = self.types.target(schema)
+        is_plain = media.bare(body.media_type) == media.USUAL[body.encoding]
         if body.encoding == "binary":
             shape = {"type": "string", "description": f"The {body.media_type} bytes, in base64."}
         elif shape.get("type") != "string" or shape.get("format") == "binary":
             shape = {"type": "string", "description": f"The body, as {body.media_type} text."}
+        elif not is_plain:
+            said = sentences(shape.get("description", ""), f"It is sent as {body.media_type}.")
+            shape = shape | {"description": said}
         name = self._add("body", "body", shape, required=True)
         self._body = {"encoding": body.encoding, "body": f"{{{name}}}"}
-        if media.bare(body.media_type) != media.USUAL[body.encoding]:
+        if not is_plain:
             self.add_header("Content-Type", body.media_type)
 
     def _add_whole_body(self, body: Content, schema: Schema, shape: Schema) -> None:
