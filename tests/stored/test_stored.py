@@ -1,37 +1,128 @@
-"""Each folder here is what a user kept under one format. None is ever edited or rebuilt."""
+"""Each folder here is a project as a user kept it. None is ever edited or rebuilt."""
 
 import json
 import shutil
 from pathlib import Path
 
 import pytest
-from actionspec.contract import FORMAT
+from actionspec import Caller
+from actionspec.contract import FORMAT, Contract
+from actionspec.schema.walk import descendants
+from actionspec.testing import Harness
+
+HERE = Path(__file__).parent
+
+# For each project: its package, edits to its specs, and the reasons that accept those edits.
+PROJECTS = {
+    "format-1": ("store", {"maximum: 9": "maximum: 5"}, ["Nobody buys more than five."]),
+    "release-0.1.0": (
+        "library",
+        {
+            "maximum: 9": "maximum: 5",
+            "[staff]": "[staff, desk]",
+            "approval: conditional": "approval: never",
+            "      due: date | null\n": "",
+        },
+        [
+            *("A title can be changed back.", "All staff have it."),
+            *("Nobody asks for more than five.", "Nobody reads it."),
+        ],
+    ),
+}
 
 
-@pytest.fixture(params=range(1, FORMAT))
-def stored(request, project):
-    shutil.copytree(
-        Path(__file__).with_name(f"format-{request.param}"), project.root, dirs_exist_ok=True
-    )
+def copied(name, project):
+    shutil.copytree(HERE / name, project.root, dirs_exist_ok=True)
     return project
 
 
-def changes(stored):
-    done = stored.codegen("diff", "generated/store/contract.json", "specs", "--format", "json")
-    assert done.returncode == 0, done.stdout + done.stderr
-    return json.loads(done.stdout)["changes"]
+def rebuilt(name, project):
+    """The project after a build, which must leave the user's files as they were."""
+    copied(name, project)
+    own = [*project.root.glob("generated/*/hooks.py"), *project.root.glob("generated/*/handlers/*")]
+    before = [path.read_bytes() for path in own]
+    built = project.codegen("build", "specs")
+    assert built.returncode == 0, built.stderr
+    assert [path.read_bytes() for path in own] == before
+    assert project.complaints() == ""
+    return project
 
 
-def test_its_spec_still_means_its_contract_and_its_accepted_change_still_matches(stored):
-    assert changes(stored) == []
-    spec = stored.root / "specs/store.yaml"
-    spec.write_text(spec.read_text().replace("maximum: 9", "maximum: 5"))
-    assert [change["accepted"] for change in changes(stored)] == ["Nobody buys more than five."]
+@pytest.mark.parametrize("name", PROJECTS)
+def test_its_specs_still_mean_its_contract_and_its_accepted_changes_still_match(project, name):
+    package, edits, reasons = PROJECTS[name]
+    copied(name, project)
+
+    def changes():
+        contract = f"generated/{package}/contract.json"
+        done = project.codegen("diff", contract, "specs", "--format", "json")
+        assert done.returncode == 0, done.stdout + done.stderr
+        return json.loads(done.stdout)["changes"]
+
+    assert changes() == []
+    for spec in project.root.glob("specs/**/*.yaml"):
+        for old, new in edits.items():
+            spec.write_text(spec.read_text().replace(old, new))
+    assert sorted(change["accepted"] for change in changes()) == reasons
 
 
-def test_its_handlers_and_hooks_still_type_check_and_run(stored):
-    assert stored.codegen("build", "specs").returncode == 0
-    assert stored.complaints() == ""
-    buy = stored.command("call", "buy", "--name=hat", "--caller=ada", "--scope=buy", name="store")
-    assert stored.run(*buy, "--from=2026-01-01").stdout == '{"name":"hat for ada","state":"used"}\n'
-    assert json.loads(stored.run(*buy, "--count=2").stderr)["message"] == "No hat is left."
+def test_format_1_rebuilds_and_runs(project):
+    rebuilt("format-1", project)
+    buy = project.command("call", "buy", "--name=hat", "--caller=ada", "--scope=buy", name="store")
+    assert (
+        project.run(*buy, "--from=2026-01-01").stdout == '{"name":"hat for ada","state":"used"}\n'
+    )
+    assert json.loads(project.run(*buy, "--count=2").stderr)["message"] == "No hat is left."
+
+
+@pytest.mark.parametrize("command", [["stdio"], ["call", "search_actions"]], ids=" ".join)
+def test_a_package_of_0_1_0_says_to_build_it_again(project, command):
+    done = copied("release-0.1.0", project).run(*project.command(*command, name="library"))
+    assert (done.returncode > 0, done.stdout) == (True, "")
+    assert "codegen build" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+@pytest.mark.anyio
+async def test_a_project_of_0_1_0_rebuilds_and_runs(project):
+    rebuilt("release-0.1.0", project)
+    create_server = project.module("library.server").create_server
+    lend = {"kind": "lend", "id": 1, "until": "2026-01-01", "hint": "dropped"}
+    async with Harness(create_server, caller=Caller("ada", {"staff"})) as host:
+        book = {"id": 1, "title": "Maps", "shelf": "new", "due": "2026-01-01"}
+        assert (await host.call("changeBook", lend)).value == book
+        assert (await host.call("changeBook", lend | {"id": 2})).error["_tag"] == "NoBook"
+        measured = await host.call("measure", {"query": {"words": list("abcd")}, "range": [1, 3]})
+        assert measured.value == {"size": {"words": 2}, "settings": {"open": True}}
+        failed = await host.call("measure", {"query": {"words": []}})
+        assert failed.error == {"_tag": "UpstreamFailed", "message": "The catalogue is down."}
+        assert (await host.call("search_actions")).value == {"can": ["measure"]}
+        hours = await host.read_resource("library://hours")
+        assert hours.result["contents"][0]["text"] == "Nine to five."
+    async with Harness(create_server, caller=Caller("barred", {"staff"})) as host:
+        assert (await host.call("changeBook", lend)).error["_tag"] == "Forbidden"
+
+
+def shape():
+    """A line for each field of each part of a contract, with its type and its default."""
+    whole = Contract.model_json_schema()
+    for _, inner in descendants(whole):
+        inner.pop("title", None)
+    return [
+        f"{name}.{key}{'' if key in model.get('required', ()) else '?'}: {json.dumps(field)}"
+        for name, model in sorted({"Contract": whole, **whole["$defs"]}.items())
+        for key, field in sorted(model["properties"].items())
+    ]
+
+
+def test_the_contract_has_the_shape_of_its_format():
+    """An older release must refuse a contract with keys that it would not enforce.
+
+    To change a released shape, raise FORMAT, and keep `shape()` and a project under its number.
+    """
+    assert shape() == (HERE / f"format-{FORMAT}/shape.txt").read_text().splitlines()
+
+
+def test_a_newer_format_is_refused_with_what_to_do():
+    with pytest.raises(ValueError, match="upgrade actionspec"):
+        Contract.from_json(json.dumps({"format": FORMAT + 1}))
