@@ -1,5 +1,8 @@
 """The runtime that generated servers import. These names are what handlers and hooks need."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from .context import ActionCall, Caller, CallerContext, ClientInfo, Context, Proceed
 from .errors import (
     ActionError,
@@ -18,11 +21,28 @@ from .errors import (
     UpstreamFailed,
 )
 from .models import MISSING, Audio, File, Image, Model, Number, OpenModel, Plain
-from .pipeline.audit import AuditRecord
-from .pipeline.bindings import Hooks
-from .pipeline.calls import ApprovalRequest
-from .pipeline.server import Server
-from .pipeline.wiring import Wiring
+
+if TYPE_CHECKING:
+    from .pipeline.audit import AuditRecord
+    from .pipeline.bindings import Hooks
+    from .pipeline.calls import ApprovalRequest
+    from .pipeline.server import Server
+    from .pipeline.wiring import Wiring
+else:
+    # `codegen` and the typed client import this package too, and need no pipeline.
+    _IN_PIPELINE = {
+        "ApprovalRequest": "calls",
+        "AuditRecord": "audit",
+        "Hooks": "bindings",
+        "Server": "server",
+        "Wiring": "wiring",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _IN_PIPELINE:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f".pipeline.{_IN_PIPELINE[name]}", __name__), name)
+
 
 __all__ = [
     "MISSING",

@@ -91,7 +91,8 @@ def _plan_package(package: PackageFiles, folder: Path, found: Plan) -> None:
             found.errors.append(problem)
 
     if changes:
-        for link in filter(Path.is_symlink, sorted({folder, *(c.path.parent for c in changes)})):
+        inner = {os.path.dirname(change.path) for change in changes}
+        for link in filter(Path.is_symlink, sorted({folder, *map(Path, inner)})):
             problem = f"{link.as_posix()} is a link, and a build follows none; make it a folder"
             found.errors.append(problem)
     found.changes += changes

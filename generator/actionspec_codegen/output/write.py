@@ -21,19 +21,19 @@ def write(changes: Sequence[Change], out: Path) -> None:
         return
     out.mkdir(parents=True, exist_ok=True)
     # Everything slow, and everything that needs room, happens before the first file is touched.
-    with tempfile.TemporaryDirectory(prefix=_STAGE, dir=out) as name:
-        stage = Path(name)
+    with tempfile.TemporaryDirectory(prefix=_STAGE, dir=out) as stage:
         for number, change in enumerate(changes):
             if change.text is not None:
-                (stage / f"{number}.new").write_bytes(change.text.encode())
+                with open(f"{stage}/{number}.new", "wb") as file:
+                    file.write(change.text.encode())
             if change.kind != "missing":
-                shutil.copy2(change.path, stage / f"{number}.old", follow_symlinks=False)
-        for folder in {change.path.parent for change in changes}:
-            folder.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(change.path, f"{stage}/{number}.old", follow_symlinks=False)
+        for folder in {os.path.dirname(change.path) for change in changes}:
+            os.makedirs(folder, exist_ok=True)
         _swap(changes, stage)
-    for folder in sorted({c.path.parent for c in changes if c.kind == "leftover"}, reverse=True):
+    for emptied in sorted({c.path.parent for c in changes if c.kind == "leftover"}, reverse=True):
         with suppress(OSError):
-            folder.rmdir()
+            emptied.rmdir()
 
 
 def _remove_stages(out: Path) -> None:
@@ -43,34 +43,34 @@ def _remove_stages(out: Path) -> None:
             shutil.rmtree(stage, ignore_errors=True)
 
 
-def _swap(changes: Sequence[Change], stage: Path) -> None:
+def _swap(changes: Sequence[Change], stage: str) -> None:
     reached = -1
     try:
         for reached, change in enumerate(changes):
             if change.text is None:
                 change.path.unlink()
             elif change.stub:
-                _create(stage / f"{reached}.new", change.path)
+                _create(f"{stage}/{reached}.new", change.path)
             else:
-                os.replace(stage / f"{reached}.new", change.path)
+                os.replace(f"{stage}/{reached}.new", change.path)
     except BaseException:
         for number in range(reached, -1, -1):
             with suppress(OSError):
-                _undo(changes[number], stage / f"{number}.old")
+                _undo(changes[number], f"{stage}/{number}.old")
         raise
 
 
-def _create(staged: Path, path: Path) -> None:
+def _create(staged: str, path: Path) -> None:
     """Unlike a rename, this never replaces a file that someone has saved in the meantime."""
     try:
         os.link(staged, path)
     except OSError:
         # Either the file is there now, or this disk has no hard links.
         with suppress(FileExistsError), path.open("xb") as file:
-            file.write(staged.read_bytes())
+            file.write(Path(staged).read_bytes())
 
 
-def _undo(change: Change, old: Path) -> None:
+def _undo(change: Change, old: str) -> None:
     if change.kind != "missing":
         os.replace(old, change.path)
     elif change.path.read_bytes() == (change.text or "").encode():

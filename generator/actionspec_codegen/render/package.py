@@ -18,9 +18,11 @@ from .openapi import openapi
 from .reference import reference
 from .types import Types
 
-# These could hide or reorder what a reviewer reads.
+# These could hide or reorder what a reviewer reads. They are listed, since what `isprintable`
+# says differs between Pythons, and the same specs must give the same bytes.
 _INVISIBLE = re.compile(
-    "[\x7f-\x9f\xad\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]"
+    r"[\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u2028-\u202e"
+    r"\u2060-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\U000e0000-\U000e0fff]"
 )
 
 

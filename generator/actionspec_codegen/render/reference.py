@@ -60,7 +60,7 @@ def reference(spec: Spec) -> dict[str, Any]:
                 "name": markdown.code(name),
                 "description": markdown.text(schema.get("description", "")),
                 "shape": _shape(schema),
-                "rules": "".join(f" {rule}" for rule in _rules(schema, in_table=False)),
+                "rules": "".join(f" {markdown.code(rule)}" for rule in _rules(schema)),
             }
             for name, schema in sorted(declared.types.items())
         ],
@@ -70,7 +70,7 @@ def reference(spec: Spec) -> dict[str, Any]:
                 "status": error.status,
                 "message": markdown.text(error.message),
                 "fields": ", ".join(
-                    markdown.code(f"{field}: {_type(schema)}", in_table=True)
+                    _cell(f"{field}: {_type(schema)}")
                     for field, schema in declared.errors[name]["properties"].items()
                 ),
             }
@@ -88,7 +88,7 @@ def _settings(spec: Spec) -> Iterator[list[str]]:
         flag = "" if field.reaches_secret else flag_name(name)
         mark = "" if name in published.required else "?"
         cells = (name + mark, flag, variable_name(spec.package, name), _type(declared))
-        yield [*(c and markdown.code(c, in_table=True) for c in cells), _notes(field.schema)]
+        yield [*(cell and _cell(cell) for cell in cells), _notes(field.schema)]
 
 
 def _facts(name: str, action: Action, contract: Contract) -> Iterator[str]:
@@ -111,26 +111,32 @@ def _rows(schema: Subschema, path: str) -> Iterator[tuple[str, ...]]:
     """A row for each field, those of objects that have no name included."""
     if not isinstance(schema, dict) or MEDIA in schema:
         return
-    members = union_members(schema) or []
-    several = sum(isinstance(m, dict) and "properties" in m for m in members) > 1
-    for number, member in enumerate(members, 1):
-        yield from _rows(member, f"{path}({number})" if several else path)
+    if members := union_members(schema):
+        several = sum(isinstance(m, dict) and "properties" in m for m in members) > 1
+        for number, member in enumerate(members, 1):
+            yield from _rows(member, f"{path}({number})" if several else path)
     for keyword, step in (("items", "[]"), ("additionalProperties", ".*")):
         if keyword in schema:
             yield from _rows(schema[keyword], path + step)
     for name, field in schema.get("properties", {}).items():
         here = f"{path}.{name}" if path else name
         mark = "" if name in schema.get("required", ()) else "?"
-        cells = (markdown.code(text, in_table=True) for text in (here + mark, _type(field)))
-        yield *cells, _notes(field)
+        yield _cell(here + mark), _cell(_type(field)), _notes(field)
         yield from _rows(field, here)
+
+
+@lru_cache(maxsize=4096)
+def _cell(code: str) -> str:
+    return markdown.code(code, in_table=True)
 
 
 def _type(schema: Subschema) -> str:
     if not isinstance(schema, dict):
-        return _printed(_json(schema))
+        return _printed(jsontext.dumps(schema))
+    if name := _name(schema):
+        return name
     # A large server has thousands of fields, but few types once descriptions and bounds are gone.
-    return _name(schema) or _printed(_json({k: v for k, v in schema.items() if k not in _NOTED}))
+    return _printed(jsontext.dumps({k: v for k, v in schema.items() if k not in _NOTED}))
 
 
 @lru_cache(maxsize=4096)
@@ -154,19 +160,15 @@ def _name(schema: Schema) -> str | None:
 def _notes(schema: Subschema) -> str:
     if not isinstance(schema, dict):
         return ""
-    about = markdown.text(schema.get("description", ""))
-    return " ".join(filter(None, [about, *_rules(schema, in_table=True)]))
+    notes = [markdown.text(schema["description"])] if schema.get("description") else []
+    return " ".join([*notes, *map(_cell, _rules(schema))])
 
 
-def _rules(schema: Schema, *, in_table: bool) -> list[str]:
-    holders = [schema, *(m for m in union_members(schema) or () if isinstance(m, dict))]
+def _rules(schema: Schema) -> list[str]:
     return [
-        markdown.code(f"{_RULES[key]}: {_json(value)}", in_table=in_table)
-        for holder in holders
+        f"{_RULES[key]}: {jsontext.dumps(value)}"
+        for holder in (schema, *(union_members(schema) or ()))
+        if isinstance(holder, dict)
         for key, value in holder.items()
         if key in _RULES
     ]
-
-
-def _json(value: Any) -> str:
-    return jsontext.dumps(value)

@@ -19,6 +19,7 @@ from .secrets import check_secrets
 from .yaml.nodes import Map, Node, Scalar, Seq
 from .yaml.read import FLAGS, Reader
 
+_CHECKED = {*CONSTRAINS, "by", "default", "examples"}
 _RANGES = [
     ("minLength", "maxLength"),
     ("minItems", "maxItems"),
@@ -39,7 +40,7 @@ def settle(definitions: Definitions) -> Publisher:
         reader.report(definitions.places[name], "type-cycle", message, fix)
         types[name] = {BROKEN: True}
     publisher = Publisher(types, definitions.from_files)
-    for definition in definitions.all:
+    for definition in (each for each in definitions.all if not _CHECKED.isdisjoint(each.keys)):
         # Whatever uses a type that is too large reports it.
         with suppress(TooLarge):
             _check_constraints(definition, publisher, reader)
@@ -61,7 +62,9 @@ def _check_constraints(definition: Definition, publisher: Publisher, reader: Rea
     keys = definition.keys
     if not (stated := [key for key in CONSTRAINS if key in keys]):
         return
-    members = publisher.alternatives(definition.schema)
+    schema = definition.schema
+    plain = "type" in schema and not union_members(schema)
+    members = [schema] if plain else publisher.alternatives(schema)
     types = {kind for member in members for kind in Part(member).types or ["any"]}
     for key in stated:
         if "any" not in types and not types & set(CONSTRAINS[key]):

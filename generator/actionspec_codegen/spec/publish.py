@@ -235,11 +235,12 @@ class Publisher:
         if isinstance(value, dict):
             size += len("".join(value).encode()) + 3 * len(value)
         for part in value.values() if isinstance(value, dict) else value:
-            if isinstance(part, str):
+            if (kind := type(part)) is str:
                 size += len(part.encode()) + 2
-            elif isinstance(part, (dict, list)):
+            elif kind is dict or kind is list:
                 inner, deep, _ = self._measure(part)
-                size, levels = size + inner, max(levels, deep)
+                size += inner
+                levels = max(levels, deep)
             else:
                 size += len(str(part))
         known = self._measures[id(value)] = size, levels + 1, value

@@ -17,6 +17,8 @@ MAX_CHARACTERS = 64 * 2**20
 
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 _TAGS = {None, "!"} | {f"tag:yaml.org,2002:{name}" for name in ("str", "map", "seq", "merge")}
+_TEXT_TAG = "tag:yaml.org,2002:str"
+_NODE_LIMIT = f"{MAX_NODES:,} nodes, with aliases expanded"
 _SPACES = "use plain spaces, not tabs or non-breaking spaces"
 _QUOTE = "put the text in quotes if it holds `: `, or starts with one of { [ * & ! % @ `"
 
@@ -77,37 +79,43 @@ class _Composer:
         if event.tag not in _TAGS:
             message = "specs take no YAML tags"
             self.problems.append(Diagnostic(place, "syntax", message, f"remove it, or {_QUOTE}"))
+        if type(event) is yaml.ScalarEvent:
+            return self.scalar(event, place)
         if event.anchor is None:
-            return self.content(event, place, level)
+            return self.collection(event, place, level)
         nodes, characters, deepest = self.nodes, self.characters, self.deepest
         self.deepest = level
-        node = self.content(event, place, level)
+        node = self.collection(event, place, level)
         extent = _Extent(self.nodes - nodes, self.characters - characters, self.deepest - level)
         self.anchors[event.anchor] = node, extent
         self.deepest = max(deepest, self.deepest)
         return node
 
-    def content(self, event: Any, place: Place, level: int) -> Node:
-        if type(event) is yaml.ScalarEvent:
-            self.nodes += 1
-            self.characters += len(event.value)
-            if self.nodes > MAX_NODES:
-                self.count(place, 0, 0, level)
-            plain = not event.style and event.tag != "tag:yaml.org,2002:str"
-            return Scalar(place, event.value, plain)
-        self.count(place, 1, 0, level + 1)
-        children = self.children(level + 1)
-        if isinstance(event, yaml.SequenceStartEvent):
-            return Seq(place, list(children))
-        mapping = Map(place, {}, flow=bool(event.flow_style))
-        own: dict[str, Scalar] = {}
-        for key in children:
-            self.add(mapping, own, key, next(children))
-        return mapping
+    def scalar(self, event: Any, place: Place) -> Scalar:
+        text = event.value
+        node = Scalar(place, text, not event.style and event.tag != _TEXT_TAG)
+        self.nodes += 1
+        self.characters += len(text)
+        if self.nodes > MAX_NODES:
+            raise _over_limit(place, _NODE_LIMIT)
+        if event.anchor is not None:
+            self.anchors[event.anchor] = node, _Extent(1, len(text), 0)
+        return node
 
-    def children(self, level: int) -> Iterator[Node]:
-        while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
-            yield self.node(event, level)
+    def collection(self, event: Any, place: Place, level: int) -> Node:
+        level += 1
+        self.count(place, 1, 0, level)
+        events, node = self.events, self.node
+        if type(event) is yaml.SequenceStartEvent:
+            items = []
+            while type(item := next(events)) is not yaml.SequenceEndEvent:
+                items.append(node(item, level))
+            return Seq(place, items)
+        mapping = Map(place, {}, bool(event.flow_style))
+        own: dict[str, Scalar] = {}
+        while type(key := next(events)) is not yaml.MappingEndEvent:
+            self.add(mapping, own, node(key, level), node(next(events), level))
+        return mapping
 
     def alias(self, name: str, place: Place, level: int) -> Node:
         if name not in self.anchors:
@@ -124,7 +132,7 @@ class _Composer:
         if level > MAX_LEVELS:
             limit = f"{MAX_LEVELS} levels"
         elif self.nodes > MAX_NODES:
-            limit = f"{MAX_NODES:,} nodes, with aliases expanded"
+            limit = _NODE_LIMIT
         elif self.characters > MAX_CHARACTERS:
             limit = "64 MiB of text, with aliases expanded"
         else:
@@ -137,7 +145,7 @@ class _Composer:
         elif key.plain and key.text != key.text.strip():
             message = "YAML reads this odd space as part of the key"
             self.problems.append(Diagnostic(key.place, "syntax", message, _SPACES))
-        elif mapping.flow and self.lacks_colon(key, value):
+        elif mapping.flow and type(value) is Scalar and not value.text and _lacks_colon(key, value):
             cause = "inside {...} a comma ends a value" if own else "a brace starts a mapping"
             message = f"`{key.text}` is read as a key, because {cause}"
             self.problems.append(Diagnostic(key.place, "unquoted-text", message, "quote the text"))
@@ -156,10 +164,9 @@ class _Composer:
             own[key.text] = key
             mapping.entries[key.text] = Entry(key, value)
 
-    def lacks_colon(self, key: Scalar, value: Node) -> bool:
-        if not (isinstance(value, Scalar) and value.plain and not value.text):
-            return False
-        return not key.place.following().lstrip().startswith(":")
+
+def _lacks_colon(key: Scalar, empty: Scalar) -> bool:
+    return empty.plain and not key.place.following().lstrip().startswith(":")
 
 
 def _source(path: str, text: str) -> SourceFile:
