@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import cached_property, partial
 from typing import Any
 
@@ -94,15 +94,26 @@ async def invoke(
     running: "threading.Lock | None" = None,
 ) -> Any:
     """Await it, or run a plain `def` in a thread. Its failures all come out as Exception."""
+    if inspect.iscoroutinefunction(function):
+        return await contained(function(*arguments))
+    return await contained(_in_thread(partial(function, *arguments), threads, running))
+
+
+async def _in_thread(
+    function: Callable[[], Any], threads: Threads | None, running: "threading.Lock | None"
+) -> Any:
+    if threads is None:
+        result = await anyio.to_thread.run_sync(function, abandon_on_cancel=True)
+    else:
+        result = await threads.run(function, running or threading.Lock())
+    # A decorator that is a plain `def` hides the coroutine function inside it.
+    return await result if inspect.isawaitable(result) else result
+
+
+async def contained(work: Awaitable[Any]) -> Any:
+    """Await the user's code. Whatever it raises, `sys.exit` too, comes out as an Exception."""
     try:
-        if inspect.iscoroutinefunction(function):
-            return await function(*arguments)
-        if threads is None:
-            result = await anyio.to_thread.run_sync(function, *arguments, abandon_on_cancel=True)
-        else:
-            result = await threads.run(partial(function, *arguments), running or threading.Lock())
-        # A decorator that is a plain `def` hides the coroutine function inside it.
-        return await result if inspect.isawaitable(result) else result
+        return await work
     except asyncio.CancelledError as error:
         if (task := asyncio.current_task()) and task.cancelling():
             raise

@@ -66,6 +66,7 @@ class Run:
     """Set by validation: whether work on the arguments would hold up the event loop."""
     _filled: dict[str, Any] | None = None
     _input: Any = None
+    _context: Context | None = None
 
     def __init__(self, served: Served, call: Call) -> None:
         self.served, self.call = served, call
@@ -78,7 +79,7 @@ class Run:
     def id(self) -> str:
         return secrets.token_hex(12)
 
-    # These two can take long, and on Python 3.11 all instances share a `cached_property`'s lock.
+    # On Python 3.11 all instances share a `cached_property`'s lock, and these can take long.
     @property
     def filled(self) -> dict[str, Any]:
         """The arguments with their defaults, as JSON."""
@@ -93,8 +94,14 @@ class Run:
             self._input = self.served.shapes.typed(self.arguments)
         return self._input
 
-    @cached_property
+    @property
     def context(self) -> Context:
+        """The handler's `ctx`."""
+        if self._context is None:
+            self._context = self._new_context()
+        return self._context
+
+    def _new_context(self) -> Context:
         runtime, call = self.served.runtime, self.call
         parts: dict[str, Any] = {"settings": runtime.settings, "_ask": self._ask}
         if call.progress is not None:
@@ -107,8 +114,8 @@ class Run:
 
     def cancel(self) -> None:
         """Set `ctx.cancelled`, if any function of the user's was given a `ctx`."""
-        if "context" in vars(self):
-            self.context.cancelled = True
+        if self._context is not None:
+            self._context.cancelled = True
 
     async def _progress(self, done: float, total: float | None, message: str | None) -> None:
         assert self.call.progress is not None

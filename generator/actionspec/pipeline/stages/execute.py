@@ -22,7 +22,7 @@ from ...errors import (
 from ...typed.results import Results
 from ..bindings import Function
 from ..calls import Failure, Outcome
-from ..invoke import invoke
+from ..invoke import contained, invoke
 from ..iterators import holds_iterator, read_in_thread, read_on_loop
 from ..run import Run, Served, Step
 
@@ -70,8 +70,8 @@ def _invites_a_retry(error: ActionError, served: Served) -> bool:
 
 
 def _handler(served: Served, handler: Function) -> Work:
-    async def on_loop(run: Run) -> Any:
-        return await invoke(handler, run.input, run.context)
+    def on_loop(run: Run) -> Awaitable[Any]:
+        return contained(handler(run.input, run.context))
 
     async def in_thread(run: Run) -> Any:
         def call() -> Any:
@@ -93,13 +93,13 @@ def _reading(served: Served, work: Work) -> Work:
 
     async def read(run: Run) -> Any:
         result = await work(run)
-        return await invoke(read_on_loop, result) if _is_unread(served, result) else result
+        return await contained(read_on_loop(result)) if _is_unread(served, result) else result
 
     return read
 
 
 def _is_unread(served: Served, result: Any) -> bool:
-    # A model seldom holds one, and the encoder reads it too, so look only if time is kept.
+    # Searching models costs time. Without a timeout, the encoder can read what they hold.
     return holds_iterator(result, in_models=served.action.timeout is not None)
 
 
@@ -139,6 +139,7 @@ def _inside_hook(served: Served, around: Function, work: Work) -> Work:
         try:
             return await served.invoke_hook(around, call, proceed)
         finally:
+            # A task that the hook left behind must not start the write after the call has ended.
             spent = run.call.started
 
     return _reading(served, hooked)
