@@ -114,7 +114,7 @@ JOINED = {"runs": 1, "length": len(PASSWORD)}
 LOG = {
     "count": 1,
     "patch": "{}",
-    "manual": {"data": "cGRm", "mimeType": "application/pdf", "name": "a b.pdf"},
+    "manual": {"data": "cGRm", "name": "a b.pdf"},
     "logo": {"uri": "https://example.com/logo"},
 }
 WOULD_ASK = error("ApprovalRequired", question="Let bo join?", remediation=ASK_A_PERSON)

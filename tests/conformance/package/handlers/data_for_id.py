@@ -3,4 +3,4 @@ from ..models import DataForIdInput, DataForIdSuccess
 
 
 async def data_for_id(input: DataForIdInput, ctx: Context) -> DataForIdSuccess:
-    return DataForIdSuccess(id=input.id, template_test=True, data=f"Data for ID: {input.id}")
+    return DataForIdSuccess(id=input.id, templateTest=True, data=f"Data for ID: {input.id}")
