@@ -24,6 +24,7 @@ CONNECTIONS = [
 CALLS = {
     "object": ("create_issue", {"title": "Crash", "labels": ["bug", "ui"]}),
     "map": ("count_labels", {}),
+    "task": ("export_issues", {}),
     "declared error": ("get_issue", {"id": 99}),
     "invalid": ("create_issue", {"titel": "Crash", "priority": "urgent"}),
     "mixed union": ("close_issue", {"reason": "duplicate", "id": 1, "version": "1.2"}),
@@ -86,7 +87,10 @@ def test_the_client_connects_on_its_revision_and_reports_no_fault(seen):
 def test_every_action_is_listed_with_its_reviewed_input_schema(seen):
     files = (ROOT / "generated" / "tracker" / "schemas").glob("*.input.json")
     reviewed = {file.name.partition(".")[0]: json.loads(file.read_bytes()) for file in files}
-    assert {tool["name"]: tool["inputSchema"] for tool in seen["tools"]} == reviewed
+    listed = {tool["name"]: tool["inputSchema"] for tool in seen["tools"]}
+    # The prompt is no tool, and the tool for tasks is no action.
+    del reviewed["triage"], listed["wait_for_task"]
+    assert listed == reviewed
 
 
 def test_an_object_arrives_as_structured_content_and_as_text(seen):
@@ -140,6 +144,12 @@ def test_a_granted_approval_runs_the_call(seen):
     [question] = calls["approved"]["questions"]
     assert "delete_issue" in question
     assert error(calls["after approved"])["_tag"] == "IssueNotFound"
+
+
+def test_a_task_is_waited_for_and_its_text_arrives_bare(seen):
+    call = seen["calls"]["task"]
+    assert (call["isError"], "structuredContent" in call) == (False, False)
+    assert json.loads(call["content"][0]["text"])["title"] == "Crash"
 
 
 def test_an_unknown_tool_is_a_protocol_error_with_the_nearest_name(seen):

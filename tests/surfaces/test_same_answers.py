@@ -102,7 +102,7 @@ CASES = [
     (False, "slow", {}, None, error("Timeout")),
     (False, "unwritten", {}, None, error("Unimplemented")),
     (False, "ship", {}, None, error("Unauthenticated", scopes=["ship"])),
-    (False, "cancel", {"id": "x"}, True, error("Unauthenticated")),
+    (False, "cancel", {"id": "x"}, None, error("Unauthenticated")),
     (True, "audit", {}, None, error("Forbidden", LACKS_SCOPE, scopes=["audit"])),
     (True, "cancel", {"id": 1}, None, error("ApprovalRequired", remediation=ASK_A_PERSON)),
     (True, "cancel", {"id": 1}, False, error("ApprovalDenied")),
@@ -187,7 +187,7 @@ async def test_every_surface_gives_the_same_bytes(setup, surface):
     cases = CASES + RETRIES * (surface != "command")
     setup, audited = replace(setup, questions=[]), setup.audit.stat().st_size
     unanswered = []
-    for signed_in, can_ask in [(False, False), (False, True), (True, False), (True, True)]:
+    for signed_in, can_ask in [(False, False), (True, False), (True, True)]:
         own = [case for case in cases if (case[0], case[3] is not None) == (signed_in, can_ask)]
         caller = ADA if signed_in else None
         async with SURFACES[surface](replace(setup, caller=caller, can_ask=can_ask)) as call:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..contract import Action
-from ..errors import ApprovalDenied
+from ..errors import ApprovalDenied, ApprovalRequired
 from ..pipeline.calls import Ask, Failure, Success
 from ..text import jsontext
 from ..wire.bearer import authorization
@@ -63,7 +63,15 @@ class Rest:
         if response.status_code == 200 and "json" in response.headers.get("content-type", ""):
             return Success(response.json(), response.text)
         if body := error_in(response.content):
+            if token and not ask:
+                body = _without_arguments(body, action)
             return Failure(body, response.status_code)
         raise ConnectionError(
             f"{self.url} answered {response.status_code}: {jsontext.cut(response.text)}"
         )
+
+
+def _without_arguments(waiting: dict[str, Any], action: Action) -> dict[str, Any]:
+    """ApprovalRequired as on other connections: with the action's own question, or with none."""
+    first_line = waiting.get(QUESTION, "").partition("\n")[0]
+    return ApprovalRequired(first_line if action.question else None).body()
