@@ -384,6 +384,18 @@ def test_a_shape_that_repeats_becomes_one_named_type():
     ]
 
 
+@pytest.mark.parametrize("last", [{"description": "A page."}, {"description": "Next."}, {}])
+def test_a_repeated_shape_keeps_the_description_of_each_use(last):
+    page = record(page=WHOLE, per_page=WHOLE, total_items=WHOLE, total_pages=WHOLE, next_page=WHOLE)
+    described = page | {"description": "A page."}
+    schema = record(a={"$ref": "#/$defs/Page"}, b=described, c=page | last)
+    result = Result(tool(schema | {"$defs": {"Page": described}}))
+    assert result.text.count("per_page") == 1
+    assert result.text.count("A page.") == (1 if last else 2)
+    fields = result.contract.actions["t"].input["properties"].values()
+    assert [f.get("description") for f in fields] == ["A page.", "A page.", last.get("description")]
+
+
 def test_a_reference_to_a_urn_is_followed_as_jackson_writes_it():
     urn = "urn:jsonschema:com:example:Place"
     result = Result(tool(record(home=record(city=TEXT) | {"id": urn}, work={"$ref": urn})))

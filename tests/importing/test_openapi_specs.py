@@ -207,6 +207,21 @@ def test_a_form_that_is_described_as_text_or_as_one_file_can_be_sent():
     assert (file["encoding"], file["body"]["file"]["style"]) == ("multipart", "file")
 
 
+def test_a_carelessly_typed_parameter_is_read_as_meant_or_named_in_a_note():
+    parameters = [
+        {"name": "top", "in": "Query ", "schema": {"type": "Integer ", "maximum": "10"}},
+        {"name": "lost", "in": "qeury", "schema": TEXT},
+        {"name": "odd", "in": "query", "schema": {"type": "strnig"}},
+    ]
+    result = Result({"/a": {"get": operation("a", parameters=parameters)}})
+    top = {"type": "integer", "maximum": 10}
+    assert result.actions["a"]["input"] == {"top?": top, "odd?": "any"}
+    assert result.notes == (
+        "`type: strnig` is unknown, so what has it takes any value",
+        "a: lost: ignored, since its `in` is missing or unknown",
+    )
+
+
 def test_all_of_is_read_as_inheritance():
     base = record(name=TEXT, size=TEXT) | {"additionalProperties": False}
     child = record(age=WHOLE, size=WHOLE) | {"allOf": [ref("Base")], "additionalProperties": False}

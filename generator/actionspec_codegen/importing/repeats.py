@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
@@ -16,7 +16,7 @@ _Path: TypeAlias = tuple[str, ...]
 _NAMED_FOR_AN_ACTION = re.compile("(Output|Response|Result|Success)$")
 _LONGEST_NAME = 60
 _SHAPE = ("by", "union", "open", "fields", "enum", "schema")
-"""The keys of a definition that make its shape. A description and the like stay in place."""
+"""The keys of a definition that make its shape. A default and the like stay in place."""
 _SMALLEST = 100
 """A shape with fewer characters of JSON than this is easier to read where it is used."""
 
@@ -27,29 +27,22 @@ def name_repeats(types: dict[str, Definition], actions: dict[str, dict[str, Any]
     for definition in types.values():
         namer.count(definition)
     for action in actions.values():
-        for _, field in _fields(action.get("input")):
+        for field in _inner(_as_definition(action.get("input", "any"))):
             namer.count(field)
         namer.count(_as_definition(action.get("success", "any")))
-    # The fields that hold a shape suggest better names than the actions that return it.
+    namer.keep_given_names()
+    # Fields go first, since they suggest better names for a shape than the actions that return it.
+    returning = {n for n, a in actions.items() if namer.is_repeated(_as_definition(a["success"]))}
     for name, action in actions.items():
-        for key in ("input", "success"):
-            if isinstance(fields := action.get(key), dict) and not (
-                key == "success" and namer.is_repeated({"fields": fields})
-            ):
+        for key in ("input",) if name in returning else ("input", "success"):
+            if isinstance(fields := action.get(key), dict):
                 action[key] = {k: namer.replaced(v, (name, k)) for k, v in fields.items()}
-    originals = dict(types)
-    for name, definition in originals.items():
-        if not namer.is_repeated(definition):
-            types[name] = _map_inner(definition, (name,), namer.replaced)
-    for name, definition in originals.items():
-        if namer.is_repeated(definition):
-            namer.redefine(name, definition)
+    for name, definition in sorted(types.items(), key=lambda item: namer.is_repeated(item[1])):
+        namer.redefine(name, definition)
     for name, action in actions.items():
-        if isinstance(fields := action.get("success"), dict) and namer.is_repeated(
-            {"fields": fields}
-        ):
-            action["success"] = namer.replaced({"fields": fields}, (f"{name} Success",))
-        elif isinstance(fields, str) and str(alias := types.get(fields)) in namer.names.values():
+        if name in returning:
+            action["success"] = namer.replaced({"fields": action["success"]}, (f"{name} Success",))
+        elif (alias := types.get(str(action["success"]))) in namer.names.values():
             action["success"] = alias
 
 
@@ -68,18 +61,24 @@ def types_used(actions: Iterable[dict[str, Any]], types: dict[str, Definition]) 
 
 
 class _Namer:
+    """Counts the uses of each shape, and then replaces them. Its tables are keyed by `_identity`."""
+
     def __init__(self, types: dict[str, Definition]) -> None:
         self.types = types
         self.uses: Counter[str] = Counter()
+        self.descriptions: defaultdict[str, set[str | None]] = defaultdict(set)
         self.names: dict[str, str] = {}
-        for name in sorted(types, key=len):
-            if set(types[name]) <= set(_SHAPE) and not _NAMED_FOR_AN_ACTION.search(name):
-                self.names.setdefault(_identity(types[name]), name)
+        self.described: dict[str, str | None] = {}
+        """The description of the type that holds a shape, which its uses need not repeat."""
 
     def count(self, definition: Definition) -> None:
         """Counts what is inside a shape only once, since the shape will be written only once."""
         if key := _identity(definition):
             self.uses[key] += 1
+            # The description of a nullable use stays there, and does not replace the type's.
+            self.descriptions[key].add(
+                None if "nullable" in definition else _description(definition)
+            )
         if not key or self.uses[key] == 1:
             for inner in _inner(definition):
                 self.count(inner)
@@ -87,10 +86,26 @@ class _Namer:
     def is_repeated(self, definition: Definition) -> bool:
         return self.uses[_identity(definition)] > 1
 
+    def keep_given_names(self) -> None:
+        """Lets a type that has a name already hold its shape, unless the name is an action's."""
+        for name in sorted(self.types, key=len):
+            if not _NAMED_FOR_AN_ACTION.search(name):
+                self.adopt(name, self.types[name])
+
+    def adopt(self, name: str, definition: Definition) -> None:
+        """Makes a type the holder of its shape, if there is none and no other use would change."""
+        key, description = _identity(definition), _description(definition)
+        if (
+            key not in self.names
+            and set(definition) <= {*_SHAPE, "description"}
+            and (description is None or None not in self.descriptions[key])
+        ):
+            self.names[key], self.described[key] = name, description
+
     def redefine(self, name: str, definition: Definition) -> None:
-        """Makes a named type the home of its shape or, if the shape has one, a name for that."""
-        key = _identity(definition)
-        if set(definition) <= set(_SHAPE) and self.names.setdefault(key, name) == name:
+        """Rewrites a named type, as a name for another if that one holds its shape."""
+        self.adopt(name, definition)
+        if not self.is_repeated(definition) or self.names.get(_identity(definition)) == name:
             self.types[name] = _map_inner(definition, (name,), self.replaced)
         else:
             self.types[name] = self.replaced(definition, (f"{name} Fields",))
@@ -101,9 +116,14 @@ class _Namer:
             return _map_inner(definition, path, self.replaced)
         if key not in self.names:
             name = self.names[key] = self.new_name(path)
-            self.types[name] = shape = {k: v for k, v in definition.items() if k in _SHAPE}
+            is_shared = self.descriptions[key] == {_description(definition)}
+            own = (*_SHAPE, "description") if is_shared else _SHAPE
+            self.types[name] = shape = {k: v for k, v in definition.items() if k in own}
+            self.described[key] = _description(shape)
             self.types[name] = _map_inner(shape, (name,), self.replaced)
         rest = {k: v for k, v in definition.items() if k not in _SHAPE}
+        if _description(definition) == self.described[key]:
+            rest.pop("description", None)
         expression = self.names[key] + (" | null" if rest.pop("nullable", False) else "")
         return {"type": expression} | rest if rest else expression
 
@@ -124,6 +144,10 @@ def _identity(definition: Definition) -> str:
     return text if len(text) >= _SMALLEST + len("null, " * 5) and not is_wrapper else ""
 
 
+def _description(definition: Definition) -> str | None:
+    return definition.get("description") if isinstance(definition, dict) else None
+
+
 def _as_definition(shape: Any) -> Definition:
     """Under `input` and `success`, a mapping is a map of fields."""
     return {"fields": shape} if isinstance(shape, dict) else str(shape)
@@ -132,17 +156,9 @@ def _as_definition(shape: Any) -> Definition:
 def _singular(field: str) -> str:
     """Returns a name for one item of the list or map in a field."""
     name = field.rstrip("?")
-    if re.search("[^sui]s$", name):
-        return (
-            re.sub("ies$", "y", name)
-            if name.endswith("ies")
-            else re.sub("((?<=ss)e|(?<=x)e)?s$", "", name)
-        )
-    return f"{name} Item"
-
-
-def _fields(shape: Any) -> Iterable[tuple[str, Definition]]:
-    return shape.items() if isinstance(shape, dict) else ()
+    if not re.search("[^sui]s$", name):
+        return f"{name} Item"
+    return f"{name[:-3]}y" if name.endswith("ies") else re.sub("((?<=ss)e|(?<=x)e)?s$", "", name)
 
 
 def _inner(definition: Definition) -> Iterator[Definition]:

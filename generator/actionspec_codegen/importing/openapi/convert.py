@@ -190,6 +190,10 @@ class _Converter:
     def request(self, name: str, operation: Operation) -> Request:
         request = Request(operation, self.inputs)
         schemas = self.inputs.root.get("properties", {})
+        for parameter_name in operation.unplaced:
+            self.draft.note(
+                f"{name}: {parameter_name}: ignored, since its `in` is missing or unknown"
+            )
         for parameter in self.parameters[name]:
             if (schema := schemas.get(key_of(name, parameter))) is not None:
                 request.add_parameter(parameter, schema)

@@ -6,8 +6,10 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
+from actionspec.schema.merge import BOUNDS
 from actionspec.schema.part import json_type
 from actionspec.schema.walk import DISCRIMINATOR, Schema
+from actionspec.text.jsontext import cut
 
 from ... import names
 from ...normalise.document import DEFS, NOTHING
@@ -98,8 +100,11 @@ class Translator:
             schema |= {"examples": [written["example"]]} if "example" in written else {}
         if kinds := _types(schema):
             schema["type"] = kinds[0] if len(kinds) == 1 else kinds
-        else:
-            schema.pop("type", None)
+        elif (unknown := schema.pop("type", None)) and self.requests:
+            self.note(f"`type: {cut(str(unknown))}` is unknown, so what has it takes any value")
+        for key in schema.keys() & {*BOUNDS, "multipleOf"}:
+            # Some generators write every number in quotes.
+            schema[key] = plain_value(schema[key]) if isinstance(schema[key], str) else schema[key]
         if written.get("type") == "file" or _is_raw_file(written):
             schema |= {"type": "string", "format": "binary"}
         has_values = isinstance(schema.get("enum"), list) and schema["enum"]
@@ -194,7 +199,7 @@ def _types(schema: Schema) -> list[str]:
     if stated is None and not schema.keys() & {"anyOf", "oneOf"}:
         return ["object"] if "properties" in schema else ["array"] if "items" in schema else []
     listed = stated if isinstance(stated, list) else [stated] if stated else []
-    kinds = ["null" if kind is None else str(kind).lower() for kind in listed]
+    kinds = ["null" if kind is None else str(kind).strip().lower() for kind in listed]
     kinds = [_TYPE_HABITS.get(kind, kind) for kind in kinds]
     return kinds if all(kind in _TYPES for kind in kinds) else []
 

@@ -15,6 +15,7 @@ from . import media
 METHODS = ("get", "head", "post", "put", "patch", "delete", "options", "trace")
 PLACES = ("path", "query", "header", "cookie")
 
+_BODY_PLACES = ("body", "formdata")
 _COLLECTION_STYLES = {"ssv": "spaceDelimited", "pipes": "pipeDelimited", "tsv": "tabDelimited"}
 _NOT_SCHEMA = {"name", "in", "required", "description", "collectionFormat", "allowEmptyValue"}
 
@@ -57,6 +58,8 @@ class Operation:
     tags: tuple[str, ...] = ()
     deprecated: bool = False
     parameters: tuple[Parameter, ...] = ()
+    unplaced: tuple[str, ...] = ()
+    """The names of the parameters whose `in` is missing or unknown."""
     body: Content | None = None
     answers: dict[str, Content | None] = field(default_factory=dict)
     """The successful answers by status, with None for one that has no body."""
@@ -124,7 +127,9 @@ class _Reader:
         api = self.api
         listed = [*api.items(item.get("parameters")), *api.items(keys.get("parameters"))]
         # An operation's own parameter replaces its path's.
-        stated = list({_identity(p): p for p in map(api.mapping, listed) if "name" in p}.values())
+        stated = list(
+            {_identity(p): p for p in map(_placed, map(api.mapping, listed)) if p}.values()
+        )
         servers = api.items(keys.get("servers")) or api.items(item.get("servers"))
         security = api.items(keys.get("security", api.root.get("security")))
         body = self.swagger_body(stated, keys) or self.content(api.mapping(keys.get("requestBody")))
@@ -132,7 +137,8 @@ class _Reader:
             "summary": api.text(keys.get("summary")) or api.text(item.get("summary")),
             "description": api.text(keys.get("description")),
             "deprecated": keys.get("deprecated") is True,
-            "parameters": tuple(self.parameter(p) for p in stated if p.get("in") in PLACES),
+            "parameters": tuple(self.parameter(p) for p in stated if p["in"] in PLACES),
+            "unplaced": tuple(p["name"] for p in stated if p["in"] not in (*PLACES, *_BODY_PLACES)),
             "body": body,
             "answers": self.answers(keys),
             "servers": tuple(map(api.mapping, servers)),
@@ -150,7 +156,7 @@ class _Reader:
         required = keys["in"] == "path" or _is_required(keys)
         has_slashes = True in (keys.get("allowReserved"), keys.get("x-ms-skip-url-encoding"))
         schema = _annotated(schema, keys)
-        return Parameter(keys["in"], str(keys["name"]), required, schema, style, has_slashes)
+        return Parameter(keys["in"], keys["name"], required, schema, style, has_slashes)
 
     def collection_style(self, keys: dict[str, Any]) -> dict[str, Any]:
         """Returns the OpenAPI 3 style for a Swagger parameter's `collectionFormat`."""
@@ -175,9 +181,9 @@ class _Reader:
         self, parameters: list[dict[str, Any]], keys: dict[str, Any]
     ) -> Content | None:
         offered = self.media_types(keys, "consumes")
-        for body in (p for p in parameters if p.get("in") == "body"):
+        for body in (p for p in parameters if p["in"] == "body"):
             return self.typed(media.preferred(offered), body.get("schema"), body, {})
-        if not (form := {str(p["name"]): p for p in parameters if p.get("in") == "formData"}):
+        if not (form := {p["name"]: p for p in parameters if p["in"] == "formdata"}):
             return None
         encodings = set(map(media.encoding_of, offered))
         has_file = any("file" in (p.get("type"), _item_type(p)) for p in form.values())
@@ -239,8 +245,14 @@ class _Reader:
         )
 
 
+def _placed(parameter: dict[str, Any]) -> dict[str, Any]:
+    """Returns a parameter whose `name` is text, and whose `in` is text in lower case."""
+    place = str(parameter.get("in")).strip().lower()
+    return parameter and parameter | {"in": place, "name": str(parameter.get("name", ""))}
+
+
 def _identity(parameter: dict[str, Any]) -> tuple[str, str]:
-    place, name = str(parameter.get("in")), str(parameter["name"])
+    place, name = parameter["in"], parameter["name"]
     return place, name.lower() if place == "header" else name
 
 
