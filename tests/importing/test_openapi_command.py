@@ -14,6 +14,7 @@ from actionspec_codegen.importing.openapi.convert import Choices, draft_from_des
 from actionspec_codegen.sources.descriptions import Description
 from actionspec_codegen.sources.errors import SourceError
 from actionspec_codegen.spec import load_specs
+from support.needs import ROOT
 from support.project import BIN
 from support.upstream import MockUpstream
 
@@ -191,3 +192,11 @@ def test_a_damaged_document_gives_a_spec_or_a_message_and_never_a_crash():
         except SourceError:
             pass
     assert imported > 30
+
+
+def test_the_action_in_the_manual_is_what_the_command_writes(run):
+    page = (ROOT / "docs/openapi.md").read_text("utf-8")
+    anchor, action = page.partition("```yaml\n")[2].partition("```")[0].split("actions:\n")
+    run(str(ROOT / "generated/tracker/openapi.json"), "--out", "issues.yaml")
+    written = Path("issues.yaml").read_text("utf-8")
+    assert anchor in written and action in written

@@ -61,7 +61,7 @@ def types_used(actions: Iterable[dict[str, Any]], types: dict[str, Definition]) 
 
 
 class _Namer:
-    """Counts the uses of each shape, and then replaces them. Its tables are keyed by `_identity`."""
+    """Counts the uses of each shape, and then replaces them. A shape's key is its `_identity`."""
 
     def __init__(self, types: dict[str, Definition]) -> None:
         self.types = types

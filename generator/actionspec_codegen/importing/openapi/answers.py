@@ -149,7 +149,9 @@ class Answers:
 
     def _container(self, kind: str, outline: _Outline) -> Schema:
         if kind == "array":
-            items = self._type(list(outline.items.values()), described=False)
+            schemas = list(outline.items.values())
+            # Only an object is described, so that other lists keep the short form `list<string>`.
+            items = self._type(schemas, described=any("properties" in each for each in schemas))
             return {"type": "array", "items": items}
         if outline.objects:
             return self._fields(outline)
