@@ -133,6 +133,10 @@ paths:
         content:
           application/json:
             schema: {$ref: "#/components/schemas/Payment"}
+  /archive:
+    get:
+      operationId: download
+      responses: {"302": {description: Where it is}}
   /payments:
     post:
       operationId: pay

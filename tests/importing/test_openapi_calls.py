@@ -181,6 +181,12 @@ async def test_a_union_beside_parameters_is_one_field(call, api):
     assert (sent.path, sent.json) == ("/accounts/1/payments", {"kind": "cash"})
 
 
+async def test_a_redirect_that_is_the_only_answer_gives_its_address(call, api):
+    api.answer(status=302, headers={"location": f"{api.url}/shop.zip"})
+    assert (await call("download", {})).value == {"location": f"{api.url}/shop.zip"}
+    assert len(api.requests) == 1
+
+
 async def test_a_path_value_stays_one_segment(call, api):
     assert (await call("get_user", {"name": "a/b?c"})).ok
     assert api.requests[0].target == "/users/a%2Fb%3Fc"

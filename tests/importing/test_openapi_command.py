@@ -196,7 +196,9 @@ def test_a_damaged_document_gives_a_spec_or_a_message_and_never_a_crash():
 
 def test_the_action_in_the_manual_is_what_the_command_writes(run):
     page = (ROOT / "docs/openapi.md").read_text("utf-8")
-    anchor, action = page.partition("```yaml\n")[2].partition("```")[0].split("actions:\n")
+    anchor, action = (
+        page.partition("# specs/issues.yaml\n")[2].partition("```")[0].split("actions:\n")
+    )
     run(str(ROOT / "generated/tracker/openapi.json"), "--out", "issues.yaml")
     written = Path("issues.yaml").read_text("utf-8")
     assert anchor in written and action in written

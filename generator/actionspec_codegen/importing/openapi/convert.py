@@ -211,6 +211,8 @@ class _Converter:
     def success(self, name: str, operation: Operation) -> tuple[Any, dict[str, str] | None]:
         """Returns an action's `success`, and its `result` if that is not the whole body."""
         schema: Schema | None = self.answers.root["properties"].get(name)
+        if operation.redirects and not operation.answers:
+            return {"location?": "string"}, {"location": "{headers.Location}"}
         if schema is None:
             return _without_json(operation), None
         members = [m for m in schema.get("anyOf", [schema]) if m != {"type": "null"}]

@@ -15,6 +15,7 @@ from . import media
 METHODS = ("get", "head", "post", "put", "patch", "delete", "options", "trace")
 PLACES = ("path", "query", "header", "cookie")
 
+_REDIRECTS = {"301", "302", "303", "307", "308"}
 _BODY_PLACES = ("body", "formdata")
 _COLLECTION_STYLES = {"ssv": "spaceDelimited", "pipes": "pipeDelimited", "tsv": "tabDelimited"}
 _NOT_SCHEMA = {"name", "in", "required", "description", "collectionFormat", "allowEmptyValue"}
@@ -63,6 +64,8 @@ class Operation:
     body: Content | None = None
     answers: dict[str, Content | None] = field(default_factory=dict)
     """The successful answers by status, with None for one that has no body."""
+    redirects: bool = False
+    """Whether one of its stated answers is a redirect."""
     servers: tuple[dict[str, Any], ...] = ()
     """The servers that it states for itself, in place of the document's."""
     security: tuple[dict[str, Any], ...] = ()
@@ -141,6 +144,7 @@ class _Reader:
             "unplaced": tuple(p["name"] for p in stated if p["in"] not in (*PLACES, *_BODY_PLACES)),
             "body": body,
             "answers": self.answers(keys),
+            "redirects": not _REDIRECTS.isdisjoint(api.mapping(keys.get("responses"))),
             "servers": tuple(map(api.mapping, servers)),
             "security": tuple(map(api.mapping, security)),
         }
@@ -198,7 +202,7 @@ class _Reader:
     def answers(self, keys: dict[str, Any]) -> dict[str, Content | None]:
         responses = self.api.mapping(keys.get("responses"))
         statuses = [status for status in responses if re.fullmatch("2..", status)]
-        if not statuses and "default" in responses and not any(s[:1] == "3" for s in responses):
+        if not statuses and "default" in responses and _REDIRECTS.isdisjoint(responses):
             statuses = ["default"]
         return {status: self.answer(responses[status], keys) for status in sorted(statuses)}
 
