@@ -158,6 +158,7 @@ def test_parts_that_a_file_reuses_are_not_multiplied(project):
         ("a.json", '{"items": {"$ref": "#/$defs/b"}}', "no schema at `#/$defs/b`"),
         ("a.json", '{"items": {"type": "text"}}', "a.json is not a JSON Schema at `items/type`"),
         ("a.json", '{"properties": ["a"]}', "not a JSON Schema"),
+        ("a.json", '{"$ref": "#a", "items": {"$anchor": []}}', "wrong type"),
         ("a.json", '{"items": 5}', "5 stands where a schema should"),
         ("a.json", '{"pattern": "("}', "not a JSON Schema at `pattern`"),
         ("a.json", '{"openapi": "3.1.0"}', "#/components/schemas/NAME"),

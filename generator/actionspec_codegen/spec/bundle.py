@@ -48,7 +48,10 @@ def outside_reference(written: Schema) -> tuple[str | int, ...] | None:
 def bundle(written: Schema, spec: Path, files: SchemaFiles) -> Schema:
     """`spec` holds `written`. Raises BadReference, or ValueError if `written` itself is bad."""
     bundler = _Bundler(files)
-    own = Document(spec, written)
+    try:
+        own = Document(spec, written)
+    except TypeError as error:
+        raise ValueError(error) from None
     own.draft, own.has_nullable = 2020, False
     root = as_object(bundler.convert(written, own, "#"))
     definitions: dict[str, Subschema] = {}

@@ -16,6 +16,7 @@ from .yaml.data import MAX_BYTES, parse_data
 
 Read: TypeAlias = Callable[[Path], bytes]
 
+_ANCHORS = ("$anchor", "$dynamicAnchor")
 _NOT_RELATIVE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|[/\\]")
 
 
@@ -50,6 +51,8 @@ class Document:
         """By the id of each schema that has an `$id`, its pointer."""
         for steps, schema in descendants(self.root):
             self._respell_id(schema)
+            if not all(isinstance(schema.get(key, ""), str) for key in _ANCHORS):
+                raise TypeError("an anchor is not text")
             if isinstance(schema.get("$id"), str):
                 self.resources[id(schema)] = pointer_to(steps)
 
