@@ -157,3 +157,16 @@ async def test_a_token_is_not_sent_in_clear_to_another_machine(shop, way):
     client = shop.module("demo.client").Client(way("http://shop.invalid", token="ada"))
     with pytest.raises(ValueError, match="only over https"):
         await client.__aenter__()
+
+
+async def test_a_token_is_not_sent_in_clear_through_a_proxy(shop, shop_server, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    typed = shop.module("demo.client").Client
+    for way, url in [(McpHttp, shop_server.url), (Rest, shop_server.root)]:
+        async with typed(way(url, token="ada")) as client:
+            assert await client.ship() == "ada"
+    async with typed(Rest(shop_server.root)) as client:
+        with pytest.raises(ConnectionError):
+            await client.word()

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Protocol, TypeAlias
+from urllib.parse import urlsplit
 
 from ..context import Caller
 from ..contract import Action
@@ -26,6 +27,7 @@ from ..schema.repair import repaired
 from ..schema.secrets import masked
 from ..text import jsontext
 from ..typed.decode import decoder
+from ..wire.bearer import authorization
 
 Send: TypeAlias = Callable[[str, Action, Any, Ask | None], Awaitable[Success | Failure]]
 """Takes an action's name and contract, JSON arguments, and whom to ask for approval.
@@ -67,6 +69,14 @@ class InProcess:
             call.approval = Approval(answer=answer)
             outcome = await self.server.call(call)
         return outcome.failure if isinstance(outcome, Pending) else outcome
+
+
+def http_options(url: str, token: str | None, timeout: float) -> dict[str, Any]:
+    """The arguments of an HTTP client. Raises ValueError if others could read the token."""
+    headers = authorization(token, url)
+    # A proxy that the environment names would read a plain request, even one to this machine.
+    in_clear = bool(headers) and urlsplit(url).scheme == "http"
+    return {"headers": headers, "timeout": timeout, "trust_env": not in_clear}
 
 
 def unsendable(arguments: Any) -> Failure | None:

@@ -12,9 +12,8 @@ from ..errors import Refusal, StillRunning
 from ..pipeline.calls import Ask, Failure, Success
 from ..text import jsontext
 from ..wire import mcp as mcp_wire
-from ..wire.bearer import authorization
 from ..wire.content import gives_text, success_value
-from .connection import Send, approval_request, error_in, unsendable
+from .connection import Send, approval_request, error_in, http_options, unsendable
 
 if TYPE_CHECKING:
     import mcp
@@ -76,9 +75,7 @@ class McpHttp:
 
         if not self.url.startswith(("http://", "https://")):
             raise ConnectionError(f"{self.url} is not an http or https URL")
-        async with KeepsRefusals(
-            headers=authorization(self.token, self.url), timeout=self.timeout
-        ) as http:
+        async with KeepsRefusals(**http_options(self.url, self.token, self.timeout)) as http:
             server = streamable_http_client(
                 self.url, http_client=http, keep_open_on_network_error=True
             )

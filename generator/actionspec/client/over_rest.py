@@ -10,9 +10,8 @@ from ..contract import Action
 from ..errors import ApprovalDenied, ApprovalRequired
 from ..pipeline.calls import Ask, Failure, Success
 from ..text import jsontext
-from ..wire.bearer import authorization
 from ..wire.rest import APPROVAL_HEADER, PREFIX, QUESTION
-from .connection import Send, approval_request, error_in, unsendable
+from .connection import Send, approval_request, error_in, http_options, unsendable
 
 if TYPE_CHECKING:
     import httpx2
@@ -32,8 +31,7 @@ class Rest:
     async def open(self, *, can_ask: bool) -> AsyncIterator[Send]:
         import httpx2
 
-        headers = authorization(self.token, self.url)
-        async with httpx2.AsyncClient(headers=headers, timeout=self.timeout) as http:
+        async with httpx2.AsyncClient(**http_options(self.url, self.token, self.timeout)) as http:
             yield partial(self._send, http)
 
     async def _send(
