@@ -4,6 +4,7 @@ from itertools import chain
 from typing import Any
 
 from ..schema.part import Part, json_type
+from ..schema.unions import tags
 from ..text import jsontext
 from .strict import AS_JSON, OMIT
 
@@ -62,6 +63,7 @@ class _Reader:
 
 
 def _carries(value: Any, key: str, members: list[Part]) -> bool:
+    """Whether the value is an object of this key alone, and no member has a field of that name."""
     return (
         isinstance(value, dict)
         and value.keys() == {key}
@@ -74,7 +76,8 @@ def _left_out(field: Part, value: Any) -> bool:
 
 
 def _tags_agree(member: Part, value: Any) -> bool:
+    """Whether an invalid value was meant as this member, whose errors are then the ones to show."""
     if not isinstance(value, dict):
         return json_type(value) in member.types
-    tags = [(n, f) for n, f in member.fields.items() if len(f.constants or ()) == 1 and n in value]
-    return bool(member.fields) and all(field.accepts(value[name]) for name, field in tags)
+    tagged = (name for name in value if len(tags(member, name)) == 1)
+    return bool(member.fields) and all(member.fields[name].accepts(value[name]) for name in tagged)
