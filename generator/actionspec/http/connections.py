@@ -92,6 +92,8 @@ class Connection(HttpToolsProtocol):
         self._arriving = True
         if not self.parser.should_upgrade():
             super().on_headers_complete()
+            if self.scope["method"] == "POST":
+                self.cycle.transport = _OnePacket(self.transport)  # type: ignore[assignment]
 
     def on_body(self, body: bytes) -> None:
         self._header_bytes = 0
@@ -138,6 +140,25 @@ class Connection(HttpToolsProtocol):
     def _use(self, parser: "_Parser") -> None:
         parser.set_dangerous_leniencies(lenient_data_after_close=True)
         self.parser = parser
+
+
+class _OnePacket:
+    """The transport of one answer. uvicorn would send its head and its body in two system calls."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._head = b""
+
+    def write(self, data: bytes) -> None:
+        # A head that gives a length has its body right behind it. A stream's must not wait.
+        if data.startswith(STATUS_LINE[200]) and b"\r\ncontent-length: " in data:
+            self._head = data
+        else:
+            self._transport.write(self._head + data)
+            self._head = b""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
 
 
 class _Parser(httptools.HttpRequestParser):

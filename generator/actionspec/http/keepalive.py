@@ -1,7 +1,6 @@
 """A JSON reply that keeps proxies from hanging up on a long call."""
 
 import asyncio
-from typing import Self
 
 from starlette.types import Message, Send
 
@@ -15,35 +14,24 @@ _START = {
 
 
 class KeptAlive:
-    """A `send` that sends a space now and then until the reply begins. JSON allows those."""
+    """A `send` whose `pad` sends spaces until the reply begins. JSON allows those."""
 
     def __init__(self, send: Send) -> None:
         self._send = send
-        self._padding: asyncio.Task[None] | None = None
-        self._started = False
-
-    def __enter__(self) -> Self:
-        self._timer = asyncio.get_running_loop().call_later(SECONDS, self._begin)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._timer.cancel()
-        if self._padding:
-            self._padding.cancel()
+        self._padded = self._replying = False
 
     async def __call__(self, message: Message) -> None:
         if message["type"] == "http.response.start":
-            self.__exit__()
-            if self._started:
+            self._replying = True
+            if self._padded:
                 return
         await self._send(message)
 
-    def _begin(self) -> None:
-        self._padding = asyncio.create_task(self._pad())
-
-    async def _pad(self) -> None:
-        self._started = True
-        await self._send(_START)
-        while True:
+    async def pad(self) -> None:
+        await asyncio.sleep(SECONDS)
+        while not self._replying:
+            if not self._padded:
+                self._padded = True
+                await self._send(_START)
             await self._send({"type": "http.response.body", "body": b" ", "more_body": True})
             await asyncio.sleep(SECONDS)

@@ -86,7 +86,8 @@ class McpEndpoint:
         with sdk_access_token(peer, message.action):
             if _is_modern(scope) and message.action and not message.wants_progress:
                 peer.disconnect_cancels = True
-                with peer.watching(receive), KeptAlive(send) as kept_alive:
+                kept_alive = KeptAlive(send)
+                with peer.watching(receive, kept_alive.pad):
                     await self._plain.handle_request(scope, replaying(body, receive), kept_alive)
             elif _is_modern(scope):
                 peer.disconnect_cancels = True

@@ -1,9 +1,9 @@
 """The client of one HTTP request, and what becomes of its call when it goes."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
 import anyio
 from mcp import MCPError
@@ -16,6 +16,8 @@ from ..pipeline.calls import Call, Failure, Outcome
 from ..pipeline.server import Server
 from ..sdk.peer import Peer
 from .exchange import address
+
+_Job: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
 
 _SECONDS_UNWATCHED = 0.02
 """Most calls end sooner, and so never pay for a task that watches their connection."""
@@ -73,9 +75,12 @@ class HttpPeer(Peer):
             await self._ended.wait()
 
     @contextmanager
-    def watching(self, receive: Receive) -> Iterator[None]:
-        """Notice a disconnect, where nothing else reads from the connection."""
-        watcher: asyncio.Handle | asyncio.Task[None]
+    def watching(self, receive: Receive, *meanwhile: _Job) -> Iterator[None]:
+        """Notice a disconnect, where nothing else reads from the connection.
+
+        If the call takes a while, the jobs in `meanwhile` also run until it ends.
+        """
+        tasks: list[asyncio.Task[None]] = []
 
         async def watch() -> None:
             while (await receive())["type"] != "http.disconnect":
@@ -83,14 +88,15 @@ class HttpPeer(Peer):
             self.leave()
 
         def begin() -> None:
-            nonlocal watcher
-            watcher = asyncio.create_task(watch())
+            tasks.extend(asyncio.create_task(job()) for job in (watch, *meanwhile))
 
-        watcher = asyncio.get_running_loop().call_later(_SECONDS_UNWATCHED, begin)
+        timer = asyncio.get_running_loop().call_later(_SECONDS_UNWATCHED, begin)
         try:
             yield
         finally:
-            watcher.cancel()
+            timer.cancel()
+            for task in tasks:
+                task.cancel()
 
 
 def _curable(failure: Failure) -> Unauthenticated | Forbidden | None:
