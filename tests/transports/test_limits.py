@@ -126,6 +126,24 @@ async def test_stalled_uploads_make_way_for_live_ones(bank, monkeypatch, send_ra
     assert await waiting == "503", "a shutdown does not wait for it"
 
 
+async def test_large_calls_in_flight_are_bounded_and_others_go_on(bank, monkeypatch, seen):
+    monkeypatch.setattr(bodies, "_MOST_IN_USE", 1)
+    padding = " #" + "x" * 600_000
+    waits = "seen.append(1)\nwhile seen: await asyncio.sleep(0.01)"
+    large = {"code": "pass" + padding}
+    async with served_here(bank.app(max_request_bytes=2**20)) as url, OverHttp(url) as host:
+        first = asyncio.create_task(host.call("look", {"code": waits + padding}))
+        await until(lambda: seen)
+        assert "too many large requests" in (await host.call("look", large)).text
+        assert (await host.http.post(url.replace("mcp", "api/look"), json=large)).status_code == 503
+        assert (await host.call("look", FINE)).ok
+        async with OverHttp(url, token="ada") as member:
+            assert (await member.call("look", large)).ok
+        seen.clear()
+        assert (await first).ok
+        assert (await host.call("look", large)).ok
+
+
 async def test_headers_have_a_limit(bank, send_raw):
     async with served_here(bank.app()) as url:
         endless = await send_raw(url, b"GET /health HTTP/1.1\r\nX: " + b"x" * 2**16)

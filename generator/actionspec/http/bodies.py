@@ -1,6 +1,7 @@
 """Reading request bodies, within bounds on their size, their time and their total memory."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import anyio
 from starlette.types import Message, Receive, Scope
@@ -14,6 +15,8 @@ SMALL_BYTES = 64 * 2**10
 
 _MOST_UNFINISHED = 32
 """Unfinished bodies may hold as much memory as this many of the largest."""
+_MOST_IN_USE = 64
+"""And so may the bodies of calls in flight, not counting the small ones."""
 _SECONDS_TO_PEEK = 0.25
 _CLOSE = {"Connection": "close"}
 
@@ -21,6 +24,11 @@ _CLOSE = {"Connection": "close"}
 def too_slow() -> Rejected:
     problem = Refusal(f"A request must arrive within {SECONDS_TO_ARRIVE:g} seconds.")
     return Rejected(problem, 408, _CLOSE)
+
+
+def _too_many() -> Rejected:
+    problem = Refusal("The server has too many large requests at once. Nothing ran; retry.")
+    return Rejected(problem, 503, {"Retry-After": "1"})
 
 
 class Bodies:
@@ -32,8 +40,10 @@ class Bodies:
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
-        budget = _MOST_UNFINISHED * max(limit, 2**20)
-        self._signed_in, self._signed_out = _Unfinished(budget), _Unfinished(budget)
+        largest = max(limit, 2**20)
+        # Both are keyed by whether the client is signed in.
+        self._unfinished = {key: _Unfinished(_MOST_UNFINISHED * largest) for key in (True, False)}
+        self._room = dict.fromkeys((True, False), _MOST_IN_USE * largest)
 
     async def read(self, scope: Scope, receive: Receive, *, signed_in: bool) -> bytes:
         self._check_size(_declared_size(scope))
@@ -42,7 +52,7 @@ class Bodies:
         if not message.get("more_body"):
             return _chunk(message)
 
-        unfinished = self._signed_in if signed_in else self._signed_out
+        unfinished = self._unfinished[signed_in]
         with anyio.move_on_after(SECONDS_TO_ARRIVE) as reading:
             body = bytearray(_chunk(message))
             try:
@@ -57,8 +67,19 @@ class Bodies:
                 body.clear()
         if anyio.current_time() >= reading.deadline:
             raise too_slow()
-        problem = Refusal("Too many large requests are arriving at once. Nothing ran; retry.")
-        raise Rejected(problem, 503, {"Retry-After": "1"})
+        raise _too_many()
+
+    @contextmanager
+    def in_use(self, body: bytes, *, signed_in: bool) -> Iterator[None]:
+        """Count a large body for as long as its call lasts, or refuse it if there is no room."""
+        size = len(body) if len(body) > SMALL_BYTES else 0
+        if size > self._room[signed_in]:
+            raise _too_many()
+        self._room[signed_in] -= size
+        try:
+            yield
+        finally:
+            self._room[signed_in] += size
 
     async def peek(self, scope: Scope, receive: Receive) -> bytes:
         """The body of a request that is being refused, if it is small and here, for the log."""

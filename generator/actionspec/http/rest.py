@@ -66,8 +66,9 @@ class RestEndpoints:
             surface="rest",
             token=peer.token,
         )
+        in_use = self._bodies.in_use(body, signed_in=peer.caller is not None)
         try:
-            with sdk_access_token(peer, action), peer.watching(receive):
+            with in_use, sdk_access_token(peer, action), peer.watching(receive):
                 outcome = await peer.run(self._server, call)
         except MCPError:
             raise Disconnected from None
