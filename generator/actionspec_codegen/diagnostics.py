@@ -9,11 +9,15 @@ _WINDOW = 120
 
 @dataclass(frozen=True, eq=False)
 class SourceFile:
+    """A spec file's path and lines, from which a diagnostic quotes."""
+
     path: str
     lines: list[str]
 
 
 class Place(NamedTuple):
+    """A run of characters on one line of a spec file. Lines and columns count from 1."""
+
     file: SourceFile
     line: int
     column: int
@@ -30,6 +34,8 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class Diagnostic:
+    """One error in a spec: where it is, its stable code, what is wrong and how to fix it."""
+
     place: Place
     code: str
     message: str

@@ -22,6 +22,7 @@ actions:
     success: string
 """
 SELL = "  sell: {description: Sell., caller: anyone, readOnly: false}\n"
+HTTP = "    http: {request: POST /buy}\nupstreams: {shop: {url: 'https://shop.example'}}"
 PROTECTED = SPEC.replace("anyone", "authenticated")
 AUTHORIZE = "\nasync def authorize(*arguments):\n    raise PermissionError\n"
 
@@ -160,6 +161,22 @@ def test_a_renamed_spec_does_not_build_until_its_hooks_have_moved(project, packa
     assert AUTHORIZE in (store / "hooks.py").read_text()
 
 
+def test_nor_does_a_renamed_spec_that_has_no_handlers_to_move(project, build):
+    project.build(SPEC + HTTP, hooks=AUTHORIZE)
+    (project.root / "specs/demo.yaml").rename(project.root / "specs/store.yaml")
+    done = build(specs="specs/store.yaml")
+    assert (done.exit_code, "generated/demo/hooks.py" in done.stderr) == (1, True)
+    project.write(
+        "generated/store/hooks.py", (project.root / "generated/demo/hooks.py").read_text()
+    )
+    assert build(specs="specs/store.yaml").exit_code == 0
+
+
+def test_hooks_that_have_gone_missing_are_not_replaced_in_silence(package, build):
+    (package / "hooks.py").unlink()
+    assert "a fresh one has no `authorize`" in build().stderr
+
+
 def test_hooks_that_an_earlier_release_stranded_are_found(project, package, build):
     project.build(hooks=AUTHORIZE)
     (package.parent / "shop").mkdir()
@@ -175,8 +192,7 @@ def test_hooks_that_an_earlier_release_stranded_are_found(project, package, buil
         ("other", SPEC, "no action has the handler generated/demo/handlers/buy.py"),
         (
             "demo",
-            SPEC
-            + "    http: {request: POST /buy}\nupstreams: {shop: {url: 'https://shop.example'}}",
+            SPEC + HTTP,
             "`buy` has `http`, so generated/demo/handlers/buy.py no longer runs",
         ),
     ],

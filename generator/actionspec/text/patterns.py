@@ -11,7 +11,7 @@ REPEAT = r"([*+?]|\{\d+(?:,\d*)?\})\??"
 
 _MEMBER = re.compile(rf"{ESCAPE}|[^\]]", re.DOTALL)
 _TOKEN = re.compile(
-    rf"\[\^?(?:{_MEMBER.pattern})*+\]|{ESCAPE}|\(\?[a-z]+\)"
+    rf"\[\^?(?:{_MEMBER.pattern})*+\]?|{ESCAPE}|\(\?[a-z]+\)"
     rf"|\(\?(?:[a-z]*:|<?[=!]|P?<\w+>)|{REPEAT}|.",
     re.DOTALL,
 )

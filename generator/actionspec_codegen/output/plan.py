@@ -95,6 +95,9 @@ def _plan_package(package: PackageFiles, folder: Path, found: Plan) -> None:
         for link in filter(Path.is_symlink, sorted({folder, *map(Path, inner)})):
             problem = f"{link.as_posix()} is a link, and a build follows none; make it a folder"
             found.errors.append(problem)
+    if manifest.ours and not os.path.lexists(folder / "hooks.py"):
+        hooks = (folder / "hooks.py").as_posix()
+        found.warnings.append(f"{hooks} was missing, and a fresh one has no `authorize`")
     found.changes += changes
     found.strays += _strays(folder, {*generated, *leftovers})
     found.stranded += user_files.stranded_handlers(folder, package, manifest.files)

@@ -81,19 +81,26 @@ def stranded_hooks(folder: Path, packages: Sequence[PackageFiles]) -> Iterator[s
 def hooks_left_behind(
     other: Manifest, packages: Sequence[PackageFiles], out: Path
 ) -> Iterator[str]:
-    """A build of one file cannot tell that another spec is gone, except by its moved handlers."""
+    """A build of one file cannot tell that another spec was renamed, except by these signs."""
     if not _has_edited_hooks(other.folder, packages):
         return
+    hooks = (other.folder / "hooks.py").as_posix()
     actions = (found[1] for found in map(SCHEMA_FILE.fullmatch, other.files) if found)
-    handlers = (f"handlers/{names.function_name(action)}.py" for action in actions)
+    handlers = {f"handlers/{names.function_name(action)}.py" for action in actions}
     gone = [name for name in handlers if not (other.folder / name).exists()]
-    for folder in (out / package.name for package in packages):
+    for package in packages:
+        folder = out / package.name
         moved = any((folder / name).exists() for name in gone)
         if moved and not _has_edited_hooks(folder, packages):
             yield (
                 f"handlers were moved from {other.folder.as_posix()} to {folder.as_posix()} "
-                f"without {(other.folder / 'hooks.py').as_posix()} and its `authorize`; "
-                "move that too, or delete it"
+                f"without {hooks} and its `authorize`; move that too, or delete it"
+            )
+        elif not (folder / "hooks.py").exists() and not handlers.isdisjoint(package.replaced):
+            # An action with `http` has no handler to move, and runs as soon as it is built.
+            yield (
+                f"{folder.as_posix()} would serve actions of {other.folder.as_posix()} without "
+                f"{hooks} and its `authorize`; move or copy that file there first"
             )
 
 

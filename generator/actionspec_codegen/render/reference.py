@@ -94,7 +94,7 @@ def _settings(spec: Spec) -> Iterator[list[str]]:
 def _facts(name: str, action: Action, contract: Contract) -> Iterator[str]:
     yield from ACTION.lines(action)
     if built_in := optional_errors(action, contract):
-        yield f"Built-in errors that these keys add: {markdown.codes(built_in)}"
+        yield f"May also fail with the built-in {markdown.codes(built_in)}"
     if action.http is None:
         yield f"Handler: `handlers/{names.function_name(name)}.py`"
 
@@ -170,5 +170,6 @@ def _rules(schema: Schema) -> list[str]:
         for holder in (schema, *(union_members(schema) or ()))
         if isinstance(holder, dict)
         for key, value in holder.items()
-        if key in _RULES
+        # A string's format is in its type.
+        if key in _RULES and (key, holder.get("type")) != ("format", "string")
     ]

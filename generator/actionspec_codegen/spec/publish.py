@@ -7,7 +7,6 @@ from functools import lru_cache
 from typing import Any
 
 from actionspec.contract import MEDIA
-from actionspec.sampling.cases import canonical
 from actionspec.schema.merge import narrow
 from actionspec.schema.part import json_type
 from actionspec.schema.walk import (
@@ -20,6 +19,7 @@ from actionspec.schema.walk import (
     map_children,
     union_members,
 )
+from actionspec.text.jsontext import canonical
 
 from ..graph import cyclic, dependencies_first
 

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from actionspec.schema.references import References
 from actionspec.schema.walk import Schema, Subschema, descendants, pointer_to, resolve
 
-from .drafts import UNSTATED, draft_of
+from .drafts import UNSTATED, draft_of, respell_id
 from .yaml.data import MAX_BYTES, parse_data
 
 Read: TypeAlias = Callable[[Path], bytes]
@@ -50,7 +50,7 @@ class Document:
         self.resources: dict[int, str] = {}
         """By the id of each schema that has an `$id`, its pointer."""
         for steps, schema in descendants(self.root):
-            self._respell_id(schema)
+            respell_id(schema, self.draft)
             if not all(isinstance(schema.get(key, ""), str) for key in _ANCHORS):
                 raise TypeError("an anchor is not text")
             if isinstance(schema.get("$id"), str):
@@ -59,14 +59,6 @@ class Document:
     @cached_property
     def references(self) -> References:
         return References(self.root)
-
-    def _respell_id(self, schema: Schema) -> None:
-        """Before 2019-09, an id that starts with `#` is an anchor, and draft-04 has no `$`."""
-        key = "id" if self.draft <= 4 else "$id"
-        if isinstance(schema.get(key), str):
-            address, _, anchor = schema.pop(key).partition("#")
-            schema |= {"$id": address} if address else {}
-            schema |= {"$anchor": anchor} if anchor else {}
 
 
 class Target(NamedTuple):

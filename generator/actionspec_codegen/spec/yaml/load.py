@@ -51,6 +51,8 @@ class _Extent(NamedTuple):
 
 
 class _Composer:
+    """Builds nodes from PyYAML's events, and counts what aliases would expand to."""
+
     def __init__(self, file: SourceFile, events: Iterator[Any], problems: list[Diagnostic]) -> None:
         self.file = file
         self.events = events

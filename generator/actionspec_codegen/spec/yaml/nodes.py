@@ -8,6 +8,8 @@ from ...diagnostics import Place
 
 @dataclass(slots=True, eq=False)
 class Scalar:
+    """A YAML scalar, as the text that was typed."""
+
     place: Place
     text: str
     plain: bool
@@ -23,17 +25,23 @@ class Scalar:
 
 @dataclass(slots=True, eq=False)
 class Seq:
+    """A YAML list."""
+
     place: Place
     items: "list[Node]"
 
 
 class Entry(NamedTuple):
+    """A key of a YAML mapping, with its value."""
+
     key: Scalar
     value: "Node"
 
 
 @dataclass(slots=True, eq=False)
 class Map:
+    """A YAML mapping, with `<<` merged in. `flow` says that it is written in braces."""
+
     place: Place
     entries: dict[str, Entry]
     flow: bool = False

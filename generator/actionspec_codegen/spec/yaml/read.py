@@ -48,6 +48,8 @@ def whole(number: float) -> int | float:
 
 
 class Reader:
+    """Reads nodes as text, flags, numbers and so on, and adds each misfit to `problems`."""
+
     def __init__(self, problems: list[Diagnostic]) -> None:
         self.problems = problems
 
@@ -179,6 +181,8 @@ class Reader:
 
 
 class Section(dict[str, Node]):
+    """The known keys of a mapping whose keys the language fixes, each with its value."""
+
     def __init__(self) -> None:
         self.mistyped: set[str | None] = set()
         """Keys that an unknown key was taken for; reporting them missing would say it twice."""
