@@ -372,6 +372,10 @@ CASES = [
         "false",
         "wherever",
     ),
+    (
+        f"{READ}settings: {{key: {{type: string, format: password, default: abc}}}}",
+        *("secret-shown", "{key", "variable"),
+    ),
     (header("type: string, secret: true"), "secret-shown", "x:", "x-mcp-header"),
     (header("type: number"), "bad-header", "x:", "string, integer or boolean"),
     (f"{WRITE}    idempotencyKey: id", "unknown-field", "id", "`id?: string`"),

@@ -69,10 +69,7 @@ def reference(spec: Spec) -> dict[str, Any]:
                 "name": markdown.code(name),
                 "status": error.status,
                 "message": markdown.text(error.message),
-                "fields": ", ".join(
-                    _cell(f"{field}: {_type(schema)}")
-                    for field, schema in declared.errors[name]["properties"].items()
-                ),
+                "fields": _fields_in_a_cell(declared.errors[name]),
             }
             for name, error in contract.errors.items()
         ],
@@ -86,8 +83,8 @@ def _settings(spec: Spec) -> Iterator[list[str]]:
     for name, declared in spec.declared.settings["properties"].items():
         field = published.fields[name]
         flag = "" if field.reaches_secret else flag_name(name)
-        mark = "" if name in published.required else "?"
-        cells = (name + mark, flag, variable_name(spec.package, name), _type(declared))
+        marked = name + _mark(name, published.schema)
+        cells = (marked, flag, variable_name(spec.package, name), _type(declared))
         yield [*(cell and _cell(cell) for cell in cells), _notes(field.schema)]
 
 
@@ -120,9 +117,17 @@ def _rows(schema: Subschema, path: str) -> Iterator[tuple[str, ...]]:
             yield from _rows(schema[keyword], path + step)
     for name, field in schema.get("properties", {}).items():
         here = f"{path}.{name}" if path else name
-        mark = "" if name in schema.get("required", ()) else "?"
-        yield _cell(here + mark), _cell(_type(field)), _notes(field)
+        yield _cell(here + _mark(name, schema)), _cell(_type(field)), _notes(field)
         yield from _rows(field, here)
+
+
+def _fields_in_a_cell(schema: Schema) -> str:
+    fields = schema["properties"].items()
+    return ", ".join(_cell(f"{name}{_mark(name, schema)}: {_type(own)}") for name, own in fields)
+
+
+def _mark(field: str, holder: Schema) -> str:
+    return "" if field in holder.get("required", ()) else "?"
 
 
 @lru_cache(maxsize=4096)

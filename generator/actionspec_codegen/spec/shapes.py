@@ -33,16 +33,24 @@ class Shapes:
         return published
 
     def settings(self, declared: Schema, place: Place) -> Schema | None:
-        published = self._within_limits(lambda: self.publisher.publish(declared), place)
-        self._check_media(published, place)
+        published = self._fields(declared, place)
+        for name, field in published["properties"].items() if published else ():
+            if field.get("format") == "password" and field.get("default"):
+                message = f"`{name}` is a password, and its default would be published"
+                self.reader.report(place, "secret-shown", message, "give it in its variable")
         return published
 
     def error_fields(self, declared: Schema, place: Place) -> Schema | None:
-        if (published := self.settings(declared, place)) is not None:
+        if (published := self._fields(declared, place)) is not None:
             for name, field in published["properties"].items():
                 if holds_secret(field, published):
                     message = f"`{name}` holds a secret, and an error's fields go to the caller"
                     self.reader.report(place, "secret-shown", message, "leave it out of the error")
+        return published
+
+    def _fields(self, declared: Schema, place: Place) -> Schema | None:
+        published = self._within_limits(lambda: self.publisher.publish(declared), place)
+        self._check_media(published, place)
         return published
 
     def _within_limits(self, publish: Callable[[], Schema | None], place: Place) -> Schema | None:
