@@ -14,6 +14,7 @@ import yaml
 from actionspec_codegen.sources.errors import SourceError
 from actionspec_codegen.sources.tool_list import fetch_tools
 from support.serving import served
+from support.upstream import MockUpstream
 
 # What the SDK's models would refuse or trim: no schema, a strange root, nulls, unknown keys.
 TOOLS = [
@@ -165,6 +166,16 @@ def test_a_command_that_cannot_run_says_why(command, said):
 def test_a_url_is_read_with_the_token(site, monkeypatch, path):
     monkeypatch.setenv("ACTIONSPEC_TOKEN", "secret\n")
     assert fetch_tools(url=site + path) == TOOLS
+
+
+def test_a_token_for_this_machine_does_not_pass_the_environments_proxy(site, monkeypatch):
+    with MockUpstream() as proxy:
+        for key, value in {"ACTIONSPEC_TOKEN": "secret", "http_proxy": proxy.url}.items():
+            monkeypatch.setenv(key, value)
+        for key in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(key, raising=False)
+        assert fetch_tools(url=f"{site}/mcp") == TOOLS
+    assert proxy.requests == []
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from actionspec.schema.walk import (
 from .. import names
 from ..normalise.document import (
     NOTHING,
+    NULL,
     Document,
     Note,
     Path,
@@ -35,7 +36,6 @@ Definition: TypeAlias = str | dict[str, Any]
 _STRUCTURE = {"array": {"items"}, "object": {"properties", "required", "additionalProperties"}}
 _FIRST = ("type", "title", "description", "properties", "required", "additionalProperties")
 _SAID = {"title", "description", "default", "examples", "deprecated", "secret"}
-_NULL = {"type": "null"}
 
 
 class NamedTypes:
@@ -151,10 +151,10 @@ class Shortener:
         members = [
             self.definition(member, (*path, "anyOf", number))
             for number, member in enumerate(schema["anyOf"])
-            if member != _NULL
+            if member != NULL
         ]
         null = len(members) < len(schema["anyOf"])
-        present = schema | {"anyOf": [member for member in schema["anyOf"] if member != _NULL]}
+        present = schema | {"anyOf": [member for member in schema["anyOf"] if member != NULL]}
         by = discriminator(present, self.document) if len(members) > 1 else None
         nullable = {"nullable": True} if null else {}
         if by and by.strip():

@@ -19,6 +19,7 @@ Note: TypeAlias = Callable[[Path, str], None]
 
 DEFS = "#/$defs/"
 NOTHING: Schema = {"not": {}}
+NULL: Schema = {"type": "null"}
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from actionspec.sampling.cases import canonical
 from actionspec.schema.merge import BOUNDS, tightest
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import DISCRIMINATOR, SAME_VALUE, Schema, assertions, descendants
+from actionspec.text.jsontext import canonical
 
 from ..spec.definitions import CONSTRAINS
-from .document import NOTHING, Document, annotations, def_name, is_nothing, map_parts
+from .document import NOTHING, NULL, Document, annotations, def_name, is_nothing, map_parts
 
 _OBJECT = ("properties", "patternProperties", "additionalProperties")
 _UNEVALUATED = {"unevaluatedProperties": "additionalProperties", "unevaluatedItems": "items"}
@@ -198,7 +198,7 @@ def union(key: str, members: list[Schema], beside: Schema) -> Schema:
             members = [{"enum": _distinct([v for member in members for v in member["enum"]])}]
     if len(members) < 2:
         return (members[0] if members else NOTHING) | annotations(beside)
-    present = [member for member in members if member != {"type": "null"}]
+    present = [member for member in members if member != NULL]
     if key == "anyOf" and len(present) == 1:
         # What is said of the one member that is not null is said of the field.
         lifted = annotations(present[0]).keys() - beside.keys()

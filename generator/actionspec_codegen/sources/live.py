@@ -76,7 +76,11 @@ def _over_http(url: str, timeout: float) -> Listing:
 
     def connect(*_: object, **__: object) -> httpx2.AsyncClient:
         auth = BearerAuth(token) if token else None
-        return httpx2.AsyncClient(auth=auth, timeout=None, event_hooks={"response": [watch]})
+        # A proxy that the environment names would read a plain request, even one to this machine.
+        in_clear = bool(token) and url.lower().startswith("http:")
+        return httpx2.AsyncClient(
+            auth=auth, timeout=None, trust_env=not in_clear, event_hooks={"response": [watch]}
+        )
 
     async def read() -> Listing:
         if origin.rstrip("/").endswith("/sse"):

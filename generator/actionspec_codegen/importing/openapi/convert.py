@@ -9,7 +9,7 @@ from typing import Any
 from actionspec.schema.walk import Schema, assertions
 from actionspec.text.spelling import nearest
 
-from ...normalise.document import Document
+from ...normalise.document import NULL, Document
 from ...normalise.upgrade import type_name
 from ...sources.descriptions import Description
 from ...sources.errors import SourceError
@@ -215,7 +215,7 @@ class _Converter:
             return {"location?": "string"}, {"location": "{headers.Location}"}
         if schema is None:
             return _without_json(operation), None
-        members = [m for m in schema.get("anyOf", [schema]) if m != {"type": "null"}]
+        members = [m for m in schema.get("anyOf", [schema]) if m != NULL]
         kinds = {self.answers.target(member).get("type") for member in members}
         if kinds == {None}:
             return "any", None

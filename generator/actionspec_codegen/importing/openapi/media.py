@@ -1,23 +1,18 @@
 """Which of an operation's media types to use, and how a body of that type is written."""
 
 from collections.abc import Collection
-from typing import Literal, TypeAlias
 
-Encoding: TypeAlias = Literal["json", "form", "multipart", "text", "binary"]
-
-USUAL: dict[Encoding, str] = {
-    "json": "application/json",
-    "form": "application/x-www-form-urlencoded",
-    "multipart": "multipart/form-data",
-    "text": "text/plain",
-    "binary": "application/octet-stream",
-}
-"""The usual media type of each encoding, from the most preferred to the least."""
+from actionspec.contract.upstreams import ENCODINGS, Encoding
 
 
 def bare(media_type: str) -> str:
     """Returns a media type without its parameters, in lower case."""
     return media_type.partition(";")[0].strip().lower()
+
+
+USUAL = {encoding: bare(media_type) for encoding, media_type in ENCODINGS.items()}
+"""The usual media type of each encoding."""
+_PREFERENCE = ("json", "form", "multipart", "text", "binary")
 
 
 def encoding_of(media_type: str) -> Encoding:
@@ -38,6 +33,6 @@ def preferred(media_types: Collection[str]) -> str:
 
     def rank(media_type: str) -> tuple[int, bool]:
         encoding = encoding_of(media_type)
-        return list(USUAL).index(encoding), bare(media_type) != USUAL[encoding]
+        return _PREFERENCE.index(encoding), bare(media_type) != USUAL[encoding]
 
     return min(media_types, key=rank)

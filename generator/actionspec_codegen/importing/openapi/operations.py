@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from actionspec.contract.upstreams import Encoding
+
 from ...sources.descriptions import Description
 from ...sources.errors import SourceError
+from ...spec.upstreams.language import METHODS
 from . import media
 
-METHODS = ("get", "head", "post", "put", "patch", "delete", "options", "trace")
 PLACES = ("path", "query", "header", "cookie")
 
 _REDIRECTS = {"301", "302", "303", "307", "308"}
@@ -40,7 +42,7 @@ class Content:
     """The body of a request or of an answer, in the media type that was chosen for it."""
 
     media_type: str
-    encoding: media.Encoding
+    encoding: Encoding
     schema: Any
     required: bool = False
     parts: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -115,7 +117,7 @@ class _Reader:
             except SourceError as error:
                 yield Operation("*", path, problem=str(error))
                 continue
-            for method in (key for key in item if key.lower() in METHODS):
+            for method in (key for key in item if key.upper() in METHODS):
                 keys: dict[str, Any] = {}
                 try:
                     keys = api.mapping(item[method])
@@ -192,7 +194,7 @@ class _Reader:
         encodings = set(map(media.encoding_of, offered))
         has_file = any("file" in (p.get("type"), _item_type(p)) for p in form.values())
         multipart = has_file or ("multipart" in encodings and "form" not in encodings)
-        encoding: media.Encoding = "multipart" if multipart else "form"
+        encoding: Encoding = "multipart" if multipart else "form"
         required = [name for name, p in form.items() if _is_required(p)]
         fields = {name: _annotated(_own_schema(p), p) for name, p in form.items()}
         schema = {"type": "object", "properties": fields, "required": required}

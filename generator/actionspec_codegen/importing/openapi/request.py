@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import parse_qsl
 
+from actionspec.contract.upstreams import FRAMING_HEADERS
 from actionspec.schema.walk import Schema, assertions
 
-from ...normalise.document import Document, annotations, is_nothing
+from ...normalise.document import NULL, Document, annotations, is_nothing
 from ...normalise.simplify import union
 from ...normalise.unions import discriminator, leaves
 from ...sources.errors import SourceError
@@ -20,13 +21,11 @@ from .prose import sentences
 KEYS = {"path": "path", "query": "query", "header": "headers", "cookie": "cookies"}
 """The key of `http`, or of an upstream, for each place that a parameter can have."""
 
-_OWN_HEADERS = {"authorization", "proxy-authorization", "cookie", "accept", "accept-encoding"}
-_OWN_HEADERS |= {"host", "content-length", "content-type", "transfer-encoding", "connection"}
-_OWN_HEADERS |= {"te", "upgrade", "expect", "trailer", "keep-alive"}
+_OWN_HEADERS = {"authorization", "proxy-authorization", "cookie", "accept", "content-type"}
+_OWN_HEADERS |= FRAMING_HEADERS
 _VARIABLE = re.compile(r"\{(\+?)([^{}]+?)([+*]|:path|=\*\*)?\}")
 _FLAT = {"type", "properties", "required", "additionalProperties"}
 _UNDECLARED = Parameter("path", "", True, {"type": "string"})
-_NULL = {"type": "null"}
 
 
 def literal(text: str) -> str:
@@ -47,8 +46,8 @@ def sent_parameters(operation: Operation, upstream: dict[str, Any]) -> list[Para
     taken = {(place, name.lower()) for place in PLACES for name in upstream.get(KEYS[place], ())}
     taken |= {("header", name) for name in _OWN_HEADERS}
     for name, value in parse_qsl(fixed, keep_blank_values=True):
-        if match := _VARIABLE.fullmatch(value):
-            own = stated.get(match[2], _UNDECLARED)
+        if variable := _VARIABLE.fullmatch(value):
+            own = stated.get(variable[2], _UNDECLARED)
             sent["query", name] = replace(own, place="query", name=name)
         else:
             taken.add(("query", name.lower()))
@@ -213,9 +212,9 @@ class Request:
         """Only JSON can carry a null, so anywhere else a caller leaves the field out."""
         shape = self.types.target(schema)
         said = annotations(shape) | annotations(schema)
-        if _NULL in shape.get("anyOf", ()):
+        if NULL in shape.get("anyOf", ()):
             rest = {key: value for key, value in shape.items() if key != "anyOf"} | said
-            return union("anyOf", [member for member in shape["anyOf"] if member != _NULL], rest)
+            return union("anyOf", [member for member in shape["anyOf"] if member != NULL], rest)
         if None in shape.get("enum", ()) and len(shape["enum"]) > 1:
             return said | {"enum": [value for value in shape["enum"] if value is not None]}
         return schema
