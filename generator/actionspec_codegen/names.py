@@ -3,6 +3,7 @@
 import keyword
 import re
 from collections.abc import Collection, Container
+from functools import cache
 from unicodedata import ucd_3_2_0 as unicode  # Frozen tables: the same names on every Python.
 
 from actionspec.text.spelling import words
@@ -28,7 +29,7 @@ def package_name(stem: str) -> str:
 
 def function_name(action: str) -> str:
     """An action's handler file, handler function and client method."""
-    name = _module("_".join(words(action)).lower(), "action")
+    name = _module(_snake_case(action), "action")
     return f"{name}_" if name == "needs_approval" else name
 
 
@@ -50,14 +51,15 @@ def class_name(name: str) -> str:
     return class_name(pascal if pascal[:1].isalpha() else f"Type{pascal}")
 
 
+@cache
 def capitalised(name: str) -> str:
     return "".join(word[0].upper() + word[1:] for word in words(name))
 
 
-def unused(name: str, taken: Container[str]) -> str:
+def unused(name: str, *taken: Container[str]) -> str:
     """The name, with the lowest number that sets it apart if it needs one."""
     candidate, number = name, 1
-    while candidate in taken:
+    while any(candidate in names for names in taken):
         number += 1
         candidate = f"{name}{number}"
     return candidate
@@ -70,27 +72,37 @@ def inline_class(owner: str, part: str) -> str:
 
 def model_fields(wire_names: Collection[str], classes: Collection[str]) -> dict[str, str]:
     """Each field's attribute: its own name wherever Python and pydantic allow that."""
-    return _attributes(wire_names, _MODEL_ATTRIBUTES | set(classes))
+    return _attributes(wire_names, _MODEL_ATTRIBUTES.union(classes))
 
 
 def error_fields(wire_names: Collection[str]) -> dict[str, str]:
     return _attributes(wire_names, _ERROR_ATTRIBUTES | {"message", "remediation"})
 
 
-def _attributes(wire_names: Collection[str], reserved: Collection[str]) -> dict[str, str]:
+def _attributes(wire_names: Collection[str], reserved: frozenset[str]) -> dict[str, str]:
+    attributes = {wire: _identifier(wire) for wire in wire_names}
     # No attribute is another field's wire name, so pydantic can take either without doubt.
-    taken = {*wire_names, *reserved}
-    attributes = {}
-    for wire in wire_names:
-        name = re.sub(r"\W+", "_", _letters(wire)).lstrip("_")
-        name = name if name == wire else name.rstrip("_")
-        if not name[:1].isalpha():
-            name = f"field_{name}".rstrip("_")
-        if keyword.iskeyword(name) or name in reserved:
-            name += "_"
-        attributes[wire] = name if name == wire else unused(name, taken)
-        taken.add(attributes[wire])
+    taken = set(wire_names)
+    for wire, name in attributes.items():
+        if name != wire or name in reserved:
+            wanted = f"{name}_" if name in reserved else name
+            attributes[wire] = unused(wanted, taken, reserved)
+            taken.add(attributes[wire])
     return attributes
+
+
+@cache
+def _snake_case(name: str) -> str:
+    return "_".join(words(name)).lower()
+
+
+@cache
+def _identifier(wire: str) -> str:
+    name = re.sub(r"\W+", "_", _letters(wire)).lstrip("_")
+    name = name if name == wire else name.rstrip("_")
+    if not name[:1].isalpha():
+        name = f"field_{name}".rstrip("_")
+    return f"{name}_" if keyword.iskeyword(name) else name
 
 
 def _letters(text: str) -> str:

@@ -1,9 +1,11 @@
 import ast
 import json
+import sys
 
 import pytest
 from actionspec import Caller
 from actionspec.client import InProcess
+from actionspec.testing import Harness
 from markdown_it import MarkdownIt
 
 from support.project import BIN
@@ -187,3 +189,81 @@ def test_the_reference_shows_a_named_types_constraints_and_default(project):
     """)
     reference = (project.root / "generated/demo/README.md").read_text()
     assert "`integer` `minimum: 1` `default: 5`" in reference
+
+
+NEW_NAMES = """
+settings: {url: string}
+upstreams: {api: {url: "{settings.url}"}}
+types:
+  Settings: {fields: {theme: string}}
+  File: {fields: {path: string}}
+  Plain: {schema: {allOf: [{properties: {TypedDict: {type: string}}}]}}
+actions:
+  read:
+    description: D.
+    caller: anyone
+    readOnly: false
+    approval: always
+    question: {from: handler}
+    input: {settings: Settings, own: File, plain: Plain}
+    success: {body: text, attached: file}
+  fetch: {description: D., caller: anyone, readOnly: true, http: {request: GET /}}
+"""
+
+
+def test_a_users_names_win_over_ours_and_each_stub_has_what_its_action_needs(project):
+    project.build(NEW_NAMES).write(
+        "generated/uses.py",
+        """
+        from typing import assert_type
+
+        import actionspec
+
+        from .demo import context, models
+
+
+        def use(ctx: context.Context, given: models.ReadInput, got: models.ReadSuccess) -> None:
+            assert_type(ctx.settings.url, str)
+            assert_type(given.settings.theme, str)
+            assert_type(given.own.path, str)
+            assert_type(got.body, str)
+            assert_type(got.attached, actionspec.File)
+        """,
+    )
+    assert project.complaints() == ""
+    assert callable(project.module("demo.handlers.read").question)
+    assert not (project.root / "generated/demo/handlers/fetch.py").exists()
+
+
+ONLY_REQUESTS = """
+settings: {url: string}
+upstreams: {api: {url: "{settings.url}"}}
+types:
+  User: {fields: {id: {type: string, pattern: ^u}}}
+  Team: {fields: {id: {type: string, pattern: ^t}}}
+actions:
+  owners:
+    description: D.
+    caller: anyone
+    readOnly: true
+    input: {of: User | Team}
+    success: list<User | Team>
+    http: {request: POST /, body: [of]}
+"""
+AROUND = """
+async def around(call, proceed):
+    return [{"id": f"t {type(call.input.of).__name__} {type(call.ctx.settings).__name__}"}]
+"""
+
+
+@pytest.mark.anyio
+async def test_a_server_without_handlers_imports_its_models_only_for_a_hook(project):
+    assert project.build(ONLY_REQUESTS).complaints() == ""
+    project.build(hooks=AROUND)
+    settings = {"url": "http://127.0.0.1:9"}
+    async with Harness(project.server, settings=settings) as host:
+        models = project.module("demo").__name__ + ".models"
+        assert list(await host.list_tools()) == ["owners"]
+        assert models not in sys.modules
+        reply = await host.call("owners", {"of": {"id": "t1"}})
+    assert json.loads(reply.text) == [{"id": "t Team Settings"}]

@@ -3,7 +3,6 @@
 import datetime as dt
 import json
 import random
-import re
 from fractions import Fraction
 from uuid import UUID
 
@@ -12,7 +11,8 @@ import pytest
 from actionspec import MISSING, Model
 from actionspec.testing import Harness
 
-from support.values import Values
+from support.annotations import admits
+from support.values import Values, format_checker
 
 NAMES = [
     "a",
@@ -174,15 +174,6 @@ def arrived_unchanged(sent, got):
     return type(got) is type(sent) and got == sent
 
 
-def formats():
-    checker = jsonschema.FormatChecker(FORMATS.values())
-    # The package takes any text with an @ for an address.
-    checker.checks("email")(
-        lambda v: not isinstance(v, str) or re.fullmatch(r"(?a)[\w.]+@[\w.]+\w", v)
-    )
-    return checker
-
-
 @pytest.mark.anyio
 @pytest.mark.parametrize("seed", range(12))
 async def test_the_pipeline_agrees_with_an_independent_validator_and_changes_no_value(
@@ -200,7 +191,7 @@ async def test_the_pipeline_agrees_with_an_independent_validator_and_changes_no_
         for name, (_, schema) in drawn.inputs.items():
             meaning = schema | {"$defs": drawn.meanings}
             judges = [
-                jsonschema.Draft202012Validator(s, format_checker=formats())
+                jsonschema.Draft202012Validator(s, format_checker=format_checker())
                 for s in (meaning, tools[name]["inputSchema"])
             ]
             for arguments in Values(meaning, seed).mixed(15):
@@ -213,6 +204,7 @@ async def test_the_pipeline_agrees_with_an_independent_validator_and_changes_no_
                 if reply.ok:
                     got = seen.pop()
                     assert arrived_unchanged(arguments, got), (name, arguments, got)
+                    assert admits(type(got), got), (name, arguments, got)
                     type(got).model_validate(got.model_dump(by_alias=False, warnings="error"))
                 else:
                     assert reply.error["issues"], (name, arguments)

@@ -6,7 +6,10 @@ Neither kind is a promise. A test lets a validator say which each value is.
 import copy
 import math
 import random
+import re
 from urllib.parse import unquote
+
+import jsonschema
 
 _FORMATS = {
     "date": "2026-02-28",
@@ -19,6 +22,15 @@ _TEXTS = ["a", "ab", "abc", "a=b", "Zoë 日本", "1", "true", "null", "x y", ""
 _STRANGERS = [None, True, False, 0, 1, -1, 1.0, 2.5, 10**6, "", "a", "1", "?!", [], ["a"], [1], {}]
 _STRANGERS += [{"a": 1}, '{"a": 1}', "2026-02-30"]
 _SHALLOW = 5
+
+
+def format_checker():
+    """The formats of `jsonschema`, which by itself takes any text with an @ for an address."""
+    checker = jsonschema.FormatChecker()
+    checker.checks("email")(
+        lambda v: not isinstance(v, str) or re.fullmatch(r"(?a)[\w.]+@[\w.]+\w", v)
+    )
+    return checker
 
 
 class Values:

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from ..contract import Contract
-from ..errors import BUILT_IN, RESERVED_FIELDS, ActionError
+from ..errors import BUILT_IN, OPTIONAL, RESERVED_FIELDS, ActionError
 from ..models import MISSING
 from ..schema.part import Part
 from .decode import Decode, decoder, field_decoders
@@ -20,6 +20,8 @@ class UnknownError(ActionError):
 
 
 class Results:
+    """Decodes the successes and errors of one contract. `errors` has its classes by tag."""
+
     def __init__(self, contract: Contract, errors: Mapping[str, type[ActionError]]) -> None:
         self._contract = contract
         self._errors = errors
@@ -38,9 +40,8 @@ class Results:
         tag = body["_tag"]
         given = {key: value for key, value in body.items() if key not in RESERVED_FIELDS}
         kind: type[ActionError]
-        if tag in BUILT_IN:
-            kind = BUILT_IN[tag]
-            carried = BUILT_IN[tag].carries.items()
+        if tag not in self._errors and (built_in := BUILT_IN.get(tag) or OPTIONAL.get(tag)):
+            kind, carried = built_in, built_in.carries.items()
             values = {name: given[wire] for wire, name in carried if wire in given}
         elif tag in self._errors:
             kind = self._errors[tag]

@@ -26,7 +26,7 @@ class Module(Imports):
         self._reach = reach
 
     def spell(self, expression: Expression, shadowed: Collection[str] = ()) -> str:
-        return "".join(t if isinstance(t, str) else self._spell(t, shadowed) for t in expression)
+        return "".join([t if isinstance(t, str) else self._spell(t, shadowed) for t in expression])
 
     def _spell(self, symbol: Symbol, shadowed: Collection[str]) -> str:
         if symbol.module != MODELS:

@@ -42,7 +42,8 @@ def errors(spec: Spec, types: Types) -> View:
     module = Module("qualified", classes.values(), future=any(types.errors.values()))
     views = []
     for name, error in spec.contract.errors.items():
-        attributes = names.error_fields([field.wire for field in types.errors[name]])
+        fields = types.errors[name]
+        attributes = names.error_fields([field.wire for field in fields])
         base = module.name(Symbol("actionspec", "ActionError"))
         views.append(
             {
@@ -50,7 +51,10 @@ def errors(spec: Spec, types: Types) -> View:
                 "head": statement(f"class {classes[name]}({base}):"),
                 "doc": docstring(error.description or error.message, 4),
                 "tag": statement(f"    _tag = {literal(name)}"),
-                "fields": [field_view(module, f, attributes) for f in types.errors[name]],
+                "fields": [
+                    field_view(module, f._replace(secret=False), attributes) for f in fields
+                ],
+                "has_secret": any(field.secret for field in fields),
             }
         )
     return {"errors": views, "imports": module.block()}

@@ -44,7 +44,7 @@ def docstring(text: str | None, indent: int) -> str:
     lines = [
         _escaped(piece)
         for line in text.strip().split("\n")
-        for piece in textwrap.wrap(line.strip(), WIDTH - indent - 6, break_on_hyphens=False) or [""]
+        for piece in _wrapped(line.strip(), WIDTH - indent - 6)
     ]
     body = re.sub(r'^"|"(?=""|"?$)', r'\\"', "\n".join(lines))
     if len(lines) == 1:
@@ -96,6 +96,13 @@ class Imports:
                 statements.setdefault((symbol.module, renamed), []).append(symbol.name + renamed)
             sections.append([_import(module, names) for (module, _), names in statements.items()])
         return "\n\n".join("\n".join(section) for section in sections)
+
+
+def _wrapped(line: str, width: int) -> list[str]:
+    """A word that is too long, as a URL often is, stays whole."""
+    if len(line) <= width and line.isprintable():
+        return [line]
+    return textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False) or [""]
 
 
 def _import(module: str, names: list[str]) -> str:

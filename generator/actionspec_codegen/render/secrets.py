@@ -1,12 +1,14 @@
 """Which fields of a model its `repr` must leave out."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from actionspec.schema.walk import Schema, Subschema, children, descendants, is_secret
+from actionspec.schema.walk import SAME_VALUE, Schema, Subschema, children, descendants, is_secret
 
 from ..spec.publish import type_name, type_names
 from . import forms
 from .reach import reachable, reaching
+
+_JUDGE_FIELDS_TOO = {*SAME_VALUE, "patternProperties"}
 
 
 class Secrets:
@@ -31,21 +33,24 @@ class Secrets:
         edges = {name: list(filter(None, map(type_name, parts))) for name, parts in bare.items()}
         self._exposing = reaching([n for n in types if any(map(self._shows, bare[n]))], edges)
 
-    def hides(self, model: Schema, field: Subschema) -> bool:
+    def hidden_fields(self, model: Schema) -> Collection[str]:
+        """The fields of an object whose values may be secret, or show a secret in their `repr`."""
         if not self._any:
-            return False
-        if id(model) in self._inside or self._held_under(model, "allOf", "anyOf", "oneOf"):
-            return True
-        if self._held_under(model, "patternProperties", "then", "else", "dependentSchemas"):
-            return True
-        parts = self._outside_models(field)
-        return any(self._shows(part) or type_name(part) in self._exposing for part in parts)
+            return ()
+        fields: Schema = model["properties"]
+        if id(model) in self._inside or self._held_under(model, *_JUDGE_FIELDS_TOO):
+            return fields
+        return {name for name, field in fields.items() if self._may_show(field)}
 
     def hides_extra(self, model: Schema) -> bool:
         """Whether a key that is not one of its fields may hold a secret."""
         if not self._any:
             return False
         return id(model) in self._inside or self._held_under(model, *model.keys() - {"properties"})
+
+    def _may_show(self, field: Subschema) -> bool:
+        parts = self._outside_models(field)
+        return any(self._shows(part) or type_name(part) in self._exposing for part in parts)
 
     def _outside_models(self, schema: Subschema) -> Iterator[Schema]:
         """A schema and its parts, down to the names, models and plain JSON in it."""
@@ -61,7 +66,8 @@ class Secrets:
         return is_secret(schema) or (_is_json(schema) and self._holds(schema))
 
     def _held_under(self, schema: Schema, *keywords: str) -> bool:
-        return any(steps[0] in keywords and self._holds(child) for steps, child in children(schema))
+        chosen = {keyword: schema[keyword] for keyword in keywords if keyword in schema}
+        return any(self._holds(child) for _, child in children(chosen))
 
     def _holds(self, schema: Subschema) -> bool:
         parts = (inner for _, inner in descendants(schema))

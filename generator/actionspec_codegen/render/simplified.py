@@ -4,13 +4,15 @@ Each key, string and description becomes a short token, so that nothing in a spe
 generator, reach the code that it writes, or be respelled by it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from actionspec.schema.part import Part
-from actionspec.schema.walk import Schema
+from actionspec.schema.walk import Schema, is_closed
 
 from . import forms
+
+_ANY_KEY = frozenset({"", ".", ".*", ".+", "^.*$", "^.+$"})
 
 
 class Simplified:
@@ -30,7 +32,7 @@ class Simplified:
         """The definition of each root."""
         self.definitions: dict[str, Schema] = {}
         for name, part in self._waiting:
-            self.definitions[name] = self._simplify(part)
+            self.definitions[name] = _object_apart(self._simplify(part))
 
     def _name(self, part: Part) -> str:
         if id(part.schema) not in self._names:
@@ -82,11 +84,18 @@ class Simplified:
         if required := part.schema.get("required"):
             schema["required"] = list(map(self._token, required))
         if fields := {key: field for key, field in part.fields.items() if not field.refuses_all}:
+            typed = {self._token(key): self._field(field) for key, field in fields.items()}
             return schema | {
-                "properties": {self._token(k): self._field(f) for k, f in fields.items()}
+                "properties": typed | {self._token(k): {} for k in _untyped_keys(part)}
             }
-        values = [part.at("patternProperties", p) for p in part.schema.get("patternProperties", ())]
-        values += [part.at("additionalProperties")] if "additionalProperties" in part.schema else []
+        patterns = part.schema.get("patternProperties", {})
+        values = [part.at("patternProperties", pattern) for pattern in patterns]
+        if "additionalProperties" in part.schema:
+            values.append(part.at("additionalProperties"))
+        elif (
+            _ANY_KEY.isdisjoint(patterns) and part.schema.get("unevaluatedProperties") is not False
+        ):
+            return schema
         return schema | self._one_of("additionalProperties", values)
 
     def _array(self, part: Part) -> Schema:
@@ -110,3 +119,31 @@ class Simplified:
         return self._simplify(part) | (
             {"description": self._token(description)} if description else {}
         )
+
+
+def _object_apart(schema: Schema) -> Schema:
+    """The generator makes a class of a definition with fields, and would drop its other types."""
+    if "properties" not in schema or not isinstance(schema.get("type"), list):
+        return schema
+    others = [{"type": kind} for kind in schema["type"] if kind != "object"]
+    return {"anyOf": [schema | {"type": "object"}, *others]}
+
+
+def _untyped_keys(part: Part) -> list[str]:
+    """Keys that it only requires, or describes under a condition. mypy must know of them."""
+    if is_closed(part.schema):
+        return []
+    typed = {key for each in _judges(part, conditional=False) for key in each.fields}
+    named = [key for each in _judges(part, conditional=True) for key in each.fields]
+    return [k for k in dict.fromkeys([*part.schema.get("required", ()), *named]) if k not in typed]
+
+
+def _judges(part: Part, *, conditional: bool) -> Iterator[Part]:
+    """A schema, and the others that may judge the same value."""
+    waiting, seen = [part], {part}
+    for each in waiting:
+        yield each
+        inner = [*each.conjuncts, *(member for union in each.unions for member in union)]
+        inner += each.conditionals if conditional else []
+        waiting += [other for other in dict.fromkeys(inner) if other not in seen]
+        seen.update(inner)

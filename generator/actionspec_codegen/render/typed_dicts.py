@@ -111,6 +111,10 @@ class _Reader:
                 self._classes[node.name] = node
             elif isinstance(node, ast.AnnAssign) and node.value:
                 self._aliases[ast.unparse(node.target)] = node.value
+        # An object with no fields takes any key, where an empty TypedDict would take none.
+        for name in [name for name in self._classes if not self._annotations(name)]:
+            del self._classes[name]
+            self._aliases[name] = ast.Name("dict")
         self._given: dict[str, str] = {}
         self._waiting: list[str] = []
 
@@ -159,7 +163,7 @@ class _Reader:
     def _type(self, node: ast.expr, hint: str) -> Union:
         """`hint` is what to call a class that the schema gave no name."""
         members = list(_members(node))
-        several = sum(isinstance(m, ast.Name) and m.id in self._classes for m in members) > 1
+        several = sum(map(self._is_class, members)) > 1
         union: list[Expression] = []
         for number, member in enumerate(members, 1):
             union += self._member(member, f"{hint}Option{number}" if several else hint)
@@ -186,6 +190,11 @@ class _Reader:
             return named(self._given[generated])
         if generated not in self._classes and generated not in self._aliases:
             return (_BUILT_IN.get(generated, ANY),)
+        if generated in self._aliases:
+            target, *others = _members(self._aliases[generated])
+            # mypy does not finish on a class that holds itself under many other names.
+            if not others and self._is_class(target):
+                return self._reference(ast.unparse(target), hint)
         name, is_own = self.names.get(generated, (hint, False))
         if not is_own and generated in self._aliases and self._is_flat(self._aliases[generated]):
             return self._type(self._aliases[generated], hint)
@@ -194,6 +203,9 @@ class _Reader:
         self._given[generated] = name if is_own else self._claim(name)
         self._waiting.append(generated)
         return named(self._given[generated])
+
+    def _is_class(self, node: ast.expr) -> bool:
+        return isinstance(node, ast.Name) and node.id in self._classes
 
     def _is_flat(self, value: ast.expr) -> bool:
         """Whether it names no alias, and so can be written out wherever it is used."""

@@ -186,14 +186,15 @@ class Types:
 
     def _fields(self, owner: str, schema: Schema, module: str = "") -> list[Field]:
         required, fields = set(schema.get("required", ())), []
+        hidden = self._secrets.hidden_fields(schema)
         for wire, field in schema["properties"].items():
             union, classes = self._type(field, owner, wire)
             if classes is not None:
                 self._place_classes[f"{module}{owner}.{wire}"] = classes
             description = field.get("description") if isinstance(field, dict) else None
             default = forms.default_of(field, self._schemas)
-            secret = self._secrets.hides(schema, field)
-            fields.append(Field(wire, union, wire in required, description, default, secret))
+            is_secret = wire in hidden
+            fields.append(Field(wire, union, wire in required, description, default, is_secret))
         return fields
 
     def _type(self, schema: Subschema, hint: str, part: str | None = None) -> _Typed:
