@@ -115,6 +115,25 @@ def test_a_carelessly_typed_parameter_is_read_as_meant_or_named_in_a_note():
     )
 
 
+@pytest.mark.parametrize("key", ["allOf", "anyOf", "oneOf"])
+def test_types_that_double_at_each_level_do_not_stop_the_import(key):
+    schemas = {"A30": record(a=TEXT), "B30": record(b=TEXT)}
+    for level in range(30):
+        members = [ref(f"A{level + 1}"), ref(f"B{level + 1}")]
+        schemas |= {f"A{level}": {key: members}, f"B{level}": {key: members[::-1]}}
+    doubling = operation("a", body=ref("A0"), answer=ref("A0"))
+    assert "b" in Result({"/a": {"post": doubling, "get": operation("b")}}, schemas).actions
+
+
+def test_a_name_that_is_not_ascii_moves_into_the_description():
+    action = posted(record(名前=TEXT, año=WHOLE | {"description": "The year."})).actions["a"]
+    assert action["input"] == {
+        "field?": {"type": "string", "description": "名前"},
+        "ano?": {"type": "integer", "description": "año. The year."},
+    }
+    assert action["http"]["body"] == {"名前": "{field}", "año": "{ano}"}
+
+
 def test_all_of_is_read_as_inheritance():
     base = record(name=TEXT, size=TEXT) | {"additionalProperties": False}
     child = record(age=WHOLE, size=WHOLE) | {"allOf": [ref("Base")], "additionalProperties": False}

@@ -195,6 +195,21 @@ def test_a_security_scheme_becomes_optional_settings_of_which_the_last_is_secret
     assert spec["upstreams"] == {"api": {"url": "{settings.base_url}"} | keys}
 
 
+@pytest.mark.parametrize("url", ["http://id.example/token", "https://{tenant}.id.example/token"])
+def test_a_token_endpoint_that_cannot_get_a_secret_becomes_a_setting(url):
+    scheme = {"type": "oauth2", "flows": {"clientCredentials": {"tokenUrl": url}}}
+    spec = Result({"/a": {"get": operation()}}, {}, {"client": scheme}).spec
+    grant = spec["upstreams"]["api"]["auth"]["clientCredentials"]
+    assert grant["tokenUrl"] == "{settings.token_url}"
+    assert url in str(spec["settings"]["token_url?"])
+
+
+def test_a_key_that_http_cannot_carry_is_passed_over():
+    schemes = {"key": KEY | {"name": "API Key"}, "bearer": BEARER}
+    spec = Result({"/a": {"get": operation(security=[{"key": []}])}}, {}, schemes).spec
+    assert list(spec["upstreams"]["api"]["headers"]) == ["Authorization"]
+
+
 def test_security_chooses_a_scheme_and_brings_those_that_go_with_it():
     schemes = {"bearer": BEARER, "key": KEY, "appKey": KEY | {"name": "X-App"}}
     parts = (

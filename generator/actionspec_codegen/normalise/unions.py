@@ -62,11 +62,20 @@ def discriminator(schema: Schema, document: Document) -> str | None:
 
 
 def leaves(schema: Schema, document: Document) -> list[Schema]:
-    """Returns the members of a union at any depth, with references followed."""
-    schema = document.target(schema)
-    if assertions(schema).keys() - {DISCRIMINATOR} != {"anyOf"}:
-        return [schema]
-    return [leaf for member in schema["anyOf"] for leaf in leaves(member, document)]
+    """Returns the members of a union at any depth, with references followed.
+
+    A union that is met again is returned whole, since opening each repeat takes exponential time.
+    """
+    opened: set[int] = set()
+
+    def within(member: Schema) -> list[Schema]:
+        member = document.target(member)
+        if assertions(member).keys() - {DISCRIMINATOR} != {"anyOf"} or id(member) in opened:
+            return [member]
+        opened.add(id(member))
+        return [leaf for inner in member["anyOf"] for leaf in within(inner)]
+
+    return within(schema)
 
 
 def _tags(member: Schema, by: str, document: Document) -> list[str | int]:

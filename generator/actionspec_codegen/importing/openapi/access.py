@@ -5,9 +5,13 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+from actionspec.contract.upstreams import FRAMING_HEADERS
+from actionspec.text.urls import may_get_credentials
+
 from ... import names
 from ...sources.descriptions import Description
 from ...sources.errors import SourceError
+from ...spec.upstreams.language import TOKEN
 from .naming import snake_case
 from .operations import Operation
 from .prose import first_sentence, sentences
@@ -15,6 +19,7 @@ from .request import KEYS, literal
 
 _BEARER = "bearer"
 """What `--security` takes for a bearer token that the document does not mention."""
+_HOST_AND_PATH = r"[\w.:-]+(/[\w./~%:@+-]*)?"
 
 
 class Access:
@@ -166,8 +171,14 @@ class Access:
         return "header", "Authorization", f"{literal(word[:1].upper() + word[1:])} {token}"
 
     def _client(self, scheme: dict[str, Any], prefix: str, scopes: list[Any]) -> dict[str, Any]:
+        url = _token_url(scheme)
+        if not _is_usable(url):
+            setting = prefix + "token_url"
+            self.settings[f"{setting}?"] = _url_setting("the OAuth token endpoint", url)
+            self.note(f"the document's `tokenUrl` cannot get a secret as it is, so set `{setting}`")
+            url = f"{{settings.{setting}}}"
         return {
-            "tokenUrl": literal(_token_url(scheme)),
+            "tokenUrl": url,
             "clientId": self._setting(prefix + "client_id", "The OAuth client's id.", secret=False),
             "clientSecret": self._setting(prefix + "client_secret", "The OAuth client's secret."),
         } | ({"scopes": list(dict.fromkeys(map(str, scopes)))} if scopes else {})
@@ -182,7 +193,7 @@ class Access:
 
 def _url_setting(what: str, url: str) -> dict[str, Any]:
     setting: dict[str, Any] = {"type": "uri", "description": f"Where {what} is."}
-    if re.fullmatch(r"https?://[\w.:-]+(/[\w./~%:@+-]*)?", url, re.ASCII):
+    if re.fullmatch(f"https?://{_HOST_AND_PATH}", url, re.ASCII):
         return setting | {"examples": [url]}
     if url.startswith("/") or "." in url:
         lead = "It ends in" if url.startswith("/") else "The document gives"
@@ -202,11 +213,26 @@ def _kind(scheme: dict[str, Any]) -> str | None:
             return "basic"
         case "http":
             return "basic" if word == "basic" else None if word in ("digest", "none") else "token"
-        case "apiKey" if scheme.get("in") in ("header", "query", "cookie") and scheme.get("name"):
+        case "apiKey" if _is_sendable(scheme):
             return "key"
         case "oauth2" | "openIdConnect":
             return "client" if _token_url(scheme) else "token"
     return None
+
+
+def _is_sendable(key: dict[str, Any]) -> bool:
+    """Whether an API key has a place and a name that HTTP allows."""
+    name = str(key.get("name") or "")
+    if key.get("in") in ("header", "cookie"):
+        return bool(re.fullmatch(TOKEN, name)) and name.lower() not in FRAMING_HEADERS
+    return key.get("in") == "query" and bool(name)
+
+
+def _is_usable(token_url: str) -> bool:
+    """Whether it is complete, and is either relative or safe to send a secret to."""
+    if re.fullmatch(f"https?://{_HOST_AND_PATH}", token_url, re.ASCII):
+        return may_get_credentials(token_url)
+    return re.fullmatch(r"(?!//)[\w./-]+", token_url, re.ASCII) is not None
 
 
 def _is_token(scheme: dict[str, Any]) -> bool:

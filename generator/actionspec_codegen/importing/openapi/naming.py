@@ -27,7 +27,7 @@ def field_name(wanted: str, place: str, taken: Container[str]) -> str:
     name = wanted
     # A placeholder with one of these prefixes would read as something other than a field.
     if not re.fullmatch(r"(?!settings\.|caller\.)[A-Za-z0-9_.-]+", wanted):
-        name = _accepted(wanted) or place
+        name = _accepted(wanted) or "field"
     candidate, number = _short(name), 1
     while candidate in taken:
         candidate = _short(f"{name}_{place}{number if number > 1 else ''}")

@@ -11,7 +11,9 @@ from ...spec import Spec
 def next_steps(spec: Spec, out: Path, caller: str) -> str:
     """Returns the text for a spec that has been saved as `out`."""
     settings = (spec.contract.settings or {})["properties"]
-    credentials = [name for name, setting in settings.items() if setting.get("format") != "uri"]
+    credentials = [
+        name for name, setting in settings.items() if "format" not in setting or name == "token_url"
+    ]
     url, *_ = settings["base_url"].get("examples", ["URL"])
     commands = _building(out)
     if credentials:

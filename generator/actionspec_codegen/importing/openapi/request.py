@@ -169,6 +169,9 @@ class Request:
 
     def _add(self, wanted: str, place: str, schema: Schema, *, required: bool) -> str:
         name = field_name(wanted, place, self.fields)
+        if not wanted.isascii():
+            # The new name may keep nothing of the old one, which is what explains the field.
+            schema = schema | {"description": sentences(wanted, schema.get("description", ""))}
         self.fields[name] = schema
         self.required += [name] if required else []
         return name
