@@ -38,6 +38,7 @@ actions:
     approval: always
     rateLimit: 3/hour
     question: Pay {amount}{note} from {settings.branch} as {caller.id}?
+  pay_tenant: {<<: [*write, *pay], approval: always, question: "Pay from {caller.claims.org}?"}
   looked_up: {<<: *write, approval: always, question: {from: handler}, errors: [Closed]}
   open:
     <<: *write

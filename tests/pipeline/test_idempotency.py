@@ -38,6 +38,16 @@ async def test_a_key_belongs_to_its_caller_action_and_arguments(serve):
         assert [(await call("pay", {"amount": 5})).value for _ in range(2)] == [4, 5]
 
 
+async def test_one_user_in_two_tenants_shares_no_approval_and_no_key(serve):
+    here, renewed, there = (Caller("ada", claims={"org": o, "iat": n}) for n, o in enumerate("aab"))
+    async with serve(Ledger()) as call:
+        yes = yes_to(await call("pay_tenant", PAY, here, approval=CAN_RETURN))
+        assert (await call("pay_tenant", PAY, there, approval=yes)).tag == "ApprovalDenied"
+        assert (await call("pay_tenant", PAY, renewed, approval=yes)).value == 1
+        assert (await call("pay_tenant", PAY, here)).value == 1
+        assert (await call("pay_tenant", PAY, there)).tag == "ApprovalRequired"
+
+
 async def test_a_replay_passes_authorize_but_is_neither_asked_nor_counted(serve):
     allowed = True
     async with serve(ledger := Ledger(seconds=0.02), authorize=lambda *_: allowed) as call:

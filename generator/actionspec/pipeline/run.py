@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from ..context import CallerContext, Context
 from ..errors import Refusal
 from ..schema.secrets import scrub
-from ..text import jsontext
+from ..text import jsontext, placeholders
 from .bindings import Binding
 from .calls import ApprovalState, Call, Outcome
 from .in_flight import Write
@@ -38,9 +38,17 @@ class Served:
     @cached_property
     def digest(self) -> str:
         """Changes with the action's own part of the contract, and with its upstream's."""
+        return hashlib.sha256(jsontext.dumps(self._declared()).encode()).hexdigest()[:32]
+
+    @cached_property
+    def claims(self) -> list[str]:
+        """The caller's claims that its placeholders read, such as the one that names a tenant."""
+        sources = {placeholders.source(name, ()) for name in placeholders.names(self._declared())}
+        return sorted(source[1] for source in sources if source and source[0] == "claim")
+
+    def _declared(self) -> list[dict[str, Any]]:
         upstream = self.action.http and self.runtime.contract.upstreams[self.action.http.upstream]
-        parts = [p.model_dump(exclude_defaults=True) for p in (self.action, upstream) if p]
-        return hashlib.sha256(jsontext.dumps(parts).encode()).hexdigest()[:32]
+        return [p.model_dump(exclude_defaults=True) for p in (self.action, upstream) if p]
 
 
 class Run:
@@ -78,6 +86,13 @@ class Run:
     @cached_property
     def id(self) -> str:
         return secrets.token_hex(12)
+
+    @property
+    def identity(self) -> list[Any] | None:
+        """Whose an approval or idempotency key is. One user in two tenants has two identities."""
+        if (caller := self.call.caller) is None:
+            return None
+        return [caller.id, *(caller.claims.get(name) for name in self.served.claims)]
 
     # On Python 3.11 all instances share a `cached_property`'s lock, and these can take long.
     @property

@@ -143,7 +143,7 @@ async def _read_answer(run: Run, answer: Answer) -> None:
 
 def _subject(run: Run) -> str:
     """What an approval is for: this caller, these arguments, and the contract that was shown."""
-    served, caller = run.served, run.call.caller
+    served = run.served
     server = served.runtime.contract.server.name
-    subject = [server, caller and caller.id, served.name, served.digest, run.filled]
+    subject = [server, run.identity, served.name, served.digest, run.filled]
     return served.runtime.store.seal("approval").fingerprint(subject)

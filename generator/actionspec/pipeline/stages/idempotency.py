@@ -78,7 +78,7 @@ def _key(run: Run) -> str | None:
     served = run.served
     if (value := run.filled.get(served.action.idempotency_key or "")) is None:
         return None
-    scope = [served.runtime.contract.server.name, served.name, run.caller and run.caller.id, value]
+    scope = [served.runtime.contract.server.name, served.name, run.identity, value]
     return "key/" + hashlib.sha256(json.dumps(scope, sort_keys=True).encode()).hexdigest()[:32]
 
 
