@@ -116,6 +116,11 @@ def test_only_the_named_part_of_an_api_description_is_taken(project, spec, file,
     }
 
 
+def test_a_yaml_file_merges_only_under_an_unquoted_key(project):
+    project.write("specs/a.yaml", "properties: {<<: {a: {}}, '<<': {type: string}}")
+    assert field(project, "a.yaml")[0] == {"properties": {"a": {}, "<<": {"type": "string"}}}
+
+
 def test_files_may_refer_to_each_other_and_a_whole_input_may_be_one(project):
     order = {"type": "object", "properties": {"line": {"$ref": "parts/line.json"}}}
     line = {"required": ["n"], "properties": {"order": {"$ref": "../order.json"}}}

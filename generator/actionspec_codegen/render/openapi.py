@@ -8,6 +8,7 @@ from actionspec.contract import Action, Contract
 from actionspec.contract.frozen import Frozen
 from actionspec.schema.part import Part
 from actionspec.schema.walk import Schema, Subschema, map_children
+from actionspec.text import jsontext
 from actionspec.wire.rest import APPROVAL_HEADER, PREFIX
 
 from .. import names
@@ -116,7 +117,7 @@ def _operation(
 ) -> dict[str, Any]:
     def body(part: str, schema: Schema) -> dict[str, Any]:
         key = f"{names.function_name(name)}.{part}"
-        schemas[key] = _moved(schema, key)
+        schemas[key] = _moved(schema, key) if '"$ref"' in jsontext.dumps(schema) else schema
         return _json({"$ref": _SCHEMAS + key})
 
     operation: dict[str, Any] = {"operationId": name}

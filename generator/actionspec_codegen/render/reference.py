@@ -26,6 +26,7 @@ from ..spec.language import CONSTRAINTS
 from ..spec.publish import MAX_LEVELS, type_name
 from .openapi import optional_errors
 
+_SCALARS = ("string", "integer", "number", "boolean")
 _NAMED = "#named"
 _RULES = {key: key for key in (*CONSTRAINTS, "default", "deprecated")} | {SECRET: "secret"}
 _NOTED = {*ANNOTATIONS, *CONSTRAINTS} - {"format"}
@@ -118,7 +119,8 @@ def _rows(schema: Subschema, path: str) -> Iterator[tuple[str, ...]]:
     for name, field in schema.get("properties", {}).items():
         here = f"{path}.{name}" if path else name
         yield _cell(here + _mark(name, schema)), _cell(_type(field)), _notes(field)
-        yield from _rows(field, here)
+        if isinstance(field, dict) and field.get("type") not in _SCALARS:
+            yield from _rows(field, here)
 
 
 def _fields_in_a_cell(schema: Schema) -> str:

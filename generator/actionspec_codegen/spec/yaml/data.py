@@ -97,7 +97,8 @@ class _Composer:
             key = event.value if isinstance(event, yaml.ScalarEvent) else str(key)
             value = self.value(next(self.events))
             sources = value if isinstance(value, list) else [value]
-            if key == "<<" and all(isinstance(source, dict) for source in sources):
+            merges = key == "<<" and not getattr(event, "style", None)
+            if merges and all(isinstance(source, dict) for source in sources):
                 for source in sources:
                     mapping |= {name: item for name, item in source.items() if name not in mapping}
             else:
