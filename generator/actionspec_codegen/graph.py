@@ -1,16 +1,13 @@
-"""Cycles and order among names that refer to each other."""
+"""Cycles, order and reach among names that refer to each other."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from actionspec.schema.walk import Schema, stands_for
 
 
 def cyclic(edges: Mapping[str, Collection[str]]) -> set[str]:
     """Kosaraju's algorithm, without recursion, since a spec decides how long a chain is."""
-    incoming: dict[str, list[str]] = {name: [] for name in edges}
-    for name, targets in edges.items():
-        for target in targets:
-            incoming[target].append(name)
+    incoming = _reversed(edges)
     seen: set[str] = set()
     finished = dependencies_first(edges)
     found: set[str] = set()
@@ -33,6 +30,30 @@ def self_defined(schemas: Mapping[str, Schema], prefix: str) -> list[str]:
 def dependencies_first(edges: Mapping[str, Collection[str]]) -> list[str]:
     seen: set[str] = set()
     return [name for start in edges for name in _post_order(start, edges, seen)]
+
+
+def reachable(starts: Iterable[str], edges: Mapping[str, Collection[str]]) -> set[str]:
+    """These names, and every name that they lead to."""
+    waiting = list(starts)
+    found = set(waiting)
+    for name in waiting:
+        fresh = set(edges.get(name, ())) - found
+        found |= fresh
+        waiting += fresh
+    return found
+
+
+def reaching(targets: Iterable[str], edges: Mapping[str, Collection[str]]) -> set[str]:
+    """These names, and every name that leads to one of them."""
+    return reachable(targets, _reversed(edges))
+
+
+def _reversed(edges: Mapping[str, Collection[str]]) -> dict[str, list[str]]:
+    incoming: dict[str, list[str]] = {name: [] for name in edges}
+    for name, targets in edges.items():
+        for target in targets:
+            incoming.setdefault(target, []).append(name)
+    return incoming
 
 
 def _post_order(start: str, edges: Mapping[str, Collection[str]], seen: set[str]) -> Iterator[str]:

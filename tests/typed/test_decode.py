@@ -124,3 +124,11 @@ def test_a_copy_takes_a_dumped_update_and_refuses_an_unknown_field(project):
     assert old.model_copy(update={"from_": "d"}).from_ == "d"
     with pytest.raises(ValueError, match="ActInput has no field `too`"):
         old.model_copy(update={"too": "c"})
+
+
+def test_a_union_whose_classes_were_never_recorded_asks_for_a_build(project):
+    typed(project, "{x: User | Team}")
+    models = project.module("demo.models")
+    field = project.json("generated/demo/schemas/act.input.json")["properties"]["x"]
+    with pytest.raises(ValueError, match="run `codegen build`"):
+        decoder(Part(field), models.User | models.Team)

@@ -1,5 +1,6 @@
-"""What generated models do in a handler's hands: `repr`, `from_record` and copies."""
+"""What generated models do in a handler's hands: `repr`, `from_record` and dumps."""
 
+import collections
 import dataclasses
 import datetime as dt
 import sqlite3
@@ -117,6 +118,18 @@ def test_a_record_may_be_a_row_an_object_or_another_model(built):
 def test_a_record_that_lacks_a_required_field_is_refused(built):
     with pytest.raises(pydantic.ValidationError, match="title"):
         built.module("demo.models").Long.from_record({"id": 7, "name": "t"})
+
+
+@pytest.mark.parametrize("record", [None, (7, "t"), [{"id": 7}], '{"id": 7}'])
+def test_what_has_no_fields_is_not_taken_for_an_empty_record(built, record):
+    with pytest.raises(TypeError, match="no fields to make Long from"):
+        built.module("demo.models").Long.from_record(record)
+
+
+def test_a_named_tuple_is_a_record_at_any_depth(built):
+    dog = collections.namedtuple("Pet", "kind owner")("dog", "ada")
+    issue = built.module("demo.models").Issue.from_record({"id": 7, "pets": (dog,)})
+    assert issue.model_dump() == {"id": 7, "pets": [{"kind": "dog"}]}
 
 
 def test_missing_may_be_passed_on_and_is_in_no_dump_or_schema(built):

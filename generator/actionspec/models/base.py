@@ -34,7 +34,8 @@ class Model(BaseModel):
         """Build this model from a mapping, a row or an object that has more fields than it does.
 
         Undeclared keys are dropped at every depth, and so is a null in an optional field that
-        takes none. Raises pydantic's ValidationError if what is left does not fit.
+        takes none. Raises pydantic's ValidationError if what is left does not fit, and
+        TypeError for a value that has no fields, such as None.
         """
         return cls.model_validate(RecordReader().fields(cls, record))
 

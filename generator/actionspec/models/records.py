@@ -40,7 +40,7 @@ class RecordReader:
     def _value(self, options: tuple[Any, ...], value: Any) -> Any:
         if isinstance(value, _SCALARS) or Any in options:
             return value
-        if isinstance(value, list | tuple):
+        if _is_list(value):
             items = _held(options, list)
             return [self._value(items, item) for item in value] if items else value
         classes = [option for option in options if _is_class(option)]
@@ -74,7 +74,7 @@ def _declared(owner: Any) -> dict[str, tuple[tuple[Any, ...], bool]]:
     if is_typeddict(owner):
         hints = get_type_hints(owner, include_extras=True)
         return {
-            key: (tuple(alternatives(hint)), "NotRequired" not in str(get_origin(hint)))
+            key: (tuple(alternatives(hint)), key in owner.__required_keys__)
             for key, hint in hints.items()
         }
     return {
@@ -88,7 +88,15 @@ def _as_mapping(owner: type, record: Any) -> Mapping[str, Any]:
         return record.model_dump(by_alias=True)
     if hasattr(record, "keys"):
         return dict(record)
+    # These have none of the attributes, so a model with only optional fields would come out empty.
+    if isinstance(record, _SCALARS) or _is_list(record):
+        raise TypeError(f"a {type(record).__name__} has no fields to make {owner.__name__} from")
     return {key: getattr(record, key, MISSING) for key in _declared(owner)}
+
+
+def _is_list(value: Any) -> bool:
+    """A named tuple is a record."""
+    return isinstance(value, list | tuple) and not hasattr(value, "_fields")
 
 
 def _has_field(fields: dict[str, Any], key: str, options: tuple[Any, ...], required: bool) -> bool:

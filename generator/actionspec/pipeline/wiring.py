@@ -132,7 +132,7 @@ class Wiring(Generic[S, Settings]):
 
     def _load_settings(self, contract: Contract, given: Any) -> Any:
         if contract.settings is not None:
-            return load_settings(contract.settings, Any, given, self._folder.name)
+            return load_settings(contract.settings, given, self._folder.name)
         if given:
             raise ValueError("this server's spec has no `settings`")
         return {}

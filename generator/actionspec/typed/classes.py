@@ -68,6 +68,7 @@ class Classes:
         return Classes(self.models, entry.get(step) if isinstance(entry, dict) else None)
 
     def members(self, count: int) -> "list[Classes]":
+        """The place of each of a union's `count` members."""
         entry = self._resolved
         entries: list[Entry] = entry if isinstance(entry, list) else [None] * count
         return [Classes(self.models, each) for each in entries]
@@ -88,7 +89,10 @@ class Classes:
 
 
 def of_root(annotation: Any) -> tuple[Any, Classes | None]:
-    """A whole input's or result's type and its place, which `Annotated[T, models, key]` gives."""
+    """The type of a whole input or result, and its place in the table if it has one.
+
+    Generated code gives that place as `Annotated[T, models, key]`.
+    """
     if isinstance(annotation, _Deferred):
         models = import_module(annotation.module)
         return getattr(models, annotation.name), _at(models, annotation.name)

@@ -28,9 +28,10 @@ _ROUNDED = "has too many digits to be written with a point or an exponent; write
 
 
 def decoder(root: Part, annotation: Any, *, exact: bool = False) -> Decode:
-    """With `Any` as the annotation, the result is plain JSON with its defaults filled.
+    """A function that turns a value that fits `root` into the annotation's type.
 
-    With `exact`, the decoder raises InvalidInput for an integer that parsing may have rounded.
+    With `Any` as the annotation, it gives plain JSON with its defaults filled.
+    With `exact`, it raises InvalidInput for an integer that parsing may have rounded.
     """
     annotation, recorded = classes.of_root(annotation)
     planner = _Planner(root, exactly_whole if exact else whole)

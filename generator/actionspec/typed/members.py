@@ -16,7 +16,10 @@ class MemberFinder:
         self._root = root
 
     def among(self, members: Sequence[Part]) -> Callable[[Any], Part | None]:
-        """A value's type or tag mostly tells, which spares validating it again at every level."""
+        """A function that gives a value's member.
+
+        A value's type or tag mostly tells, which spares validating it again at every level.
+        """
         holding: dict[type, list[Part]] = {}
         tagged = cache(lambda: _by_tag(holding[dict]))
 

@@ -1,4 +1,4 @@
-"""A server's settings: read from the environment, checked, and given as their model."""
+"""A server's settings: their flags and variables, and how they are read and checked."""
 
 import os
 from collections.abc import Mapping
@@ -28,10 +28,8 @@ def flag_name(setting: str) -> str:
     return "--" + "-".join(words(setting)).lower()
 
 
-def load_settings(
-    schema: Schema, model: Any, given: Model | Mapping[str, Any] | None, package: str
-) -> Any:
-    """The settings as `model`, or with `Any` as plain JSON. Defaults are filled.
+def load_settings(schema: Schema, given: Model | Mapping[str, Any] | None, package: str) -> Any:
+    """The settings as plain JSON, with their defaults.
 
     A model in `given` is complete. What a mapping lacks is read from the environment, where an
     empty variable counts as not set. Raises SettingsError.
@@ -49,7 +47,7 @@ def load_settings(
                 values[name] = from_text(text, field)
     if problems := _problems(part, values, package):
         raise SettingsError("\n".join(["the settings are not valid:", *problems]))
-    return decoder(part, model)(values)
+    return decoder(part, Any)(values)
 
 
 def _problems(part: Part, values: dict[str, Any], package: str) -> list[str]:

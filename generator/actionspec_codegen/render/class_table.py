@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from actionspec.typed.classes import Entry
 
-from .reach import reachable, reaching
+from ..graph import reachable, reaching
 
 
 def class_table(

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from actionspec.schema.walk import SAME_VALUE, Schema, Subschema, children, descendants, is_secret
 
+from ..graph import reachable, reaching
 from ..spec.publish import type_name, type_names
 from . import forms
-from .reach import reachable, reaching
 
 _JUDGE_FIELDS_TOO = {*SAME_VALUE, "patternProperties"}
 
