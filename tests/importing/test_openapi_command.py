@@ -157,6 +157,12 @@ def test_the_commands_that_it_prints_lead_to_a_server_that_calls_the_api(project
     assert [sent.headers["authorization"] for sent in api.requests] == ["Bearer ours"]
 
 
+def test_even_force_does_not_overwrite_the_document(run):
+    before = Path("api.yaml").read_bytes()
+    assert run("api.yaml", "--out", "./api.yaml", "--force").exit_code == 2
+    assert Path("api.yaml").read_bytes() == before
+
+
 def test_force_replaces_an_earlier_import_in_a_folder_and_keeps_other_files(project, run):
     run("api.yaml", "--out", "specs/a/")
     project.write(

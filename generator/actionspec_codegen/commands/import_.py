@@ -1,5 +1,6 @@
 """`codegen import`."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -70,6 +71,8 @@ def import_(
     if (source is None) == (command is None):
         raise click.UsageError("give either SOURCE or --command")
     target, as_folder = _target(out)
+    if source and os.path.realpath(source) == os.path.realpath(target):
+        raise click.BadParameter("this is SOURCE itself; choose another name", param_hint="--out")
     try:
         if not force:
             check_free(target)
