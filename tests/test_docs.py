@@ -50,7 +50,7 @@ def test_the_examples_do_what_the_page_says(project, page):
                     ran += 1
             elif path := re.match(r"# (\S+\.(py|yaml))\n", block):
                 project.write(path[1], block)
-            else:
+            elif kind == "python":
                 done = project.run(sys.executable, project.write("example.py", block))
                 assert done.returncode == 0, done.stderr
                 ran += 1
