@@ -172,6 +172,12 @@ def test_nor_does_a_renamed_spec_that_has_no_handlers_to_move(project, build):
     assert build(specs="specs/store.yaml").exit_code == 0
 
 
+def test_a_second_server_may_have_the_actions_of_one_that_has_hooks(project, build):
+    project.build(SPEC, hooks=AUTHORIZE)
+    project.write("specs/proxy.yaml", SPEC + HTTP)
+    assert build(specs="specs/proxy.yaml").exit_code == 0
+
+
 def test_hooks_that_have_gone_missing_are_not_replaced_in_silence(package, build):
     (package / "hooks.py").unlink()
     assert "a fresh one has no `authorize`" in build().stderr

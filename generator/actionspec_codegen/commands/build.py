@@ -115,7 +115,7 @@ def _once(sources: _Sources, out: Path, *, check: bool) -> int:
 def _build(sources: _Sources, out: Path, *, check: bool) -> "tuple[list[Spec], Plan]":
     from ..output import locked, plan, write
     from ..render import render
-    from ..spec import check_not_a_server
+    from ..spec import check_not_a_server, servers_beside
 
     def waiting() -> None:
         _complain(f"waiting for another build of {out.as_posix()}")
@@ -131,7 +131,9 @@ def _build(sources: _Sources, out: Path, *, check: bool) -> "tuple[list[Spec], P
             # A build of newer specs may have finished meanwhile, and must not be undone.
             if sources.changed():
                 continue
-            found = plan(packages, out, whole=sources.path.is_dir())
+            whole = sources.path.is_dir()
+            beside = () if whole else servers_beside(sources.path)
+            found = plan(packages, out, whole=whole, beside=beside)
             check_not_a_server(sources.path, found.removed)
             if not check and not found.errors:
                 _status(f"writing {len(found.changes):,} files")

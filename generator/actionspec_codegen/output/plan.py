@@ -1,7 +1,7 @@
 """What a build would do to an output folder. Nothing here writes."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -44,8 +44,15 @@ class Plan:
     """The packages whose spec is gone."""
 
 
-def plan(packages: Sequence[PackageFiles], out: Path, *, whole: bool) -> Plan:
-    """With `whole`, the packages are all that `out` should hold, so any other is left over."""
+def plan(
+    packages: Sequence[PackageFiles], out: Path, *, whole: bool, beside: Collection[str] = ()
+) -> Plan:
+    """What would make `out` hold these packages.
+
+    Args:
+        whole: They are all that `out` should hold, so any other is left over.
+        beside: Other packages that are known to have a spec still.
+    """
     found = Plan()
     built = {package.name for package in packages}
     folders = [folder for folder in files_in(out, "") if not folder.is_symlink()]
@@ -55,7 +62,7 @@ def plan(packages: Sequence[PackageFiles], out: Path, *, whole: bool) -> Plan:
     for other in others:
         if whole:
             _plan_removal(other, packages, found)
-        elif other.ours:
+        elif other.ours and other.folder.name not in beside:
             found.errors += user_files.hooks_left_behind(other, packages, out)
     return found
 

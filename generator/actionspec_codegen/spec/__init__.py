@@ -1,7 +1,7 @@
 """Spec files to checked specs: `files` finds them, `yaml` reads them, `check` judges them."""
 
 from .checked import Spec
-from .files import SUFFIXES, check_not_a_server, load_specs, read_spec, spec_files
+from .files import SUFFIXES, check_not_a_server, load_specs, read_spec, servers_beside, spec_files
 from .schema_files import read_file
 
 __all__ = [
@@ -11,5 +11,6 @@ __all__ = [
     "load_specs",
     "read_file",
     "read_spec",
+    "servers_beside",
     "spec_files",
 ]

@@ -38,11 +38,16 @@ def load_specs(path: Path, *, or_one: bool = False, read: Read = read_file) -> l
 
 def check_not_a_server(folder: Path, removed: Collection[str]) -> None:
     """Raises SpecError if a build would remove packages whose specs are in the folder above."""
-    for entry in _entries(folder.resolve().parent) if removed else ():
-        if names.package_name(_stem(entry)) in removed:
+    for package, entry in servers_beside(folder).items() if removed else ():
+        if package in removed:
             _, problems = _load(entry, {entry: spec_files(entry)}, SchemaFiles(read_file))
             if not problems or entry == folder.resolve():
                 raise SpecError([_server_folder(folder)])
+
+
+def servers_beside(path: Path) -> dict[str, Path]:
+    """The files and subfolders that may be servers in the folder that holds a path, by package."""
+    return {names.package_name(_stem(entry)): entry for entry in _entries(path.resolve().parent)}
 
 
 def read_spec(stem: str, files: Mapping[str, bytes], schemas: SchemaFiles | None = None) -> Spec:
