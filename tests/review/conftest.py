@@ -1,7 +1,12 @@
+import contextlib
 import json
+import subprocess
+import sys
 
 import pytest
+from click.testing import CliRunner
 
+from actionspec_codegen.commands import main
 from support.needs import program
 
 SPEC = """
@@ -31,6 +36,22 @@ actions:
 """
 
 
+def in_process(root, command, *arguments):
+    """Run `codegen` without the half second that starting a process costs."""
+    limit = sys.getrecursionlimit()
+    with contextlib.chdir(root):
+        done = CliRunner().invoke(
+            main.commands[command], list(map(str, arguments)), catch_exceptions=False
+        )
+    sys.setrecursionlimit(limit)
+    return subprocess.CompletedProcess(arguments, done.exit_code, done.stdout, done.stderr)
+
+
+@pytest.fixture
+def codegen(project):
+    return lambda *arguments: in_process(project.root, *arguments)
+
+
 class Repository:
     """A project whose `specs/demo.yaml` is committed on `main`."""
 
@@ -56,7 +77,7 @@ class Repository:
         self.project.write("specs/demo.yaml", text.replace(old, new))
 
     def diff(self, *arguments, against="main"):
-        return self.project.codegen("diff", "specs", "--against", against, *arguments)
+        return in_process(self.root, "diff", "specs", "--against", against, *arguments)
 
     def changes(self, **options):
         return json.loads(self.diff("--format=json", **options).stdout)["changes"]

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from actionspec_codegen.review.lint import RULES, lint
-from actionspec_codegen.review.report.printers import PRINTERS
+from actionspec_codegen.review.report import PRINTERS
 from actionspec_codegen.review.sides import Side, of_spec
 from support.needs import ROOT
 from support.project import spec_of
@@ -30,10 +30,10 @@ def spec(top=None, **keys):
     return json.dumps({"actions": {"act": action}} | (top or {}))
 
 
-def findings(subject):
+def findings(subject, hosts=("all",)):
     tools = subject if isinstance(subject, list) else [subject]
     side = of_spec(spec_of(subject)) if isinstance(subject, str) else Side("", tools)
-    return [f for f in lint([side]).findings if f.rule.id != "context-size"]
+    return [f for f in lint([side], hosts=hosts).findings if f.rule.id != "context-size"]
 
 
 HOST_CASES = [
@@ -50,6 +50,10 @@ HOST_CASES = [
     ),
     ("pattern-colon", "JavaScript", taking({"type": "string", "pattern": r"a\:b"})),
     ("pattern-property", "OpenAI", taking({"type": "string", "pattern": r"\p{L}"})),
+    ("pattern-lookaround", "OpenAI", taking({"type": "string", "pattern": "^(?!a)"})),
+    ("integer-enum", "Gemini", taking({"enum": [1, 2]})),
+    ("root-not", "OpenAI", tool(inputSchema=CLOSED | {"not": {"required": ["a"]}})),
+    ("image-beside-structured", "Claude Code", spec(success={"a": "image", "b": "string"})),
     ("output-root", "TypeScript SDK", tool(outputSchema={"type": "array"})),
     ("output-withheld", "TypeScript SDK", spec(success="list<string>")),
     ("input-size", "Codex", taking({"type": "string", "description": "x" * 5000})),
@@ -81,6 +85,8 @@ OWN_CASES = [
     ("undescribed-argument", spec(input={"a": "string"})),
     ("unused-type", spec({"types": {"Loop": "list<Loop>"}})),
     ("unused-error", spec({"errors": {"Oops": {"message": "Oops."}}})),
+    ("credential-not-secret", spec(input={"apiKey": {"type": "string", "description": "A."}})),
+    ("credential-not-secret", spec({"settings": {"token?": "string"}})),
     ("unknown-rule", spec(lint={"ignore": ["public-writes"]})),
 ]
 
@@ -104,6 +110,15 @@ def test_a_rule_finds_its_fault(rule, subject):
         taking({"type": "string", "default": {"type": "array"}}),
         [tool(f"t{n}") for n in range(128)],
         spec(readOnly=False, approval="conditional"),
+        taking({"type": "string", "pattern": r"[(?!]\(?=", "enum": ["(="]}),
+        spec(success={"a": "image", "b": "text"}),
+        spec(
+            {
+                "settings": {"token": "Key", "password": "boolean"},
+                "types": {"Key": {"type": "string", "secret": True}},
+            }
+        ),
+        spec(input={"a": "string"}, tool=False, resource="demo://{a}", success="text"),
         spec(success={"hours": {"type": "number", "multipleOf": 0.25}}),
         spec({"types": {"A": "list<B>", "B": "string"}}, success={"a": "A"}),
         spec(readOnly=False, lint={"ignore": ["destructive-without-approval"]}),
@@ -129,7 +144,8 @@ def test_an_input_may_be_closed_at_one_remove_and_written_in_an_older_draft(sche
 
 
 def test_every_rule_has_a_case_and_a_row_in_the_manual():
-    assert {case[0] for case in HOST_CASES + OWN_CASES} | {"context-size"} == dict(RULES).keys()
+    elsewhere = {"context-size", "untouched-stub", "search-hides-actions"}
+    assert {case[0] for case in HOST_CASES + OWN_CASES} | elsewhere == dict(RULES).keys()
     rows = re.findall(r"^\| (`.*?) \| (\w+) \|", (ROOT / "docs/lint.md").read_text(), re.MULTILINE)
     assert {id: level for ids, level in rows for id in re.findall("`(.*?)`", ids)} == dict(RULES)
 
@@ -156,13 +172,13 @@ def test_a_malformed_tool_is_reported_rather_than_fatal():
 
 
 def test_the_examples_lint_clean(project):
-    done = project.codegen("lint", ROOT / "specs")
+    done = project.codegen("lint", ROOT / "specs", "--out", ROOT / "generated")
     assert (done.returncode, "no errors or warnings" in done.stdout) == (0, True)
 
 
 def test_a_file_of_tools_is_judged_as_written_and_sized(project):
     project.write("tools.json", json.dumps({"tools": [taking({"type": "array"})]}))
-    done = project.codegen("lint", "tools.json", "--format=json")
+    done = project.codegen("lint", "tools.json", "--format=json", "--host=vscode")
     flaw, size = json.loads(done.stdout)["findings"]
     assert (done.returncode, flaw["rule"], flaw["path"]) == (1, "array-without-items", "a")
     compact = json.dumps(taking({"type": "array"}), separators=(",", ":"))
@@ -174,9 +190,75 @@ def test_a_build_warns_of_a_rejection_that_lint_finds_in_the_running_server(proj
     done = project.codegen("build", "specs")
     assert done.returncode == 0
     assert re.fullmatch(r"specs/demo.yaml:1:\d+: warning\[property-name\]: .*\n", done.stderr)
-    live = project.codegen("lint", "--command", shlex.join(project.command("stdio")))
+    live = project.codegen(
+        "lint", "--command", shlex.join(project.command("stdio")), "--host=claude"
+    )
     assert (live.returncode, "error[property-name]" in live.stdout) == (1, True)
     project.write(
         "specs/demo.yaml", spec(input={"a b": "string"}, lint={"ignore": ["property-name"]})
     )
     assert project.codegen("build", "specs").stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("hosts", "in_the_spec", "level"),
+    [
+        ([], None, "note"),
+        (["cursor", "openai"], None, "note"),
+        (["claude-api"], None, "error"),
+        (["claude-code"], None, "error"),
+        (["claude"], None, "error"),
+        ([], ["claude"], "error"),
+    ],
+)
+def test_a_rule_about_one_host_fails_only_if_that_host_is_asked_for(hosts, in_the_spec, level):
+    top = {"server": {"lint": {"hosts": in_the_spec}}} if in_the_spec else {}
+    found = findings(spec(top, input={"a b": "string"}), hosts)
+    assert [f.rule.level for f in found if f.rule.id == "property-name"] == [level]
+
+
+def test_notes_are_counted_by_rule_and_listed_on_request(project, codegen):
+    usual = OPEN | {"$schema": "http://json-schema.org/draft-07/schema#"}
+    project.write("tools.json", json.dumps([tool(f"t{n}", inputSchema=usual) for n in range(9)]))
+    done = codegen("lint", "tools.json")
+    assert (done.returncode, done.stdout.splitlines()[0]) == (0, "no errors or warnings, 5 notes")
+    assert "`claude-desktop`" in done.stdout
+    listed = codegen("lint", "tools.json", "--notes").stdout
+    assert (listed.count("note[draft-07]"), listed.count("`t8`")) == (1, 5)
+    assert codegen("lint", "tools.json", "--host=claude-desktop").returncode == 1
+    assert codegen("lint", "tools.json", "--host=all", "--ignore=draft-07").returncode == 0
+    assert "did you mean `vscode`?" in codegen("lint", "tools.json", "--host=vs-code").stderr
+
+
+def test_with_search_the_search_tools_are_judged_and_every_action_is_still_questioned():
+    found = findings(spec({"server": {"search": True}}, input={"a b": "string"}, readOnly=False))
+    assert {f.rule.id for f in found if f.action in ("act", None)} == {
+        "destructive-without-approval",
+        "search-hides-actions",
+    }
+    assert [f for f in found if f.rule.level != "note" and f.action != "act"] == []
+
+
+def test_against_a_commit_only_what_is_new_fails(repository, project, codegen):
+    def failing():
+        found = json.loads(codegen("lint", "specs", "--against=main", "--format=json").stdout)
+        return [
+            f["rule"] for f in found["findings"] if f["level"] != "note" and "existing" not in f
+        ]
+
+    repository.edit("      limit:", "      password: string\n      limit:")
+    project.build()
+    assert failing() == ["credential-not-secret", "untouched-stub", "untouched-stub"]
+    repository.commit()
+    done = codegen("lint", "specs", "--against=main")
+    assert (done.returncode, "no new errors or warnings" in done.stdout) == (0, True)
+    repository.edit("      limit:", "      api_key: string\n      limit:")
+    assert failing() == ["credential-not-secret"]
+
+
+def test_a_stub_is_untouched_until_its_handler_does_something(project, codegen):
+    project.build(spec())
+    assert "warning[untouched-stub]: `act`" in codegen("lint", "specs").stdout
+    handler = project.root / "generated/demo/handlers/act.py"
+    handler.write_text(handler.read_text().replace("    raise", "    print()\n    raise"))
+    assert codegen("lint", "specs").returncode == 0

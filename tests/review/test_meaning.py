@@ -186,7 +186,7 @@ def test_a_different_new_value_is_a_different_id(old, news):
             {"undecided", "hint-changed"},
         ),
         ({"pattern": r"^[\w-.]+$"}, {"pattern": r"^[\w.-]+$"}, set()),
-        ({"contentEncoding": "base64"}, {}, set()),
+        ({"contentEncoding": "base64"}, {}, {"hint-changed"}),
     ],
 )
 def test_a_keyword_that_cannot_be_read_is_undecided_only_if_it_changed_and_may_judge(
@@ -196,3 +196,16 @@ def test_a_keyword_that_cannot_be_read_is_undecided_only_if_it_changed_and_may_j
         return [Side("", [{"name": "act", "inputSchema": record(a=STRING | field)}])]
 
     assert {change.rule.id for change in diff(side(old), side(new), {}).findings} == rules
+
+
+def test_an_edit_to_a_shared_type_has_one_id_whatever_its_uses_are_called():
+    def version(most, *names):
+        action = {"description": "Do.", "caller": "anyone", "readOnly": True}
+        actions = {name: action | {"input": {f"{name}_count": "Limit"}} for name in names}
+        return {"types": {"Limit": {"type": "integer", "maximum": most}}, "actions": actions}
+
+    two, three = (changes(version(100, *names), version(50, *names)) for names in ("ab", "abc"))
+    assert [change.action for change in three] == ["a", "b", "c"]
+    # An acceptance must not reach an action that the reviewer did not see.
+    assert len({change.id for change in two}) == len({change.id for change in three}) == 1
+    assert two[0].id != three[0].id

@@ -4,9 +4,12 @@ import json
 import re
 
 import pytest
+from actionspec.contract import ServerInfo
 from actionspec.schema.validate import validator
 
-from actionspec_codegen.review.diff import rules, schema_rules
+from actionspec_codegen.review import drift
+from actionspec_codegen.review.diff import rules, schema_rules, upstreams
+from actionspec_codegen.review.diff.key_rules import KeyRules
 from support.needs import ROOT
 from support.versions import A, B, C, changes, document
 
@@ -89,6 +92,11 @@ OUTPUTS = [
     ),
 ]
 OTHER = {"description": "Other.", "caller": "anyone", "readOnly": True}
+PUBLIC, READS, ASKS = {"caller": "anyone"}, {"readOnly": True}, {"approval": "always"}
+TEXT = READS | {"success": "text"}
+RESOURCE = TEXT | {"resource": "demo://all"}
+KEYS, SMALL = {"input": {"a": "string", "b": "string"}}, {"server": {"maxResultBytes": 1000}}
+SECRET = {"type": "string", "secret": True}
 CASES = [
     *(({"input": a}, {"input": b}, f"input-{to}", f"input-{fro}") for a, b, to, fro in INPUTS),
     *(
@@ -160,8 +168,77 @@ CASES = [
         "rate-limit-weakened",
         "rate-limit-weakened",
     ),
-    ({}, {"readOnly": True}, "read-only-changed", "read-only-changed"),
-    ({}, {"destructive": False}, "destructive-changed", "destructive-changed"),
+    (
+        {},
+        {"actions": {"other": OTHER | {"readOnly": False, "caller": "authenticated"}}},
+        "write-added",
+        "action-removed",
+    ),
+    (
+        {"actions": {"get_user": OTHER}},
+        {"actions": {"fetch": OTHER}},
+        "action-renamed",
+        "action-renamed",
+    ),
+    ({}, {"readOnly": True}, "read-only-changed", "hint-more-careful"),
+    (PUBLIC | READS, PUBLIC, "read-only-changed", "read-only-changed"),
+    ({}, {"destructive": False}, "destructive-changed", "hint-more-careful"),
+    ({"openWorld": False}, {"openWorld": True}, "open-world-added", "hint-changed"),
+    (ASKS, ASKS | {"question": "Sure?"}, "question-changed", "question-changed"),
+    (
+        ASKS | {"question": "Sure?"},
+        ASKS | {"question": {"from": "handler"}},
+        "question-changed",
+        "question-changed",
+    ),
+    (KEYS | {"idempotencyKey": "a"}, KEYS, "idempotency-key-dropped", "idempotency-key-added"),
+    (
+        KEYS | {"idempotencyKey": "a"},
+        KEYS | {"idempotencyKey": "b"},
+        "idempotency-key-dropped",
+        "idempotency-key-dropped",
+    ),
+    ({}, {"deprecated": "Use another."}, "description-changed", "hint-changed"),
+    ({}, {"maxResultBytes": 1000}, "result-limit-lowered", "result-limit-raised"),
+    ({}, {"server": {"maxResultBytes": 1000}}, "result-limit-lowered", "result-limit-raised"),
+    (SMALL | {"maxResultBytes": 2000}, SMALL, "result-limit-lowered", "result-limit-raised"),
+    (RESOURCE, TEXT, "surface-removed", "surface-added"),
+    (RESOURCE, TEXT | {"resource": "demo://other"}, "surface-removed", "surface-removed"),
+    (RESOURCE, RESOURCE | {"tool": False}, "surface-removed", "surface-added"),
+    (TEXT | {"prompt": True}, TEXT, "surface-removed", "surface-added"),
+    ({}, {"task": True}, "task-changed", "task-changed"),
+    ({"task": True}, {"task": "required"}, "task-required", "task-changed"),
+    ({"server": {"listTools": "permitted"}}, {}, "tools-revealed", "tools-hidden"),
+    ({"server": {"repairArguments": True}}, {}, "repair-withdrawn", "repair-added"),
+    ({}, {"server": {"search": True}}, "search-added", "search-removed"),
+    ({"success": "string"}, {"success": "text"}, "output-type-changed", "output-type-changed"),
+    (
+        {"success": {"a": "text"}},
+        {"success": {"a": "file"}},
+        "output-type-changed",
+        "output-type-changed",
+    ),
+    (
+        {"settings": {"a": "string"}},
+        {"settings": {"a?": "string"}},
+        "settings-loosened",
+        "settings-tightened",
+    ),
+    ({"settings": {"a?": "string"}}, {}, "settings-tightened", "settings-loosened"),
+    *(
+        ({key: {"a": hidden}}, {key: {"a": "string"}}, "secret-dropped", "secret-added")
+        for key, hidden in [
+            ("input", SECRET),
+            ("success", SECRET),
+            ("settings", SECRET),
+        ]
+    ),
+    (
+        {"input": {"a": "integer"}},
+        {"input": {"a": {"type": "integer", "maximum": 2**53 - 1}}},
+        "safe-integer-bounds",
+        "safe-integer-bounds",
+    ),
     ({"idempotent": True}, {}, "idempotent-withdrawn", "hint-changed"),
     ({}, {"timeout": 5}, "timeout-shortened", "timeout-lengthened"),
     ({}, {"description": "Do."}, "description-changed", "description-changed"),
@@ -188,16 +265,83 @@ def test_one_edit_is_one_change_and_undoing_it_is_its_mirror(old, new, forward, 
 
 
 def test_a_server_comes_with_its_actions_and_goes_in_one_line():
-    assert [change.rule.id for change in changes(None, {})] == ["server-added", "action-added"]
+    assert [change.rule.id for change in changes(None, {})] == ["write-added", "server-added"]
     assert [change.rule for change in changes({}, None)] == [("server-removed", "breaking")]
 
 
 def test_every_rule_has_a_case():
     covered = {rule for *_, forward, backward in CASES for rule in (forward, backward)}
-    assert covered | {"server-added", "server-removed"} == LEVELS.keys()
+    elsewhere = {"server-added", "server-removed", "key-changed", "input-root-changed"}
+    assert covered | elsewhere == LEVELS.keys()
+
+
+@pytest.mark.parametrize("table", [rules.CONTRACT, rules.SERVER, rules.ACTION, rules.ERROR])
+def test_every_field_of_the_contract_has_a_rule(table):
+    assert table.without_a_rule == set()
+
+
+def test_a_field_that_has_no_rule_is_a_caution():
+    class Trial(ServerInfo):
+        trial_key: int = 0
+
+    old, new = (Trial(name="demo", version="1", trial_key=number) for number in (1, 2))
+    (change,) = KeyRules(Trial).findings(old, new)
+    assert change.rule == ("key-changed", "caution")
+    assert change.message == "`trialKey` went from `1` to `2`"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "exposed"),
+    [
+        ({"fields": {"pin": SECRET}}, "object", ["a.pin"]),
+        (SECRET, "string | integer", ["a"]),
+        (SECRET | {"type": "list<string>"}, {"type": "list<string>", "maxItems": 9}, ["a"]),
+        ({"type": "string", "format": "password"}, "string", ["a"]),
+        ({"type": "string", "format": "password"}, SECRET, []),
+        ({"fields": {"pin": SECRET}}, {"fields": {"pin": "string"}, "secret": True}, []),
+        (
+            {
+                "union": [
+                    {"fields": A["fields"] | {"v": SECRET}},
+                    {"fields": B["fields"] | {"v": "string"}},
+                ]
+            },
+            {
+                "union": [
+                    {"fields": A["fields"] | {"v": "string"}},
+                    {"fields": B["fields"] | {"v": SECRET}},
+                ]
+            },
+            ["a.v"],
+        ),
+        (
+            {"union": [{"fields": A["fields"] | {"v": SECRET}}, B]},
+            {
+                "union": [
+                    {"fields": A["fields"] | {"v": SECRET}},
+                    {"fields": B["fields"] | {"v?": "string"}},
+                ]
+            },
+            [],
+        ),
+    ],
+)
+def test_a_secret_that_is_dropped_shows_whatever_else_changes(old, new, exposed):
+    found = changes({"input": {"a": old}}, {"input": {"a": new}})
+    assert [change.path for change in found if change.rule.id == "secret-dropped"] == exposed
+
+
+def test_a_renamed_action_is_still_compared():
+    old, new = OTHER | {"caller": "authenticated"}, OTHER
+    found = changes({"actions": {"getUser": old}}, {"actions": {"get_user": new}})
+    assert [(change.rule.id, change.action) for change in found] == [
+        ("action-renamed", "getUser"),
+        ("action-made-public", "get_user"),
+    ]
 
 
 def test_the_manual_lists_every_rule_with_its_level():
-    rows = re.findall(r"^\| (`.*?) \| (\w+) \|", (ROOT / "docs/diff.md").read_text(), re.MULTILINE)
+    pages = "".join(page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md"))
+    rows = re.findall(r"^\| (`.*?) \| (\w+) \|", pages, re.MULTILINE)
     listed = {id: level for ids, level in rows for id in re.findall("`(.*?)`", ids)}
-    assert listed.items() >= LEVELS.items()
+    assert listed.items() >= LEVELS.items() | upstreams.RULES | drift.RULES

@@ -11,7 +11,7 @@ from actionspec.sampling.samples import samples
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import descendants
 
-from actionspec_codegen.review.diff.schema_rules import schema_changes
+from actionspec_codegen.review.diff.schema_changes import schema_changes
 
 ROUNDS = int(os.environ.get("ROUNDS", "150"))
 NAMES = ["a", "b", "c", "ab"]
@@ -185,7 +185,7 @@ def test_a_change_that_some_value_shows_is_never_called_safe(role, seed):
     # Calling everything undecided would be sound too.
     assert shown > ROUNDS / 10
     assert witnessed > shown * 0.9
-    assert proved > harmless * 0.85
+    assert proved > harmless * 0.95
 
 
 def pattern(rng, depth=2):

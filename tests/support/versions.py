@@ -11,11 +11,12 @@ B = {"fields": {"kind": {"enum": ["b"]}, "y": "string"}}
 C = {"fields": {"kind": {"enum": ["c"]}, "z": "string"}}
 
 
-def document(server=None, error=None, types=None, actions=None, **keys):
+def document(server=None, error=None, types=None, actions=None, settings=None, **keys):
     action = {"description": "Act.", "caller": "authenticated", "readOnly": False} | keys
     whole = {
         "server": {"name": "demo"} | (server or {}),
         "types": types,
+        "settings": settings,
         "actions": {"act": action},
     }
     if error is not None:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING, NoReturn
 
 import click
@@ -18,6 +18,9 @@ format_option = click.option(
     show_default=True,
     help="For a terminal, a comment, a program, or GitHub's annotations.",
 )
+ignore_option = click.option(
+    "--ignore", metavar="RULE", multiple=True, help="Leave out this rule's findings. Repeatable."
+)
 timeout_option = click.option(
     "--timeout",
     type=click.FloatRange(0, min_open=True),
@@ -27,20 +30,32 @@ timeout_option = click.option(
 )
 
 
-def check_source(source: str | None, name: str) -> None:
-    if source is not None and not os.path.exists(source):
+def check_source(source: str | None, name: str, against: str | None = None) -> None:
+    if source is None or not os.path.exists(source):
         from ..review.sides import is_url
 
-        if not is_url(source):
+        if source is not None and not is_url(source):
             raise click.BadParameter(f"{source} does not exist", param_hint=name)
+        if against is not None:
+            raise click.UsageError("--against needs a path, not a running server")
+
+
+def check_names(given: Iterable[str], known: Collection[str], option: str, noun: str) -> None:
+    from actionspec.text.spelling import nearest
+
+    for name in given:
+        if name not in known:
+            guess = nearest(name, known)
+            advice = f"; did you mean `{guess}`?" if guess else ""
+            raise click.BadParameter(f"no {noun} is named `{name}`{advice}", param_hint=option)
 
 
 def finish(review: Callable[[], "Report"], style: str) -> NoReturn:
     from ..diagnostics import SpecError
     from ..review.finding import ReviewError
     from ..review.quoting import inert
-    from ..review.report.printers import PRINTERS
-    from ..sources.tool_list import SourceError
+    from ..review.report import PRINTERS
+    from ..sources.errors import SourceError
 
     # Types that refer to each other are followed depth first, a dozen frames for each.
     sys.setrecursionlimit(5000)

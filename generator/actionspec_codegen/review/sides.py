@@ -1,33 +1,62 @@
 """What `diff` and `lint` read: specs, a `contract.json`, or the tools of a file or a server."""
 
 import json
+import os
 import re
+import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from actionspec.contract import Contract
+from actionspec.contract import SEARCH_TOOLS, Contract
 from actionspec.schema.validate import validator
+from actionspec.text.rates import parse_rate
+from actionspec.wire.tools import listed_tools
 from pydantic import ValidationError
 
-from ..diagnostics import Place, SourceFile
+from ..diagnostics import Place, SourceFile, SpecError
+from ..sources.descriptions import Description, is_description, read_description
+from ..sources.errors import SourceError, parse_source
+from ..sources.git import Commit
+from ..sources.tool_list import fetch_tools, tools_in
 from ..spec import SUFFIXES, Spec, load_specs
-from ..spec.language import RATE
+from ..spec.schema_files import read_file
+from ..spec.yaml.data import without_surrogates
 from .finding import ReviewError
 
+if TYPE_CHECKING:
+    from ..importing.openapi.stated import Stated
+
 Tool = dict[str, Any]
+
+_API_KEY = re.compile(r"""^(\{\s*)?["']?(openapi|swagger)["']?\s*:""", re.MULTILINE)
+
+
+class UnreadableCommit(ReviewError):
+    """What a commit holds at the path to review is not a valid side."""
 
 
 @dataclass(frozen=True)
 class Side:
-    """One server. A list of tools has no contract, and says nothing of its server's name."""
+    """One version of one server. A list of tools has no contract, and no name."""
 
     name: str
     tools: list[Tool]
+    """What `tools/list` answers to a caller who may see everything."""
     contract: Contract | None = None
     spec: Spec | None = None
     file: Place | None = None
     """Where to point if there is no spec."""
+    api: "Stated | None" = None
+    """The operations, if this side is an API description and no server."""
+
+    def as_listed_by(self, other: "Side") -> list[Tool]:
+        """Its tools, with search off if the other side was served with `--no-search`."""
+        searches = any(tool["name"] == SEARCH_TOOLS[0] for tool in other.tools)
+        if self.contract and self.contract.server.search and not searches:
+            return listed_tools(self.contract.actions, search=False)
+        return self.tools
 
 
 def of_spec(spec: Spec) -> Side:
@@ -38,47 +67,66 @@ def read_sides(source: str | None, command: str | None, timeout: float) -> list[
     """From a path or a URL, or else from the server that `command` starts."""
     if source is not None and not is_url(source):
         return read_path(Path(source))
-    from ..importing import SourceError, fetch_tools
-
-    try:
-        return [
-            Side("", fetch_tools(url=source, command=None if source else command, timeout=timeout))
-        ]
-    except SourceError as error:
-        raise ReviewError(str(error)) from None
+    tools = fetch_tools(url=source, command=None if source else command, timeout=timeout)
+    return [Side("", without_surrogates(tools))]
 
 
 def is_url(source: str) -> bool:
     return bool(re.match("https?://", source, re.IGNORECASE))
 
 
-def read_path(path: Path) -> list[Side]:
+def read_path(path: Path, read: Callable[[Path], bytes] = read_file) -> list[Side]:
+    """`read` gives the schema files that specs refer to."""
     try:
-        if path.is_dir() or path.suffix.lower() in SUFFIXES:
-            return [of_spec(spec) for spec in load_specs(path, or_one=True)]
-        return [_of_json(path.read_bytes(), path.as_posix())]
+        if not path.is_dir() and (side := _of_file(path)):
+            return [side]
+        specs = load_specs(path, or_one=True, read=read)
+        return list(map(of_spec, specs))
     except OSError as error:
         raise ReviewError(f"cannot read {path.as_posix()}: {error.strerror}") from None
 
 
-def _of_json(data: bytes, origin: str) -> Side:
+def read_at(commit: Commit, path: Path) -> list[Side]:
+    """What a path of the work tree held in a commit. None of its servers, if it was not there."""
+    with tempfile.TemporaryDirectory() as folder:
+        top = Path(folder, commit.top.name)
+        if (copy := commit.copy(path, top)) is None:
+            return []
+        try:
+            return read_path(
+                copy, lambda file: commit.read(commit.top / os.path.relpath(file, top))
+            )
+        except (SpecError, SourceError, ReviewError) as error:
+            first = str(error).partition("\n")[0].replace(copy.as_posix(), path.as_posix())
+            raise UnreadableCommit(
+                f"the old side, at {commit.ref}, cannot be read: {first}"
+            ) from None
+
+
+def _of_file(path: Path) -> Side | None:
+    """None if the file is a spec."""
+    data, origin = path.read_bytes(), path.as_posix()
     file = Place(SourceFile(origin, []), 1, 1)
-    try:
-        document = json.loads(data)
-    except (ValueError, RecursionError):
-        document = None
+    if path.suffix.lower() in SUFFIXES:
+        says_so = _API_KEY.search(data.decode(json.detect_encoding(data), errors="replace"))
+        description = read_description(data, origin, path.parent) if says_so else None
+        return _of_api(description, file) if description else None
+    document = parse_source(data, origin)
+    if is_description(document):
+        return _of_api(Description(document, origin, path.parent), file)
     if isinstance(document, dict) and "actions" in document:
         return _of_contract(_contract(data, origin), None, file)
-    from ..importing import SourceError, parse_tools
+    return Side("", tools_in(document, origin), file=file)
 
-    try:
-        return Side("", parse_tools(data, origin), file=file)
-    except SourceError as error:
-        raise ReviewError(str(error)) from None
+
+def _of_api(description: Description, file: Place) -> Side:
+    from ..importing.openapi.stated import stated_operations
+
+    return Side("", [], file=file, api=stated_operations(description))
 
 
 def _of_contract(contract: Contract, spec: Spec | None, file: Place | None) -> Side:
-    tools = [action.as_tool(name) for name, action in contract.actions.items()]
+    tools = listed_tools(contract.actions, search=contract.server.search)
     return Side(contract.server.name, tools, contract, spec, file)
 
 
@@ -86,6 +134,7 @@ def _contract(data: bytes, origin: str) -> Contract:
     """A build checks all of this, but a file may have been edited since."""
     try:
         contract = Contract.from_json(data)
+        validator(contract.settings or {})
         for error in contract.errors.values():
             validator(error.fields)
         for name, action in contract.actions.items():
@@ -93,13 +142,11 @@ def _contract(data: bytes, origin: str) -> Contract:
             validator(action.output or {})
             if unknown := sorted(set(action.errors) - contract.errors.keys()):
                 raise ValueError(f"`{name}` lists the unknown error `{unknown[0]}`")
-            rate = re.fullmatch(RATE, action.rate_limit or "1/day")
-            if not rate or rate[0] != f"{rate[1]}/{rate[2]}":
-                raise ValueError(f"`{name}` has a `rateLimit` that is not a rate")
+            parse_rate(action.rate_limit or "1/day")
     except ValidationError as error:
         first = error.errors()[0]
-        flaw = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-        raise ReviewError(f"{origin} is not a contract: {flaw}") from None
+        reason = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        raise ReviewError(f"{origin} is not a contract: {reason}") from None
     except ValueError as error:
         raise ReviewError(f"{origin} is not a contract: {str(error).splitlines()[0]}") from None
     return contract

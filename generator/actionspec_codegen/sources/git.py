@@ -1,12 +1,13 @@
 """Files as a commit has them, read without touching the work tree or the index."""
 
+import errno
 import os
 import posixpath
 import subprocess
 from pathlib import Path
 
 from ..spec import SUFFIXES
-from .tool_list import SourceError
+from .errors import SourceError
 
 _MAX_LEVELS = 32
 _MAX_FILES = 50_000
@@ -14,18 +15,35 @@ _MAX_FILES = 50_000
 _OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
-def copy_from(ref: str, path: Path, into: Path) -> Path | None:
-    """Copy what `path` was at `ref` into a folder. None if it was not there, or held no spec."""
-    path = path.resolve()
-    found = _git(path if path.is_dir() else path.parent, "rev-parse", "--show-toplevel")
-    if found.returncode:
-        raise SourceError(f"--against needs a git repository: {_said(found)}")
-    top = Path(os.fsdecode(found.stdout.rstrip(b"\r\n"))).resolve()
-    if (commit := _commit(top, ref)) is None:
-        return None
-    copy = into / path.name
-    _copy(top, commit, {"/".join(path.relative_to(top).parts): copy}, 0)
-    return copy if copy.exists() else None
+class Commit:
+    """A commit of the repository that holds `near`. Before the first one, HEAD is empty."""
+
+    def __init__(self, ref: str, near: Path) -> None:
+        near = near.resolve()
+        found = _git(near if near.is_dir() else near.parent, "rev-parse", "--show-toplevel")
+        if found.returncode:
+            raise SourceError(f"--against needs a git repository: {_said(found)}")
+        self.ref = ref
+        self.top = Path(os.fsdecode(found.stdout.rstrip(b"\r\n"))).resolve()
+        self._id = _commit(self.top, ref)
+
+    def copy(self, path: Path, top: Path) -> Path | None:
+        """Copy a file, or a folder's specs, to the same place under another top. None if absent."""
+        inside = path.resolve().relative_to(self.top)
+        if self._id:
+            _copy(self.top, self._id, {"/".join(inside.parts): top / inside}, 0)
+        return top / inside if (top / inside).exists() else None
+
+    def read(self, path: Path) -> bytes:
+        """What a file of the work tree held. Raises FileNotFoundError if it was not there."""
+        name = Path(os.path.relpath(path.absolute(), self.top)).as_posix()
+        if self._id and not name.startswith("../") and "\n" not in name:
+            asked = os.fsencode(f"{self._id}:{name}\n")
+            answer = _checked(self.top, "cat-file", "--batch", "--follow-symlinks", input=asked)
+            header, _, body = answer.partition(b"\n")
+            if header.split()[1:2] == [b"blob"]:
+                return body[:-1]
+        raise FileNotFoundError(errno.ENOENT, f"{self.ref} has no such file", name)
 
 
 def _commit(top: Path, ref: str) -> str | None:
@@ -81,7 +99,7 @@ def _copy(top: Path, commit: str, wanted: dict[str, Path], level: int) -> None:
 
 
 def _entries(top: Path, tree: str) -> list[str]:
-    """Those that are specs or may hold some."""
+    """The names in a tree that are specs or may hold some."""
     listing = os.fsdecode(_checked(top, "ls-tree", "-z", tree)).split("\0")[:-1]
     return [
         name

@@ -8,7 +8,8 @@ from actionspec.sampling.cases import Case, Parts, other_keys
 from actionspec.sampling.patterns import search
 from actionspec.schema.part import Part
 
-from .gap import Each, Gap, Step, refusing
+from ..paths import Each
+from .gap import Gap, Step, refusing
 from .prover import Prover
 
 _MAX_PATTERNS = 6

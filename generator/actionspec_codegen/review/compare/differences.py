@@ -2,37 +2,50 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
-from typing import Any
+from typing import Any, TypeAlias
 
 from actionspec.sampling.cases import canonical
 from actionspec.schema.part import Part
 from actionspec.schema.walk import ANNOTATIONS, DISCRIMINATOR, Schema, descendants, union_members
 
 from ..finding import Witness
+from ..paths import Path
 from . import witness
-from .gap import Gap, Path, refusing
+from .containment import covers
+from .declared import UNDECLARED, as_declared
+from .gap import Gap, refusing
 from .identity import without_annotations
 from .inclusion import Inclusion
 from .prover import TooHard
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Difference:
+    """The gaps that one edit makes at one place."""
+
     gap: Gap
     lost: bool
-    """The gap's left is the old side: this is something that only the old schema had."""
+    """Whether the gap's left is the old side, so that this is what only the old schema had."""
     when: tuple[tuple[str, ...], ...]
     """Each variant or condition under which it holds."""
     twins: tuple[Gap, ...]
     """The gap under each of them."""
 
 
+Ignored: TypeAlias = tuple[Collection[str], Collection[str]]
+"""The root keys that the old and the new side drop before they validate."""
+
+
 class Comparison:
-    """`ignored` holds the root keys that each side drops before it validates."""
+    """What only the old schema has (`lost`), and what only the new one has (`gained`).
+
+    With `declared`, a key that an open object does not name is taken to be unused.
+    """
 
     def __init__(
-        self, old: Schema, new: Schema, ignored: tuple[Collection[str], Collection[str]] = ((), ())
+        self, old: Schema, new: Schema, ignored: Ignored, *, declared: bool, arguments: bool
     ) -> None:
         self._old, self._new = Part(_unmerged(old)), Part(_unmerged(new))
         self._accepts = _judge(old, ignored[0]), _judge(new, ignored[1])
@@ -40,7 +53,11 @@ class Comparison:
         self._sampler = self._prover.sampler
         self._searchable = not _dynamic(old) and not _dynamic(new)
         lost, gained = self._gaps(self._old, self._new), self._gaps(self._new, self._old)
-        # A note inside a condition is seen from one side only, whether or not it changed.
+        if declared:
+            lost, gained = (as_declared(gaps, arguments=arguments) for gaps in (lost, gained))
+        self._covers = cache(lambda left, right: covers([(right,)], (left,)))
+        self._witnesses: dict[Difference, Witness | None] = {}
+        # An annotation inside a condition is seen from one side only, whether or not it changed.
         noted = {(gap.keyword, gap.path) for gap in gained if gap.kind == "annotation"}
         lost = [gap for gap in lost if gap.kind != "annotation" or (gap.keyword, gap.path) in noted]
         self.lost = _gathered(lost, lost=True)
@@ -52,10 +69,19 @@ class Comparison:
         def shows(value: Any) -> bool:
             return left(value) and not right(value)
 
-        if not self._searchable:
-            return None
-        found = (witness.find(gap, shows, self._sampler) for gap in difference.twins)
-        return next(filter(None, found), None)
+        possible = self._searchable and difference.gap.keyword != UNDECLARED
+        if possible and difference not in self._witnesses:
+            found = (witness.find(gap, shows, self._sampler) for gap in difference.twins)
+            self._witnesses[difference] = next(filter(None, found), None)
+        return self._witnesses.get(difference)
+
+    def dismissed(self, difference: Difference) -> bool:
+        """Whether a second prover shows that no value is refused where ours could not."""
+        if difference.gap.field is not None or not self._searchable or self.witness(difference):
+            return False
+        left, right = (self._old, self._new) if difference.lost else (self._new, self._old)
+        here = all(covers([twin.schemas[1]], twin.schemas[0]) for twin in difference.twins)
+        return here or self._covers(left, right)
 
     def evident(self, difference: Difference) -> bool:
         return self._searchable and witness.evident(difference.gap, self._sampler)
@@ -69,7 +95,9 @@ class Comparison:
             self._prover = Inclusion()
         was, now = without_annotations(left.schema), without_annotations(right.schema)
         subjects = tuple(islice(self._sampler.cases((left,)), 8)) if self._searchable else ()
-        return [Gap("limit", "schema", was, now, subjects=subjects, alone=False)]
+        return [
+            Gap("limit", "schema", was, now, ((left,), (right,)), subjects=subjects, alone=False)
+        ]
 
 
 def _judge(schema: Schema, ignored: Collection[str]) -> Callable[[Any], bool]:
@@ -83,7 +111,7 @@ def _judge(schema: Schema, ignored: Collection[str]) -> Callable[[Any], bool]:
 
 
 def _dynamic(schema: Schema) -> bool:
-    """What a part of it means depends on how the part was reached."""
+    """Whether what a part of it means depends on how the part was reached."""
     return any(
         inner.keys() & {"$dynamicRef", "$recursiveRef"}
         or (path and "2020-12" not in inner.get("$schema", "2020-12"))
@@ -134,7 +162,7 @@ def _conditions(twins: list[Gap]) -> tuple[tuple[str, ...], ...]:
 
 
 def _unfolded(nearer: Gap, deeper: Gap, depth: int) -> bool:
-    """A recursive type at the root is published twice: there, and under `$defs`."""
+    """Whether both are one gap of a recursive root type, which is also published under `$defs`."""
     fields = _fields_at(nearer, 0)
     return any(fields) and canonical(fields) == canonical(_fields_at(deeper, depth))
 

@@ -1,20 +1,12 @@
 """A place where one schema, the left, is not proved to lie within another, the right."""
 
-import json
-import re
 from dataclasses import dataclass, replace
-from enum import Enum
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from actionspec.sampling.cases import Case, Parts
 
+from ..paths import Each, Path
 
-class Each(Enum):
-    ITEM = "[]"
-    VALUE = ".*"
-
-
-Path: TypeAlias = tuple[str | int | Each, ...]
 Kind: TypeAlias = Literal[
     "type",  # the right has no values of some kind
     "values",  # ... or lacks some that the left lists
@@ -39,6 +31,8 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Gap:
+    """One way in which the right side may refuse, or describe otherwise, what the left has."""
+
     kind: Kind
     keyword: str = ""
     left: Any = None
@@ -75,15 +69,3 @@ class Gap:
 
 def refusing(gaps: list[Gap]) -> list[Gap]:
     return [gap for gap in gaps if gap.refuses]
-
-
-def spelled(path: Path) -> str:
-    """Such as `issues[].labels`."""
-    return "".join(map(_spelled, path)).removeprefix(".")
-
-
-def _spelled(step: str | int | Each) -> str:
-    if isinstance(step, Each):
-        return step.value
-    plain = isinstance(step, str) and re.fullmatch(r"[\w$@-]+", step)
-    return f".{step}" if plain else f"[{json.dumps(step)}]"

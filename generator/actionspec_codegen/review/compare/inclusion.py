@@ -7,8 +7,9 @@ from actionspec.sampling.cases import KINDS, Case, Parts, distinct
 from actionspec.schema.part import Part
 from actionspec.schema.walk import assertions
 
+from ..paths import Path
 from . import annotations, conditions, contents, limits, variants
-from .gap import Gap, Path, refusing
+from .gap import Gap, refusing
 from .prover import Prover
 
 _MAX_WAYS = 64

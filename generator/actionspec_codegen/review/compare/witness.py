@@ -10,6 +10,7 @@ from actionspec.sampling.cases import Case, narrowed
 from actionspec.sampling.samples import Sampler
 
 from ..finding import Witness
+from .declared import UNDECLARED
 from .gap import Gap, Step
 
 _VALUES = 60
@@ -25,10 +26,12 @@ def find(gap: Gap, shows: Callable[[Any], bool], sampler: Sampler) -> Witness | 
 
 
 def evident(gap: Gap, sampler: Sampler) -> bool:
-    """The gap is real where it is, and only a value to put around it could not be made.
+    """Whether the gap is real although it has no witness, as when no value fits around it.
 
     One field with a pattern too hard to sample must not let the removal of another pass.
     """
+    if gap.keyword == UNDECLARED:
+        return True
     around = [step.left for step in gap.route]
     if not gap.alone or any(case.excluded or case.unopened for case in around):
         return False

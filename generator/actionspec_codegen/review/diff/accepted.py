@@ -1,6 +1,7 @@
 """The committed list of intended changes: on each line, a change's id and then the reason."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ _ID = r"[a-z-]+:[0-9a-f]{12}"
 
 
 class Acceptance(NamedTuple):
+    """Why a change is intended, and the line that says so."""
+
     reason: str
     place: Place
 
@@ -42,3 +45,12 @@ def read_accepted(path: Path) -> dict[str, Acceptance]:
     if problems:
         raise SpecError(problems)
     return accepted
+
+
+def append_accepted(path: Path, ids: Iterable[str], reason: str) -> None:
+    """Add a line for each id, with the line ending that the file has."""
+    before = path.read_bytes() if path.exists() else b""
+    end = "\r\n" if b"\r\n" in before else "\n"
+    lines = "".join(f"{id}  {reason}{end}" for id in ids)
+    with path.open("ab") as file:
+        file.write((lines if before[-1:] in (b"", b"\n") else end + lines).encode())

@@ -1,6 +1,6 @@
 """Every change between two contracts of one server."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 
@@ -10,73 +10,120 @@ from actionspec.sampling.notation import type_of
 from actionspec.sampling.samples import samples
 from actionspec.schema.part import Part
 
+from ..compare.differences import Ignored
 from ..compare.identity import signature
 from ..finding import Finding, Rule, Witness
 from ..quoting import code
-from . import rules
-from .schema_rules import UNDECIDED, schema_changes
+from . import rules, upstreams
+from .renames import renames
+from .schema_changes import schema_changes
 
 _ANY_VALUES = (True, "x", None)
+_NO_SETTINGS = {"type": "object", "properties": {}, "additionalProperties": False}
 
 
 def contract_changes(old: Contract, new: Contract) -> Iterator[Finding]:
+    yield from rules.CONTRACT.findings(old, new)
     for finding in rules.SERVER.findings(old.server, new.server):
         yield replace(finding, keys=("server", *finding.keys))
+    settings = old.settings or _NO_SETTINGS, new.settings or _NO_SETTINGS
+    yield from schema_changes("settings", *settings)
     yield from _of_ignored_arguments(old, new)
-    ignored = old.server.ignore_arguments, new.server.ignore_arguments
+    yield from upstreams.server_changes(old, new)
+    gone, come = (
+        {name: one.as_tool(name) for name, one in ours.items() if name not in theirs}
+        for ours, theirs in ((old.actions, new.actions), (new.actions, old.actions))
+    )
     raised: set[str] = set()
-    for name in sorted(old.actions.keys() | new.actions.keys()):
-        was, now = old.actions.get(name), new.actions.get(name)
-        if was and now:
-            raised |= set(was.errors) & set(now.errors)
-            yield from of_action(name, action_changes(was, now, ignored))
-            yield from of_action(name, _of_listed_errors(was, now, old, new))
-        else:
-            yield added(name, now) if now else removed(name)
+    for old_name, name in paired(old.actions, new.actions, renames(gone, come)):
+        if old_name is None or name is None:
+            yield added(name, new.actions[name]) if name is not None else removed(str(old_name))
+            continue
+        was, now = old.actions[old_name], new.actions[name]
+        raised |= set(was.errors) & set(now.errors)
+        yield from of_action(old_name, name, _of_both(was, now, old, new))
     for name in sorted(raised):
         before, after = old.errors[name], new.errors[name]
         for finding in rules.ERROR.findings(before, after):
-            message, keys = (
-                f"{code(name)}: {finding.message}",
-                ("errors", name, *finding.keys),
-            )
-            yield replace(finding, message=message, path=name, keys=keys)
+            message, keys = f"{code(name)}: {finding.message}", ("errors", name, *finding.keys)
+            yield replace(finding, message=message, path=name, keys=keys, cause=None)
         yield from schema_changes("error", before.fields, after.fields, name=name)
 
 
-def of_action(name: str, findings: Iterable[Finding]) -> list[Finding]:
-    return [replace(finding, action=name) for finding in findings]
+def paired(
+    olds: Iterable[str], news: Iterable[str], renamed: Mapping[str, str]
+) -> list[tuple[str | None, str | None]]:
+    """Each action's old and new name, in the order of the names. None stands for a missing one."""
+    olds, news = set(olds), set(news)
+    return [
+        (name if name in olds else None, name if name in news else renamed.get(name))
+        for name in sorted(olds | news.difference(renamed.values()))
+    ]
 
 
-def added(name: str, action: Action) -> Finding:
-    if action.public and not action.read_only:
-        message = "was added; it writes, and anyone may call it"
-        facts = [action.approval, action.rate_limit, action.destructive]
-        rule = rules.PUBLIC_WRITE_ADDED
-        return Finding(rule, "access", message, action=name, facts=facts, keys=("caller",))
-    does = "reads" if action.read_only else "writes"
-    message = f"was added; it {does}, for {rules.callers(action)}"
-    return Finding(rules.ACTION_ADDED, "action", message, action=name)
+def of_action(old_name: str, name: str, findings: Iterable[Finding]) -> list[Finding]:
+    """The changes inside an action, after its renaming if it has another name now."""
+    inside = [replace(finding, action=name) for finding in findings]
+    if old_name == name:
+        return inside
+    message = f"was renamed to {code(name)}"
+    return [Finding(rules.ACTION_RENAMED, "action", message, action=old_name, facts=name), *inside]
+
+
+def added(name: str, action: Action, *, listed: bool = False) -> Finding:
+    """`listed` says that it comes from a list of tools, which does not say who may call it."""
+    rule = rules.ACTION_ADDED if action.read_only else rules.WRITE_ADDED
+    message = f"was added; it {'reads' if action.read_only else 'writes'}"
+    message += "" if listed else f", for {rules.callers(action)}"
+    finding = Finding(rule, "action", message, action=name, cause=name)
+    if action.read_only or not action.public:
+        return finding
+    facts = [action.approval, action.rate_limit, action.destructive]
+    rule = rules.PUBLIC_WRITE_ADDED
+    return replace(finding, rule=rule, where="access", facts=facts, keys=("caller",))
 
 
 def removed(name: str) -> Finding:
-    return Finding(rules.ACTION_REMOVED, "action", "was removed", action=name)
+    return Finding(rules.ACTION_REMOVED, "action", "was removed", action=name, cause=name)
 
 
 def action_changes(
-    old: Action, new: Action, ignored: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())
+    old: Action, new: Action, ignored: Ignored = ((), ()), *, declared: bool = False
 ) -> Iterator[Finding]:
+    yield from rules.caller_changes(old, new)
     yield from rules.ACTION.findings(old, new)
-    yield from schema_changes("input", old.input, new.input, ignored)
+    yield from schema_changes("input", old.input, new.input, ignored, declared=declared)
     if old.output is not None and new.output is not None:
-        yield from schema_changes("output", old.output, new.output)
+        yield from schema_changes("output", old.output, new.output, declared=declared)
     elif (output := old.output if new.output is None else new.output) is not None:
         parts = (Part(output),)
-        shape, facts = code(type_of(parts)), signature(parts)
+        shape = code(type_of(parts))
         rule, message = rules.OUTPUT_ADDED, f"returned nothing, and now returns {shape}"
         if new.output is None:
             rule, message = rules.OUTPUT_REMOVED, f"returned {shape}, and now returns nothing"
-        yield Finding(rule, "output", message, facts=facts, keys=("success",))
+        yield Finding(rule, "output", message, facts=signature(parts), keys=("success",))
+
+
+def _of_both(was: Action, now: Action, old: Contract, new: Contract) -> Iterator[Finding]:
+    if was.max_result_bytes != now.max_result_bytes:
+        was, now = _with_its_limit(was, old), _with_its_limit(now, new)
+    yield from action_changes(was, now, (_dropped(was, old), _dropped(now, new)))
+    yield from upstreams.action_changes(was, now, old, new)
+    yield from _of_listed_errors(was, now, old, new)
+
+
+def _with_its_limit(action: Action, contract: Contract) -> Action:
+    limit = action.max_result_bytes or contract.server.max_result_bytes
+    return action.model_copy(update={"max_result_bytes": limit})
+
+
+def _dropped(action: Action, contract: Contract) -> list[str]:
+    """The keys that the server drops from calls of this action."""
+    return [key for key in contract.server.ignore_arguments if not _declares(action, key)]
+
+
+def _declares(action: Action, key: str) -> bool:
+    return any(key in case.names for case in cases((Part(action.input),)))
 
 
 def _of_listed_errors(was: Action, now: Action, old: Contract, new: Contract) -> Iterator[Finding]:
@@ -99,39 +146,29 @@ def _of_listed_errors(was: Action, now: Action, old: Contract, new: Contract) ->
 
 def _of_ignored_arguments(old: Contract, new: Contract) -> Iterator[Finding]:
     was, now = set(old.server.ignore_arguments), set(new.server.ignore_arguments)
-    both = sorted(old.actions.keys() & new.actions.keys())
+    both = {n: (old.actions[n], new.actions[n]) for n in sorted(old.actions) if n in new.actions}
     for key in sorted(was ^ now):
+        rule, says, witness = _newly_ignored(key, both) if key in now else _not_ignored(key, both)
         keys = ("server", "ignoreArguments")
-        finding = Finding(UNDECIDED, "input", "", key, facts=key in now, keys=keys)
-        if key in now:
-            message = f"{code(key)} is now dropped from every call"
-            if not any(_may_reach_a_handler(key, old.actions[name]) for name in both):
-                yield replace(finding, rule=rules.ARGUMENT_IGNORED, message=message)
-            else:
-                yield replace(finding, message=f"{message}; undecided whether a handler read it")
-            continue
-        message = f"{code(key)} is no longer dropped from calls"
-        refusals = (
-            (name, witness)
-            for name in both
-            for witness in _refused_with(key, old.actions[name], new.actions[name])
-        )
-        if refusal := next(refusals, None):
-            name, witness = refusal
-            message += f", so {code(name)}, for one, refuses it"
-            yield replace(finding, rule=rules.ARGUMENT_REFUSED, message=message, witness=witness)
-        else:
-            yield replace(finding, message=f"{message}; undecided whether that breaks a call")
+        message = f"{code(key)} {says}"
+        yield Finding(rule, "input", message, key, witness=witness, facts=key in now, keys=keys)
 
 
-def _may_reach_a_handler(key: str, action: Action) -> bool:
-    objects = [case for case in cases((Part(action.input),)) if case.kind == "object"]
-    return any(cases(case.field(key)) for case in objects)
+def _newly_ignored(key: str, both: dict[str, tuple[Action, Action]]) -> tuple[Rule, str, None]:
+    says = "is now dropped from calls that do not declare it"
+    for was, now in both.values():
+        if not _declares(now, key) and any(cases(c.field(key)) for c in cases((Part(was.input),))):
+            return rules.UNDECIDED, f"{says}; undecided whether a handler read it", None
+    return rules.ARGUMENT_IGNORED, says, None
 
 
-def _refused_with(key: str, old: Action, new: Action) -> Iterator[Witness]:
-    accepts = Part(new.input).accepts
-    for arguments in islice(samples(old.input), 10):
-        if key not in arguments:
-            calls = (arguments | {key: value} for value in _ANY_VALUES)
-            yield from (Witness(call) for call in calls if not accepts(call))
+def _not_ignored(
+    key: str, both: dict[str, tuple[Action, Action]]
+) -> tuple[Rule, str, Witness | None]:
+    says = "is no longer dropped from calls"
+    for name, (was, now) in both.items():
+        accepts = Part(now.input).accepts
+        calls = (a | {key: v} for a in islice(samples(was.input), 10) for v in _ANY_VALUES)
+        if not _declares(was, key) and (call := next((c for c in calls if not accepts(c)), None)):
+            return rules.ARGUMENT_REFUSED, f"{says}, so {code(name)} refuses it", Witness(call)
+    return rules.UNDECIDED, f"{says}; undecided whether that breaks a call", None

@@ -2,13 +2,15 @@
 
 from typing import Any
 
-from actionspec.sampling.cases import Parts, canonical
+from actionspec.contract import MEDIA
+from actionspec.sampling.cases import Parts, canonical, cases
 from actionspec.sampling.notation import type_of
 
 from ..compare.differences import Difference
+from ..compare.gap import Gap
 from ..compare.identity import case_signature, signature
 from ..quoting import code, series, value
-from .word_diff import rewording
+from .word_diff import Rewording, rewording
 
 _BOUNDS = ("min", "max")
 _UNWORDED = ("not", "contains", "propertyNames", "patternProperties", "dependencies", "$ref")
@@ -29,6 +31,30 @@ def facts(difference: Difference) -> Any:
     else:
         said = sorted({canonical(list(map(signature, twin.schemas))) for twin in difference.twins})
     return [difference.when, difference.lost, said]
+
+
+def cause(difference: Difference, says: str) -> Any:
+    """What is the same wherever this edit shows: at each use of a type, or in each tool."""
+    gap = difference.gap
+    if gap.keyword == "title" and not any(" " in title for title in gap.left + gap.right):
+        # A title of one word is the name of a class, which a generator wrote.
+        return "title"
+    if gap.keyword in ("description", "title"):
+        return [gap.keyword, _rewording(gap).edits]
+    if gap.field is not None:
+        added = gap.kind != "required" and not difference.lost
+        schema = gap.schemas[1 if gap.kind == "required" else 0]
+        return [gap.field, says if added else signature(schema)]
+    if gap.kind == "type" and gap.left:
+        ours, theirs = ({case.kind for case in cases(parts)} for parts in gap.schemas)
+        return [gap.left, sorted(theirs - ours)]
+    if gap.kind == "values":
+        return sorted(map(canonical, gap.left))
+    return says if gap.left is gap.right is None else [gap.keyword, gap.left, gap.right]
+
+
+def _rewording(gap: Gap) -> Rewording:
+    return rewording(*(" ".join(map(str, said)) for said in (gap.left, gap.right)))
 
 
 def condition(difference: Difference) -> str:
@@ -59,9 +85,8 @@ def relimiting(difference: Difference) -> str:
         case "enum":
             return retyping(difference)
         case "additionalProperties":
-            keys = "other keys"
-            keys += f" that match {series(list(map(code, gap.left)))}" * bool(gap.left)
-            return f"{'no longer' if lost else 'now'} allows {keys}"
+            which = f" that match {series(list(map(code, gap.left)))}" if gap.left else ""
+            return f"{'no longer' if lost else 'now'} allows other keys{which}"
         case "choice":
             ways = [" with ".join(map(code, names)) for names in gap.right]
             return f"{'now' if lost else 'no longer'} needs {series(ways, 'or')}"
@@ -80,12 +105,13 @@ def relimiting(difference: Difference) -> str:
     )
 
 
-def renoting(difference: Difference) -> str:
+def reannotating(difference: Difference) -> str:
     gap = difference.gap
     if gap.keyword in ("description", "title"):
-        was, now = (" ".join(map(str, said)) for said in (gap.left, gap.right))
-        return f"had its {gap.keyword} {rewording(was, now).says}"
-    was, now = (series(list(map(value, said))) for said in (gap.left, gap.right))
+        return f"had its {gap.keyword} {_rewording(gap).says}"
+    if gap.keyword == MEDIA:
+        return retyping(difference)
+    was, now = (series([value(each, None) for each in said]) for said in (gap.left, gap.right))
     name = "default" if gap.keyword == "default" else f"`{gap.keyword}`"
     if was and now:
         return f"had its {name} changed from {was} to {now}"

@@ -1,17 +1,19 @@
 """Two sets of servers in, and a report of every change out."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 
-from ..compare.identity import digest
-from ..finding import WORST_FIRST, Finding, ReviewError
+from ..finding import Finding, ReviewError
 from ..places import lines_of, placed
 from ..quoting import code, count, series
 from ..report import Report
+from ..report.version import suggest
 from ..sides import Side
-from . import contracts, rules
+from . import contracts, rules, schema_rules, upstreams
 from .accepted import Acceptance
-from .version import suggest
+from .ids import Acceptances
+
+RULES = rules.RULES | schema_rules.RULES | upstreams.RULES
 
 _Pair = tuple[Side | None, Side | None]
 
@@ -23,30 +25,35 @@ def diff(
     *,
     server: str | None = None,
     alone: bool = False,
+    ignore: Collection[str] = (),
 ) -> Report:
     """`server` picks one. With `alone`, a lone server on each side is one whatever its names."""
     if server is not None:
         olds, news = _picked(olds, news, server)
     report = Report("diff")
+    acceptances = Acceptances(accepted)
     for old, new in _pairs(olds, news, alone):
         name = (new.name if new else "") or (old.name if old else "")
-        changes = list(_changes(old, new, report.remarks))
+        found = [replace(change, server=name) for change in _changes(old, new)]
+        changes = [c for c in acceptances.identified(found, old, new) if c.rule.id not in ignore]
         old_lines = lines_of(old)
-        for change in changes:
-            id = f"{change.rule.id}:{digest([name, change.action, change.path, change.facts])}"
-            reason = accepted[id].reason if id in accepted else None
-            change = replace(change, server=name, id=id, accepted=reason)
-            report.findings.append(placed(change, new, old_lines) if new else change)
+        report.findings += [placed(change, new, old_lines) if new else change for change in changes]
         if changes and old and new and old.contract and new.contract:
             versions = old.contract.server.version, new.contract.server.version
             report.versions.append(suggest(name, *versions, changes))
-    report.findings.sort(key=lambda f: (f.accepted is not None, WORST_FIRST.index(f.rule.level)))
-    found = {finding.id for finding in report.findings}
-    report.unmatched += [(id, entry.place) for id, entry in accepted.items() if id not in found]
-    return report
+    report.unmatched = [(id, line.place) for id, line in acceptances.unmatched.items()]
+    return report.sorted()
 
 
-def _changes(old: Side | None, new: Side | None, remarks: list[str]) -> Iterator[Finding]:
+def of_api(
+    findings: list[Finding], accepted: Mapping[str, Acceptance], ignore: Collection[str]
+) -> Report:
+    """The report on an upstream's changes. Accepted lines that match none are about the specs."""
+    identified = Acceptances(accepted).identified(findings, None, None)
+    return Report("diff", [each for each in identified if each.rule.id not in ignore]).sorted()
+
+
+def _changes(old: Side | None, new: Side | None) -> Iterator[Finding]:
     if old and new and old.contract and new.contract:
         yield from contracts.contract_changes(old.contract, new.contract)
     elif new:
@@ -57,9 +64,10 @@ def _changes(old: Side | None, new: Side | None, remarks: list[str]) -> Iterator
         else:
             from .tool_lists import tool_changes
 
-            yield from tool_changes(old or Side("", []), new, remarks)
+            yield from tool_changes(old or Side("", []), new)
     elif old:
-        message = f"the server was removed, with its {count(len(old.tools), 'action')}"
+        actions = count(len(old.contract.actions if old.contract else old.tools), "action")
+        message = f"the server was removed, with its {actions}"
         yield Finding(rules.SERVER_REMOVED, "action", message)
 
 
@@ -69,7 +77,7 @@ def _picked(olds: list[Side], news: list[Side], name: str) -> tuple[list[Side], 
 
     if not any(map(named, olds + news)):
         known = series(sorted({code(side.name) for side in olds + news if side.name}))
-        raise ReviewError(f"no server is named `{name}`" + f"; there is {known}" * bool(known))
+        raise ReviewError(f"no server is named `{name}`" + (f"; there is {known}" if known else ""))
     old, new = ([s for s in sides if named(s) or not s.contract] for sides in (olds, news))
     return old, new
 
@@ -102,7 +110,7 @@ def _pairs(olds: list[Side], news: list[Side], alone: bool) -> list[_Pair]:
 def _likest(sides: list[Side], other: Side) -> Side:
     """A list of tools names no server, so it stands for the one with which it shares most."""
     names = {tool["name"] for tool in other.tools}
-    shared = [len(names & {tool["name"] for tool in side.tools}) for side in sides]
+    shared = [len(names & {t["name"] for t in side.as_listed_by(other)}) for side in sides]
     if shared.count(max(shared)) > 1:
         known = series([code(side.name) for side in sides], "or")
         raise ReviewError(f"these tools could be those of {known}; choose with --server")

@@ -1,107 +1,169 @@
 """Every change between two servers, of which at least one is known only by its tools.
 
-Both are read as `codegen import` reads a tool, so what `tools/list` cannot say never differs.
+Two lists are compared as they are written. Against a contract, whose objects are always closed,
+both sides are read as `codegen import` reads a tool, so that a list equals the spec made from it.
 """
 
-import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
+import jsonschema_rs
 from actionspec.contract import Action
-from actionspec.sampling.cases import canonical
+from actionspec.schema.walk import Schema
 
-from ...importing import SourceError, import_tools
-from ...normalise.document import Path
+from ...normalise.document import ignore
+from ...normalise.upgrade import upgrade
 from ...spec.language import ACTION_NAME
-from ..compare.identity import digest
 from ..finding import Finding, ReviewError
 from ..quoting import code
 from ..sides import Side, Tool
 from . import contracts
-from .rules import ACTION_ADDED
-from .schema_rules import UNDECIDED
+from .key_rules import KEY_CHANGED, same, went
+from .renames import renames
+from .rules import INPUT_ROOT_CHANGED
+from .unread import unread_changes
 
-_UNREAD = "dropped `(?!.*(checks|says) nothing)|does not compile|accepts any value"
-"""In a note of the importer's, that it left out something which may judge values."""
+_SCHEMAS = {"input": "inputSchema", "output": "outputSchema"}
+_HINTS = {
+    "readOnlyHint": "read_only",
+    "destructiveHint": "destructive",
+    "idempotentHint": "idempotent",
+    "openWorldHint": "open_world",
+}
+_TASKS = {"forbidden": False, "optional": True, "required": "required"}
 
 
-def tool_changes(old: Side, new: Side, remarks: list[str]) -> Iterator[Finding]:
-    """`remarks` gets what importing dropped from only one side of a tool."""
-    olds, news = _by_name(old), _by_name(new)
-    for name in sorted(olds.keys() | news.keys()):
-        if name not in news:
-            yield contracts.removed(name)
-        elif name in olds:
-            yield from contracts.of_action(name, _changes(olds[name], news[name], remarks))
-        elif new.contract:
+def tool_changes(old: Side, new: Side) -> Iterator[Finding]:
+    olds, news = by_name(old.as_listed_by(new)), by_name(new.as_listed_by(old))
+    compare = as_imported if old.contract or new.contract else _as_written
+    gone = {name: tool for name, tool in olds.items() if name not in news}
+    come = {name: tool for name, tool in news.items() if name not in olds}
+    for old_name, name in contracts.paired(olds, news, renames(gone, come)):
+        if name is None:
+            yield contracts.removed(str(old_name))
+        elif old_name is not None:
+            was, now = olds[old_name], news[name]
+            found = [] if same(was, now) else _checked(compare(was, now), was, now)
+            yield from contracts.of_action(old_name, name, found)
+        elif new.contract and name in new.contract.actions:
             yield contracts.added(name, new.contract.actions[name])
         else:
-            yield Finding(ACTION_ADDED, "action", "was added", action=name)
+            yield contracts.added(name, _read(_without_schemas(news[name]))[0], listed=True)
 
 
-def _by_name(side: Side) -> dict[str, Tool]:
+def by_name(listed: list[Tool]) -> dict[str, Tool]:
     tools: dict[str, Tool] = {}
-    for tool in side.tools:
-        if not _equal(tools.setdefault(tool["name"], tool), tool):
+    for tool in listed:
+        if not same(tools.setdefault(tool["name"], tool), tool):
             raise ReviewError(f"two different tools are named {code(tool['name'])}")
     return tools
 
 
-def _equal(a: object, b: object) -> bool:
-    return a == b and canonical(a) == canonical(b)
+def as_imported(old: Tool, new: Tool) -> list[Finding]:
+    was, now = map(_imported, _changed_schemas(old, new))
+    found = list(contracts.action_changes(was, now))
+    return [*found, *unread_changes(old, new, found, unknown=False)]
 
 
-def _changes(old: Tool, new: Tool, remarks: list[str]) -> list[Finding]:
-    if _equal(old, new):
-        return []
-    # Importing is most of the work, and a schema that did not change needs none.
-    for key in ("inputSchema", "outputSchema"):
-        if _equal(old.get(key), new.get(key)):
-            old, new = old | {key: {"type": "object"}}, new | {key: {"type": "object"}}
-    (was, old_notes), (now, new_notes) = _imported(old), _imported(new)
-    findings = list(contracts.action_changes(was, now))
-    dropped = sorted(old_notes.keys() ^ new_notes.keys())
-    # The same note on both sides may hide a change.
-    suspects = dropped + [
-        note
-        for note, path in new_notes.items()
-        if not findings or not _equal(_subject(old, path, note), _subject(new, path, note))
-    ]
-    unread = [note for note in suspects if re.search(_UNREAD, note)]
-    remarks += [note for note in dropped if note not in unread[:1]]
-    if not unread:
-        return findings
-    note = code(unread[0].partition(": ")[2])
-    message = f"changed where it cannot be read ({note}); undecided whether that matters"
-    return [*findings, Finding(UNDECIDED, "action", message, facts=digest(json.dumps([old, new])))]
+def _as_written(old: Tool, new: Tool) -> list[Finding]:
+    (was, old_rest), (now, new_rest) = map(_read, _changed_schemas(old, new))
+    found = list(contracts.action_changes(was, now, declared=True))
+    old_root, new_root = (_mapping(tool.get("inputSchema")).get("type") for tool in (old, new))
+    if not same(old_root, new_root):
+        message = f"the input's {went('type', old_root, new_root).says}; MCP demands `object`"
+        found.append(Finding(INPUT_ROOT_CHANGED, "input", message, facts=[old_root, new_root]))
+    for key in old_rest | new_rest:
+        if not same(before := old_rest.get(key), after := new_rest.get(key)):
+            says = went(key, before, after).says
+            found.append(Finding(KEY_CHANGED, "action", says, facts=[key, before, after]))
+    return [*found, *unread_changes(old, new, found, unknown=True)]
 
 
-def _subject(tool: Tool, path: Path, note: str) -> object:
-    """The part that a note is about, and whatever a reference in it could have meant."""
-    part: Any = tool
-    keyword = re.findall(r": dropped `([^`]+)`", note)[:1]
-    # Where a path leaves the original, the last part on it stands for the rest.
-    with suppress(LookupError, TypeError):
-        for step in (*path, *keyword):
-            part = part[step]
-    refers = "$ref" in note + json.dumps(part)
-    return [part, list(_definitions(tool)) if refers else []]
+def _changed_schemas(old: Tool, new: Tool) -> tuple[Tool, Tool]:
+    """Reading a schema is most of the work, and one that did not change needs none."""
+    blank = {
+        key: {"type": "object"} for key in _SCHEMAS.values() if same(old.get(key), new.get(key))
+    }
+    return old | blank, new | blank
 
 
-def _definitions(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict):
-        yield from (value[home] for home in ("$defs", "definitions") if home in value)
-        value = list(value.values())
-    for inner in value if isinstance(value, list) else ():
-        yield from _definitions(inner)
+def _without_schemas(tool: Tool) -> Tool:
+    return {key: part for key, part in tool.items() if key not in _SCHEMAS.values()}
 
 
-def _imported(tool: Tool) -> tuple[Action, Mapping[str, Path]]:
+def _read(tool: Tool) -> tuple[Action, dict[str, Any]]:
+    """A tool as an action, with the keys that an action has no place for."""
+    rest = {key: part for key, part in _without_schemas(tool).items() if key != "name"}
+    for group in ("annotations", "execution"):
+        if isinstance(rest.get(group), dict):
+            rest |= {f"{group}.{key}": part for key, part in rest.pop(group).items()}
+
+    def take(key: str, kind: type) -> Any:
+        return rest.pop(key) if isinstance(rest.get(key), kind) else None
+
+    hints = {field: take(f"annotations.{hint}", bool) for hint, field in _HINTS.items()}
+    hints["read_only"] = bool(hints["read_only"])
+    title = take("title", str) or take("annotations.title", str)
+    if rest.get("annotations.title") == title:
+        take("annotations.title", str)
+    task = take("execution.taskSupport", str) or "forbidden"
+    action = Action.model_construct(
+        title=title,
+        description=take("description", str) or "",
+        caller="authenticated",
+        approval="never",
+        task=_TASKS.get(task, task),
+        icons=take("icons", list) or (),
+        meta=take("_meta", dict) or {},
+        # Arguments are an object, whatever the schema says.
+        input=_upgraded(tool.get("inputSchema")) | {"type": "object"},
+        output=_upgraded(tool.get("outputSchema")),
+        **hints,
+    )
+    return action, rest
+
+
+def _upgraded(written: Any) -> Schema:
+    """A schema of any draft in the spelling of 2020-12. It accepts the same values."""
+    document = upgrade(_mapping(written), "Root", ignore)
+    return document.alone(document.root)
+
+
+def _mapping(written: Any) -> dict[str, Any]:
+    return written if isinstance(written, dict) else {}
+
+
+def _imported(tool: Tool) -> Action:
+    from ...importing.mcp.convert import import_tools
+
     name = tool["name"] if re.fullmatch(ACTION_NAME, tool["name"]) else "tool"
-    try:
-        imported = import_tools([tool | {"name": name}], name="tools")
-    except SourceError as error:
-        raise ReviewError(f"cannot compare {code(tool['name'])}: {error}") from None
-    return imported.spec.contract.actions[name], imported.paths
+    return import_tools([tool | {"name": name}], name="tools").spec.contract.actions[name]
+
+
+def _checked(findings: list[Finding], old: Tool, new: Tool) -> list[Finding]:
+    """The findings, less each witness that does not hold on the schemas as they are published."""
+    for where, accepting, refusing in (("input", old, new), ("output", new, old)):
+        if any(finding.witness and finding.where == where for finding in findings):
+            holds = _test(accepting.get(_SCHEMAS[where]), refusing.get(_SCHEMAS[where]))
+            findings = [
+                replace(f, witness=None)
+                if f.witness and f.where == where and not holds(f.witness.value)
+                else f
+                for f in findings
+            ]
+    return findings
+
+
+def _test(accepting: Any, refusing: Any) -> Callable[[Any], bool]:
+    if not isinstance(accepting, dict) or not isinstance(refusing, dict):
+        return lambda value: False
+    with suppress(ValueError, jsonschema_rs.ReferencingError):
+        # A validator may or may not check `format`, and a witness must hold either way.
+        accepts = jsonschema_rs.validator_for(accepting, validate_formats=True, offline=True)
+        lenient = jsonschema_rs.validator_for(refusing, validate_formats=False, offline=True)
+        return lambda value: accepts.is_valid(value) and not lenient.is_valid(value)
+    # No validator reads a flawed schema as it is written. The witness holds on its readable part.
+    return lambda value: True

@@ -1,31 +1,33 @@
 """What hosts and model APIs are reported to do with a tool. An `error` is a rejection."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
-from actionspec.schema.walk import Schema, Subschema, resolve
+from actionspec.schema.walk import resolve
+from actionspec.text.patterns import has_lookaround
 
-from ...graph import cyclic
+from ..paths import Steps
 from ..quoting import series
-from .served import Remark, Served, Steps, ToolRules, at, keywords, size
+from .served import Remark, Served, ToolRules, at, has_type, size
 
 HOSTS = ToolRules()
 MAX_TOOLS = 128
 
+_CLIENTS = {"openai": ("codex",), "claude-api": ("claude-code", "claude-desktop")}
 _NO_ROOT = "has no `type: object` at its root"
 _TYPING = {"type", "enum", "const", "$ref", "$dynamicRef", "anyOf", "oneOf", "allOf", "not"}
-_BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
-_BOUNDS |= {"minLength", "maxLength"}
 
 
 def reported(behaviour: str, source: str = "") -> str:
     # As code, a reference makes no link, so a comment does not show up in that project's thread.
-    return f"Reported, not reproduced: {behaviour}" + f" (`{source}`)" * bool(source)
+    return f"Reported, not reproduced: {behaviour}" + (f" (`{source}`)" if source else "")
 
 
-def _is(schema: Subschema | None, kind: str) -> bool:
-    stated = schema.get("type") if isinstance(schema, dict) else None
-    return stated == kind or (isinstance(stated, list) and kind in stated)
+def is_asked_for(hosts: Collection[str], asked: Collection[str]) -> bool:
+    families = {"claude" if host.startswith("claude") else host for host in hosts}
+    # Codex sends its tools to OpenAI's API, and Claude's applications to Claude's.
+    clients = {client for host in hosts for client in _CLIENTS.get(host, ())}
+    return not {"all", *hosts, *families, *clients}.isdisjoint(asked)
 
 
 @HOSTS.rule(
@@ -59,6 +61,7 @@ def _tool_name(served: Served) -> Remark | None:
     "error",
     "action",
     reported("Cursor allows under 60", "ComposioHQ/composio#2788"),
+    hosts=("cursor",),
 )
 def _name_length(served: Served) -> Remark | None:
     length = len(served.server) + len(served.name)
@@ -71,10 +74,11 @@ def _name_length(served: Served) -> Remark | None:
     "error",
     "input",
     reported("the Claude API fails the whole request", "anthropics/claude-code#79418"),
+    hosts=("claude-api",),
 )
 def _property_name(served: Served) -> Remark | None:
     found = (
-        s for s, _, _ in _fields(served) if not re.fullmatch(r"[\w.-]{1,64}", str(s[-1]), re.ASCII)
+        s for s, _, _ in served.fields() if not re.fullmatch(r"[\w.-]{1,64}", str(s[-1]), re.ASCII)
     )
     return at("is named outside `[a-zA-Z0-9_.-]{1,64}`", found)
 
@@ -84,9 +88,10 @@ def _property_name(served: Served) -> Remark | None:
     "error",
     "input",
     reported("VS Code fails the chat request", "microsoft/vscode#257537"),
+    hosts=("vscode",),
 )
 def _array_without_items(served: Served) -> Remark | None:
-    found = (steps for steps, s in served.inputs if _is(s, "array") and "items" not in s)
+    found = (steps for steps, s in served.inputs if has_type(s, "array") and "items" not in s)
     return at("is an array without `items`", found)
 
 
@@ -95,6 +100,7 @@ def _array_without_items(served: Served) -> Remark | None:
     "error",
     "input",
     reported("Gemini's `parameters` refuses it, and Cursor mishandled it", "cursor/cursor#3778"),
+    hosts=("gemini", "cursor"),
 )
 def _type_array(served: Served) -> Remark | None:
     found = (steps for steps, s in served.inputs if isinstance(s.get("type"), list))
@@ -106,6 +112,7 @@ def _type_array(served: Served) -> Remark | None:
     "error",
     "action",
     reported("Claude Desktop refuses the tool", "anthropics/claude-code#86142"),
+    hosts=("claude-desktop",),
 )
 def _draft_07(served: Served) -> Remark | None:
     found = [
@@ -132,16 +139,66 @@ def _pattern_colon(served: Served) -> Remark | None:
     "error",
     "input",
     reported("OpenAI refuses it", "router-for-me/CLIProxyAPI#5644"),
+    hosts=("openai",),
 )
 def _pattern_property(served: Served) -> Remark | None:
     return at("has `\\p{…}` in a pattern", _escaping(served, "pP"))
 
 
-def _escaping(served: Served, letters: str) -> Iterator[Steps]:
+@HOSTS.rule(
+    "pattern-lookaround",
+    "error",
+    "input",
+    reported("OpenAI refuses the whole request", "Dokploy/mcp#45"),
+    hosts=("openai",),
+)
+def _pattern_lookaround(served: Served) -> Remark | None:
+    found = (steps for steps, pattern in _patterns(served) if has_lookaround(pattern))
+    return at("has a lookaround in a pattern", found)
+
+
+def _patterns(served: Served) -> Iterator[tuple[Steps, str]]:
     for steps, schema in served.inputs:
-        patterns = [schema.get("pattern", ""), *schema.get("patternProperties", ())]
-        if any(c in letters for p in patterns for c in re.findall(r"\\(.)", str(p))):
+        for pattern in (schema.get("pattern", ""), *schema.get("patternProperties", ())):
+            yield steps, str(pattern)
+
+
+def _escaping(served: Served, letters: str) -> Iterator[Steps]:
+    for steps, pattern in _patterns(served):
+        if any(escaped in letters for escaped in re.findall(r"\\(.)", pattern)):
             yield steps
+
+
+@HOSTS.rule(
+    "integer-enum",
+    "error",
+    "input",
+    reported("Gemini takes an `enum` of strings only", "google-gemini/gemini-cli#4127"),
+    hosts=("gemini",),
+)
+def _integer_enum(served: Served) -> Remark | None:
+    listing = ((steps, s["enum"]) for steps, s in served.inputs if isinstance(s.get("enum"), list))
+    found = (steps for steps, values in listing if {int, float} & set(map(type, values)))
+    return at("has numbers in its `enum`", found)
+
+
+@HOSTS.rule("root-not", "error", "input", reported("OpenAI answers 400"), hosts=("openai",))
+def _root_not(served: Served) -> Remark | None:
+    return Remark("has `not` at its root", ((),)) if "not" in served.input else None
+
+
+@HOSTS.rule(
+    "image-beside-structured",
+    "warning",
+    "output",
+    "Return the image alone, or with a `text` field. "
+    + reported("Claude Code then drops the image", "anthropics/claude-code#54737"),
+    hosts=("claude-code",),
+)
+def _image_beside_structured(served: Served) -> Remark | None:
+    media = served.action.media_fields if served.action and served.action.structured_output else {}
+    images = (("properties", name) for name, kind in media.items() if kind == "image")
+    return at("is an image that is sent beside `structuredContent`", images)
 
 
 @HOSTS.rule(
@@ -149,6 +206,7 @@ def _escaping(served: Served, letters: str) -> Iterator[Steps]:
     "error",
     "output",
     reported("version 1 of the TypeScript SDK refuses the whole list", "opentokenz/mcpx#28"),
+    hosts=("typescript-sdk",),
 )
 def _output_root(served: Served) -> Remark | None:
     schema = served.tool.get("outputSchema")
@@ -162,6 +220,7 @@ def _output_root(served: Served) -> Remark | None:
     "output",
     "Older clients are therefore sent no schema for it; wrap it in a field. "
     + reported("version 1 of the TypeScript SDK would refuse it", "opentokenz/mcpx#28"),
+    hosts=("typescript-sdk",),
 )
 def _output_withheld(served: Served) -> Remark | None:
     schema = served.action and served.action.structured_output
@@ -176,6 +235,7 @@ def _output_withheld(served: Served) -> Remark | None:
         "over 5,000, Codex strips descriptions, then `$defs`, then deep structure",
         "openai/codex#23904",
     ),
+    hosts=("codex",),
 )
 def _input_size(served: Served) -> Remark | None:
     used = size(served.tool.get("inputSchema"))
@@ -185,20 +245,34 @@ def _input_size(served: Served) -> Remark | None:
 _AS_TEXT = "from Claude Code it may arrive as a string of JSON"
 
 
-@HOSTS.rule("object-ref", "warning", "input", reported(_AS_TEXT, "anthropics/claude-code#81477"))
+@HOSTS.rule(
+    "object-ref",
+    "warning",
+    "input",
+    reported(_AS_TEXT, "anthropics/claude-code#81477"),
+    hosts=("claude-code",),
+)
 def _object_ref(served: Served) -> Remark | None:
     found = (
         steps
         for steps, schema in served.inputs
-        if "$ref" in schema and _is(resolve(served.input, str(schema["$ref"])), "object")
+        if "$ref" in schema and has_type(resolve(served.input, str(schema["$ref"])), "object")
     )
     return at("is a `$ref` to an object", found)
 
 
-@HOSTS.rule("untyped-value", "warning", "input", reported(_AS_TEXT, "anthropics/claude-code#82652"))
+@HOSTS.rule(
+    "untyped-value",
+    "warning",
+    "input",
+    reported(_AS_TEXT, "anthropics/claude-code#82652"),
+    hosts=("claude-code",),
+)
 def _untyped_value(served: Served) -> Remark | None:
-    held = [(s, inner) for s, outer, inner in _fields(served) if _is(outer, "object")]
-    held += [((*s, "items"), a.get("items", False)) for s, a in served.inputs if _is(a, "array")]
+    held = [(s, inner) for s, outer, inner in served.fields() if has_type(outer, "object")]
+    held += [
+        ((*s, "items"), a.get("items", False)) for s, a in served.inputs if has_type(a, "array")
+    ]
     found = (s for s, v in held if v is True or (isinstance(v, dict) and not v.keys() & _TYPING))
     return at("has no type", found)
 
@@ -209,61 +283,8 @@ def _untyped_value(served: Served) -> Remark | None:
     "action",
     reported("Claude Code cuts it at 2 KB", "RedHatInsights/insights-mcp#340"),
     key="description",
+    hosts=("claude-code",),
 )
 def _description_length(served: Served) -> Remark | None:
     used = len(str(served.tool.get("description", "")).encode(errors="replace"))
     return Remark(f"has a description of {used:,} bytes") if used > 2048 else None
-
-
-@HOSTS.rule("openai-strict", "note", "input", reported("OpenAI's strict mode does not take that"))
-def _openai_strict(served: Served) -> Remark | None:
-    objects = [schema for _, schema in served.inputs if _is(schema, "object")]
-    fields = list(_fields(served))
-    nesting = ("properties", "items", "additionalProperties")
-    return _has(
-        {
-            "optional fields": any(
-                s[-1] not in outer.get("required", ()) for s, outer, _ in fields
-            ),
-            "open objects": any(s.get("additionalProperties") is not False for s in objects),
-            "over 10 levels": any(
-                sum(keyword in nesting for keyword, _ in keywords(s)) > 10 for s, _, _ in fields
-            ),
-            "over 5,000 properties": len(fields) > 5000,
-        }
-    )
-
-
-@HOSTS.rule("claude-strict", "note", "input", reported("Claude's strict mode does not take that"))
-def _claude_strict(served: Served) -> Remark | None:
-    return _has(
-        {
-            "`oneOf`": any("oneOf" in schema for _, schema in served.inputs),
-            "recursion": _recursive(served),
-            "numeric or length bounds": any(s.keys() & _BOUNDS for _, s in served.inputs),
-        }
-    )
-
-
-def _has(traits: dict[str, bool]) -> Remark | None:
-    found = [trait for trait, present in traits.items() if present]
-    return Remark(f"has {series(found)}", ((),)) if found else None
-
-
-def _recursive(served: Served) -> bool:
-    schemas = dict(served.inputs)
-    edges: dict[str, list[str]] = {str(id(schema)): [] for schema in schemas.values()}
-    for steps, schema in schemas.items():
-        if steps and not (len(steps) > 1 and steps[-2] in ("$defs", "definitions")):
-            parent = schemas.get(steps[:-1], schemas.get(steps[:-2]))
-            edges[str(id(parent))].append(str(id(schema)))
-        if (target := str(id(resolve(served.input, str(schema.get("$ref")))))) in edges:
-            edges[str(id(schema))].append(target)
-    return bool(cyclic(edges))
-
-
-def _fields(served: Served) -> Iterator[tuple[Steps, Schema, Subschema]]:
-    """Each declared field, with the schema that declares it and its own."""
-    for steps, schema in served.inputs:
-        for name, inner in schema.get("properties", {}).items():
-            yield (*steps, "properties", name), schema, inner

@@ -8,60 +8,71 @@ from typing import Any
 from ...diagnostics import Place
 from ..finding import Finding
 from ..quoting import code, inert, series
-from .summary import Report, advice, elsewhere, heading, proof, sentence
+from .summary import Report, elsewhere, heading, proof, sentence
 
 _COMMENT_CHARACTERS = 60_000
 """GitHub refuses a comment of more than 65,536."""
-_FOLDED = ("safe", "note")
+_FOLDED = ("safe", "note", "existing")
+_MOST_ACTIONS = 250
+_MOST_OTHERWISE = 25
+"""How many actions are named for a cause that fails, and for any other."""
 _UNMATCHED = "matches no change, and can be deleted"
 
 
 def text(report: Report) -> str:
     lines: list[str] = []
     several = _several_servers(report)
-    for group in report.groups():
+    for group in report.listed():
         first = group[0]
         at = f"{first.place}: " if first.place and first.place.file.lines else ""
         lines.append(f"{at}{heading(first)}[{first.rule.id}]: {sentence(first, server=several)}")
-        lines += [f"    {detail}" for detail in _details(group)]
+        lines += [f"    {detail}" for detail in _details(report, group)]
     lines += [f"{place}: note: {id} {_UNMATCHED}" for id, place in report.unmatched]
-    lines += [""] * bool(lines) + [report.tally(), *map(advice, report.versions)]
+    lines += [*([""] if lines else []), report.tally(), *report.advice()]
     if report.command == "diff" and report.failing:
-        lines.append(f"To accept a change, put its id and a reason in {report.accepted_file}.")
+        how = f"put its id and a reason in {report.accepted_file}"
+        lines.append(f'To accept a change, {how}. `--accept "reason"` does that for all of them.')
     return "\n".join(map(inert, lines))
 
 
-def _details(group: list[Finding]) -> list[str]:
+def _details(report: Report, group: list[Finding]) -> list[str]:
     first = group[0]
-    details = [elsewhere(group), ": ".join(proof(first) or ())]
+    details = [*_elsewhere(report, group), ": ".join(proof(first) or ())]
     details += [f"reason: {first.accepted}"] if first.accepted else []
-    details += [f"id: {f.id}" for f in group if f.id and f.fails]
+    details += [f"id: {first.id}"] if first.id and report.fails(first) else []
     return list(filter(None, details))
+
+
+def _elsewhere(report: Report, group: list[Finding]) -> list[str]:
+    return elsewhere(group, _MOST_ACTIONS if report.fails(group[0]) else _MOST_OTHERWISE)
 
 
 def markdown(report: Report) -> str:
     title = "Contract changes" if report.command == "diff" else "Contract lint"
-    head = [f"### {title}: {report.tally()}"]
-    head += [f"\n{advice(version)}." for version in report.versions]
+    head = [f"### {title}: {report.tally()}", *(f"\n{line}." for line in report.advice())]
     room = _COMMENT_CHARACTERS
     several = _several_servers(report)
     body: list[str] = []
-    shown: list[Finding] = []
-    for level, groups in groupby(report.groups(), lambda group: heading(group[0])):
+    ids: list[str] = []
+    left_out = 0
+    for level, groups in groupby(report.listed(), lambda group: heading(group[0])):
         items = []
         for group in groups:
-            item = _item(group, several)
-            room -= len(item) + sum(len(_to_accept(f)) for f in group if f.id and f.fails)
-            if room > 0:
+            item = _item(group, _elsewhere(report, group), several)
+            accept = [_to_accept(group[0])] if group[0].id and report.fails(group[0]) else []
+            if (needed := len("\n".join(["", item, *accept]))) > room:
+                left_out += 1
+            else:
+                room -= needed
                 items.append(item)
-                shown += group
+                ids += accept
         if items and level in _FOLDED:
             body += _folded(level.title(), items)
         elif items:
             body += ["", f"**{level.title()}**", "", *items]
-    if left_out := len(report.findings) - len(shown):
+    if left_out:
         body += ["", f"{left_out:,} more did not fit; `--format text` lists them all."]
-    if ids := [_to_accept(finding) for finding in shown if finding.id and finding.fails]:
+    if ids:
         how = f"Add its id to {code(report.accepted_file)}, with a reason on the same line."
         body += _folded("Accept an intended change", [how, "", "```text", *ids, "```"])
     if report.unmatched:
@@ -70,16 +81,15 @@ def markdown(report: Report) -> str:
     return "\n".join(head + body)
 
 
-def _item(group: list[Finding], several: bool) -> str:
+def _item(group: list[Finding], details: list[str], several: bool) -> str:
     first = group[0]
     rule = f" ({code(first.rule.id)})" if first.id is None else ""
-    details = [elsewhere(group)]
     if shown := proof(first):
         details.append(f"{shown[0]}: {code(shown[1], 2000)}")
     if first.accepted:
         details.append(f"{first.rule.level}, accepted because {code(first.accepted, 500)}")
     lines = [f"- {sentence(first, server=several)}{rule}"]
-    return "\n".join(lines + [f"  - {detail}" for detail in details if detail])
+    return "\n".join(lines + [f"  - {detail}" for detail in details])
 
 
 def _to_accept(finding: Finding) -> str:
@@ -97,16 +107,18 @@ def github(report: Report) -> str:
 
 def _annotations(report: Report) -> Iterator[str]:
     several = _several_servers(report)
-    for group in report.groups():
-        if heading(first := group[0]) in _FOLDED:
+    for group in report.listed():
+        first = group[0]
+        if heading(first) == "safe" and not report.fails(first):
             continue
         # One annotation for each line of a spec, since a reviewer may look at only one file.
         for place in dict.fromkeys(finding.place for finding in group):
             here = [finding for finding in group if finding.place == place]
-            lines = [sentence(here[0], server=several), *_details(here)]
-            kind = "error" if first.fails and first.rule.level != "warning" else "warning"
+            lines = [sentence(here[0], server=several), *_details(report, here)]
+            kind = "error" if report.fails(first) and first.rule.level != "warning" else "warning"
+            quiet = heading(first) in ("accepted", "note", "existing")
             title = f"{heading(first)}: {first.rule.id}"
-            yield _command("notice" if first.accepted else kind, place, title, lines)
+            yield _command("notice" if quiet else kind, place, title, lines)
     for id, place in report.unmatched:
         yield _command("notice", place, "unmatched", [f"{id} {_UNMATCHED}"])
 
@@ -149,6 +161,8 @@ def _record(finding: Finding) -> dict[str, Any]:
         record["witness"] = finding.witness.value
     if finding.accepted:
         record["accepted"] = finding.accepted
+    if finding.existing:
+        record["existing"] = True
     if finding.place and finding.place.file.lines:
         record |= {"file": finding.place.file.path, "line": finding.place.line}
     return record

@@ -1,96 +1,144 @@
-"""All that one run of `diff` or `lint` found, and how it reads in any format."""
+"""All that one run of `diff` or `lint` found, grouped by cause, in words that suit any format."""
 
-import re
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+from actionspec.sampling.cases import canonical
 
 from ...diagnostics import Place
-from ..compare.identity import digest
-from ..diff.version import Suggestion
-from ..finding import WORST_FIRST, Finding
-from ..quoting import as_json, code, count
+from ..finding import FAILING, WORST_FIRST, Finding
+from ..quoting import as_json, code, count, series
+from .version import Suggestion
 
 ACCEPTED_FILE = "accepted-changes.txt"
 
+_HEADINGS = (*WORST_FIRST, "accepted", "existing")
 _LONGEST_TEXT = 60
 _LONGEST_LIST = 8
-_LARGEST_GROUP = 25
 
 
 @dataclass
 class Report:
+    """The findings of one run, and the options that say which of them fail it or are shown."""
+
     command: Literal["diff", "lint"]
     findings: list[Finding] = field(default_factory=list)
-    """The worst first."""
     versions: list[Suggestion] = field(default_factory=list)
     unmatched: list[tuple[str, Place]] = field(default_factory=list)
     """Accepted ids that no change has."""
     remarks: list[str] = field(default_factory=list)
     """For standard error."""
     accepted_file: str = ACCEPTED_FILE
+    fail_on: frozenset[str] = FAILING
+    lists_notes: bool = False
+    unasked_hosts: list[str] = field(default_factory=list)
+    """The hosts that would make some note fail, if they were asked for."""
+
+    def sorted(self) -> Self:
+        """With the worst findings first."""
+        order = sorted(self.findings, key=lambda finding: _HEADINGS.index(heading(finding)))
+        return replace(self, findings=order)
+
+    def fails(self, finding: Finding) -> bool:
+        return heading(finding) in self.fail_on
 
     @property
     def failing(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.fails]
-
-    def tally(self) -> str:
-        counts = Counter(map(heading, self.findings))
-        parts = [
-            count(counts[level], level) if self.command == "lint" else f"{counts[level]} {level}"
-            for level in (*WORST_FIRST, "accepted")
-            if counts[level]
-        ]
-        if self.command == "lint" and not self.failing:
-            parts.insert(0, "no errors or warnings")
-        return ", ".join(parts) or "no changes"
+        return list(filter(self.fails, self.findings))
 
     def groups(self) -> list[list[Finding]]:
-        """One edit to a shared type reaches many actions, and is still told once."""
-        alike: dict[object, list[Finding]] = {}
-        for f in self.findings:
-            said = f.message.replace(code(f.path), "", 1) if f.path else f.message
-            last = re.split(r"[.\]]", f.path.rstrip("[]"))[-1]
-            shared = f.where in ("input", "output") or f.path
-            edit = (f.server, f.rule, f.where, f.accepted, last, said, digest(f.facts))
-            alike.setdefault(edit if shared else id(f), []).append(f)
-        return [
-            group[start : start + _LARGEST_GROUP]
-            for group in alike.values()
-            for start in range(0, len(group), _LARGEST_GROUP)
+        """The findings of each cause. The first of each has a witness, if any of them does."""
+        found: dict[object, list[Finding]] = {}
+        for finding in self.findings:
+            found.setdefault((cause_of(finding), heading(finding)), []).append(finding)
+        return [sorted(group, key=lambda f: f.witness is None) for group in found.values()]
+
+    def listed(self) -> list[list[Finding]]:
+        """The groups to print. The rest are only counted."""
+        unlisted = () if self.lists_notes else ("note", "existing")
+        return [group for group in self.groups() if heading(group[0]) not in unlisted]
+
+    def tally(self) -> str:
+        counts = Counter(heading(group[0]) for group in self.groups())
+        parts = [
+            count(counts[each], each)
+            if each in ("error", "warning", "note")
+            else f"{counts[each]} {each}"
+            for each in _HEADINGS
+            if counts[each]
         ]
+        if self.command == "lint" and not self.failing:
+            parts.insert(0, f"no {'new ' if counts['existing'] else ''}errors or warnings")
+        return ", ".join(parts) or "no changes"
+
+    def advice(self) -> list[str]:
+        """The sentences that follow the tally, without their full stops."""
+        lines = list(map(_next_version, self.versions))
+        if not self.lists_notes and len(self.listed()) < len(self.groups()):
+            lines.append("`--notes` lists what does not fail")
+        if hosts := series(list(map(code, self.unasked_hosts)), "or", most=20):
+            lines.append(f"Some notes would fail with `--host` {hosts}")
+        return lines
+
+
+def cause_of(finding: Finding) -> object:
+    """What is equal for the findings that are shown, and accepted, as one."""
+    cause = [finding.where, finding.message] if finding.cause is None else finding.cause
+    return finding.server, finding.rule, canonical(cause)
 
 
 def heading(finding: Finding) -> str:
-    return "accepted" if finding.accepted is not None else finding.rule.level
+    if finding.accepted is not None:
+        return "accepted"
+    return "existing" if finding.existing else finding.rule.level
 
 
 def sentence(finding: Finding, *, server: bool) -> str:
-    """Who it is about, and what there is to say."""
+    """Who it is about, and what there is to say. `server` names the server before an action."""
     names = [finding.server] if finding.server and (server or finding.action is None) else []
-    names += [] if finding.action is None else [finding.action]
-    owner = " ".join(code(name) for name in names)
-    if finding.where in ("input", "output") and not finding.message.startswith("the "):
-        owner += f" {finding.where}"
-    joint = ": " if finding.message.startswith(("`", "the ", "each of ")) else " "
-    return owner + joint + finding.message if owner else finding.message
+    owner = [code(name) for name in (*names, finding.action) if name is not None]
+    if finding.where in ("input", "output", "settings") and finding.path:
+        owner.append(finding.where)
+    return f"{' '.join(owner)}: {finding.message}" if owner else finding.message
 
 
-def elsewhere(group: list[Finding]) -> str:
-    first, others = group[0], group[1:]
-    places = [
-        code(f.action or f.server) + f" ({code(f.path)})" * (f.path != first.path) for f in others
+def elsewhere(group: list[Finding], most: int) -> list[str]:
+    """The other places that a cause reaches: a line for each wording, naming `most` actions."""
+    first, *others = group
+    by_detail: dict[str, list[Finding]] = {first.detail: []}
+    for finding in others:
+        if (finding.action, finding.path) != (first.action, first.path) or finding.detail:
+            harmless = finding.rule.level == "safe" and finding.detail != first.detail
+            by_detail.setdefault("something similar" if harmless else finding.detail, []).append(
+                finding
+            )
+    return [
+        f"also {_places(found, first.path, most)}" + ("" if said == first.detail else f": {said}")
+        for said, found in by_detail.items()
+        if found
     ]
-    return f"also {', '.join(places)}" if others else ""
+
+
+def _places(findings: list[Finding], usual_path: str, most: int) -> str:
+    paths: dict[str, dict[str, None]] = {}
+    for finding in findings:
+        paths.setdefault(finding.action or finding.server, {})[finding.path] = None
+    places = [
+        code(name)
+        if list(own) in ([usual_path], [""])
+        else f"{code(name)} ({', '.join(code(path or '.') for path in own)})"
+        for name, own in paths.items()
+    ]
+    return series(places, most=most)
 
 
 def proof(finding: Finding) -> tuple[str, str] | None:
     """A label, and the witness with its long runs cut. JSON output has it whole."""
     if finding.witness is None:
         return None
-    label = (
-        "accepted before, refused now" if finding.where == "input" else "possible now, not before"
-    )
+    sent = finding.where in ("input", "settings")
+    label = "accepted before, refused now" if sent else "possible now, not before"
     return label, as_json(_abridged(finding.witness.value))
 
 
@@ -105,7 +153,7 @@ def _abridged(value: Any) -> Any:
     return value
 
 
-def advice(version: Suggestion) -> str:
+def _next_version(version: Suggestion) -> str:
     server, old, new = map(code, (version.server, version.old, version.new))
     if version.suggested is None:
         return f"{server} needs a {version.bump} version after {old}"

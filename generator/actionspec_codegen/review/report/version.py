@@ -11,6 +11,8 @@ _NUMBERED = r"(v?)([0-9]{1,18})(?:\.([0-9]{1,18}))?(?:\.([0-9]{1,18}))?(?:[-+].*
 
 
 class Suggestion(NamedTuple):
+    """The least version that follows `old`, given a `bump` of major, minor or patch."""
+
     server: str
     bump: str
     old: str
@@ -33,7 +35,8 @@ def suggest(server: str, old: str, new: str, changes: Sequence[Finding]) -> Sugg
         least = (major + 1, 0, 0)
     if (_numbers(new) or was) >= least:
         return Suggestion(server, bump, old, new, new)
-    return Suggestion(server, bump, old, new, "v" * old.startswith("v") + ".".join(map(str, least)))
+    prefix = "v" if old.startswith("v") else ""
+    return Suggestion(server, bump, old, new, prefix + ".".join(map(str, least)))
 
 
 def _numbers(version: str) -> tuple[int, int, int] | None:

@@ -1,0 +1,111 @@
+"""Changes in a listed tool's schemas that comparing their meaning does not reach.
+
+These are keywords that are unknown or malformed, and descriptions of parts that judge no value.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from actionspec.sampling.cases import canonical
+from actionspec.schema.merge import BOUNDS
+from actionspec.schema.references import References
+from actionspec.schema.validate import validator
+from actionspec.schema.walk import DISCRIMINATOR, HOLD_LIST, HOLD_MAP, HOLD_ONE, assertions
+
+from ...spec.drafts import UNSTATED, respell
+from ..finding import Finding, Rule, Where
+from ..paths import Path, spelled, subschemas, value_path
+from ..quoting import code
+from ..sides import Tool
+from .key_rules import KEY_CHANGED, Edit, reworded, same, went
+from .rules import DESCRIPTION_CHANGED, HINT_CHANGED, UNDECIDED
+
+_CONSTRAINTS = BOUNDS | {"type", "enum", "required", "dependentRequired", "$ref"}
+_CONSTRAINTS |= {"pattern", "format", "multipleOf", "uniqueItems"}
+_HINTS = {"readOnly", "writeOnly", "contentEncoding", "contentMediaType", "$comment"}
+_READ = HOLD_ONE | HOLD_LIST | HOLD_MAP | {"additionalItems", "dependencies", "const"}
+_READ |= {"title", "default", "example", "examples", "deprecated", "discriminator", DISCRIMINATOR}
+_READ |= {"$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$dynamicRef", "$recursiveRef"}
+
+_Keywords = dict[Path, dict[str, list[Any]]]
+
+
+def unread_changes(
+    old: Tool, new: Tool, found: list[Finding], *, unknown: bool
+) -> Iterator[Finding]:
+    """What `found` leaves out. Without `unknown`, only what may decide which values fit."""
+    reported = canonical([finding.facts for finding in found])
+    roles: dict[Where, str] = {"input": "inputSchema", "output": "outputSchema"}
+    for where, key in roles.items():
+        if same(old.get(key), new.get(key)):
+            continue
+        olds, news = _keywords(old.get(key)), _keywords(new.get(key))
+        before, after = canonical(old.get(key)), canonical(new.get(key))
+        olds |= {path: {} for path in news if path not in olds and _unused(path, after)}
+        for path, keyword, was, now in _differing(olds, news):
+            if keyword == "description":
+                # A text that only moved, or that was shown already, needs no finding here.
+                now = [t for t in now if canonical(t) not in before + reported]
+            verdict = _verdict(keyword, was, now)
+            if verdict and (unknown or verdict[0] == UNDECIDED):
+                rule, (says, cause, _) = verdict
+                at, facts = spelled(path), [where, keyword, was, now]
+                message = f"{code(at) if at else f'the {where}'}: {says}"
+                yield Finding(rule, where, message, at, keyword, facts=facts, cause=cause)
+
+
+def _keywords(written: Any) -> _Keywords:
+    found: _Keywords = {}
+    schemas = subschemas(written)
+    for steps, schema in schemas:
+        here = found.setdefault(value_path(steps), {})
+        for keyword in schema.keys() - _READ - {"$ref"}:
+            here.setdefault(keyword, []).append(schema[keyword])
+        here.setdefault("pattern", []).extend(schema.get("patternProperties", ()))
+        if "$ref" in schema and not _leads_somewhere(schema["$ref"], References(schemas[0][1])):
+            # What it was meant to name may be defined beside it.
+            here.setdefault("$ref", []).append(assertions(schema))
+    return found
+
+
+def _leads_somewhere(reference: Any, references: References) -> bool:
+    try:
+        return references.locate(str(reference)) is not None
+    except (TypeError, ValueError):
+        return False
+
+
+def _unused(path: Path, text: str) -> bool:
+    return path[:1] in (("$defs",), ("definitions",)) and f'/{path[1]}"' not in text
+
+
+def _differing(
+    olds: _Keywords, news: _Keywords
+) -> Iterator[tuple[Path, str, list[Any], list[Any]]]:
+    for path in (path for path in news if path in olds):
+        for keyword in sorted(olds[path].keys() | news[path].keys()):
+            was, now = olds[path].get(keyword, []), news[path].get(keyword, [])
+            if set(map(canonical, was)) != set(map(canonical, now)):
+                yield path, keyword, was, now
+
+
+def _verdict(keyword: str, was: list[Any], now: list[Any]) -> tuple[Rule, Edit] | None:
+    if keyword == "description":
+        texts = (" ".join(map(str, side)) for side in (was, now))
+        return (DESCRIPTION_CHANGED, reworded(keyword, *texts)) if now else None
+    if keyword not in _CONSTRAINTS:
+        sides = (side[0] if len(side) == 1 else side or None for side in (was, now))
+        return HINT_CHANGED if keyword in _HINTS else KEY_CHANGED, went(keyword, *sides)
+    flawed = [[each for each in side if not _compiles(keyword, each)] for side in (was, now)]
+    if same(*flawed):
+        return None
+    says = f"{code(keyword)} changed, but cannot be read; undecided whether that matters"
+    return UNDECIDED, Edit(says, [keyword, flawed])
+
+
+def _compiles(keyword: str, written: Any) -> bool:
+    try:
+        validator(respell({keyword: written}, UNSTATED, lambda text: None))
+    except ValueError:
+        return False
+    return True

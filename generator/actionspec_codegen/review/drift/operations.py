@@ -1,0 +1,179 @@
+"""Every change between the operations of two releases of an API description."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from actionspec.sampling.cases import canonical
+from actionspec.schema.walk import Schema
+
+from ..diff import rules
+from ..diff.key_rules import same, went
+from ..diff.schema_changes import schema_changes
+from ..finding import Finding, ReviewError, Rule
+from ..places import placed
+from ..quoting import code, series
+from ..sides import Side
+from .routes import called, route_of, variables
+from .slices import Definitions, Slicer, plain
+from .uses import ANSWER_REFUSED, Use
+
+if TYPE_CHECKING:
+    from ...importing.openapi.stated import Stated, StatedOperation
+
+OPERATION_REMOVED = Rule("operation-removed", "breaking")
+OPERATION_ADDED = Rule("operation-added", "safe")
+OPERATION_CHANGED = Rule("operation-changed", "caution")
+ANSWER_FIELD_ADDED = Rule("answer-field-added", "safe")
+RULES = {OPERATION_REMOVED, OPERATION_ADDED, OPERATION_CHANGED, ANSWER_FIELD_ADDED, ANSWER_REFUSED}
+
+
+def drift(
+    old: "Stated", new: "Stated", users: list[Side] | None, remarks: list[str]
+) -> list[Finding]:
+    """The changes to every operation or, with `users`, those that reach these servers' actions."""
+    releases = _Releases(old, new)
+    if users is None:
+        return list(releases.every_change())
+    findings: list[Finding] = []
+    matched = False
+    unknown: list[str] = []
+    for side, name, use, routes in _uses(users, [*releases.olds, *releases.news]):
+        matched |= bool(routes)
+        unknown += [] if routes else [code(name)]
+        for route in (route for route in routes if route in releases.olds):
+            found = releases.changes(route, use)
+            own = (replace(f, server=side.name, action=name, keys=("http",)) for f in found)
+            findings += [placed(finding, side) for finding in own]
+    if not matched:
+        raise ReviewError("no action of these specs calls an operation of this API")
+    if unknown:
+        remarks.append(f"neither description has the operation of {series(unknown)}")
+    return findings
+
+
+def _uses(users: list[Side], routes: list[str]) -> Iterator[tuple[Side, str, Use, list[str]]]:
+    routes = list(dict.fromkeys(routes))
+    for side, contract in ((side, side.contract) for side in users if side.contract):
+        for name, action in contract.actions.items():
+            if http := action.http:
+                use = Use(action, http, contract.upstreams[http.upstream])
+                yield side, name, use, called(http.method, http.path_template, routes)
+
+
+class _Releases:
+    def __init__(self, old: "Stated", new: "Stated") -> None:
+        self.olds, self.news = (
+            {route_of(each.method, each.path): each for each in side.operations}
+            for side in (old, new)
+        )
+        answers = [each.answer for each in old.operations if each.answer]
+        self.slicer = Slicer(Definitions(old.defs), Definitions(new.defs), answers)
+        self._compared: dict[str, list[Finding]] = {}
+
+    def every_change(self) -> Iterator[Finding]:
+        for route, operation in (self.olds | self.news).items():
+            named = self.olds.get(route, operation)
+            name = named.id or named.operation.route
+            if route in self.olds:
+                yield from (replace(finding, action=name) for finding in self.changes(route))
+            else:
+                message = f"{code(operation.operation.route)} was added"
+                yield Finding(OPERATION_ADDED, "action", message, action=name, facts=route)
+
+    def changes(self, route: str, use: Use | None = None) -> Iterator[Finding]:
+        was = self.olds[route]
+        if (now := self.news.get(route)) is None:
+            message = f"{code(was.operation.route)} was removed"
+            for other in (o for o in self.news.values() if was.id and o.id == was.id):
+                message += f"; its id now names {code(other.operation.route)}"
+            yield Finding(OPERATION_REMOVED, "action", message, facts=route)
+        elif problem := was.operation.problem or now.operation.problem:
+            message = f"cannot be read ({code(problem)}); undecided whether it changed"
+            yield Finding(rules.UNDECIDED, "action", message, facts=route)
+        else:
+            yield from _of_the_operation(was, now)
+            yield from self._of_request(_request(was, was, now), _request(now, was, now), use)
+            yield from self._of_answer(was.answer, now.answer, use)
+
+    def _of_request(self, was: Schema, now: Schema, use: Use | None) -> list[Finding]:
+        found = self._exact("input", was, now)
+        if use and found:
+            return list(use.of_request(found, self.slicer.pair(plain(was), plain(now))[1]))
+        return found
+
+    def _of_answer(self, was: Schema | None, now: Schema | None, use: Use | None) -> list[Finding]:
+        if was is None or now is None:
+            lost = was is not None and (use is None or use.reads_the_body)
+            return [Finding(rules.OUTPUT_REMOVED, "output", "no longer answers with JSON")][:lost]
+        if use is None:
+            found = self._exact("output", was, now)
+            return [
+                replace(f, rule=ANSWER_FIELD_ADDED) if f.rule.id == "output-field-added" else f
+                for f in found
+            ]
+        if not self.slicer.differ(was := plain(was), now := plain(now)):
+            return []
+        before, after = use.read_part(was, self.slicer.old), use.read_part(now, self.slicer.new)
+        return list(use.of_answer(schema_changes("output", before, after, declared=True), after))
+
+    def _exact(self, role: str, was: Schema, now: Schema) -> list[Finding]:
+        """The changes between two schemas, with the witnesses that hold on the documents."""
+        before, after = plain(was), plain(now)
+        if not self.slicer.differ(before, after):
+            return []
+        if (key := canonical([role, before, after])) not in self._compared:
+
+            def holds(value: Any) -> bool:
+                fits = self.slicer.old.accepts(was, value), self.slicer.new.accepts(now, value)
+                return fits == (role == "input", role == "output")
+
+            found = schema_changes(role, *self.slicer.pair(before, after), declared=True)
+            self._compared[key] = [
+                f if not f.witness or holds(f.witness.value) else replace(f, witness=None)
+                for f in found
+            ]
+        return self._compared[key]
+
+
+def _request(own: "StatedOperation", old: "StatedOperation", new: "StatedOperation") -> Schema:
+    """One release's request, with each place that either uses, so that their fields pair up.
+
+    A path's variables have their old names, and headers are in lower case.
+    """
+    places = dict(own.request["properties"])
+    old_names = dict(zip(variables(own.path), variables(old.path), strict=True))
+    used = [p for p in old.request["properties"] | new.request["properties"] if p != "body"]
+    for place in used:
+
+        def rename(name: str, place: str = place) -> str:
+            return old_names.get(name, name) if place == "path" else _folded(place, name)
+
+        stated = places.get(place, {})
+        fields = {rename(name): schema for name, schema in stated.get("properties", {}).items()}
+        required = list(map(rename, stated.get("required", ())))
+        # An object with no fields at all would stand for any object.
+        places[place] = {"type": "object", "properties": {"": False} | fields, "required": required}
+    body = ["body"] if "body" in own.request.get("required", ()) else []
+    return {"type": "object", "properties": places, "required": used + body}
+
+
+def _folded(place: str, name: str) -> str:
+    return name.lower() if place == "header" else name
+
+
+def _of_the_operation(was: "StatedOperation", now: "StatedOperation") -> Iterator[Finding]:
+    before, after = _traits(was), _traits(now)
+    for key in (key for key in before if key in after and not same(before[key], after[key])):
+        closed = key == "security" and {} in before[key] and {} not in after[key]
+        rule = rules.ACTION_PROTECTED if closed else OPERATION_CHANGED
+        facts = [key, before[key], after[key]]
+        yield Finding(rule, "action", went(*facts).says, facts=facts)
+
+
+def _traits(stated: "StatedOperation") -> dict[str, Any]:
+    """What a caller depends on besides the schemas."""
+    operation = stated.operation
+    traits = {"deprecated": operation.deprecated, "security": list(operation.security) or [{}]}
+    traits |= {f"{p.place}.{_folded(p.place, p.name)}": p.style for p in operation.parameters}
+    return traits | ({"body": operation.body.media_type} if operation.body else {})

@@ -1,0 +1,209 @@
+"""What one action sends to an operation and reads from it, and so which changes reach it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from actionspec.contract import Action
+from actionspec.contract.upstreams import Http, Parameter, Upstream
+from actionspec.sampling.cases import Case, cases, other_keys
+from actionspec.schema.part import Part
+from actionspec.schema.walk import HOLD_MAP, HOLD_ONE, Schema, as_object, assertions
+from actionspec.text import placeholders
+
+from ...normalise.document import def_name
+from ..compare.containment import covers
+from ..finding import Finding, Rule
+from .slices import Definitions
+
+ANSWER_REFUSED = Rule("answer-refused", "breaking")
+
+_GONE = ("field-removed", "field-renamed")
+_MOST_LISTS = 8
+
+
+class Use:
+    """An action with `http`, as the operation that it calls sees it."""
+
+    def __init__(self, action: Action, http: Http, upstream: Upstream) -> None:
+        self._action, self._http, self._upstream = action, http, upstream
+        self._names: dict[tuple[str, tuple[Part, ...]], str] = {}
+
+    def of_request(self, findings: list[Finding], new: Schema) -> Iterator[Finding]:
+        """The changes of a request that can refuse what this action sends."""
+        whole = Part(new)
+        for finding in findings:
+            keys = finding.keys[1:]
+            sent = _cases_at(self._sends, keys)
+            if finding.rule.level == "safe":
+                continue
+            if finding.rule.id in ("input-field-required", "default-changed") and keys:
+                holders = _objects(_cases_at(self._sends, keys[:-1]))
+                reaches = any(keys[-1] not in holder.required for holder in holders)
+            elif finding.rule.id.endswith(_GONE):
+                reaches = bool(sent) or finding.witness is not None
+            else:
+                reaches = not all(covers(_cases_at(whole, keys), case) for case in sent)
+            if reaches:
+                yield finding
+
+    def of_answer(self, findings: list[Finding], new: Schema) -> Iterator[Finding]:
+        """The changes of an answer that take a field from this action, or no longer fit it."""
+        whole = Part(new)
+        for finding in findings:
+            keys = finding.keys[1:]
+            holders = _objects(_cases_at(self._reads, keys[:-1]))
+            needed = not keys or any(keys[-1] in holder.required for holder in holders)
+            if finding.rule.id.endswith(_GONE):
+                yield finding
+            elif finding.rule.id == "output-field-optional":
+                yield from [finding] if needed else ()
+            elif finding.rule.level != "safe" and finding.rule.id != "output-field-added":
+                # A null in an optional field is trimmed away.
+                given = [c for c in _cases_at(whole, keys) if needed or c.kind != "null"]
+                if not _fit(given, _cases_at(self._reads, keys), _MOST_LISTS):
+                    proved = finding.witness and finding.rule.level != "breaking"
+                    yield replace(finding, rule=ANSWER_REFUSED) if proved else finding
+
+    @property
+    def reads_the_body(self) -> bool:
+        return any(any(case.names for case in cases((p,))) for p in self._reads.conjuncts)
+
+    def read_part(self, answer: Schema, definitions: Definitions) -> Schema:
+        """The schema of an answer once it is trimmed to what this action reads."""
+        defs: dict[str, Schema] = {}
+
+        def cut(schema: Schema, reads: tuple[Part, ...]) -> Schema:
+            if not any(assertions(part.schema) for part in reads):
+                return {}
+            found = [case for part in reads for case in cases((part,))]
+            names = {name: None for case in found for name in case.names}
+            kept = {
+                k: v for k, v in schema.items() if k not in HOLD_ONE | HOLD_MAP | {"prefixItems"}
+            }
+            if "$ref" in schema:
+                target = def_name(schema)
+                name = self._names.setdefault((target, reads), f"{target}.{len(self._names)}")
+                kept["$ref"] = f"#/$defs/{name}"
+                if name not in defs:
+                    defs[name] = {}
+                    defs[name] = cut(definitions.plain[target], reads)
+            for keyword in schema.keys() & {"anyOf", "oneOf", "allOf"}:
+                kept[keyword] = [cut(as_object(member), reads) for member in schema[keyword]]
+            if "items" in schema:
+                kept["items"] = cut(as_object(schema["items"]), _inside(found, None, "array"))
+            if "additionalProperties" in schema and not names:
+                rest = as_object(schema["additionalProperties"])
+                kept["additionalProperties"] = cut(rest, _inside(found, None, "object"))
+            kept["required"] = [name for name in schema.get("required", ()) if name in names]
+            kept["properties"] = {
+                name: cut(as_object(field), _inside(found, name, "object"))
+                for name, field in schema.get("properties", {}).items()
+                if name in names
+            }
+            return {keyword: held for keyword, held in kept.items() if held not in ([], {})}
+
+        return cut(answer, (self._reads,)) | {"$defs": defs}
+
+    @cached_property
+    def _sends(self) -> Part:
+        """The schema of its requests, in the shape of an operation's."""
+        http, upstream = self._http, self._upstream
+        headers = {name.lower(): each for name, each in (upstream.headers | http.headers).items()}
+        request = {"query": upstream.query | http.query, "header": headers}
+        request["cookie"] = upstream.cookies | http.cookies
+        body = http.body if http.form is None else http.form
+        schema = self._sent(request | ({} if body is None else {"body": body}))
+        schema["properties"]["path"] = {"type": "object"}
+        schema["required"].append("path")
+        return Part(schema | {"$defs": self._action.input.get("$defs", {})})
+
+    def _sent(self, template: Any) -> Schema:
+        template = template.value if isinstance(template, Parameter) else template
+        if not isinstance(template, dict):
+            return as_object(self._action.input.get("properties", {}).get(_whole(template), {}))
+        return {
+            "type": "object",
+            "properties": {name: self._sent(inner) for name, inner in template.items()},
+            "required": [name for name, inner in template.items() if self._always(inner)],
+            "additionalProperties": False,
+        }
+
+    def _always(self, template: Any) -> bool:
+        name = _whole(template.value if isinstance(template, Parameter) else template)
+        field = self._action.input.get("properties", {}).get(name)
+        required = self._action.input.get("required", ())
+        return field is None or name in required or "default" in as_object(field)
+
+    @cached_property
+    def _reads(self) -> Part:
+        """The schema that an answer's body must fit, once trimmed, to give the action's success."""
+        output = self._action.output or {}
+        wanted = list(_wanted(self._http.result, output, required=True))
+        return Part({"allOf": [{}, *wanted], "$defs": output.get("$defs", {})})
+
+
+def _wanted(template: Any, schema: Schema, *, required: bool) -> Iterator[Schema]:
+    """For each part of the body that a `result` names, a schema of the body that asks for it."""
+    if isinstance(template, dict):
+        for name, inner in template.items():
+            field = as_object(schema.get("properties", {}).get(name, {}))
+            yield from _wanted(inner, field, required=name in schema.get("required", ()))
+        return
+    for name in placeholders.names(template):
+        first, *steps = name.split(".")
+        nested = schema if _whole(template) else {}
+        for step in reversed(steps):
+            holder = {"properties": {step: nested}, "required": [step] if required else []}
+            nested = {"items": nested} if step.isdigit() else holder
+        yield from [nested] if first == "body" else ()
+
+
+def _whole(template: Any) -> str | None:
+    """The name of the placeholder that is the whole of a template."""
+    match = placeholders.PLACEHOLDER.fullmatch(template) if isinstance(template, str) else None
+    return match[1] if match else None
+
+
+def _inside(found: list[Case], name: str | None, kind: str) -> tuple[Part, ...]:
+    """What these cases say of a field, or with None of their items or of the keys of a map."""
+    parts: list[Part] = []
+    for case in (case for case in found if case.kind == kind):
+        if name is not None:
+            parts += case.field(name) if name in case.names else ()
+        elif kind == "array":
+            parts += case.item(case.prefix)
+        else:
+            parts += [rule for part in case.parts for rule in other_keys(part)]
+    return tuple(dict.fromkeys(parts))
+
+
+def _cases_at(whole: Part, keys: tuple[str, ...]) -> list[Case]:
+    """The cases of what these fields lead to, going through any lists on the way."""
+    found = cases((whole,))
+    for key in keys:
+        found = list(dict.fromkeys(c for case in _objects(found) for c in cases(case.field(key))))
+    return found
+
+
+def _objects(found: list[Case]) -> list[Case]:
+    """The objects among these cases, and among the items of their lists."""
+    found = list(found)
+    for case in found:
+        if case.kind == "array":
+            found += [item for item in cases(case.item(case.prefix)) if item not in found]
+    return [case for case in found if case.kind == "object"]
+
+
+def _fit(given: list[Case], wanted: list[Case], levels: int) -> bool:
+    """Whether the values fit. An object's fields are judged by their own findings."""
+    for case in given:
+        alike = [each for each in wanted if each.kind == case.kind]
+        if case.kind == "array" and alike and levels:
+            items = [item for each in alike for item in cases(each.item(each.prefix))]
+            if not _fit(cases(case.item(case.prefix)), items, levels - 1):
+                return False
+        elif not alike or (case.kind not in ("object", "array") and not covers(alike, case)):
+            return False
+    return True

@@ -1,0 +1,127 @@
+"""The rules on what only a spec or a contract says: access, secrets, types and handlers."""
+
+import ast
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from actionspec.contract import Contract
+from actionspec.sampling.cases import cases
+from actionspec.schema.part import Part
+from actionspec.schema.walk import Schema, descendants, is_secret
+from actionspec.text.spelling import names_a_credential
+
+from ... import names
+from ...spec import Spec
+from ...spec.publish import type_names
+from ..finding import Finding, Rule
+from ..paths import Steps, spelled, value_path
+from ..quoting import code
+from .served import Remark, Served, ToolRules, at
+
+UNUSED_TYPE = Rule("unused-type", "warning")
+UNUSED_ERROR = Rule("unused-error", "warning")
+UNTOUCHED_STUB = Rule("untouched-stub", "warning")
+SEARCH_HIDES_ACTIONS = Rule("search-hides-actions", "note")
+ACTIONS = ToolRules()
+
+_IN_CLEAR = "is named like a credential, but is not secret"
+_ADD_SECRET = "Add `secret: true`, or its value shows in questions, audit records and logs"
+
+
+@ACTIONS.rule(
+    "destructive-without-approval",
+    "warning",
+    "access",
+    "Add `approval`, or `destructive: false` if it only adds",
+    key="readOnly",
+)
+def _unapproved(served: Served) -> Remark | None:
+    action = served.action
+    risky = action and not action.read_only and action.destructive is not False
+    unasked = action and action.approval == "never"
+    return Remark("may destroy data, and asks no one") if risky and unasked else None
+
+
+@ACTIONS.rule("public-write", "warning", "access", key="caller")
+def _public_write(served: Served) -> Remark | None:
+    exposed = served.action and served.action.public and not served.action.read_only
+    return Remark("writes, and anyone may call it") if exposed else None
+
+
+@ACTIONS.rule("credential-not-secret", "warning", "input", _ADD_SECRET)
+def _credential_not_secret(served: Served) -> Remark | None:
+    return at(_IN_CLEAR, _credentials_in_clear(served.input))
+
+
+_CREDENTIAL_NOT_SECRET = ACTIONS[-1].rule
+
+
+def _credentials_in_clear(schema: Schema) -> Iterator[Steps]:
+    whole = Part(schema)
+    hidden = [steps for steps, inner in descendants(schema) if is_secret(inner)]
+    for steps, inner in descendants(schema):
+        if any(steps[: len(above)] == above for above in hidden):
+            continue
+        for name in filter(names_a_credential, inner.get("properties", ())):
+            field = (*steps, "properties", name)
+            texts = [c for c in cases((whole.at(*field),)) if c.kind == "string" and not c.listed]
+            if any(not any(is_secret(part.schema) for part in case.parts) for case in texts):
+                yield field
+
+
+def of_contract(contract: Contract) -> Iterator[Finding]:
+    listed = {name for action in contract.actions.values() for name in action.errors}
+    for name in contract.errors:
+        if name not in listed:
+            message = f"the error {code(name)} is listed by no action"
+            yield Finding(UNUSED_ERROR, "errors", message, name, keys=("errors", name))
+    for steps in _credentials_in_clear(contract.settings or {}):
+        path = spelled(value_path(steps))
+        message = f"{code(path)} {_IN_CLEAR}. Add `secret: true`, so that it has no flag"
+        yield Finding(_CREDENTIAL_NOT_SECRET, "settings", message, path, keys=("settings", path))
+    if contract.server.search:
+        message = (
+            "a host's rules for single tools see only the search tools, and cannot allow or deny "
+            "one action. Protect each with `caller` and `approval`, or serve with `--no-search`"
+        )
+        yield Finding(SEARCH_HIDES_ACTIONS, "access", message, keys=("server", "search"))
+
+
+def unused_types(spec: Spec) -> Iterator[Finding]:
+    declared = spec.declared
+    waiting = [*declared.inputs.values(), *declared.successes.values(), *declared.errors.values()]
+    waiting.append(declared.settings or {})
+    used: set[str] = set()
+    for schema in waiting:
+        reached = set(type_names(schema)) - used
+        used |= reached
+        waiting += [declared.types[name] for name in reached]
+    for name in declared.types:
+        if name not in used and "." not in name:
+            message = f"the type {code(name)} is used by no action and no error"
+            yield Finding(UNUSED_TYPE, "action", message, name, keys=("types", name))
+
+
+def untouched_stubs(
+    contract: Contract, package: Path, read: Callable[[Path], bytes]
+) -> Iterator[Finding]:
+    """The actions whose handler, in this generated package, only raises `Unimplemented`."""
+    for name, action in contract.actions.items():
+        function = names.function_name(name)
+        try:
+            module = ast.parse(
+                b"" if action.http else read(package / "handlers" / f"{function}.py")
+            )
+        except (OSError, SyntaxError, ValueError):
+            continue
+        if any(_is_stub(statement, function) for statement in module.body):
+            message = "its handler is still the stub, so every call fails"
+            yield Finding(UNTOUCHED_STUB, "action", message, action=name)
+
+
+def _is_stub(statement: ast.stmt, function: str) -> bool:
+    match statement:
+        case ast.AsyncFunctionDef(name=name, body=[*before, ast.Raise(exc=ast.Name(id=raised))]):
+            only_a_docstring = len(before) == (1 if ast.get_docstring(statement) else 0)
+            return name == function and only_a_docstring and raised.startswith("Unimplemented")
+    return False
