@@ -14,8 +14,13 @@ inputs:
   accepted:
     description: The file of accepted changes. By default accepted-changes.txt, if it exists.
     default: ""
+  out:
+    description: >-
+      The folder of the generated packages, or `none` not to check them for drift. By default
+      generated, or else the one folder that holds committed packages.
+    default: ""
   lint:
-    description: Whether to run `codegen lint` too, `true` or `false`.
+    description: Whether to fail on new findings of `codegen lint` too, `true` or `false`.
     default: "true"
 
 outputs:
@@ -27,7 +32,7 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v7
       with:
         python-version: "3.11"
         update-environment: false
@@ -45,16 +50,61 @@ runs:
       shell: bash
       env:
         AGAINST: ${{ inputs.against }}
+        PULL_BASE: ${{ github.event.pull_request.base.sha }}
+        PULL_HEAD: ${{ github.event.pull_request.head.sha }}
       run: |
         if [ -z "$AGAINST" ]; then
           echo "::error::Outside a pull request, say what to compare with in the input 'against'."
           exit 2
         fi
-        if ! commit=$(git rev-parse --verify --quiet --end-of-options "$AGAINST^{commit}"); then
-          git fetch --quiet --no-tags --depth=1 --end-of-options origin "${AGAINST#origin/}"
-          commit=$(git rev-parse --verify "FETCH_HEAD^{commit}")
+        resolve() {
+          git rev-parse --verify --quiet --end-of-options "$1^{commit}" || {
+            git fetch --quiet --no-tags "${@:2}" --end-of-options origin "${1#origin/}" &&
+              git rev-parse --verify "FETCH_HEAD^{commit}"
+          }
+        }
+        shallow=$(git rev-parse --is-shallow-repository)
+        depth=$(if [ "$shallow" = true ]; then echo --depth=1; fi)
+        # A shallow clone hides a commit's parents, but its object still names them.
+        read -r first second _ <<< "$(git cat-file commit HEAD | sed -n '/^$/q; s/^parent //p' | xargs)"
+        if [ "$AGAINST" != "$PULL_BASE" ]; then
+          commit=$(resolve "$AGAINST" ${depth:+"$depth"})
+        elif [ -n "$second" ] && [ "$(git rev-parse HEAD)" != "$PULL_HEAD" ]; then
+          # GitHub merged the pull request into the base as it is now, which the event may not name.
+          commit=$(resolve "$first" ${depth:+"$depth"})
+        else
+          # The branch itself is checked out, and may be behind its base.
+          if [ "$shallow" = true ]; then
+            git fetch --quiet --no-tags --unshallow origin "$(git rev-parse HEAD)"
+          fi
+          commit=$(git merge-base HEAD "$(resolve "$AGAINST")")
         fi
         echo "commit=$commit" >> "$GITHUB_OUTPUT"
+
+    - id: packages
+      name: Find the generated packages
+      shell: bash
+      env:
+        SPECS: ${{ inputs.specs }}
+        OUT: ${{ inputs.out }}
+      run: |
+        if [[ "$SPECS" == *.json || "$OUT" == none ]]; then
+          exit 0
+        fi
+        if [ -z "$OUT" ]; then
+          OUT=$(git ls-files -z -- '*/contract.json' | while IFS= read -r -d '' contract; do
+            package=$(dirname -- "$contract")
+            if [ -f "$package/server.py" ]; then dirname -- "$package"; fi
+          done | sort -u)
+          if grep -qx generated <<< "$OUT"; then
+            OUT=generated
+          fi
+        fi
+        if [[ "$OUT" == *$'\n'* ]]; then
+          echo "::error::Several folders hold generated packages. Name yours in the input 'out'."
+          exit 2
+        fi
+        echo "out=$OUT" >> "$GITHUB_OUTPUT"
 
     - id: review
       name: Review the contract
@@ -63,21 +113,32 @@ runs:
         SPECS: ${{ inputs.specs }}
         COMMIT: ${{ steps.base.outputs.commit }}
         ACCEPTED: ${{ inputs.accepted }}
+        OUT: ${{ steps.packages.outputs.out }}
         LINT: ${{ inputs.lint }}
       run: |
         report=$(mktemp "$RUNNER_TEMP/contract-XXXXXX")
         echo "report=$report" >> "$GITHUB_OUTPUT"
+        codegen="$RUNNER_TEMP/actionspec/bin/codegen"
         status=0
         review() {
-          "$RUNNER_TEMP/actionspec/bin/codegen" "$@" --format github -- "$SPECS" || status=$?
+          "$codegen" "$@" --format github -- "$SPECS" || status=$?
           # Whatever this run has to complain of, the one above has said.
-          "$RUNNER_TEMP/actionspec/bin/codegen" "$@" --format markdown -- "$SPECS" \
-            >> "$report" 2> /dev/null || true
+          "$codegen" "$@" --format markdown -- "$SPECS" >> "$report" 2> /dev/null || true
           echo >> "$report"
         }
         review diff --against "$COMMIT" ${ACCEPTED:+"--accepted=$ACCEPTED"}
         if [ "$LINT" != false ]; then
-          review lint
+          review lint --against "$COMMIT" "--out=${OUT:-generated}"
+        fi
+        # A server runs its contract.json, so a review of the specs counts only if the two agree.
+        check() { "$codegen" build --check "--out=$OUT" -- "$1"; }
+        # Status 2 says that this is the folder of one server, which is built from the one above.
+        up_to_date() { check "$SPECS" || { [ $? = 2 ] && check "$(dirname -- "$SPECS")"; }; }
+        if [ -n "$OUT" ] && ! up_to_date; then
+          drift="The files in $OUT are not what the specs build. Run 'codegen build' and commit them."
+          echo "::error::$drift"
+          printf '### Drift\n\n%s\n' "$drift" >> "$report"
+          status=1
         fi
         cat "$report" >> "$GITHUB_STEP_SUMMARY"
         exit "$status"
