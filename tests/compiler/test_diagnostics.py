@@ -234,6 +234,18 @@ def test_a_spec_just_inside_the_limits_builds(project):
     assert list(project.server().actions) == ["act"]
 
 
+@pytest.mark.parametrize(
+    ("definition", "fix"),
+    [
+        ("path", "did you mean `string`?"),
+        ("list[list[str]]", "write `list<list<string>>`"),
+        ("{type: array, items: string}", "write `type: list`"),
+    ],
+)
+def test_a_habit_from_another_language_gets_one_fix(definition, fix):
+    assert [problem.fix for problem in problems(field(definition))] == [fix]
+
+
 def test_no_damaged_spec_ends_in_anything_but_diagnostics(project):
     from actionspec_codegen.render import render
 

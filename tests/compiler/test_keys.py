@@ -140,6 +140,7 @@ def test_every_key_completes_in_the_editor():
         "- Offered as a prompt",
         "- Not offered as a tool",
         "Returns `text`.",
+        "Takes:\n\n| Field |",
     ],
 )
 def test_the_readme_says(files, line):

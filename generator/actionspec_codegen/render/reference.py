@@ -101,8 +101,9 @@ def _shape(schema: Schema | None) -> dict[str, Any]:
     if schema is None or (
         schema.get("properties") == {} and not schema.get("additionalProperties")
     ):
-        return {"type": "nothing", "rows": []}
-    return {"type": markdown.code(_type(schema)), "rows": list(_rows(schema, ""))}
+        return {"type": "nothing", "rows": [], "only_rows": False}
+    printed, rows = _type(schema), list(_rows(schema, ""))
+    return {"type": markdown.code(printed), "rows": rows, "only_rows": rows and printed == "object"}
 
 
 def _rows(schema: Subschema, path: str) -> Iterator[tuple[str, ...]]:

@@ -197,8 +197,14 @@ class Definitions:
                 reader.report(node.place, "type-kind", message, "add one, such as `type: string`")
             return {BROKEN: True}
         kind, value = kinds[0], keys[kinds[0]]
-        if kind == "type" and isinstance(value, Scalar) and value.text in ("list", "map"):
-            kind = f"type: {value.text}"
+        named = value.text if kind == "type" and isinstance(value, Scalar) else ""
+        if named == "array" and "items" in keys:
+            reader.report(
+                value.place, "type-kind", "`items` goes with `list`", "write `type: list`"
+            )
+            return {BROKEN: True}
+        if named in ("list", "map"):
+            kind = f"type: {named}"
         for key, needed in _COMPANIONS.items():
             if key in keys and kind != needed:
                 message, fix = f"`{key}` goes with `{needed}`", f"write `{needed}`, or drop `{key}`"

@@ -64,6 +64,7 @@ _HABITS = {
     "none": "null",
     "dict": "object",
     "url": "uri",
+    "path": "string",
     "array": "list<string>",
     "timestamp": "datetime",
 }
@@ -161,6 +162,9 @@ class _Parser:
         text = self.node.text
         if self.token == "[]":
             fix = "write `" + re.sub(r"(\w+)\[\]", r"list<\1>", text, count=1) + "`"
+        elif self.token == "[" and text.startswith("list["):
+            ours = re.sub(r"\w+", lambda word: _HABITS.get(word[0], word[0]), text)
+            fix = f"write `{ours.replace('[', '<').replace(']', '>')}`"
         elif self.token == "?":
             bare = text.replace("?", "").strip()
             fix = f"write `{self.field}?: {bare}` for an optional field, `{bare} | null` for null"

@@ -11,7 +11,6 @@ HOSTS = (
     *("gemini", "openai", "typescript-sdk", "vscode"),
 )
 """What `lint.hosts` and `codegen lint --host` may name."""
-RATE = r"([1-9][0-9]{0,8}) *(?:/| per ) *(second|minute|hour|day)s?"
 
 KINDS = {
     "type": ref("expression", "A type expression; or `list` with `items`; or `map` with `values`."),
