@@ -15,6 +15,7 @@ HERE = Path(__file__).parent
 # For each project: its package, edits to its specs, and the reasons that accept those edits.
 PROJECTS = {
     "format-1": ("store", {"maximum: 9": "maximum: 5"}, ["Nobody buys more than five."]),
+    "format-2": ("depot", {"maximum: 9": "maximum: 5"}, ["Nobody sends more than five."]),
     "release-0.1.0": (
         "library",
         {
@@ -101,6 +102,18 @@ async def test_a_project_of_0_1_0_rebuilds_and_runs(project):
         assert hours.result["contents"][0]["text"] == "Nine to five."
     async with Harness(create_server, caller=Caller("barred", {"staff"})) as host:
         assert (await host.call("changeBook", lend)).error["_tag"] == "Forbidden"
+
+
+@pytest.mark.anyio
+async def test_format_2_rebuilds_and_runs(project):
+    rebuilt("format-2", project)
+    create_server = project.module("depot.server").create_server
+    options = {"caller": Caller("ada", {"send"}), "approve": True, "settings": {"token": "abc"}}
+    async with Harness(create_server, **options) as host:
+        sent = await host.call("send", {"parcel": {"grams": 7}, "pin": "1234", "key": "a"})
+        assert sent.text == "Sent 7 g from north. Thanks."
+        rules = await host.read_resource("depot://rules")
+        assert rules.result["contents"][0]["text"] == "No liquids."
 
 
 def shape():
