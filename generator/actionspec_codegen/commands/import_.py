@@ -135,12 +135,13 @@ def _import(
     force: bool,
     choices: dict[str, Any],
 ) -> None:
+    from ..importing.draft import EDITOR_SCHEMA
     from ..importing.mcp.convert import advice, draft_from_listing
     from ..importing.openapi.convert import Choices, draft_from_description
     from ..importing.openapi.next_steps import next_steps
     from ..importing.save import save
     from ..sources.tool_list import Listing
-    from .start import EDITOR_SCHEMA, editor_schema_file
+    from .start import editor_schema_file
 
     name = out.name if as_folder else out.stem
     if isinstance(source, Listing):

@@ -4,8 +4,6 @@
 that repeat (`repeats`), is laid out (`yaml_text`) and checked, and `save` puts it on disk.
 """
 
-from ..sources.errors import SourceError
-from ..sources.tool_list import fetch_tools, parse_tools
 from .mcp.convert import import_tools
 
-__all__ = ["SourceError", "fetch_tools", "import_tools", "parse_tools"]
+__all__ = ["import_tools"]

@@ -30,7 +30,6 @@ class Imported:
     """What was dropped or changed, each in one line."""
     left_out: int
     spec: Spec
-    paths: Mapping[str, Any]
 
     @property
     def text(self) -> str:
@@ -55,11 +54,12 @@ class Draft:
     """For each action, the stem of its file in a folder."""
     labels: dict[str, str] = field(default_factory=dict)
     """What the source calls each action."""
-    notes: dict[str, Any] = field(default_factory=dict)
+    notes: dict[str, None] = field(default_factory=dict)
+    """Each note once, in order."""
     left_out: list[str] = field(default_factory=list)
 
-    def note(self, text: str, path: Any = ()) -> None:
-        self.notes[printable(text)] = path
+    def note(self, text: str) -> None:
+        self.notes[printable(text)] = None
 
     def leave_out(self, action: str, reason: str) -> None:
         self.actions.pop(action, None)
@@ -85,7 +85,7 @@ class Draft:
             except SpecError as error:
                 self._leave_out_refused(error.diagnostics)
             else:
-                return Imported(files, tuple(self.notes), len(self.left_out), spec, self.notes)
+                return Imported(files, tuple(self.notes), len(self.left_out), spec)
         more = f" (and {len(self.left_out) - 1} more)" if len(self.left_out) > 1 else ""
         raise SourceError(f"nothing can be imported: {self.left_out[0]}{more}")
 

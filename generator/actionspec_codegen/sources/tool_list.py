@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from .errors import SourceError as SourceError  # noqa: PLC0414
-from .errors import parse_source
+from .errors import SourceError
 
 Tool: TypeAlias = dict[str, Any]
 
@@ -17,11 +16,6 @@ class Listing:
     server: dict[str, Any] = field(default_factory=dict)
     """Its name, version, instructions and so on, under the keys of a spec's `server`."""
     capabilities: tuple[str, ...] = ()
-
-
-def parse_tools(data: bytes, origin: str) -> list[Tool]:
-    """Returns the tools in a file. Duplicates are kept."""
-    return tools_in(parse_source(data, origin), origin)
 
 
 def tools_in(answer: Any, origin: str) -> list[Tool]:

@@ -77,7 +77,7 @@ def advice(imported: Imported) -> Iterator[str]:
 
 def _notes_about(subject: str, draft: Draft) -> Note:
     def note(path: Path, text: str) -> None:
-        draft.note(f"{subject}: {'/'.join(map(str, path))}: {text}", path)
+        draft.note(f"{subject}: {'/'.join(map(str, path))}: {text}")
 
     return note
 
