@@ -88,6 +88,8 @@ def test_filters_choose_operations(run, filters, names):
             ["--only", "getUser", "--only", "getUsr"],
             "getUsr matches no operation; did you mean getUser?",
         ),
+        (TAGGED, ["--only", "getU"], "did you mean 'getU*'?"),
+        (TAGGED, ["--only", "getUser,addPet"], "repeat the option for each value"),
         (TAGGED, ["--tag", "billing"], "--tag billing matches no operation; there are Pet Store"),
         ("services: {web: {image: nginx}}", [], "is not an API description"),
         ("<!DOCTYPE html><html></html>", [], "is not an API description"),
@@ -155,6 +157,19 @@ def test_the_commands_that_it_prints_lead_to_a_server_that_calls_the_api(project
         done = project.run("sh", "-ec", script, env={"PATH": f"{BIN}:{os.defpath}"})
     assert done.returncode == 0, done.stderr
     assert [sent.headers["authorization"] for sent in api.requests] == ["Bearer ours"]
+
+
+def test_a_path_without_a_method_matches_every_method(project, run):
+    project.write("api.yaml", SHOP)
+    run("api.yaml", "--out", "specs/a.yaml", "--only", "/users/*")
+    assert set(actions()) == {"rename", "get_user", "edit_user"}
+
+
+def test_the_last_lines_explain_each_setting(project, run):
+    project.write("api.yaml", SHOP.replace("https://shop.example/v1", "/api/v1"))
+    said = run("api.yaml", "--out", "specs/a.yaml").stdout
+    assert "  # A bearer token for the API.\n  export A_TOKEN=...\n" in said
+    assert "  # Where the API is. It ends in /api/v1.\n  python -m" in said
 
 
 def test_even_force_does_not_overwrite_the_document(run):

@@ -204,6 +204,14 @@ def test_a_token_endpoint_that_cannot_get_a_secret_becomes_a_setting(url):
     assert url in str(spec["settings"]["token_url?"])
 
 
+def test_of_equally_common_schemes_a_token_beats_a_password():
+    schemes = {"basic": {"type": "http", "scheme": "basic"}, "own": KEY | {"name": "Authorization"}}
+    result = Result(
+        {"/a": {"get": operation()}}, {}, schemes, security=[{"basic": []}, {"own": []}]
+    )
+    assert list(result.spec["settings"]) == ["base_url", "token?"]
+
+
 def test_a_key_that_http_cannot_carry_is_passed_over():
     schemes = {"key": KEY | {"name": "API Key"}, "bearer": BEARER}
     spec = Result({"/a": {"get": operation(security=[{"key": []}])}}, {}, schemes).spec

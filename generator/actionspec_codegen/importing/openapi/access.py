@@ -127,7 +127,7 @@ class Access:
             if not self.upstreams:
                 self.note("the document has no security scheme; `--security bearer` adds a token")
             return next(iter(self._credentials), ()) if not self._schemes else ()
-        best = max(offered, key=lambda s: (counts[s], -len(s), _is_token(self._schemes[s[0]])))
+        best = max(offered, key=lambda s: (counts[s], -len(s), _preference(self._schemes[s[0]])))
         others = [name for name in self._schemes if name not in best]
         if others and self.security is None and not self.upstreams:
             self.note(
@@ -235,8 +235,11 @@ def _is_usable(token_url: str) -> bool:
     return re.fullmatch(r"(?!//)[\w./-]+", token_url, re.ASCII) is not None
 
 
-def _is_token(scheme: dict[str, Any]) -> bool:
-    return _kind(scheme) == "token"
+def _preference(scheme: dict[str, Any]) -> int:
+    """Ranks schemes that are equally common. A token beats a password, since it can be limited."""
+    if _kind(scheme) == "token":
+        return 2
+    return int(scheme.get("in") == "header" and str(scheme.get("name")).lower() == "authorization")
 
 
 def _token_url(scheme: dict[str, Any]) -> str:

@@ -77,6 +77,7 @@ def _chosen(operations: dict[str, Operation], choices: Choices) -> dict[str, Ope
     found: set[str] = set()
     for pattern in choices.only:
         glob = re.sub(r"^[A-Za-z]+(?= +/)", lambda method: method[0].upper(), pattern.strip())
+        glob = f"* {glob}" if glob.startswith("/") else glob
         matches = {
             action
             for action, operation in operations.items()
@@ -96,6 +97,10 @@ def _no_match(option: str, word: str, known: list[str]) -> set[str]:
     some = list(dict.fromkeys(known))
     hint = f"there are {', '.join(some[:8])}{', …' * (len(some) > 8)}" if some else "there are none"
     hint = f"did you mean {meant}?" if (meant := nearest(word, some)) else hint
+    if option.startswith("--only") and any(text.startswith(word) for text in some):
+        hint = f"did you mean '{word}*'?"
+    elif "," in word:
+        hint = "repeat the option for each value"
     raise SourceError(f"{option} matches no operation; {hint}")
 
 

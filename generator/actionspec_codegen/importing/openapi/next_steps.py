@@ -3,8 +3,10 @@
 import shlex
 from pathlib import Path
 
+from actionspec.schema.walk import Schema
 from actionspec.typed.settings import variable_name
 
+from ...diagnostics import printable
 from ...spec import Spec
 
 
@@ -16,12 +18,16 @@ def next_steps(spec: Spec, out: Path, caller: str) -> str:
     ]
     url, *_ = settings["base_url"].get("examples", ["URL"])
     commands = _building(out)
-    if credentials:
-        variables = (f"{variable_name(spec.package, name)}=..." for name in credentials)
-        commands.append(f"export {' '.join(variables)}")
+    for name in credentials:
+        commands += [_comment(settings[name]), f"export {variable_name(spec.package, name)}=..."]
+    commands.append(_comment(settings["base_url"]))
     signed_in = "" if caller == "anyone" else " --caller me"
     commands.append(f"python -m generated.{spec.package} stdio{signed_in} --base-url {url}")
     return "\n  ".join(["Review what may write and who may call. Then:", *commands])
+
+
+def _comment(setting: Schema) -> str:
+    return f"# {printable(setting['description'])}"
 
 
 def _building(out: Path) -> list[str]:
