@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from actionspec_codegen.sources.errors import SourceError
-from actionspec_codegen.sources.tool_list import fetch_tools
+from actionspec_codegen.sources.live import fetch_listing
 from support.serving import served
 from support.upstream import MockUpstream
 
@@ -99,7 +99,7 @@ def site(project, monkeypatch):
 
 @pytest.mark.parametrize("revision", ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"])
 def test_every_page_arrives_as_it_was_sent(project, revision):
-    assert fetch_tools(command=old_server(project, revision)) == TOOLS
+    assert fetch_listing(command=old_server(project, revision)).tools == TOOLS
 
 
 def test_a_generated_server_gives_the_tools_of_its_contract(project, monkeypatch):
@@ -117,9 +117,9 @@ def test_a_generated_server_gives_the_tools_of_its_contract(project, monkeypatch
     monkeypatch.chdir(project.root)
     monkeypatch.delenv("ACTIONSPEC_TOKEN", raising=False)
     tools = [project.server().contract.actions["greet"].as_tool("greet")]
-    assert fetch_tools(command=shlex.join(project.command("stdio"))) == tools
+    assert fetch_listing(command=shlex.join(project.command("stdio"))).tools == tools
     with served(project.command("http", "--port", "0"), cwd=project.root) as server:
-        assert fetch_tools(url=server.url) == tools
+        assert fetch_listing(url=server.url).tools == tools
 
 
 def test_an_import_keeps_what_the_server_says_of_itself_and_notes_the_rest(project):
@@ -139,19 +139,19 @@ def test_an_import_keeps_what_the_server_says_of_itself_and_notes_the_rest(proje
 
 def test_pages_that_loop_are_refused(project):
     with pytest.raises(SourceError, match="cursors loop"):
-        fetch_tools(command=old_server(project, "2025-06-18", loop=True))
+        fetch_listing(command=old_server(project, "2025-06-18", loop=True))
 
 
 def test_a_server_that_dies_is_quoted_and_had_the_environment(project, monkeypatch):
     monkeypatch.setenv("REASON", "no key")
     command = python(project, "import os, sys\nsys.exit('fatal:\\n' + os.environ['REASON'])")
     with pytest.raises(SourceError, match=r"stopped before it listed.*fatal: no key$"):
-        fetch_tools(command=command)
+        fetch_listing(command=command)
 
 
 def test_a_silent_server_times_out(project):
     with pytest.raises(SourceError, match=r"within 0\.3 seconds"):
-        fetch_tools(command=python(project, "import sys\nsys.stdin.read()"), timeout=0.3)
+        fetch_listing(command=python(project, "import sys\nsys.stdin.read()"), timeout=0.3)
 
 
 @pytest.mark.parametrize(
@@ -159,13 +159,13 @@ def test_a_silent_server_times_out(project):
 )
 def test_a_command_that_cannot_run_says_why(command, said):
     with pytest.raises(SourceError, match=said):
-        fetch_tools(command=command)
+        fetch_listing(command=command)
 
 
 @pytest.mark.parametrize("path", ["/mcp", "/sse"])
 def test_a_url_is_read_with_the_token(site, monkeypatch, path):
     monkeypatch.setenv("ACTIONSPEC_TOKEN", "secret\n")
-    assert fetch_tools(url=site + path) == TOOLS
+    assert fetch_listing(url=site + path).tools == TOOLS
 
 
 def test_a_token_for_this_machine_does_not_pass_the_environments_proxy(site, monkeypatch):
@@ -174,7 +174,7 @@ def test_a_token_for_this_machine_does_not_pass_the_environments_proxy(site, mon
             monkeypatch.setenv(key, value)
         for key in ("no_proxy", "NO_PROXY"):
             monkeypatch.delenv(key, raising=False)
-        assert fetch_tools(url=f"{site}/mcp") == TOOLS
+        assert fetch_listing(url=f"{site}/mcp").tools == TOOLS
     assert proxy.requests == []
 
 
@@ -190,11 +190,11 @@ def test_a_token_for_this_machine_does_not_pass_the_environments_proxy(site, mon
 def test_a_refusal_is_explained_and_shows_no_secret(site, monkeypatch, token, path, said):
     monkeypatch.setenv("ACTIONSPEC_TOKEN", token)
     with pytest.raises(SourceError, match=said) as raised:
-        fetch_tools(url=site + path)
+        fetch_listing(url=site + path)
     assert "hidden" not in str(raised.value)
 
 
 def test_a_port_where_nothing_listens_cannot_be_reached():
     with socket.socket() as held, pytest.raises(SourceError, match="cannot reach"):
         held.bind(("127.0.0.1", 0))
-        fetch_tools(url=f"http://127.0.0.1:{held.getsockname()[1]}/mcp")
+        fetch_listing(url=f"http://127.0.0.1:{held.getsockname()[1]}/mcp")
