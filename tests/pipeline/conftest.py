@@ -26,6 +26,7 @@ actions:
   read_sync: {<<: *read, timeout: 0.3}
   read_fast: {<<: *read, timeout: 0.05, maxResultBytes: 10}
   other_sync: *read
+  named: {<<: *read, input: {name: {type: string, pattern: "^(?!-)[a-z-]+$"}}}
   write: {<<: *write, input: {note?: object, count?: integer}, errors: [Closed]}
   write_sync: {<<: *write, timeout: 0.5}
   patient_sync: {<<: *write, timeout: 60}

@@ -1,15 +1,18 @@
 """A write's life cycle, and the bounds that keep one action from holding up the rest."""
 
 import asyncio
+import gc
 import itertools
 import sqlite3
 import threading
 import time
+import weakref
 from typing import Any
 
 import pytest
 from actionspec import Caller, Model, Refusal
 from actionspec.errors import MAY_HAVE_TAKEN_EFFECT
+from actionspec.pipeline import costly_inputs
 from actionspec.pipeline.calls import Approval, Call
 from actionspec.pipeline.shapes import ActionShapes
 
@@ -231,6 +234,50 @@ async def test_a_small_call_does_not_wait_for_a_large_input(serve, gate, monkeyp
         assert (await call("write", large | {"count": []})).tag == "InvalidInput"
     assert {outcome.value for outcome in outcomes} == {6000}
     assert all(waited)
+
+
+async def test_senders_of_costly_inputs_take_turns_and_none_takes_all_the_room(serve, monkeypatch):
+    order = []
+
+    async def handler(input, ctx):
+        order.append(ctx.caller.id)
+
+    monkeypatch.setattr(costly_inputs, "MOST_WAITING_VALUES", 40_000)
+    large, callers = {"note": {"rows": [0] * 2000}}, [ADA] * 15 + [Caller("bob")]
+    async with serve(handler) as call:
+        outcomes = await asyncio.gather(*(call("write", large, caller) for caller in callers))
+        assert (await call("write", large)).text == "null"
+    refused = [n for n, outcome in enumerate(outcomes) if "RateLimited" in outcome.text]
+    assert refused == [10, 11, 12, 13, 14]
+    assert order.index("bob") == 1
+
+
+async def test_a_small_input_that_may_backtrack_is_checked_off_the_loop(serve, monkeypatch):
+    accept, threads = ActionShapes.accept, []
+
+    def noting(self, arguments):
+        threads.append(threading.current_thread())
+        return accept(self, arguments)
+
+    monkeypatch.setattr(ActionShapes, "accept", noting)
+    async with serve(print) as call:
+        assert (await call("named", {"name": "-a"})).tag == "InvalidInput"
+    assert threads[0] is not threading.current_thread()
+
+
+async def test_an_input_is_freed_as_its_call_ends(serve):
+    inputs = []
+
+    async def handler(input, ctx):
+        inputs.append(weakref.ref(input))
+
+    async with serve(handler) as call:
+        gc.disable()
+        try:
+            await call("write", progress=print)
+            assert inputs[0]() is None
+        finally:
+            gc.enable()
 
 
 async def test_progress_only_increases(serve):

@@ -3,10 +3,10 @@
 import hashlib
 import secrets
 from collections.abc import Awaitable, Callable
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from functools import cached_property, partial
+from typing import Any, TypeAlias, TypeVar
 
-from ..context import CallerContext, Context
+from ..context import AskUser, CallerContext, Context, Progress
 from ..errors import Refusal
 from ..schema.secrets import scrub
 from ..text import jsontext, placeholders
@@ -17,8 +17,7 @@ from .invoke import Threads, invoke
 from .runtime import Runtime
 from .shapes import ActionShapes
 
-if TYPE_CHECKING:
-    import httpx2
+T = TypeVar("T")
 
 
 class Served:
@@ -70,7 +69,9 @@ class Run:
     """Whether `around` has been given the action's result."""
     unaffected = True
     """Whether it is certain that the action has done nothing, so that it may be run again."""
-    large = False
+    values = 1
+    """Set by validation: how many values the arguments hold."""
+    costly = False
     """Set by validation: whether work on the arguments would hold up the event loop."""
     _filled: dict[str, Any] | None = None
     _input: Any = None
@@ -117,34 +118,43 @@ class Run:
         return self._context
 
     def _new_context(self) -> Context:
-        runtime, call = self.served.runtime, self.call
-        parts: dict[str, Any] = {"settings": runtime.settings, "_ask": self._ask}
+        # It must not refer to this Run: a cycle would hold the input until the next collection.
+        served, call = self.served, self.call
+        runtime = served.runtime
+        parts: dict[str, Any] = {"settings": runtime.settings}
+        parts["_ask"] = partial(_ask, call.ask_user, self.secrets)
         if call.progress is not None:
-            parts["_progress"] = self._progress
+            parts["_progress"] = partial(_progress, call.progress, self.secrets)
         if runtime.upstreams is not None:
-            parts["_upstream"] = self._upstream
+            client, filled, caller = runtime.upstreams.client, self.filled, self.caller
+            parts["_upstream"] = lambda name: client(
+                name, served.action, filled, caller, call.token
+            )
+        services = runtime.lifespan.services
         if self.caller is None:
-            return Context(runtime.lifespan.services, call.client, **parts)
-        return CallerContext(runtime.lifespan.services, call.client, caller=self.caller, **parts)
+            return Context(services, call.client, **parts)
+        return CallerContext(services, call.client, caller=self.caller, **parts)
 
     def cancel(self) -> None:
         """Set `ctx.cancelled`, if any function of the user's was given a `ctx`."""
         if self._context is not None:
             self._context.cancelled = True
 
-    async def _progress(self, done: float, total: float | None, message: str | None) -> None:
-        assert self.call.progress is not None
-        await self.call.progress(done, total, message and scrub(message, self.secrets))
+    def off_the_loop(self, work: Callable[[], T]) -> Awaitable[T]:
+        """Do work on costly arguments in the server's thread for that."""
+        return self.served.runtime.costly_inputs.run(self.call.sender, self.values, work)
 
-    async def _ask(self, message: str, form: Any) -> Any:
-        if self.call.ask_user is None:
-            raise Refusal("This action asks questions, so it needs an MCP client with tasks.")
-        return await self.call.ask_user(scrub(message, self.secrets), form)
 
-    def _upstream(self, name: str) -> "httpx2.AsyncClient":
-        upstreams = self.served.runtime.upstreams
-        assert upstreams is not None
-        return upstreams.client(name, self.served.action, self.filled, self.caller, self.call.token)
+async def _progress(
+    report: Progress, hidden: set[str], done: float, total: float | None, message: str | None
+) -> None:
+    await report(done, total, message and scrub(message, hidden))
+
+
+async def _ask(ask_user: AskUser | None, hidden: set[str], message: str, form: Any) -> Any:
+    if ask_user is None:
+        raise Refusal("This action asks questions, so it needs an MCP client with tasks.")
+    return await ask_user(scrub(message, hidden), form)
 
 
 Step: TypeAlias = Callable[[Run], Awaitable[Outcome]]

@@ -15,9 +15,9 @@ from ..schema.secrets import masked, secret_texts
 from ..typed.decode import decoder
 from .audit import AuditTrail
 from .bindings import Hooks
+from .costly_inputs import CostlyInputs
 from .in_flight import DRAIN_SECONDS, Capacity, Writes
 from .invoke import Threads, invoke
-from .large_inputs import LargeInputs
 from .lifespan import SharedLifespan
 from .shapes import ErrorShape
 from .store import Store
@@ -57,7 +57,7 @@ class Runtime:
 
     def __post_init__(self) -> None:
         self.writes = Writes()
-        self.large_inputs = LargeInputs()
+        self.costly_inputs = CostlyInputs()
         self.lifespan = SharedLifespan(self._open)
         self.upstreams = self._connect_upstreams() if self.contract.upstreams else None
         self.error_shape = cache(lambda name: ErrorShape(name, self.contract.errors[name]))

@@ -74,10 +74,11 @@ class Bounds:
             self._key_patterns.update(
                 filter(patterns.backtracks, schema.get("patternProperties", ()))
             )
+        self.backtracks = "pattern" in self.keywords or bool(self._key_patterns)
 
     def around(self, is_valid: Callable[[Any], bool]) -> Callable[[Any], bool]:
         """A check that refuses any value with a text that was given up on, even under `not`."""
-        if "pattern" not in self.keywords and not self._key_patterns:
+        if not self.backtracks:
             return is_valid
 
         def within_budget(value: Any) -> bool:

@@ -113,6 +113,11 @@ class Part:
         return own or (self._whole is not self and self._refers)
 
     @cached_property
+    def backtracks(self) -> bool:
+        """Whether the whole schema has a pattern that even a short text can make slow."""
+        return self._whole._bounds.backtracks
+
+    @cached_property
     def fields(self) -> "dict[str, Part]":
         return {name: self.at("properties", name) for name in self.schema.get("properties", {})}
 

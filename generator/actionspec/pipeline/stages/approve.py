@@ -89,7 +89,7 @@ async def _ask(run: Run) -> None:
         raise Refused(ApprovalRequired(question and one_line(question)))
     server = served.runtime.contract.server.name
     write = partial(ApprovalRequest.about, server, served.name, served.action, run.filled, question)
-    request = await served.runtime.large_inputs.run(write) if run.large else write()
+    request = await run.off_the_loop(write) if run.costly else write()
     run.approval = "asked"
     if approval.ask is None:
         raise Refused(Pending(replace(request, token=await _issue(run), sent=run.arguments)))

@@ -14,13 +14,12 @@ def capacity(served: Served, proceed: Step) -> Step:
     async def step(run: Run) -> Outcome:
         if writes.draining:
             return shutting_down()
-        call = run.call
-        client = call.caller.id if call.caller else call.address
-        if not room.take(served.name, client):
+        sender = run.call.sender
+        if not room.take(served.name, sender):
             return Failure.of(RateLimited(1, _FULL))
         try:
             return await proceed(run)
         finally:
-            room.release(served.name, client)
+            room.release(served.name, sender)
 
     return step

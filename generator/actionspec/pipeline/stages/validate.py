@@ -3,7 +3,7 @@
 from ...schema.secrets import masked, secret_texts
 from ...text import jsontext
 from ..calls import Outcome
-from ..large_inputs import is_large
+from ..costly_inputs import LARGE_VALUES, count_values
 from ..run import Run, Served, Step
 
 
@@ -29,9 +29,10 @@ def validate(served: Served, proceed: Step) -> Step:
             upstreams.check(served.name, action, run.filled, run.caller)
 
     async def step(run: Run) -> Outcome:
-        run.large = is_large(run.call.arguments)
-        if run.large:
-            await runtime.large_inputs.run(check, run)
+        run.values = count_values(run.call.arguments)
+        run.costly = run.values > LARGE_VALUES or shapes.input.backtracks
+        if run.costly:
+            await run.off_the_loop(lambda: check(run))
         else:
             check(run)
         return await proceed(run)
