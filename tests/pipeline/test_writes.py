@@ -122,6 +122,18 @@ async def test_the_thread_of_a_write_that_timed_out_ends_before_the_services(ser
     assert MAY_HAVE_TAKEN_EFFECT in failure.text
 
 
+async def test_a_thread_that_fails_after_its_timeout_is_logged(serve, gate, caplog):
+    def handler(input, ctx):
+        gate.wait(20)
+        raise KeyError(f"no credit with {ctx.settings.token}")
+
+    async with serve(handler, settings={"token": "hunter2"}) as call:
+        assert (await call("write_sync")).tag == "Timeout"
+        gate.set()
+    assert "write_sync failed after its call timed out" in caplog.text
+    assert "KeyError: 'no credit with ***'" in caplog.text
+
+
 async def test_hung_threads_hold_up_only_their_own_action(serve, gate, caplog):
     hung, hang = [], True
 

@@ -1,6 +1,7 @@
 """The last step: the handler or upstream request, inside `around` and the action's `timeout`."""
 
 import inspect
+import logging
 import threading
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
@@ -25,6 +26,7 @@ from ..calls import Failure, Outcome
 from ..invoke import contained, invoke
 from ..iterators import holds_iterator, read_in_thread, read_on_loop
 from ..run import Run, Served, Step
+from ..telemetry import log_fault
 
 Work: TypeAlias = Callable[[Run], Awaitable[Any]]
 """Gives a result that has yet to be held to the contract."""
@@ -75,10 +77,17 @@ def _handler(served: Served, handler: Function) -> Work:
 
     async def in_thread(run: Run) -> Any:
         def call() -> Any:
-            result = handler(run.input, run.context)
-            if _is_unread(served, result):
-                return read_in_thread(result, lambda: run.context.cancelled)
-            return result
+            try:
+                result = handler(run.input, run.context)
+                if _is_unread(served, result):
+                    return read_in_thread(result, lambda: run.context.cancelled)
+                return result
+            except Exception as error:
+                # A declared error is how a handler stops once it sees `ctx.cancelled`.
+                if run.context.cancelled and not isinstance(error, ActionError):
+                    problem = f"{served.name} failed after its call timed out or was cancelled"
+                    log_fault(logging.ERROR, problem, error, run.secrets)
+                raise
 
         running = threading.Lock()
         if run.write is not None:
