@@ -18,6 +18,7 @@ errors:
   Closed:
     message: "{settings.branch} is closed to {caller.id} of {caller.claims.org}."
     suggestedTool: admin
+  Locked: {message: Locked., fields: {state: {enum: [open, shut]}, tried: any}}
 x-read: &read {description: Reads., caller: anyone, readOnly: true, success: any}
 x-write: &write {description: Writes., caller: authenticated, readOnly: false, success: any}
 x-pay: &pay {input: {amount: integer, key?: string, note?: any}, idempotencyKey: key}
@@ -26,8 +27,8 @@ actions:
   read_sync: {<<: *read, timeout: 0.3}
   read_fast: {<<: *read, timeout: 0.05, maxResultBytes: 10}
   other_sync: *read
-  named: {<<: *read, input: {name: {type: string, pattern: "^(?!-)[a-z-]+$"}}}
-  write: {<<: *write, input: {note?: object, count?: integer}, errors: [Closed]}
+  named: {<<: *write, input: {name: {type: string, pattern: "^(?!-)[a-z-]+$"}}}
+  write: {<<: *write, input: {note?: object, count?: integer}, errors: [Closed, Locked]}
   write_sync: {<<: *write, timeout: 0.5}
   patient_sync: {<<: *write, timeout: 60}
   typed: {<<: *write, success: {id: integer}}

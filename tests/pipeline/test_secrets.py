@@ -14,6 +14,7 @@ from actionspec.testing import Harness
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from pydantic import TypeAdapter
 from redis import Redis
 
 from support.approvals import ADA, CAN_RETURN
@@ -193,3 +194,25 @@ async def test_no_planted_secret_is_shown_logged_traced_or_stored(
     assert host.notifications
     leaks = [repr(item)[:300] for item in seen if any(c in repr(item) for c in planter.planted)]
     assert leaks == []
+
+
+@pytest.mark.parametrize("token", ["hunter2", "open", "state"])
+async def test_an_error_masks_secret_keys_but_not_the_words_of_its_schema(serve, bank, token):
+    async def handler(input, ctx):
+        raise bank.module("demo.errors").Locked(state="open", tried={f"as {token}": 1})
+
+    async with serve(handler, settings={"token": token}) as call:
+        body = (await call("write")).body
+    assert body == {"_tag": "Locked", "message": "Locked.", "state": "open", "tried": {"as ***": 1}}
+
+
+@pytest.mark.parametrize("parse", [int, TypeAdapter(int).validate_python])
+async def test_a_long_secret_that_a_library_quotes_in_part_is_not_logged(serve, caplog, parse):
+    async def handler(input, ctx):
+        parse(ctx.settings.token)
+
+    async with serve(handler, settings={"token": "Q" * 150 + "Z" * 150}) as call:
+        assert (await call("read")).tag == "InternalError"
+    assert "'***" in caplog.text
+    assert "QQ" not in caplog.text
+    assert "ZZ" not in caplog.text

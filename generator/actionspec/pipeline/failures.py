@@ -23,6 +23,7 @@ from .telemetry import internal_error
 
 _ANY_HANDLER_MAY_RAISE = (Refusal, Forbidden, RateLimited, Unimplemented, UpstreamFailed)
 _A_REQUEST_MAY_RAISE = (InvalidInput, Unauthenticated)
+_OWN_KEYS = ("hint", "suggestedTool", "suggestedArgs", "path", "message")
 
 
 async def settled(step: Step, run: Run) -> Outcome:
@@ -54,7 +55,7 @@ def _raised(run: Run, error: ActionError) -> Failure:
     if isinstance(error, BuiltInError) and isinstance(error, allowed) and not error._received:
         failure = Failure.of(error)
         for key in failure.body.keys() & {"message", "remediation", "issues"}:
-            failure.body[key] = scrubbed(failure.body[key], run.secrets)
+            failure.body[key] = scrubbed(failure.body[key], run.secrets, _OWN_KEYS)
         return failure
     tag = getattr(error, "_tag", type(error).__name__)
     advice = f"to send it, add `{tag}` to the `errors` of {served.name} in the spec and build again"

@@ -11,6 +11,7 @@ from ..schema.explain import MAX_COUNTED, Reporter
 from ..schema.part import Part
 from ..schema.repair import repaired
 from ..schema.secrets import MASK, scrub
+from ..schema.walk import descendants
 from ..text import jsontext
 from ..typed.decode import Decode, decoder
 from ..typed.encode import Encoder
@@ -96,24 +97,34 @@ class ErrorShape:
         self.schema = Part(declared.fields)
         self._encoder = Encoder(self.schema, f"the error {name}")
         self._with_defaults = decoder(self.schema, Any)
+        self._own_words = _own_words(self.schema)
 
     def fields(self, error: ActionError, declaring: type, secrets: Collection[str]) -> Any:
         """A raised error's fields as JSON, with secrets masked. Raises Misfit unless they fit."""
         given = {wire: getattr(error, name) for wire, (name, _) in wire_fields(declaring).items()}
         fields, _ = self._encoder.encode({k: v for k, v in given.items() if v is not MISSING})
-        if (clean := scrubbed(fields, secrets)) != fields:
+        if (clean := scrubbed(fields, secrets, self._own_words)) != fields:
             fields, _ = self._encoder.encode(clean)
         return self._with_defaults(fields)
 
 
-def scrubbed(value: Any, secrets: Collection[str]) -> Any:
-    """JSON data with the secret texts masked in each of its strings and numbers."""
-    if not secrets:
+def _own_words(root: Part) -> list[Any]:
+    """The keys and values that a schema spells out, which reveal nothing if a secret equals one."""
+    parts = [root.at(*path) for path, _ in descendants(root.schema)]
+    return [word for part in parts for word in (*part.fields, *(part.constants or ()))]
+
+
+def scrubbed(value: Any, secrets: Collection[str], public: Collection[Any]) -> Any:
+    """JSON data with secrets masked in each key, string and number that is not `public`."""
+    if not secrets or value in public:
         return value
     if isinstance(value, dict):
-        return {key: scrubbed(item, secrets) for key, item in value.items()}
+        return {
+            scrubbed(key, secrets, public): scrubbed(item, secrets, public)
+            for key, item in value.items()
+        }
     if isinstance(value, list):
-        return [scrubbed(item, secrets) for item in value]
+        return [scrubbed(item, secrets, public) for item in value]
     if isinstance(value, str):
         return scrub(value, secrets)
     # A small number that equals a secret is far more likely to be a count or an index.

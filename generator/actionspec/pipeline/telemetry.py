@@ -12,7 +12,7 @@ from opentelemetry import propagate, trace
 from opentelemetry.context import Context
 
 from ..errors import InternalError
-from ..schema.secrets import scrub
+from ..schema.secrets import scrub_traceback
 from ..text.jsontext import cut
 from .calls import Call, Failure, Outcome, Pending
 
@@ -33,9 +33,7 @@ def log_fault(
     if cause is None or not hidden:
         log.log(level, "%s", problem, exc_info=cause)
         return
-    # An exception group indents each line of a message, and so breaks up a secret of several.
-    lines = {line.strip() for secret in hidden for line in secret.splitlines()}
-    details = scrub("".join(traceback.format_exception(cause)), {*hidden, *lines})
+    details = scrub_traceback("".join(traceback.format_exception(cause)), hidden)
     # The exception itself stays off the record, since a log handler could read secrets from it.
     log.log(level, "%s\n%s", problem, details.rstrip())
 

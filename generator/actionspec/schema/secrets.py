@@ -3,18 +3,18 @@
 import json
 import re
 from collections.abc import Callable, Collection, Iterator
+from os.path import commonprefix
 from typing import Any
 from urllib.parse import quote, quote_plus
 
 from .part import Part
 from .walk import Subschema, descendants, is_secret
 
-__all__ = ["MASK", "has_secrets", "is_secret", "masked", "scrub", "secret_texts"]
-
 MASK = "***"
 
 # A shorter secret is masked only as a whole word, since it would be found inside most others.
 _SHORTEST_INSIDE_WORDS = 4
+_SHORTEST_PIECE = 12
 _MOST_COMPARISONS = 10**8
 
 
@@ -46,6 +46,28 @@ def scrub(text: str, secrets: Collection[str]) -> str:
         else:
             text = re.sub(rf"(?<!\w){re.escape(spelling)}(?!\w)", MASK, text)
     return text
+
+
+def scrub_traceback(text: str, secrets: Collection[str]) -> str:
+    """As `scrub`, for text in which a secret may also be split into lines, or cut short."""
+    # An exception group indents each line of a message.
+    lines = {line.strip() for secret in secrets for line in secret.splitlines()}
+    text = scrub(text, {*secrets, *lines})
+    # Python and pydantic quote only the start of a long value, or its two ends.
+    for line in lines:
+        if line[:_SHORTEST_PIECE] in text or line[-_SHORTEST_PIECE:] in text:
+            text = _without_start(_without_start(text, line)[::-1], line[::-1])[::-1]
+    return text
+
+
+def _without_start(text: str, secret: str) -> str:
+    """The text with `MASK` wherever it has the start of the secret, however far that goes."""
+    start, rest = secret[:_SHORTEST_PIECE], secret[_SHORTEST_PIECE:]
+    if not rest:
+        return text
+    first, *others = text.split(start)
+    after = (part.removeprefix(commonprefix([part, rest])) for part in others)  # noqa: RUF071
+    return MASK.join([first, *after])
 
 
 def _spellings(secret: str) -> Iterator[str]:
