@@ -38,6 +38,13 @@ async def test_a_key_belongs_to_its_caller_action_and_arguments(serve):
         assert [(await call("pay", {"amount": 5})).value for _ in range(2)] == [4, 5]
 
 
+async def test_an_empty_key_is_refused_since_unrelated_calls_would_share_it(serve):
+    ran = []
+    async with serve(lambda input, ctx: ran.append(input)) as call:
+        failure = await call("pay", {"amount": 1, "key": ""})
+    assert (failure.body["message"], ran) == ("`key` is empty. This call did not run.", [])
+
+
 async def test_one_user_in_two_tenants_shares_no_approval_and_no_key(serve):
     here, renewed, there = (Caller("ada", claims={"org": o, "iat": n}) for n, o in enumerate("aab"))
     async with serve(Ledger()) as call:

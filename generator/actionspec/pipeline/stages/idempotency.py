@@ -75,11 +75,18 @@ def record_task(served: Served, proceed: Step) -> Step:
 
 def _key(run: Run) -> str | None:
     """Where the store holds this call's key, if the call has one."""
-    served = run.served
-    if (value := run.filled.get(served.action.idempotency_key or "")) is None:
+    served, field = run.served, run.served.action.idempotency_key
+    if (value := run.filled.get(field or "")) is None:
         return None
+    if value == "":
+        # Hosts send this for a field that was left blank, so unrelated calls would share it.
+        raise Refused(Refusal(f"`{field}` is empty. This call did not run.", hint=_new_key(field)))
     scope = [served.runtime.contract.server.name, served.name, run.identity, value]
     return "key/" + hashlib.sha256(json.dumps(scope, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def _new_key(field: str | None) -> str:
+    return f"Give each new request a new `{field}`."
 
 
 def _fingerprint(run: Run) -> str:
@@ -134,7 +141,7 @@ async def _outcome_of(run: Run, key: str, held: str) -> Outcome | None:
     if fingerprint != _fingerprint(run):
         field = run.served.action.idempotency_key
         message = f"This `{field}` was used with other arguments. This call did not run."
-        return Failure.of(Refusal(message, hint=f"Give each new request a new `{field}`."))
+        return Failure.of(Refusal(message, hint=_new_key(field)))
     pause = 0.01
     while (state := await store.get(f"run/{id}")) == _RUNNING:
         await anyio.sleep(pause := min(2 * pause, 0.25))
