@@ -140,15 +140,16 @@ async def test_a_client_gets_those_classes_in_results_and_errors(built):
 
 @pytest.mark.parametrize(
     ("text", "exact"),
-    [("1234567890123456789", 1234567890123456789), ("1e23", 10**23), ("5.0", 5)],
+    [("1234567890123456789", 1234567890123456789), ("1e15", 10**15), ("5.0", 5)],
 )
 async def test_an_integer_is_exact_however_it_is_written(call, text, exact):
     got, _ = await call({"count": json.loads(text)})
     assert (type(got.count), got.count) == (int, exact)
 
 
-async def test_an_integer_that_parsing_has_rounded_is_refused_at_its_path(call):
-    got, reply = await call({"counts": {"a": [1, json.loads("1234567890123456789.0")]}})
+@pytest.mark.parametrize("text", ["1234567890123456789.0", "-1000000000000000001.0"])
+async def test_an_integer_that_parsing_has_rounded_is_refused_at_its_path(call, text):
+    got, reply = await call({"counts": {"a": [1, json.loads(text)]}})
     assert got is None
     assert reply.error["_tag"] == "InvalidInput"
     assert [issue["path"] for issue in reply.error["issues"]] == [["counts", "a", 1]]

@@ -20,11 +20,11 @@ from ..text.jsontext import cut
 from . import classes
 from .classes import Classes
 from .members import MemberFinder
-from .scalars import FORMATS, RoundedInteger, exactly_whole, whole
+from .scalars import FORMATS, RoundedInteger, exactly_whole, may_be_rounded, whole
 
 Decode: TypeAlias = Callable[[Any], Any]
 
-_ROUNDED = "has too many digits to be written with a point or an exponent; write digits only"
+_ROUNDED = "is too large to be written with a point or an exponent; write digits only"
 
 
 def decoder(root: Part, annotation: Any, *, exact: bool = False) -> Decode:
@@ -143,7 +143,14 @@ class _Planner:
         if all(plan is _unchanged for plan in plans.values()):
             return _unchanged
         find = self._finder.among(members)
-        return lambda value: plans[member](value) if (member := find(value)) else value
+        numbers = [leaf for m in members for leaf in m.alternatives if "number" in leaf.types]
+
+        def decode(value: Any) -> Any:
+            if numbers and may_be_rounded(value) and any(n.accepts(value) for n in numbers):
+                return value
+            return plans[member](value) if (member := find(value)) else value
+
+        return decode
 
     @cached_property
     def _finder(self) -> MemberFinder:

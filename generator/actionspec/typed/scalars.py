@@ -13,7 +13,7 @@ _MICROSECOND_END = len("2026-01-01T00:00:00.000000")
 
 
 class RoundedInteger(Exception):
-    """Parsing has rounded an integer that was written like `1234567890123456789.0`."""
+    """Parsing may have rounded an integer that was written like `1234567890123456789.0`."""
 
     def __init__(self, number: float) -> None:
         self.number = number
@@ -24,11 +24,14 @@ def whole(value: Any) -> Any:
     return int(Decimal(repr(value))) if type(value) is float and value.is_integer() else value
 
 
+def may_be_rounded(value: Any) -> bool:
+    """Whether it is a float so large that several integers are parsed as it."""
+    return type(value) is float and abs(value) >= 2**53
+
+
 def exactly_whole(value: Any) -> Any:
-    """As `whole`, but raises RoundedInteger for more digits than a float is sure to keep."""
-    if type(value) is not float:
-        return value
-    if abs(value) >= 2**53 and float(f"{value:.{sys.float_info.dig}g}") != value:
+    """As `whole`, but raises RoundedInteger if it may not be the integer that was sent."""
+    if may_be_rounded(value):
         raise RoundedInteger(value)
     return whole(value)
 
