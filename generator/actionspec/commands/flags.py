@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ..schema.from_text import from_text, kinds_of
+from ..schema.from_text import from_text, items_of, kinds_of
 from ..schema.part import Part
 from ..schema.walk import DISCRIMINATOR
 from ..text import jsontext
@@ -43,7 +43,7 @@ class Flag:
             yield self.field, self._list(value)
 
     def _list(self, texts: tuple[str, ...]) -> Any:
-        items = _items(self.part)
+        items = items_of(self.part)
         assert items is not None
         if len(texts) == 1 and isinstance(whole := _json(texts[0]), list):
             if not items.accepts(whole) and not items.accepts(texts[0]):
@@ -97,7 +97,7 @@ def _choices(values: list[Any]) -> str:
 
 def flag_for(key: str, name: str, field: str, part: Part, note: str, taken: Container[str]) -> Flag:
     """The flag `--name`. `note` joins its help, and `taken` holds the other flags' names."""
-    kinds, items = kinds_of(part), _items(part)
+    kinds, items = kinds_of(part), items_of(part)
     notes = [part.schema.get("description", "")]
     notes += ["Repeat for each item."] if items else []
     notes.append(note)
@@ -115,11 +115,6 @@ def flag_for(key: str, name: str, field: str, part: Part, note: str, taken: Cont
         about = f"Set it to {jsontext.dumps(cleared)}."
         options.append(click.Option([negative, f"no_{key}"], is_flag=True, help=about))
     return Flag(field, key, options, part, cleared)
-
-
-def _items(part: Part) -> Part | None:
-    members = [member for member in part.alternatives if member.types != {"null"}]
-    return members[0].items if len(members) == 1 and kinds_of(part) <= {"array", "null"} else None
 
 
 def _metavar(part: Part) -> str:

@@ -9,7 +9,9 @@ from .part import Part
 def from_text(text: str, part: Part) -> Any:
     """Text stays text where the field takes nothing else, and anything else is read as JSON.
 
-    The value is not judged here, so that a wrong one gets the same error as on any surface.
+    For a list, text that is not a JSON list is the only item. With a comma in it, it may as well
+    be several, so it stays text. The value is not judged here, so that a wrong one gets the same
+    error as on any surface.
     """
     kinds = kinds_of(part)
     if kinds - {"null"} == {"string"}:
@@ -17,7 +19,10 @@ def from_text(text: str, part: Part) -> Any:
     try:
         parsed = jsontext.loads(text)
     except (ValueError, TypeError):
-        return text
+        parsed = text
+    is_one_item = parsed is not None and text.lstrip()[:1] not in ("", "[") and "," not in text
+    if is_one_item and (items := items_of(part)):
+        return [from_text(text, items)]
     is_text = isinstance(parsed, str) or parsed is None or not part.accepts(parsed)
     return text if "string" in kinds and is_text else parsed
 
@@ -25,3 +30,9 @@ def from_text(text: str, part: Part) -> Any:
 def kinds_of(part: Part) -> set[str]:
     """The JSON types of a schema's members, with `any` for a member that states none."""
     return {kind for member in part.alternatives for kind in member.types or ["any"]}
+
+
+def items_of(part: Part) -> Part | None:
+    """The schema of the items, if a schema takes one kind of list and nothing else but null."""
+    members = [member for member in part.alternatives if member.types != {"null"}]
+    return members[0].items if len(members) == 1 and kinds_of(part) <= {"array", "null"} else None

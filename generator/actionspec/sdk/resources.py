@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from functools import cache
+from pathlib import PureWindowsPath
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote
 
 from mcp import UriTemplate
 from mcp.shared.path_security import contains_path_traversal
@@ -51,6 +52,9 @@ def _variables(resource: str, uri: str) -> Mapping[str, str | list[str]] | None:
     variables = template.match(uri)
     if variables is None or any(map(_leaves_its_folder, _texts(variables))):
         return None
+    if unquote(uri) != unquote(uri, errors="surrogateescape"):
+        # The SDK reads bytes that are not UTF-8 as U+FFFD, which is another name.
+        return None
     if known := template.query_variable_names:
         # The SDK skips an unknown or repeated key, so a mistyped filter would give a wrong result.
         query = uri.partition("#")[0].partition("?")[2]
@@ -66,7 +70,7 @@ def _texts(variables: Mapping[str, str | list[str]]) -> list[str]:
 
 def _leaves_its_folder(text: str) -> bool:
     """Handlers often join a variable to a folder, and MCP has servers guard against that."""
-    return contains_path_traversal(text) or text.startswith(("/", "\\")) or "\0" in text
+    return contains_path_traversal(text) or bool(PureWindowsPath(text).root) or "\0" in text
 
 
 def _media_type(action: Action) -> dict[str, str]:
