@@ -106,6 +106,20 @@ def test_a_handler_saved_while_its_stub_is_staged_is_kept(
     assert "def swap" in (package / "handlers/swap.py").read_text()
 
 
+def test_a_handler_saved_during_a_first_build_is_kept(project, build, monkeypatch):
+    rename = os.rename
+
+    def late(source, target):
+        project.write("generated/demo/handlers/buy.py", "mine = 1")
+        rename(source, target)
+
+    project.write("specs/demo.yaml", SPEC)
+    monkeypatch.setattr(os, "rename", late)
+    assert build().exit_code == 0
+    assert (project.root / "generated/demo/handlers/buy.py").read_text() == "mine = 1"
+    assert build("--check").exit_code == 0
+
+
 def test_a_build_that_had_to_wait_does_not_undo_a_newer_one(project, package):
     command = [BIN / "codegen", "build", "specs"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

@@ -145,6 +145,19 @@ def test_a_build_stopped_at_any_file_leaves_the_last_good_output(
     assert snapshot(project.root / "generated") == before
 
 
+def test_a_stopped_build_takes_a_new_package_away_again(project, package, monkeypatch):
+    def stop(source, target):
+        if source.endswith(".new"):
+            raise KeyboardInterrupt
+
+    before = snapshot(package.parent)
+    project.write("specs/another.yaml", SPEC)
+    monkeypatch.setattr(os, "replace", stop)
+    with pytest.raises(KeyboardInterrupt):
+        project.build(SPEC.replace("First.", "One.") + SECOND)
+    assert (os.listdir(package.parent), snapshot(package.parent)) == (["demo"], before)
+
+
 def test_watch_builds_again_after_an_error_is_fixed(project):
     project.write("specs/demo.yaml", SPEC.replace("{a: string}", "{a: strnig}"))
     command = [BIN / "codegen", "build", "specs", "--watch"]

@@ -1,5 +1,6 @@
 """`codegen build`."""
 
+import errno
 import signal
 import sys
 import time
@@ -137,7 +138,13 @@ def _build(sources: _Sources, out: Path, *, check: bool) -> "tuple[list[Spec], P
             check_not_a_server(sources.path, found.removed)
             if not check and not found.errors:
                 _status(f"writing {len(found.changes):,} files")
-                write(found.changes, out)
+                try:
+                    write(found.changes, out)
+                except OSError as error:
+                    # Someone made a new package's folder meanwhile, so the plan is out of date.
+                    if error.errno != errno.ENOTEMPTY:
+                        raise
+                    continue
             return specs, found
 
 

@@ -124,7 +124,8 @@ def _value(node: Node, schema: Subschema, root: Schema, reader: Reader) -> Any:
     value = reader.json(node)
     if value is None or not isinstance(schema, dict):
         return value
-    if isinstance(value, str) and value.lower() not in FLAGS:
+    is_only_text = isinstance(value, str) and value.lower() not in FLAGS
+    if is_only_text or schema.get("type") in ("integer", "number"):
         return value
     fits = validator(schema | {"$defs": root.get("$defs", {})}).is_valid
     if fits(value):
