@@ -210,6 +210,8 @@ def test_a_deployment_that_has_drifted_is_caught(repository, project):
     [
         (["specs"], 2, "exactly one of"),
         (["specs", "absent.json"], 2, "does not exist"),
+        (["specs", "HEAD"], 2, "use --against HEAD"),
+        (["specs", "--against=master"], 1, "has no remote"),
         (["built", "specs"], 2, "did you mean built/demo/contract.json?"),
         (["specs", "--against=--help"], 1, "git has no commit"),
         (["specs", "specs", "--server=x"], 1, "no server is named `x`"),
@@ -234,6 +236,15 @@ def test_bad_input_gets_a_plain_error(repository, project, codegen, arguments, s
     assert (done.returncode, done.stdout) == (status, "")
     assert says in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_a_generated_package_stands_for_its_contract(repository, project, codegen):
+    assert codegen("build", "specs").returncode == 0
+    repository.commit()
+    repository.edit(*LOWERED)
+    assert codegen("build", "specs").returncode == 0
+    assert "1 breaking" in codegen("diff", "generated/demo", "--against=main").stdout
+    assert "no errors or warnings" in codegen("lint", "generated/demo").stdout
 
 
 def test_a_side_may_be_the_folder_of_one_server(project):

@@ -3,7 +3,6 @@
 A value fits the schema if it fits one of the cases, however the schema was spelled.
 """
 
-import json
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from typing import Any, TypeAlias
 from ..schema.part import Part, json_type
 from ..schema.validate import matcher
 from ..schema.walk import Schema, assertions
+from ..text.jsontext import canonical
 
 Parts: TypeAlias = tuple[Part, ...]
 """Schemas that all judge one value. None at all means any value."""
@@ -21,7 +21,6 @@ KINDS = ("string", "number", "boolean", "null", "object", "array")
 SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
 NOTHING = Part(False)
 
-_ENCODER = json.JSONEncoder(sort_keys=True, ensure_ascii=False)
 _MAX_PRODUCT = 128
 _MAX_STEPS = 50_000
 _IN_PLACE = {"$ref", "allOf", "anyOf", "oneOf", "if", "dependentSchemas", "dependencies"}
@@ -249,11 +248,6 @@ def other_keys(part: Part) -> Parts:
 
 def kind_of(value: Any) -> str:
     return "number" if (kind := json_type(value)) == "integer" else kind
-
-
-def canonical(value: Any) -> str:
-    """Text that is equal only for equal JSON. To Python, `1` and `True` are equal."""
-    return _ENCODER.encode(value)
 
 
 def distinct(values: Iterable[Any]) -> Iterator[Any]:

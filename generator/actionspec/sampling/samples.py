@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 
 from ..schema.part import Part
 from ..schema.walk import Schema
-from ..text.jsontext import MAX_LEVELS
-from .cases import Case, Parts, canonical, cases, distinct, narrowed
+from ..text.jsontext import MAX_LEVELS, canonical
+from .cases import Case, Parts, cases, distinct, narrowed
 from .scalars import MAX_CHARACTERS, counted, numbers, strings
 
 _TRIES = 200

@@ -9,7 +9,7 @@ import click
 
 from .reviewing import (
     check_names,
-    check_source,
+    checked_source,
     finish,
     format_option,
     ignore_option,
@@ -86,8 +86,8 @@ def diff(
     """
     if [new, against, command].count(None) != 2:
         raise click.UsageError("give exactly one of NEW, --against and --command")
-    check_source(old, "OLD", against)
-    check_source(new, "NEW")
+    old = checked_source(old, "OLD", against)
+    new = None if new is None else checked_source(new, "NEW")
     if reason is not None and not any(map(str.isalnum, reason)):
         raise click.BadParameter("say why the changes are intended", param_hint="--accept")
     if accepted and reason is None and not accepted.exists():
@@ -98,19 +98,11 @@ def diff(
         from ..review.diff.servers import RULES, diff, of_api
         from ..review.drift import RULES as DRIFT_RULES
         from ..review.report import ACCEPTED_FILE
-        from ..review.sides import read_at
-        from ..sources.git import Commit
 
         check_names(ignore, dict(RULES | DRIFT_RULES), "--ignore", "rule")
         file = accepted or Path(ACCEPTED_FILE)
         intended = read_accepted(file) if file.exists() else {}
-        given = _read(old, None, timeout)
-        if against is None:
-            olds, news = given, _read(new, command, timeout)
-        else:
-            olds, news = read_at(Commit(against, Path(old)), Path(old)), given
-        if not olds and not news:
-            raise click.ClickException("neither side holds a spec")
+        olds, news = _sides(old, new, against, command, timeout)
         alone = not (os.path.isdir(old) and os.path.isdir(new or old))
         if users or any(side.api for side in olds + news):
             findings, remarks = _drift(olds, news, users, server)
@@ -125,6 +117,22 @@ def diff(
         return report if reason is None else _accept_all(report, file, reason)
 
     finish(review, style)
+
+
+def _sides(
+    old: str, new: str | None, against: str | None, command: str | None, timeout: float
+) -> "tuple[list[Side], list[Side]]":
+    from ..review.sides import read_at
+    from ..sources.git import Commit
+
+    given = _read(old, None, timeout)
+    if against is None:
+        olds, news = given, _read(new, command, timeout)
+    else:
+        olds, news = read_at(Commit(against, Path(old)), Path(old)), given
+    if not olds and not news:
+        raise click.ClickException("neither side holds a spec")
+    return olds, news
 
 
 def _drift(

@@ -8,7 +8,7 @@ import click
 
 from .reviewing import (
     check_names,
-    check_source,
+    checked_source,
     finish,
     format_option,
     ignore_option,
@@ -60,7 +60,10 @@ def lint(
     """
     if (source is None) == (command is None):
         raise click.UsageError("give either SOURCE or --command")
-    check_source(source, "SOURCE", against)
+    if source is not None:
+        source = checked_source(source, "SOURCE", against)
+    elif against is not None:
+        raise click.UsageError("--against needs a path, not --command")
 
     def review() -> "Report":
         from ..review.lint import RULES, lint, only_new

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 import click
@@ -30,14 +31,22 @@ timeout_option = click.option(
 )
 
 
-def check_source(source: str | None, name: str, against: str | None = None) -> None:
-    if source is None or not os.path.exists(source):
-        from ..review.sides import is_url
+def checked_source(source: str, name: str, against: str | None = None) -> str:
+    """The path or URL to read. A generated package stands for its contract."""
+    from ..review.sides import is_url
+    from ..spec import SUFFIXES, spec_files
 
-        if source is not None and not is_url(source):
-            raise click.BadParameter(f"{source} does not exist", param_hint=name)
-        if against is not None:
-            raise click.UsageError("--against needs a path, not a running server")
+    if os.path.exists(source):
+        contract = Path(source, "contract.json")
+        is_package = contract.is_file() and not spec_files(Path(source))
+        return contract.as_posix() if is_package else source
+    if not is_url(source):
+        may_be_a_ref = name == "NEW" and not source.lower().endswith((*SUFFIXES, ".json", "/"))
+        advice = f". For a git ref, use --against {source}" if may_be_a_ref else ""
+        raise click.BadParameter(f"{source} does not exist{advice}", param_hint=name)
+    if against is not None:
+        raise click.UsageError("--against needs a path, not a running server")
+    return source
 
 
 def check_names(given: Iterable[str], known: Collection[str], option: str, noun: str) -> None:

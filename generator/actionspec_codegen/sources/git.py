@@ -53,10 +53,12 @@ def _commit(top: Path, ref: str) -> str | None:
     if ref == "HEAD":
         # A pre-commit hook also runs before the first commit.
         return None
-    remotes = os.fsdecode(_git(top, "remote").stdout).split() or ["origin"]
+    remotes = os.fsdecode(_git(top, "remote").stdout).split()
     remote, _, branch = ref.partition("/")
     if "~" in ref or "^" in ref:
         fix = "in a shallow clone, run `git fetch --unshallow`"
+    elif not remotes:
+        fix = "`git branch` lists the branches of this repository, which has no remote"
     elif remote in remotes and branch:
         fix = f"run `git fetch {remote} {branch}:refs/remotes/{ref}`"
     elif len(ref) >= 40 and ref.isalnum():

@@ -3,7 +3,8 @@
 from typing import Any
 
 from actionspec.contract import MEDIA
-from actionspec.sampling.cases import Case, canonical
+from actionspec.sampling.cases import Case
+from actionspec.text.jsontext import canonical
 
 from .gap import Gap
 from .limits import enforced

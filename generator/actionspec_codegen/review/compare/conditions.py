@@ -8,7 +8,7 @@ from actionspec.schema.part import Part
 from actionspec.schema.walk import assertions
 
 from ..quoting import code
-from .gap import Gap, refusing
+from .gap import Condition, Gap, refusing
 from .identity import without_annotations
 from .prover import Prover
 
@@ -19,6 +19,7 @@ _UNREAD = {
 
 
 def unmet(prover: Prover, left: Case, right: Case) -> list[Gap]:
+    """A gap for each such demand of `right` that `left` is not proved to meet."""
     gaps: list[Gap] = []
     for part in right.excluded:
         if not _forbids_a_field(part, left) and not any(
@@ -26,7 +27,10 @@ def unmet(prover: Prover, left: Case, right: Case) -> list[Gap]:
         ):
             both = tuple(case for case in narrowed(left, (part,)) if not prover.empty(case))
             rule = without_annotations(part.schema)
-            gaps += [Gap("limit", "not", None, rule, subjects=both)] if both else []
+            overlap = part.pointer.split("/")[-2:-1] == ["oneOf"]
+            gaps += (
+                [Gap("limit", "not", None, rule, subjects=both, overlap=overlap)] if both else []
+            )
     for part, keyword in [*dict.fromkeys(right.unopened), *_unread(right)]:
         if keyword in ("if", "dependentSchemas", "dependentRequired"):
             gaps += _conditional(prover, left, part, keyword)
@@ -54,18 +58,18 @@ def _conditional(prover: Prover, left: Case, part: Part, keyword: str) -> list[G
     ]
 
 
-def _outcomes(left: Case, part: Part, keyword: str) -> Iterator[tuple[str, list[Case], Part]]:
+def _outcomes(left: Case, part: Part, keyword: str) -> Iterator[tuple[Condition, list[Case], Part]]:
     """Each side of a condition: its name, the left's values there, and what they must fit."""
     if keyword != "if":
         for name in part.schema[keyword]:
             given = [left.also({"required": [name]})]
-            yield f"{code(name)} is given", given, dependent(part, keyword, name)
+            yield Condition(code(name), "is given"), given, dependent(part, keyword, name)
         return
     test = part.at("if")
     if "then" in part.schema:
-        yield "its `if` holds", narrowed(left, (test,)), part.at("then")
+        yield Condition("its `if`", "holds"), narrowed(left, (test,)), part.at("then")
     if "else" in part.schema:
-        yield "its `if` fails", [left.but_not(test)], part.at("else")
+        yield Condition("its `if`", "fails"), [left.but_not(test)], part.at("else")
 
 
 def _unread(case: Case) -> Iterator[tuple[Part, str]]:

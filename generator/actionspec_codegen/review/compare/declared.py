@@ -9,7 +9,7 @@ from dataclasses import replace
 from actionspec.sampling.cases import Case, Parts
 from actionspec.schema.part import Part
 
-from .gap import Gap
+from .gap import WHOLE, Gap
 
 UNDECLARED = "undeclared"
 """The keyword of a gap for a field that one side allows without naming it. It has no witness."""
@@ -32,7 +32,7 @@ def as_declared(gaps: list[Gap], *, arguments: bool) -> list[Gap]:
 
 
 def _is_whole(gap: Gap) -> bool:
-    return gap.keyword == "whole" and not gap.path
+    return gap.keyword == WHOLE and not gap.path
 
 
 def _silent(case: Case, name: str) -> bool:

@@ -6,16 +6,16 @@ from functools import cache
 from itertools import islice
 from typing import Any, TypeAlias
 
-from actionspec.sampling.cases import canonical
 from actionspec.schema.part import Part
 from actionspec.schema.walk import ANNOTATIONS, DISCRIMINATOR, Schema, descendants, union_members
+from actionspec.text.jsontext import canonical
 
 from ..finding import Witness
 from ..paths import Path
 from . import witness
 from .containment import covers
 from .declared import UNDECLARED, as_declared
-from .gap import Gap, refusing
+from .gap import Condition, Gap, refusing
 from .identity import without_annotations
 from .inclusion import Inclusion
 from .prover import TooHard
@@ -28,7 +28,7 @@ class Difference:
     gap: Gap
     lost: bool
     """Whether the gap's left is the old side, so that this is what only the old schema had."""
-    when: tuple[tuple[str, ...], ...]
+    when: tuple[tuple[Condition, ...], ...]
     """Each variant or condition under which it holds."""
     twins: tuple[Gap, ...]
     """The gap under each of them."""
@@ -156,8 +156,8 @@ def _gathered(gaps: list[Gap], *, lost: bool) -> list[Difference]:
     ]
 
 
-def _conditions(twins: list[Gap]) -> tuple[tuple[str, ...], ...]:
-    found = sorted({gap.when for gap in twins})
+def _conditions(twins: list[Gap]) -> tuple[tuple[Condition, ...], ...]:
+    found = sorted({gap.when for gap in twins}, key=lambda when: list(map(str, when)))
     return () if () in found else tuple(found)
 
 

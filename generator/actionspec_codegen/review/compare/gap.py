@@ -19,6 +19,10 @@ Kind: TypeAlias = Literal[
 ]
 
 
+WHOLE = "whole"
+"""The keyword of a gap that sums up all others, where the left takes any value or any object."""
+
+
 class Step(NamedTuple):
     """From an object or an array on each side, to what it holds."""
 
@@ -27,6 +31,16 @@ class Step(NamedTuple):
     shown: str | int | Each
     key: str | int
     """A key or an index that `shown` stands for."""
+
+
+class Condition(NamedTuple):
+    """A variant or a branch in which a gap is found, in words: "`kind` is" and "`1`"."""
+
+    subject: str
+    predicate: str
+
+    def __str__(self) -> str:
+        return f"{self.subject} {self.predicate}"
 
 
 @dataclass(frozen=True)
@@ -42,14 +56,16 @@ class Gap:
     """Each side's schema at `path`."""
     field: str | None = None
     route: tuple[Step, ...] = ()
-    when: tuple[str, ...] = ()
-    """The variants and conditions on the route, in words."""
+    when: tuple[Condition, ...] = ()
+    """The variants and branches on the route."""
     subjects: tuple[Case, ...] = ()
     """Where to look for a value, at the end of the route, that the right refuses."""
     holders: tuple[Case, Case] | None = None
     """The object on each side that has `field`, or lacks it."""
     leads: tuple["Gap", ...] = ()
     """The gaps that this one sums up, from the end of its route."""
+    overlap: bool = False
+    """Whether the right refuses a value because it fits two members of a `oneOf`."""
     alone: bool = True
     """No other member of a union on the route could take a value that this one refuses."""
 

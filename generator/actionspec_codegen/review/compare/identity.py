@@ -1,14 +1,18 @@
 """When two schemas are the same, and a digest of one that ignores how it is spelled."""
 
 import hashlib
+import json
 from collections.abc import Iterable
 from typing import Any
 
-from actionspec.sampling.cases import Case, Parts, canonical, cases, other_keys
+from actionspec.sampling.cases import Case, Parts, cases, other_keys
 from actionspec.schema.part import Part
 from actionspec.schema.walk import Subschema, assertions, descendants, map_children
 
 _Pair = tuple[Part, Part]
+
+serialized = json.JSONEncoder(sort_keys=True, ensure_ascii=False).encode
+"""A value as JSON with sorted keys. Ids are digests of this text, so it must never change."""
 
 _LIMITS = (
     *("format", "pattern", "multipleOf", "uniqueItems", "minContains", "maxContains"),
@@ -48,7 +52,7 @@ class Sameness:
 
 def _targets(left: Part, right: Part) -> list[_Pair] | None:
     """What each reference in the two names; None if they differ."""
-    if left.schema != right.schema or (text := canonical(left.schema)) != canonical(right.schema):
+    if left.schema != right.schema or (text := serialized(left.schema)) != serialized(right.schema):
         return None
     pairs = []
     for path, inner in descendants(left.schema) if '"$ref"' in text else ():
@@ -61,7 +65,7 @@ def _targets(left: Part, right: Part) -> list[_Pair] | None:
 
 
 def digest(facts: Any) -> str:
-    return hashlib.sha256(canonical(facts).encode(errors="surrogatepass")).hexdigest()[:12]
+    return hashlib.sha256(serialized(facts).encode(errors="surrogatepass")).hexdigest()[:12]
 
 
 def signature(parts: Parts) -> str:
@@ -82,7 +86,7 @@ def _signature(parts: Parts, known: dict[Parts, str]) -> str:
 
 def _case(case: Case, known: dict[Parts, str]) -> str:
     if case.values is not None:
-        return digest(sorted(map(canonical, case.values)))
+        return digest(sorted(map(serialized, case.values)))
     facts: list[Any] = [case.kind, _bare(part.schema for part in case.excluded)]
     facts += [[key, _bare(case.stated(key))] for key in _LIMITS if case.stated(key)]
     facts += _bare({key: value} for key in _RULES for value in case.stated(key))
@@ -98,7 +102,7 @@ def _case(case: Case, known: dict[Parts, str]) -> str:
 
 
 def _bare(values: Iterable[Any]) -> list[str]:
-    return sorted({canonical(without_annotations(value)) for value in values})
+    return sorted({serialized(without_annotations(value)) for value in values})
 
 
 def without_annotations(schema: Subschema) -> Subschema:

@@ -9,7 +9,7 @@ from actionspec.schema.walk import assertions
 
 from ..paths import Path
 from . import annotations, conditions, contents, limits, variants
-from .gap import Gap, refusing
+from .gap import WHOLE, Gap, refusing
 from .prover import Prover
 
 _MAX_WAYS = 64
@@ -32,7 +32,7 @@ class Inclusion(Prover):
         with self.deeper():
             gaps = self.within(self.sampler.cases(left), right)
         if refusing(gaps) and not any(assertions(part.schema) for part in left):
-            gaps = [Gap("type", "whole", leads=tuple(refusing(gaps)))]
+            gaps = [Gap("type", WHOLE, leads=tuple(refusing(gaps)))]
         gaps += annotations.differing(self.cases(left), self.cases(right))
         return [gap if gap.path else replace(gap, schemas=(left, right)) for gap in gaps]
 
@@ -99,7 +99,7 @@ class Inclusion(Prover):
         if refusing(gaps) and self.empty(left):
             return []
         if refusing(gaps) and right.names and contents.free_form(left):
-            return [Gap("type", "whole", subjects=(left,), leads=tuple(refusing(gaps)))]
+            return [Gap("type", WHOLE, subjects=(left,), leads=tuple(refusing(gaps)))]
         return _nearest(gaps)
 
 

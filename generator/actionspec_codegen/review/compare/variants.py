@@ -9,7 +9,7 @@ from actionspec.text.jsontext import canonical
 
 from ..quoting import code, value
 from .containment import covers
-from .gap import Gap, refusing
+from .gap import Condition, Gap, refusing
 from .prover import Prover
 
 
@@ -20,6 +20,11 @@ def compare(prover: Prover, lefts: list[Case], rights: list[Case]) -> list[Gap]:
     tag = _best_tag(prover, rights) or _best_tag(prover, lefts)
     if tag is None:
         return [gap for left in lefts for gap in _against(prover, left, lefts, rights)]
+    return _by_tag(prover, tag, lefts, rights)
+
+
+def _by_tag(prover: Prover, tag: str, lefts: list[Case], rights: list[Case]) -> list[Gap]:
+    """Compare each left object with only those on the right that take its value of `tag`."""
     tagged: dict[str, list[Case]] = {}
     untagged: list[Case] = []
     for right in rights:
@@ -29,17 +34,18 @@ def compare(prover: Prover, lefts: list[Case], rights: list[Case]) -> list[Gap]:
             tagged.setdefault(canonical(member), []).append(right)
     gaps: list[Gap] = []
     for left in lefts:
-        if (values := prover.listed(left.field(tag)) if tag in left.required else None) is None:
+        values = prover.listed(left.field(tag)) if tag in left.required else None
+        if values is None:
             gaps += _against(prover, left, lefts, rights)
-        for member in values or ():
-            only = {"properties": {tag: {"enum": [member]}}}
-            one = left.also(only) if len(values or ()) > 1 else left
-            label = f"{code(tag)} is {value(member)}"
+            continue
+        for member in values:
+            one = left.also({"properties": {tag: {"enum": [member]}}}) if values[1:] else left
+            condition = Condition(f"{code(tag)} is", value(member))
             if fitting := tagged.get(canonical(member), []) + untagged:
                 found = _against(prover, one, [one], fitting)
-                gaps += [replace(gap, when=(label, *gap.when)) for gap in found]
+                gaps += [replace(gap, when=(condition, *gap.when)) for gap in found]
             elif not prover.empty(one):
-                gaps.append(Gap("variant", tag, f"where {label}", subjects=(one,)))
+                gaps.append(Gap("variant", tag, f"where {condition}", subjects=(one,)))
     return gaps
 
 

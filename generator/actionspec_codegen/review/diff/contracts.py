@@ -9,6 +9,7 @@ from actionspec.sampling.cases import cases
 from actionspec.sampling.notation import type_of
 from actionspec.sampling.samples import samples
 from actionspec.schema.part import Part
+from actionspec.text.spelling import words
 
 from ..compare.differences import Ignored
 from ..compare.identity import signature
@@ -63,17 +64,26 @@ def paired(
 
 def of_action(old_name: str, name: str, findings: Iterable[Finding]) -> list[Finding]:
     """The changes inside an action, after its renaming if it has another name now."""
-    inside = [replace(finding, action=name) for finding in findings]
+    inside = [_of_name(finding, name) for finding in findings]
     if old_name == name:
         return inside
-    message = f"was renamed to {code(name)}"
+    message = f"the action was renamed to {code(name)}"
     return [Finding(rules.ACTION_RENAMED, "action", message, action=old_name, facts=name), *inside]
+
+
+def _of_name(finding: Finding, name: str) -> Finding:
+    """New titles that only respell their actions' names are generated, and count as one edit."""
+    if finding.keys == ("title",) and finding.facts[1] is None:
+        title, own = ({w.lower() for w in words(text)} for text in (finding.facts[2], name))
+        if finding.facts[2].isascii() and title and title <= own | {"tool"}:
+            return replace(finding, action=name, cause="title", detail=finding.message)
+    return replace(finding, action=name)
 
 
 def added(name: str, action: Action, *, listed: bool = False) -> Finding:
     """`listed` says that it comes from a list of tools, which does not say who may call it."""
     rule = rules.ACTION_ADDED if action.read_only else rules.WRITE_ADDED
-    message = f"was added; it {'reads' if action.read_only else 'writes'}"
+    message = f"the action was added; it {'reads' if action.read_only else 'writes'}"
     message += "" if listed else f", for {rules.callers(action)}"
     finding = Finding(rule, "action", message, action=name, cause=name)
     if action.read_only or not action.public:
@@ -84,7 +94,9 @@ def added(name: str, action: Action, *, listed: bool = False) -> Finding:
 
 
 def removed(name: str) -> Finding:
-    return Finding(rules.ACTION_REMOVED, "action", "was removed", action=name, cause=name)
+    return Finding(
+        rules.ACTION_REMOVED, "action", "the action was removed", action=name, cause=name
+    )
 
 
 def action_changes(

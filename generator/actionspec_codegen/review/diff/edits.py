@@ -1,14 +1,14 @@
-"""A gap as the edit that made it, from the old side to the new, whichever way it was found."""
+"""A difference as an edit from the old schema to the new: its identity, and the words for it."""
 
 from typing import Any
 
 from actionspec.contract import MEDIA
-from actionspec.sampling.cases import Parts, canonical, cases
+from actionspec.sampling.cases import Parts, cases
 from actionspec.sampling.notation import type_of
 
 from ..compare.differences import Difference
 from ..compare.gap import Gap
-from ..compare.identity import case_signature, signature
+from ..compare.identity import case_signature, serialized, signature
 from ..quoting import code, series, value
 from .word_diff import Rewording, rewording
 
@@ -17,6 +17,7 @@ _UNWORDED = ("not", "contains", "propertyNames", "patternProperties", "dependenc
 
 
 def sides(difference: Difference) -> tuple[Parts, Parts]:
+    """The old schema and the new one, at the place of the difference."""
     left, right = difference.gap.schemas
     return (left, right) if difference.lost else (right, left)
 
@@ -29,8 +30,8 @@ def facts(difference: Difference) -> Any:
     elif gap.kind == "annotation" or (gap.kind == "limit" and gap.keyword != "enum"):
         said = [gap.keyword, gap.left, gap.right]
     else:
-        said = sorted({canonical(list(map(signature, twin.schemas))) for twin in difference.twins})
-    return [difference.when, difference.lost, said]
+        said = sorted({serialized(list(map(signature, twin.schemas))) for twin in difference.twins})
+    return [[list(map(str, way)) for way in difference.when], difference.lost, said]
 
 
 def cause(difference: Difference, says: str) -> Any:
@@ -41,6 +42,8 @@ def cause(difference: Difference, says: str) -> Any:
         return "title"
     if gap.keyword in ("description", "title"):
         return [gap.keyword, _rewording(gap).edits]
+    if gap.overlap:
+        return "overlap"
     if gap.field is not None:
         added = gap.kind != "required" and not difference.lost
         schema = gap.schemas[1 if gap.kind == "required" else 0]
@@ -49,7 +52,7 @@ def cause(difference: Difference, says: str) -> Any:
         ours, theirs = ({case.kind for case in cases(parts)} for parts in gap.schemas)
         return [gap.left, sorted(theirs - ours)]
     if gap.kind == "values":
-        return sorted(map(canonical, gap.left))
+        return sorted(map(serialized, gap.left))
     return says if gap.left is gap.right is None else [gap.keyword, gap.left, gap.right]
 
 
@@ -58,15 +61,16 @@ def _rewording(gap: Gap) -> Rewording:
 
 
 def condition(difference: Difference) -> str:
-    ways = [" and ".join(way) for way in difference.when]
-    # "`a` is `1` or `2`" reads better than naming `a` twice.
-    subject = "".join(ways[0].partition("` is ")[:2]) if ways else ""
-    if all(len(way) == 1 and way[0].startswith(f"{subject}`") for way in difference.when):
-        ways[1:] = [way.removeprefix(subject) for way in ways[1:]]
-    return f" when {series(ways, 'or')}" if ways else ""
+    """The clause that says in which variants it holds, or nothing if it holds in all."""
+    if not (ways := difference.when):
+        return ""
+    subject = ways[0][0].subject
+    if all(len(way) == 1 and way[0].subject == subject for way in ways):
+        return f" when {subject} {series([way[0].predicate for way in ways], 'or')}"
+    return f" when {series([' and '.join(map(str, way)) for way in ways], 'or')}"
 
 
-def retyping(difference: Difference) -> str:
+def of_type(difference: Difference) -> str:
     was, now = map(type_of, sides(difference))
     if was == now:
         return f"is still {code(now)}, but of another shape"
@@ -77,13 +81,12 @@ def values(difference: Difference) -> str:
     return series(list(map(value, difference.gap.left)))
 
 
-def relimiting(difference: Difference) -> str:
+def of_limit(difference: Difference) -> str:
     gap, lost = difference.gap, difference.lost
     was, now = (gap.left, gap.right) if lost else (gap.right, gap.left)
-    keyword = f"`{gap.keyword}`"
     match gap.keyword:
         case "enum":
-            return retyping(difference)
+            return of_type(difference)
         case "additionalProperties":
             which = f" that match {series(list(map(code, gap.left)))}" if gap.left else ""
             return f"{'no longer' if lost else 'now'} allows other keys{which}"
@@ -92,8 +95,16 @@ def relimiting(difference: Difference) -> str:
             return f"{'now' if lost else 'no longer'} needs {series(ways, 'or')}"
         case "schema":
             return "changed, and is too large or too dynamic to compare"
+        case "not" if gap.overlap:
+            verb = "now refuses" if lost else "no longer refuses"
+            return f"{verb} some values that fit two members of its `oneOf`"
         case "not":
             return f"{'now' if lost else 'no longer'} refuses what fits {value(gap.right)}"
+    return _of_keyword(gap, was, now)
+
+
+def _of_keyword(gap: Gap, was: Any, now: Any) -> str:
+    keyword = f"`{gap.keyword}`"
     if gap.keyword in _UNWORDED or gap.keyword.startswith(("unevaluated", "anyOf", "oneOf")):
         verb = "changed" if was and now else "added" if now else "removed"
         return f"had its {keyword} rule {verb}"
@@ -105,12 +116,12 @@ def relimiting(difference: Difference) -> str:
     )
 
 
-def reannotating(difference: Difference) -> str:
+def of_annotation(difference: Difference) -> str:
     gap = difference.gap
     if gap.keyword in ("description", "title"):
         return f"had its {gap.keyword} {_rewording(gap).says}"
     if gap.keyword == MEDIA:
-        return retyping(difference)
+        return of_type(difference)
     was, now = (series([value(each, None) for each in said]) for said in (gap.left, gap.right))
     name = "default" if gap.keyword == "default" else f"`{gap.keyword}`"
     if was and now:

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from actionspec.sampling.cases import canonical
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from ..compare.identity import serialized
 from ..finding import Finding, Rule, Where
 from ..quoting import code, value
 from .word_diff import rewording
@@ -47,7 +47,8 @@ def reworded(key: str, was: Any, now: Any) -> Edit:
 
 
 def same(one: Any, other: Any) -> bool:
-    return one == other and canonical(one) == canonical(other)
+    """Whether two values are written alike in JSON. To Python, `1` and `True` are equal."""
+    return one == other and serialized(one) == serialized(other)
 
 
 def _shown(side: Any) -> str:

@@ -18,8 +18,8 @@ from . import edits
 from .rules import DESCRIPTION_CHANGED
 
 
-class _Reading(NamedTuple):
-    """A rule's id after its role, its level, and how its edit is worded."""
+class Verdict(NamedTuple):
+    """How one kind of edit is judged: its rule's id less the role, its level, and its wording."""
 
     name: str
     level: Level
@@ -63,62 +63,62 @@ def _variant(verb: str) -> Callable[[Difference], str]:
 # By a gap's kind: what it means if only the old side had it, and if only the new side has it.
 _INPUT = {
     "field": (
-        _Reading("field-removed", "breaking", _removed),
-        _Reading("field-added", "safe", _added),
+        Verdict("field-removed", "breaking", _removed),
+        Verdict("field-added", "safe", _added),
     ),
     "required": (
-        _Reading("field-required", "breaking", _demanded),
-        _Reading("field-optional", "safe", "is now optional"),
+        Verdict("field-required", "breaking", _demanded),
+        Verdict("field-optional", "safe", "is now optional"),
     ),
     "type": (
-        _Reading("type-changed", "breaking", edits.retyping),
-        _Reading("type-widened", "safe", edits.retyping),
+        Verdict("type-changed", "breaking", edits.of_type),
+        Verdict("type-widened", "safe", edits.of_type),
     ),
     "values": (
-        _Reading("value-removed", "breaking", _values("no longer accepts")),
-        _Reading("value-added", "safe", _values("now accepts")),
+        Verdict("value-removed", "breaking", _values("no longer accepts")),
+        Verdict("value-added", "safe", _values("now accepts")),
     ),
     "variant": (
-        _Reading("variant-removed", "breaking", _variant("no longer accepts")),
-        _Reading("variant-added", "safe", _variant("now accepts")),
+        Verdict("variant-removed", "breaking", _variant("no longer accepts")),
+        Verdict("variant-added", "safe", _variant("now accepts")),
     ),
     "limit": (
-        _Reading("limit-tightened", "breaking", edits.relimiting),
-        _Reading("limit-loosened", "safe", edits.relimiting),
+        Verdict("limit-tightened", "breaking", edits.of_limit),
+        Verdict("limit-loosened", "safe", edits.of_limit),
     ),
     "undeclared": (
-        _Reading("field-ignored", "caution", "is still accepted, but is no longer declared"),
-        _Reading("field-added", "safe", _added),
+        Verdict("field-ignored", "caution", "is still accepted, but is no longer declared"),
+        Verdict("field-added", "safe", _added),
     ),
 }
 _OUTPUT = {
     "field": (
-        _Reading("field-removed", "breaking", "was removed"),
-        _Reading("field-added", "caution", _added),
+        Verdict("field-removed", "breaking", "was removed"),
+        Verdict("field-added", "caution", _added),
     ),
     "required": (
-        _Reading("field-required", "safe", "is now always present"),
-        _Reading("field-optional", "breaking", "may now be left out"),
+        Verdict("field-required", "safe", "is now always present"),
+        Verdict("field-optional", "breaking", "may now be left out"),
     ),
     "type": (
-        _Reading("type-narrowed", "safe", edits.retyping),
-        _Reading("type-changed", "breaking", edits.retyping),
+        Verdict("type-narrowed", "safe", edits.of_type),
+        Verdict("type-changed", "breaking", edits.of_type),
     ),
     "values": (
-        _Reading("value-removed", "safe", _values("can no longer be")),
-        _Reading("value-added", "caution", _values("can now be")),
+        Verdict("value-removed", "safe", _values("can no longer be")),
+        Verdict("value-added", "caution", _values("can now be")),
     ),
     "variant": (
-        _Reading("variant-removed", "safe", _variant("no longer has")),
-        _Reading("variant-added", "caution", _variant("gained")),
+        Verdict("variant-removed", "safe", _variant("no longer has")),
+        Verdict("variant-added", "caution", _variant("gained")),
     ),
     "limit": (
-        _Reading("limit-tightened", "safe", edits.relimiting),
-        _Reading("limit-loosened", "caution", edits.relimiting),
+        Verdict("limit-tightened", "safe", edits.of_limit),
+        Verdict("limit-loosened", "caution", edits.of_limit),
     ),
     "undeclared": (
-        _Reading("field-removed", "breaking", "was removed"),
-        _Reading("field-added", "caution", _added),
+        Verdict("field-removed", "breaking", "was removed"),
+        Verdict("field-added", "caution", _added),
     ),
 }
 _SETTINGS = {
@@ -128,7 +128,7 @@ _SETTINGS = {
     )
     for kind, (lost, gained) in _INPUT.items()
 }
-READINGS = {"input": _INPUT, "output": _OUTPUT, "error": _OUTPUT, "settings": _SETTINGS}
+VERDICTS = {"input": _INPUT, "output": _OUTPUT, "error": _OUTPUT, "settings": _SETTINGS}
 RENAMED = {role: Rule(f"{role}-field-renamed", "breaking") for role in ("input", "output", "error")}
 ANNOTATION_RULES = {
     "description": DESCRIPTION_CHANGED,
@@ -139,9 +139,9 @@ SAFE_INTEGERS = Rule("safe-integer-bounds", "caution")
 RULES = {
     *(SAFE_INTEGERS, *RENAMED.values(), *ANNOTATION_RULES.values()),
     *(
-        Rule(f"{role}-{reading.name}", reading.level)
-        for role, table in READINGS.items()
+        Rule(f"{role}-{verdict.name}", verdict.level)
+        for role, table in VERDICTS.items()
         for pair in table.values()
-        for reading in pair
+        for verdict in pair
     ),
 }

@@ -1,24 +1,25 @@
 """Changes in a listed tool's schemas that comparing their meaning does not reach.
 
-These are keywords that are unknown or malformed, and descriptions of parts that judge no value.
+These are keywords that are unknown or malformed, descriptions of parts that judge no value, and
+descriptions deep inside what was added.
 """
 
 from collections.abc import Iterator
 from typing import Any
 
-from actionspec.sampling.cases import canonical
 from actionspec.schema.merge import BOUNDS
 from actionspec.schema.references import References
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import DISCRIMINATOR, HOLD_LIST, HOLD_MAP, HOLD_ONE, assertions
 
 from ...spec.drafts import UNSTATED, respell
+from ..compare.identity import serialized
 from ..finding import Finding, Rule, Where
 from ..paths import Path, spelled, subschemas, value_path
-from ..quoting import code
+from ..quoting import code, inert
 from ..sides import Tool
 from .key_rules import KEY_CHANGED, Edit, reworded, same, went
-from .rules import DESCRIPTION_CHANGED, HINT_CHANGED, UNDECIDED
+from .rules import DESCRIPTION_ADDED, DESCRIPTION_CHANGED, HINT_CHANGED, UNDECIDED
 
 _CONSTRAINTS = BOUNDS | {"type", "enum", "required", "dependentRequired", "$ref"}
 _CONSTRAINTS |= {"pattern", "format", "multipleOf", "uniqueItems"}
@@ -34,24 +35,44 @@ def unread_changes(
     old: Tool, new: Tool, found: list[Finding], *, unknown: bool
 ) -> Iterator[Finding]:
     """What `found` leaves out. Without `unknown`, only what may decide which values fit."""
-    reported = canonical([finding.facts for finding in found])
     roles: dict[Where, str] = {"input": "inputSchema", "output": "outputSchema"}
     for where, key in roles.items():
-        if same(old.get(key), new.get(key)):
-            continue
-        olds, news = _keywords(old.get(key)), _keywords(new.get(key))
-        before, after = canonical(old.get(key)), canonical(new.get(key))
-        olds |= {path: {} for path in news if path not in olds and _unused(path, after)}
-        for path, keyword, was, now in _differing(olds, news):
-            if keyword == "description":
-                # A text that only moved, or that was shown already, needs no finding here.
-                now = [t for t in now if canonical(t) not in before + reported]
-            verdict = _verdict(keyword, was, now)
-            if verdict and (unknown or verdict[0] == UNDECIDED):
-                rule, (says, cause, _) = verdict
-                at, facts = spelled(path), [where, keyword, was, now]
-                message = f"{code(at) if at else f'the {where}'}: {says}"
-                yield Finding(rule, where, message, at, keyword, facts=facts, cause=cause)
+        if not same(was := old.get(key), now := new.get(key)):
+            more = list(_of_keywords(where, was, now, found))
+            yield from (finding for finding in more if unknown or finding.rule == UNDECIDED)
+            if unknown and where == "input":
+                yield from _of_new_texts(was, now, found + more)
+
+
+def _of_keywords(where: Where, old: Any, new: Any, found: list[Finding]) -> Iterator[Finding]:
+    olds, news = _keywords(old), _keywords(new)
+    known, after = serialized([old, [finding.facts for finding in found]]), serialized(new)
+    olds |= {path: {} for path in news if path not in olds and _unused(path, after)}
+    for path, keyword, was, now in _differing(olds, news):
+        if keyword == "description":
+            # A text that only moved, or that was shown already, needs no finding here.
+            now = [text for text in now if serialized(text) not in known]
+        if verdict := _verdict(keyword, was, now):
+            rule, (says, cause, _) = verdict
+            at, facts = spelled(path), [where, keyword, was, now]
+            message = f"{code(at) if at else f'the {where}'}: {says}"
+            yield Finding(rule, where, message, at, keyword, facts=facts, cause=cause)
+
+
+def _of_new_texts(old: Any, new: Any, found: list[Finding]) -> Iterator[Finding]:
+    """The descriptions in a new field's own fields, or in a new variant. Models obey these too."""
+    known = serialized([old, [finding.facts for finding in found]])
+    shown = " ".join(finding.message for finding in found)
+    texts = {
+        text: spelled(value_path(steps))
+        for steps, schema in subschemas(new)
+        if isinstance(text := schema.get("description"), str)
+        if serialized(text) not in known and inert(text) not in shown
+    }
+    if texts:
+        listed = "; ".join(f"{code(at or '.')}: {code(text, None)}" for text, at in texts.items())
+        message = f"new parts of the input are described as {listed}"
+        yield Finding(DESCRIPTION_ADDED, "input", message, facts=list(texts), cause=list(texts))
 
 
 def _keywords(written: Any) -> _Keywords:
@@ -85,7 +106,7 @@ def _differing(
     for path in (path for path in news if path in olds):
         for keyword in sorted(olds[path].keys() | news[path].keys()):
             was, now = olds[path].get(keyword, []), news[path].get(keyword, [])
-            if set(map(canonical, was)) != set(map(canonical, now)):
+            if set(map(serialized, was)) != set(map(serialized, now)):
                 yield path, keyword, was, now
 
 

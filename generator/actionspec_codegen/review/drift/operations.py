@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from actionspec.sampling.cases import canonical
 from actionspec.schema.walk import Schema
+from actionspec.text.jsontext import canonical
 
 from ..diff import rules
 from ..diff.key_rules import same, went

@@ -66,8 +66,9 @@ class ToolRule(NamedTuple):
         if (remark := self.check(served)) is None:
             return None
         paths = list(dict.fromkeys(map(spelled, remark.paths)))
-        subject = series([code(path) if path else f"the {self.where}" for path in paths])
-        says = f"{'each of ' if paths[1:] else ''}{subject} {remark.says}".lstrip()
+        first, *others = [code(path) if path else f"the {self.where}" for path in paths] or [""]
+        says = f"{first} {remark.says}".lstrip()
+        says += f" (likewise {series(others)})" if others else ""
         keys = (self.key, *(s for path in remark.paths[:1] for s in path if isinstance(s, str)))
         return Finding(
             self.rule,
