@@ -21,8 +21,8 @@ CLOSED = {"root-closed", "additionalProperties-false-added"}
 RELEASES = {
     "atlassian-0.13.1--0.21.1": (17, 68),
     "atlassian-0.21.1--0.23.1": (4, 128),
-    "chrome-devtools-0.12.1--0.26.0": (6, 43),
-    "chrome-devtools-0.26.0--1.13.0": (8, 49),
+    "chrome-devtools-0.12.1--0.26.0": (6, 41),
+    "chrome-devtools-0.26.0--1.13.0": (8, 48),
 }
 
 

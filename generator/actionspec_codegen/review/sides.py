@@ -19,7 +19,7 @@ from ..diagnostics import Place, SourceFile, SpecError
 from ..sources.descriptions import Description, is_description, read_description
 from ..sources.errors import SourceError, parse_source
 from ..sources.git import Commit
-from ..sources.tool_list import fetch_tools, tools_in
+from ..sources.tool_list import tools_in
 from ..spec import SUFFIXES, Spec, load_specs
 from ..spec.schema_files import read_file
 from ..spec.yaml.data import without_surrogates
@@ -67,8 +67,11 @@ def read_sides(source: str | None, command: str | None, timeout: float) -> list[
     """From a path or a URL, or else from the server that `command` starts."""
     if source is not None and not is_url(source):
         return read_path(Path(source))
-    tools = fetch_tools(url=source, command=None if source else command, timeout=timeout)
-    return [Side("", without_surrogates(tools))]
+    # The SDK is slow to import, and reading a file does not need it.
+    from ..sources.live import fetch_listing
+
+    listing = fetch_listing(url=source, command=None if source else command, timeout=timeout)
+    return [Side("", without_surrogates(listing.tools))]
 
 
 def is_url(source: str) -> bool:

@@ -27,16 +27,6 @@ def tools_in(answer: Any, origin: str) -> list[Tool]:
     return listed_tools(answer.get("tools") if isinstance(answer, dict) else answer, origin)
 
 
-def fetch_tools(
-    *, url: str | None = None, command: str | None = None, timeout: float = 30
-) -> list[Tool]:
-    """Returns the tools of a running server."""
-    # The SDK is slow to import, and reading a file does not need it.
-    from .live import fetch_listing
-
-    return fetch_listing(url=url, command=command, timeout=timeout).tools
-
-
 def listed_tools(tools: object, origin: str) -> list[Tool]:
     if not isinstance(tools, list):
         wanted = 'a list of tools, {"tools": [...]} or a JSON-RPC reply to tools/list'

@@ -70,6 +70,12 @@ def condition(difference: Difference) -> str:
     return f" when {series([' and '.join(map(str, way)) for way in ways], 'or')}"
 
 
+def described(parts: Parts) -> str:
+    """A new field's type and its description, which reaches the model like any other."""
+    texts = dict.fromkeys(text for case in cases(parts) for text in case.stated("description"))
+    return code(type_of(parts)) + (f": {code(' '.join(texts), None)}" if texts else "")
+
+
 def of_type(difference: Difference) -> str:
     was, now = map(type_of, sides(difference))
     if was == now:

@@ -32,7 +32,7 @@ SCOPE_DROPPED = Rule("scope-dropped", "security")
 SECRET_ADDED = Rule("secret-added", "safe")
 SECRET_DROPPED = Rule("secret-dropped", "security")
 DESCRIPTION_CHANGED = Rule("description-changed", "caution")
-DESCRIPTION_ADDED = Rule("description-added", "safe")
+TEXT_ADDED = Rule("text-added", "safe")
 HINT_CHANGED = Rule("hint-changed", "safe")
 UNDECIDED = Rule("undecided", "caution")
 

@@ -83,7 +83,8 @@ class _Judge:
         facts, cause = edits.facts(d), edits.cause(d, says)
         if replacement:
             field = replacement.gap.field
-            rule, says = RENAMED[self._role], f"was replaced by {code(str(field))}"
+            described = edits.described(edits.sides(replacement)[1])
+            rule, says = RENAMED[self._role], f"was replaced by {code(str(field))}, as {described}"
             facts = [facts, field, replacement.gap.kind, edits.facts(replacement)]
             cause = [cause, field]
         elif _of_javascript_bounds(d.gap):

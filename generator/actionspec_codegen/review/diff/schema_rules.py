@@ -8,12 +8,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from actionspec.contract import MEDIA
-from actionspec.sampling.cases import NOTHING, Parts, cases
-from actionspec.sampling.notation import type_of
+from actionspec.sampling.cases import NOTHING, cases
 
 from ..compare.differences import Difference
 from ..finding import Level, Rule
-from ..quoting import code
 from . import edits
 from .rules import DESCRIPTION_CHANGED
 
@@ -29,13 +27,7 @@ class Verdict(NamedTuple):
 def _added(d: Difference) -> str:
     if _forbidden(d):
         return "is now allowed"
-    return f"was added, as {_described(d.gap.schemas[0])}"
-
-
-def _described(parts: Parts) -> str:
-    """A new field's type and its description, which reaches the model like any other."""
-    texts = dict.fromkeys(text for case in cases(parts) for text in case.stated("description"))
-    return code(type_of(parts)) + (f": {code(' '.join(texts), None)}" if texts else "")
+    return f"was added, as {edits.described(d.gap.schemas[0])}"
 
 
 def _removed(d: Difference) -> str:
@@ -49,7 +41,7 @@ def _forbidden(d: Difference) -> bool:
 
 def _demanded(d: Difference) -> str:
     was, now = edits.sides(d)
-    return "is now required" if cases(was) else f"was added as a required {_described(now)}"
+    return "is now required" if cases(was) else f"was added as a required {edits.described(now)}"
 
 
 def _values(verb: str) -> Callable[[Difference], str]:

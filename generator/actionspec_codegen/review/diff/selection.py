@@ -134,10 +134,11 @@ def _are_one_edit(risky: Difference, other: Difference) -> bool:
 
 
 def _is_generated_title(gap: Gap) -> bool:
-    """pydantic gives the field `issue_key` the title "Issue Key", which tells a model nothing."""
     if gap.keyword != "title" or not gap.path:
         return False
-    spellings = {
-        "".join(words(str(text))).lower() for text in (gap.path[-1], *gap.left, *gap.right)
-    }
-    return len(spellings) == 1 and all(title.isascii() for title in gap.right)
+    return all(respells(str(title), str(gap.path[-1])) for title in (*gap.left, *gap.right))
+
+
+def respells(title: str, name: str) -> bool:
+    """Whether a title says no more than a name, as pydantic's "Issue Key" for `issue_key`."""
+    return title.isascii() and "".join(words(title)).lower() == "".join(words(name)).lower()

@@ -1,7 +1,6 @@
 """Changes in a listed tool's schemas that comparing their meaning does not reach.
 
-These are keywords that are unknown or malformed, descriptions of parts that judge no value, and
-descriptions deep inside what was added.
+These are keywords that are unknown or malformed, and descriptions of parts that judge no value.
 """
 
 from collections.abc import Iterator
@@ -16,10 +15,11 @@ from ...spec.drafts import UNSTATED, respell
 from ..compare.identity import serialized
 from ..finding import Finding, Rule, Where
 from ..paths import Path, spelled, subschemas, value_path
-from ..quoting import code, inert
+from ..quoting import code
 from ..sides import Tool
 from .key_rules import KEY_CHANGED, Edit, reworded, same, went
-from .rules import DESCRIPTION_ADDED, DESCRIPTION_CHANGED, HINT_CHANGED, UNDECIDED
+from .new_texts import added_texts
+from .rules import DESCRIPTION_CHANGED, HINT_CHANGED, UNDECIDED
 
 _CONSTRAINTS = BOUNDS | {"type", "enum", "required", "dependentRequired", "$ref"}
 _CONSTRAINTS |= {"pattern", "format", "multipleOf", "uniqueItems"}
@@ -41,7 +41,7 @@ def unread_changes(
             more = list(_of_keywords(where, was, now, found))
             yield from (finding for finding in more if unknown or finding.rule == UNDECIDED)
             if unknown and where == "input":
-                yield from _of_new_texts(was, now, found + more)
+                yield from added_texts(was, now, found + more)
 
 
 def _of_keywords(where: Where, old: Any, new: Any, found: list[Finding]) -> Iterator[Finding]:
@@ -57,22 +57,6 @@ def _of_keywords(where: Where, old: Any, new: Any, found: list[Finding]) -> Iter
             at, facts = spelled(path), [where, keyword, was, now]
             message = f"{code(at) if at else f'the {where}'}: {says}"
             yield Finding(rule, where, message, at, keyword, facts=facts, cause=cause)
-
-
-def _of_new_texts(old: Any, new: Any, found: list[Finding]) -> Iterator[Finding]:
-    """The descriptions in a new field's own fields, or in a new variant. Models obey these too."""
-    known = serialized([old, [finding.facts for finding in found]])
-    shown = " ".join(finding.message for finding in found)
-    texts = {
-        text: spelled(value_path(steps))
-        for steps, schema in subschemas(new)
-        if isinstance(text := schema.get("description"), str)
-        if serialized(text) not in known and inert(text) not in shown
-    }
-    if texts:
-        listed = "; ".join(f"{code(at or '.')}: {code(text, None)}" for text, at in texts.items())
-        message = f"new parts of the input are described as {listed}"
-        yield Finding(DESCRIPTION_ADDED, "input", message, facts=list(texts), cause=list(texts))
 
 
 def _keywords(written: Any) -> _Keywords:

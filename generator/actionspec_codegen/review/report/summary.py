@@ -108,11 +108,12 @@ def elsewhere(group: list[Finding], most: int) -> list[str]:
     first, *others = group
     by_detail: dict[str, list[Finding]] = {first.detail: []}
     for finding in others:
-        if (finding.action, finding.path) != (first.action, first.path) or finding.detail:
-            harmless = finding.rule.level == "safe" and finding.detail != first.detail
-            by_detail.setdefault("something similar" if harmless else finding.detail, []).append(
-                finding
-            )
+        same_place = (finding.action, finding.path) == (first.action, first.path)
+        differs = finding.detail != first.detail
+        if differs and finding.rule.level == "safe":
+            by_detail.setdefault("something similar", []).append(finding)
+        elif differs or not same_place:
+            by_detail.setdefault(finding.detail, []).append(finding)
     return [
         f"also {_places(found, first.path, most)}" + ("" if said == first.detail else f": {said}")
         for said, found in by_detail.items()
