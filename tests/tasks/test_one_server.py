@@ -267,6 +267,23 @@ async def test_a_shutdown_finishes_a_write_that_is_a_task(jobs, mark):
     assert 'action=write caller="ada" outcome=ok' in server.log
 
 
+@pytest.mark.parametrize(("seconds", "status", "runs"), [(30, 0, 2), (0, 1, 1)])
+async def test_a_shutdown_runs_a_queued_write_or_says_that_it_did_not(
+    jobs, mark, seconds, status, runs
+):
+    with jobs.serve("--drain-seconds", seconds, SLOTS="1") as server:
+        async with jobs.host(server.url, token="ada") as host:
+            for _ in range(2):
+                await host.start("write", mark=mark.name)
+        await mark.begun()
+        server.process.terminate()
+        if seconds:
+            await anyio.sleep(0.3)
+            mark.let_go()
+        assert (server.wait(), len(mark.runs)) == (status, runs), server.log
+    assert ("dropped a task of write" in server.log) == bool(status)
+
+
 def test_a_server_without_the_extra_says_what_to_install(jobs):
     hidden = "import runpy, sys; sys.modules['docket'] = None; runpy.run_module('generated.demo', run_name='__main__')"
     done = jobs.run(sys.executable, "-c", hidden, "stdio")

@@ -67,6 +67,8 @@ class Writes:
 
     def __init__(self) -> None:
         self.draining = False
+        self.queued: dict[str, str] = {}
+        """The action of each write that waits as a task in this process alone, by its call's id."""
         self._open: set[Write] = set()
 
     def start(self, action: str) -> Write:
@@ -82,16 +84,19 @@ class Writes:
             self._open.discard(write)
 
     async def drain(self, seconds: float) -> int:
-        """Wait for the open writes, cut those that outlast the time, and give their number."""
+        """Wait for open and queued writes, cut those that outlast the time, and count them."""
         self.draining = True
-        await _until(lambda: not any(write.is_open for write in self._open), seconds)
+        await _until(lambda: not (self.queued or any(w.is_open for w in self._open)), seconds)
+        dropped, self.queued = self.queued, {}
+        for action in dropped.values():
+            log.error("the shutdown dropped a task of %s, which had not started", action)
         cut = [write for write in self._open if write.is_open]
         self._open = set()
         for write in cut:
             log.error("the shutdown cut %s, which may have taken effect in part", write.action)
             write.scope.cancel()
         await _until(lambda: all(write.ended for write in cut), _SECONDS_TO_ANSWER)
-        return len(cut)
+        return len(cut) + len(dropped)
 
 
 async def _until(condition: Callable[[], bool], seconds: float) -> None:

@@ -111,7 +111,10 @@ class Server(Generic[S]):
     async def run_admitted(self, call: Call) -> Outcome:
         """Run a call that `Call.background` took earlier, perhaps in another process."""
         run = self._resumed(call)
-        return await self._run(join(TASK_STAGES, run.served), run)
+        try:
+            return await self._run(join(TASK_STAGES, run.served), run)
+        finally:
+            self._runtime.writes.queued.pop(run.id, None)
 
     async def end_admitted(self, call: Call, error: BuiltInError) -> Failure:
         """Record the end of a call that `Call.background` took, and that will not run here."""
@@ -119,6 +122,7 @@ class Server(Generic[S]):
         if call.action in self.bindings:
             run = self._resumed(call)
             run.unaffected = False
+            self._runtime.writes.queued.pop(run.id, None)
             await self._end([audit_finish, record_task], run, failure)
         else:
             await self._audit_unserved(call, failure)
@@ -129,8 +133,13 @@ class Server(Generic[S]):
         """True from the start of `drain` until `running` is next entered."""
         return self._runtime.writes.draining
 
+    @property
+    def has_queued_writes(self) -> bool:
+        """Whether a write waits as a task that only this process can run."""
+        return bool(self._runtime.writes.queued)
+
     async def drain(self, seconds: float) -> int:
-        """Refuse new calls, and wait for the writes that have started, threads included.
+        """Refuse new calls, and wait for the writes that are under way, in threads and tasks too.
 
         A write that outlasts the time is cut and logged, and its call returns an error.
         Gives the number that were cut.

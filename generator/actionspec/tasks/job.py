@@ -120,7 +120,7 @@ class Job:
         name = stored["action"]
         # A replica that serves only some actions shares its queue with those that serve the rest.
         for_others = name in server.contract.actions and name not in server.actions
-        if self._leaving or for_others:
+        if self._stopped or for_others or (server.draining and records.shared):
             return records.shared
         if error := await self._reason_not_to_run(stored):
             record = await self._persistently(records.read, self._key) or record

@@ -88,10 +88,13 @@ class Worker:
             self._worker.concurrency -= 1
 
     async def _stop_jobs(self) -> None:
-        """Reads stop at once. Writes get the time that any write gets, unless they have had it."""
-        self._stopping = True
+        """Stop every job, after giving writes the time to drain, unless they have had it."""
         with anyio.move_on_after(0 if self._server.draining else DRAIN_SECONDS):
+            while self._server.has_queued_writes:
+                await anyio.sleep(0.01)
+            self._stopping = True
             for job in [job for job in self._jobs.values() if job.is_writing]:
                 await job.over.wait()
+        self._stopping = True
         for job in self._jobs.values():
             job.stop()

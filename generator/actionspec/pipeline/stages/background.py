@@ -3,19 +3,33 @@
 from ...errors import StillRunning
 from ..calls import Failure, Outcome
 from ..run import Run, Served, Step
+from .write import shutting_down
 
 
 def background(served: Served, proceed: Step) -> Step:
+    writes = served.runtime.writes
+    # With no replica to take it over, a write that was accepted must run before the process ends.
+    holds_shutdown = not (served.action.read_only or served.runtime.store.shared)
+
     async def step(run: Run) -> Outcome:
         call = run.call
         if call.background is None:
             return await proceed(run)
+        if writes.draining:
+            return shutting_down()
         call.arguments = run.arguments
         call.admission = {"id": run.id, "approval": run.approval, "claim": run.claim}
         # The task may be queued even if this is cancelled, or the queue's answer is lost.
-        run.unaffected = False
-        outcome = await call.background(call)
-        run.unaffected = isinstance(outcome, Failure) and outcome.tag != StillRunning._tag
+        run.unaffected = queued = False
+        if holds_shutdown:
+            writes.queued[run.id] = served.name
+        try:
+            outcome = await call.background(call)
+            queued = isinstance(outcome, Failure) and outcome.tag == StillRunning._tag
+        finally:
+            if not queued:
+                writes.queued.pop(run.id, None)
+        run.unaffected = not queued
         return outcome
 
     return step if served.action.task else proceed
