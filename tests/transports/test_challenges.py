@@ -81,7 +81,7 @@ async def test_each_refusal_gets_a_log_line_and_an_audit_record(bank, caplog, se
 
 
 ADAPTERS = """
-server: {search: true}
+server: {search: true, listTools: permitted}
 x-scoped: &scoped {description: D., caller: {scopes: [a]}, success: text}
 actions:
   note: {<<: *scoped, readOnly: true, resource: "demo://note", prompt: true}
@@ -120,7 +120,31 @@ async def test_search_resources_and_prompts_challenge_as_the_action_does(adapter
                 assert "done" in str(reply.result) if status == 200 else 'scope="a"' in challenge
 
 
+@pytest.mark.parametrize("revision", REVISIONS)
+async def test_describing_a_hidden_action_challenges(adapters, revision):
+    app = HttpApp(adapters.server(), tokens={"bare": Caller("ada"), "full": Caller("ada", ["a"])})
+    async with served_here(app) as url, OverHttp(url, revision=revision) as host:
+        for host.token, status in [(None, 401), ("bare", 403), ("full", 200)]:
+            await host.call("describe_action", {"name": "save"})
+            challenge = host.response.headers.get("www-authenticate", "")
+            assert (host.response.status_code, 'scope="a"' in challenge) == (status, status != 200)
+
+
+async def test_a_call_that_names_no_action_or_cannot_be_read_is_audited(adapters):
+    records, tokens = [], {"ada": Caller("ada")}
+    app = HttpApp(adapters.server(audit=records.append), tokens=tokens, rest=True)
+    async with served_here(app) as url, OverHttp(url, token="ada") as host:
+        await host.call("drop_table", {"pin": "s3cret"})
+        await host.call("write_action", {"name": "drop_table"})
+        await host.http.post(url.replace("mcp", "api/free"), content="{")
+    assert [(r["action"], r["outcome"], r["arguments"]) for r in records] == [
+        ("drop_table", "Refusal", ["pin"]),
+        ("write_action", "Refusal", ["name"]),
+        ("free", "Refusal", []),
+    ]
+
+
 async def test_no_search_lists_the_actions_in_place_of_the_search_tools(adapters):
-    command = adapters.command("stdio", "--no-search")
+    command = adapters.command("stdio", "--no-search", "--caller", "ada", "--scope", "a")
     async with Spawned(command, cwd=adapters.root) as host:
         assert set(await host.list_tools()) == {"note", "save", "free"}

@@ -56,9 +56,12 @@ class HttpPeer(Peer):
                     if self._ended:
                         self._ended.set()
                 if isinstance(outcome, Failure):
-                    self.refusal = _curable(outcome)
+                    self.refused(outcome)
                 return outcome
         raise MCPError(INTERNAL_ERROR, "The client closed the connection.")
+
+    def refused(self, failure: Failure) -> None:
+        self.refusal = _curable(failure)
 
     def leave(self) -> None:
         """Note that nobody is left to answer."""

@@ -58,7 +58,7 @@ class RestEndpoints:
             answer = Answer(headers[APPROVAL_HEADER], approved=True)
         call = Call(
             name,
-            _arguments(body, headers),
+            {},
             peer.caller,
             peer.address,
             trace=headers,
@@ -66,6 +66,11 @@ class RestEndpoints:
             surface="rest",
             token=peer.token,
         )
+        try:
+            call.arguments = _arguments(body, headers)
+        except Rejected as malformed:
+            await self._server.refuse(call, malformed.error)
+            return malformed.response
         in_use = self._bodies.in_use(body, signed_in=peer.caller is not None)
         try:
             with in_use, sdk_access_token(peer, action), peer.watching(receive):

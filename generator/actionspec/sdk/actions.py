@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Any
 from mcp import MCPError
 from mcp.types import INVALID_PARAMS
 
-from ..context import Caller
 from ..contract import MEDIA, SEARCH_TOOLS, WAIT_TOOL, no_such_action
-from ..errors import BuiltInError
-from ..pipeline.calls import Failure, Success
+from ..errors import BuiltInError, Refusal
+from ..pipeline.calls import Call, Failure, Success
 from ..pipeline.server import Server, turned_away
 from ..schema.walk import Schema
 from ..text import jsontext
@@ -53,19 +52,21 @@ class Actions:
         return action is not None and MEDIA not in (action.output or {})
 
     async def call(self, request: Request, tool: str) -> dict[str, Any]:
-        # The SDK's parsed params have lost each null.
-        arguments = (request.params or {}).get("arguments") or {}
+        arguments = _arguments(request)
         if self._server.search and tool in SEARCH_TOOLS:
             return await self._call_search_tool(request, tool, arguments)
         if self.tasks and tool == WAIT_TOOL:
             return await self.tasks.wait(request, arguments)
         return await self._run(request, tool, arguments)
 
-    def unknown(self, request: Request, tool: str, others: Iterable[str]) -> MCPError:
-        """The error for a name that no tool has. `others` are the tools of `features`."""
-        shown = self._server.permitted(self._peer_of(request).caller)
-        known = offered(shown, search=False) | offered(shown, search=self._server.search)
-        return MCPError(INVALID_PARAMS, no_such_action(tool, [*known, *others]))
+    async def unknown(self, request: Request, tool: str, others: Iterable[str]) -> MCPError:
+        """Audit a name that no tool has, and give its error. `others` are those of `features`."""
+        server, peer = self._server, self._peer_of(request)
+        shown = server.permitted(peer.caller)
+        known = offered(shown, search=False) | offered(shown, search=server.search)
+        error = Refusal(no_such_action(tool, [*known, *others]))
+        await server.refuse(call_from(request, peer, tool, _arguments(request)), error)
+        return MCPError(INVALID_PARAMS, error.message)
 
     async def _run(self, request: Request, name: str, arguments: Any) -> dict[str, Any]:
         server, peer = self._server, self._peer_of(request)
@@ -83,7 +84,7 @@ class Actions:
         server, peer = self._server, self._peer_of(request)
         named = through_search(server, tool, arguments)
         if named is None:
-            outcome = self._answer(tool, arguments, peer.caller)
+            outcome = await self._answer(call_from(request, peer, tool, arguments), peer)
         elif named.refusal is None:
             return await self._run(request, named.action, named.arguments)
         else:
@@ -92,11 +93,14 @@ class Actions:
             outcome = await server.refuse(call, refusal)
         return tool_result(self._search.tools[tool], outcome, request.protocol_version)
 
-    def _answer(self, tool: str, arguments: Any, caller: Caller | None) -> Success | Failure:
+    async def _answer(self, call: Call, peer: Peer) -> Success | Failure:
+        """The outcome of a search tool's call that runs no action."""
+        shown = self._server.permitted(peer.caller)
         try:
-            found = self._search.answer(tool, arguments, caller, self._server.permitted(caller))
+            found = self._search.answer(call.action, call.arguments, peer.caller, shown)
         except BuiltInError as error:
-            return Failure.of(error)
+            peer.refused(failure := await self._server.refuse(call, error))
+            return failure
         return Success(found, jsontext.dumps(found))
 
     @cached_property
@@ -109,3 +113,8 @@ class Actions:
         """The SDK searches a schema for header mirrors on every call, so skip one that has none."""
         action = self._server.actions.get(tool)
         return action.input if action and "x-mcp-header" in json.dumps(action.input) else None
+
+
+def _arguments(request: Request) -> Any:
+    """As they were sent, since the SDK's parsed params have lost each null."""
+    return (request.params or {}).get("arguments") or {}

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..context import Caller
-from ..pipeline.calls import Call, Outcome
+from ..pipeline.calls import Call, Failure, Outcome
 from ..pipeline.server import Server
 
 
@@ -23,3 +23,6 @@ class Peer:
     async def run(self, server: Server[Any], call: Call) -> Outcome:
         """Send this peer's call through the pipeline. HTTP adds what a disconnect does to it."""
         return await server.call(call)
+
+    def refused(self, failure: Failure) -> None:
+        """Note how the request ended. HTTP challenges if another token could cure that."""

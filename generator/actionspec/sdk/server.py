@@ -57,7 +57,7 @@ def sdk_server(
             return await actions.call(request, params.name)
         others = [name for name in await extra_tools() if name not in server.contract.actions]
         if call_extra is None or params.name not in others:
-            raise actions.unknown(request, params.name, others)
+            raise await actions.unknown(request, params.name, others)
         return await call_extra.handler(request, params)
 
     def input_schema(name: str) -> Any:
