@@ -253,6 +253,19 @@ async def test_results_do_not_stay_for_good(in_process, monkeypatch, limit):
     assert reply.message["error"]["code"] == -32602
 
 
+async def test_the_end_of_a_session_does_not_cut_a_write_that_is_a_task(server, mark):
+    async with OverHttp(server.url, revision="2025-11-25", token="ada") as host:
+        async with anyio.create_task_group() as calls:
+            calls.start_soon(host.call, "write", {"mark": mark.name})
+            await mark.begun()
+            calls.cancel_scope.cancel()
+        ended = await host.http.delete(server.url, headers=host.headers({}))
+    assert ended.status_code == 200
+    await anyio.sleep(0.3)
+    assert not mark.left
+    mark.let_go()
+
+
 async def test_a_shutdown_finishes_a_write_that_is_a_task(jobs, mark):
     with jobs.serve() as server:
         async with jobs.host(server.url, token="ada") as host:

@@ -1,7 +1,7 @@
 """The client of one HTTP request, and what becomes of its call when it goes."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
@@ -13,7 +13,6 @@ from starlette.types import Receive, Scope
 from ..context import Caller
 from ..errors import Forbidden, Unauthenticated
 from ..pipeline.calls import Call, Failure, Outcome
-from ..pipeline.server import Server
 from ..sdk.peer import Peer
 from .exchange import address
 
@@ -45,12 +44,12 @@ class HttpPeer(Peer):
     def is_calling(self) -> bool:
         return self._running is not None
 
-    async def run(self, server: Server[Any], call: Call) -> Outcome:
+    async def run(self, answer: Callable[[Call], Awaitable[Outcome]], call: Call) -> Outcome:
         if not self._gone:
             with anyio.CancelScope(shield=self.shielded) as scope:
                 self._running = call, scope
                 try:
-                    outcome = await server.call(call)
+                    outcome = await answer(call)
                 finally:
                     self._running = None
                     if self._ended:

@@ -74,7 +74,7 @@ class RestEndpoints:
         in_use = self._bodies.in_use(body, signed_in=peer.caller is not None)
         try:
             with in_use, sdk_access_token(peer, action), peer.watching(receive):
-                outcome = await peer.run(self._server, call)
+                outcome = await peer.run(self._server.call, call)
         except MCPError:
             raise Disconnected from None
         return _response(outcome, action, self._gate.step_up(scope, peer, action))

@@ -76,7 +76,7 @@ class Actions:
         if self.tasks and action.task:
             finish = partial(tool_result, action, revision=revision)
             return await self.tasks.call(request, peer, call, finish)
-        return tool_result(action, await peer.run(server, call), revision)
+        return tool_result(action, await peer.run(server.call, call), revision)
 
     async def _call_search_tool(
         self, request: Request, tool: str, arguments: Any

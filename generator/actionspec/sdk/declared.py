@@ -56,7 +56,7 @@ class Declared:
                 return await self._to_features(request, params)
             problem = f"No resource has the URI `{cut(uri)}`."
             raise MCPError(types.INVALID_PARAMS, problem, {"uri": uri})
-        outcome = await peer.run(self._server, call_from(request, peer, *found))
+        outcome = await peer.run(self._server.call, call_from(request, peer, *found))
         success = success_or_error(outcome, uri=uri)
         contents = resource_contents(self._server.actions[found[0]], success, uri)
         return {"resultType": "complete", "contents": contents, **_NOT_CACHED}
@@ -67,7 +67,9 @@ class Declared:
             if self._features[request.method]:
                 return await self._to_features(request, params)
             raise MCPError(types.INVALID_PARAMS, f"No prompt is named `{cut(params.name)}`.")
-        success = success_or_error(await peer.run(self._server, call_from(request, peer, *found)))
+        success = success_or_error(
+            await peer.run(self._server.call, call_from(request, peer, *found))
+        )
         return {
             "resultType": "complete",
             "description": self._server.actions[params.name].served_description,

@@ -1,11 +1,10 @@
 """The other end of a request, as its transport sees it."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 from ..context import Caller
 from ..pipeline.calls import Call, Failure, Outcome
-from ..pipeline.server import Server
 
 
 @dataclass(eq=False)
@@ -20,9 +19,9 @@ class Peer:
     signed_out: bool = False
     """True if there is a way to sign in, and this client has not."""
 
-    async def run(self, server: Server[Any], call: Call) -> Outcome:
-        """Send this peer's call through the pipeline. HTTP adds what a disconnect does to it."""
-        return await server.call(call)
+    async def run(self, answer: Callable[[Call], Awaitable[Outcome]], call: Call) -> Outcome:
+        """Await the answer to this peer's call. HTTP adds what a disconnect does to it."""
+        return await answer(call)
 
     def refused(self, failure: Failure) -> None:
         """Note how the request ended. HTTP challenges if another token could cure that."""

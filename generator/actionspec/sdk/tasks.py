@@ -79,15 +79,12 @@ class Tasks(Extension):
             raise _needs_extension()
         can_ask = action.task == "required" and call.approval.can_return
         call.background = partial(self._queue.submit, can_ask=can_ask)
-        outcome = await peer.run(self._server, call)
-        if not (isinstance(outcome, Failure) and outcome.tag == StillRunning._tag):
-            return finish(outcome)
-        task_id = str(outcome.body.get("id"))
-        if (record := await self._find(task_id, peer)) is None:
-            return finish(outcome)
-        if extended:
+        if not extended:
+            return finish(await peer.run(partial(self._call_and_wait, request, peer), call))
+        outcome = await peer.run(self._server.call, call)
+        if (task_id := _task_in(outcome)) and (record := await self._find(task_id, peer)):
             return {"resultType": "task", **_task(task_id, record)}
-        return finish(await self._wait_as_a_call(request, call, task_id, record))
+        return finish(outcome)
 
     async def wait(self, request: Request, arguments: Any) -> dict[str, Any]:
         """Answer a call of `wait_for_task` as the task's own action would have been answered."""
@@ -103,17 +100,21 @@ class Tasks(Extension):
             self._action(task_id), _outcome(task_id, record), request.protocol_version
         )
 
-    async def _wait_as_a_call(
-        self, request: Request, call: Call, task_id: str, record: Record
-    ) -> Outcome:
+    async def _call_and_wait(self, request: Request, peer: Peer, call: Call) -> Outcome:
+        """Make a task and wait for it, so that the client sees an ordinary call."""
+        outcome = await self._server.call(call)
+        if (task_id := _task_in(outcome)) is None:
+            return outcome
+        # A disconnect now does to the task what it would do to a call that had started.
+        call.started = not self._server.actions[call.action].read_only
+        if (record := await self._find(task_id, peer)) is None:
+            return outcome
         # With an idempotency key, retries share the task, so it is not this call's alone.
         alone = call.admission is not None and call.admission["claim"] is None
         try:
             latest = await self._queue.wait(record, WAIT_SECONDS, request.session.report_progress)
         except anyio.get_cancelled_exc_class():
-            # On a 2025 revision with no session, this is a disconnect, which cancels no write.
-            meant = is_modern(request.protocol_version) or request.session.can_send_request
-            if alone and not self._server.draining and (meant or self._action(task_id).read_only):
+            if alone and not self._server.draining:
                 with anyio.CancelScope(shield=True):
                     await self._queue.cancel(record)
             raise
@@ -187,6 +188,13 @@ def _needs_extension() -> MCPError:
     needed: dict[str, Any] = {"requiredCapabilities": {"extensions": {IDENTIFIER: {}}}}
     message = f"This needs a client with the extension {IDENTIFIER}."
     return MCPError(types.MISSING_REQUIRED_CLIENT_CAPABILITY, message, needed)
+
+
+def _task_in(outcome: Outcome) -> str | None:
+    """The id of the task that a call became, if it became one."""
+    if isinstance(outcome, Failure) and outcome.tag == StillRunning._tag:
+        return str(outcome.body.get("id"))
+    return None
 
 
 def _outcome(task_id: str, record: Record | None) -> Outcome:
