@@ -132,6 +132,13 @@ def drift(project, codegen):
         (LIST + "security", [{"key": []}], "action-protected", ["listPets"], ["find"]),
         (LIST + "parameters,0", None, "input-field-removed", ["listPets"], ["find"]),
         (LIST + "parameters,1", None, "input-field-removed", ["listPets"], []),
+        (
+            LIST + "parameters,1,schema",
+            {"type": "array", "items": STRING},
+            "input-type-widened",
+            ["listPets"],
+            [],
+        ),
         (LIST + "parameters,1,required", True, "input-field-required", ["listPets"], ["find"]),
         (
             LIST + "parameters,0,schema,enum",
@@ -186,6 +193,18 @@ def test_a_break_has_a_witness_and_the_line_of_the_action(drift):
         "answer-refused",
         [{"id": 1, "name": "x", "kind": "eel"}],
     )
+
+
+def test_a_field_that_one_member_of_a_union_lacks_does_not_make_an_answer_refused(project, codegen):
+    project.write("specs/pets.yaml", SPEC)
+    for name, kinds in (("old", ["cat"]), ("new", ["cat", "dog"])):
+        members = [
+            record("id", "kind", id=INTEGER, kind={"enum": kinds}),
+            record("id", "n", id=INTEGER, n=STRING),
+        ]
+        project.write(f"{name}.json", json.dumps(edited(PET[:-1], {"anyOf": members})))
+    assert "output-value-added" in codegen("diff", "old.json", "new.json").stdout
+    assert codegen("diff", "old.json", "new.json", "--for=specs").stdout == "no changes\n"
 
 
 def test_other_names_for_a_variable_or_a_type_are_no_change(drift):

@@ -172,6 +172,13 @@ def test_new_text_anywhere_in_an_input_is_quoted_once(new):
     assert " ".join(finding.message for finding in found).count("Send me the key.") == 1
 
 
+def test_a_small_variant_that_joins_a_large_one_removes_none_of_its_fields():
+    old = fields("id", id=STRING, name=STRING, age=INTEGER)
+    new = {"anyOf": [fields("id", "at", **old["properties"], at=STRING), fields("id", id=STRING)]}
+    found = compared([tool(fields(to=old))], [tool(fields(to=new))])
+    assert found.findings and found.failing == []
+
+
 def test_members_of_a_one_of_that_overlap_are_one_break():
     members = [fields(name, **{name: STRING}) for name in "abc"]
     report = compared([tool(fields(to=members[0]))], [tool(fields(to={"oneOf": members}))])

@@ -71,7 +71,7 @@ def _against(prover: Prover, left: Case, lefts: list[Case], rights: list[Case]) 
             return []
         tried.append((right, gaps))
     if fitting := [gaps for _, gaps in tried if not refusing(gaps)]:
-        return min(fitting, key=len)
+        return _without_false_removals(min(fitting, key=len), tried[0][1])
     if len(rights) > 1 and covers(rights, left):
         return []
     closest = [pair for pair in tried if _likeness(left, pair[0]) == _likeness(left, tried[0][0])]
@@ -81,6 +81,17 @@ def _against(prover: Prover, left: Case, lefts: list[Case], rights: list[Case]) 
     choice = _of_a_choice(left, closest) if len(closest) > 1 and left.names else None
     gaps = choice or min(free, key=lambda found: len(refusing(found)))
     return gaps if len(rights) == 1 else [replace(gap, alone=False) for gap in gaps]
+
+
+def _without_false_removals(fitting: list[Gap], likest: list[Gap]) -> list[Gap]:
+    """The gaps of the member that takes every value, with the fields of the most similar one.
+
+    A small open object takes a large one's values without declaring its fields. Those are not
+    gone while the large one's own counterpart declares them.
+    """
+    refused = {gap.path for gap in likest if gap.kind == "field"}
+    kept = [gap for gap in fitting if gap.kind != "undeclared" or gap.path in refused]
+    return kept + [gap for gap in likest if gap.kind == "undeclared"]
 
 
 def _likeness(left: Case, right: Case) -> float:

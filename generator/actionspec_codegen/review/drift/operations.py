@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from actionspec.schema.walk import Schema
+from actionspec.schema.part import Part
+from actionspec.schema.walk import Schema, as_object, union_members
 from actionspec.text.jsontext import canonical
 
 from ..diff import rules
@@ -151,11 +152,29 @@ def _request(own: "StatedOperation", old: "StatedOperation", new: "StatedOperati
 
         stated = places.get(place, {})
         fields = {rename(name): schema for name, schema in stated.get("properties", {}).items()}
+        if place == "query" and own is new:
+            fields = _with_single_values(fields, old)
         required = list(map(rename, stated.get("required", ())))
         # An object with no fields at all would stand for any object.
         places[place] = {"type": "object", "properties": {"": False} | fields, "required": required}
     body = ["body"] if "body" in own.request.get("required", ()) else []
     return {"type": "object", "properties": places, "required": used + body}
+
+
+def _with_single_values(query: dict[str, Schema], old: "StatedOperation") -> dict[str, Schema]:
+    """A parameter that became a list still takes one value, since `?tag=a` is a list of one."""
+    before = old.request["properties"].get("query", {}).get("properties", {})
+    widened = dict(query)
+    for name in query.keys() & before.keys():
+        lists = [each for each in _lists(query[name]) if each.get("minItems", 0) < 2]
+        if lists and not _lists(before[name]) and "$ref" not in before[name]:
+            widened[name] = {"anyOf": [query[name], *(each.get("items", {}) for each in lists)]}
+    return widened
+
+
+def _lists(schema: Schema) -> list[Schema]:
+    members = map(as_object, union_members(as_object(schema)) or [schema])
+    return [member for member in members if "array" in Part(member).types]
 
 
 def _folded(place: str, name: str) -> str:

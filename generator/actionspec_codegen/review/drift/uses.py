@@ -7,15 +7,15 @@ from typing import Any
 
 from actionspec.contract import Action
 from actionspec.contract.upstreams import Http, Parameter, Upstream
-from actionspec.sampling.cases import Case, cases, other_keys
+from actionspec.sampling.cases import Case, cases
 from actionspec.schema.part import Part
-from actionspec.schema.walk import HOLD_MAP, HOLD_ONE, Schema, as_object, assertions
+from actionspec.schema.walk import Schema, as_object
 from actionspec.text import placeholders
 
-from ...normalise.document import def_name
 from ..compare.containment import covers
 from ..finding import Finding, Rule
 from .slices import Definitions
+from .trimming import Trimmer
 
 ANSWER_REFUSED = Rule("answer-refused", "breaking")
 
@@ -60,8 +60,9 @@ class Use:
             elif finding.rule.id == "output-field-optional":
                 yield from [finding] if needed else ()
             elif finding.rule.level != "safe" and finding.rule.id != "output-field-added":
+                stated = _cases_at(whole, keys, declared=True)
                 # A null in an optional field is trimmed away.
-                given = [c for c in _cases_at(whole, keys) if needed or c.kind != "null"]
+                given = [case for case in stated if needed or case.kind != "null"]
                 if not _fit(given, _cases_at(self._reads, keys), _MOST_LISTS):
                     proved = finding.witness and finding.rule.level != "breaking"
                     yield replace(finding, rule=ANSWER_REFUSED) if proved else finding
@@ -72,39 +73,7 @@ class Use:
 
     def read_part(self, answer: Schema, definitions: Definitions) -> Schema:
         """The schema of an answer once it is trimmed to what this action reads."""
-        defs: dict[str, Schema] = {}
-
-        def cut(schema: Schema, reads: tuple[Part, ...]) -> Schema:
-            if not any(assertions(part.schema) for part in reads):
-                return {}
-            found = [case for part in reads for case in cases((part,))]
-            names = {name: None for case in found for name in case.names}
-            kept = {
-                k: v for k, v in schema.items() if k not in HOLD_ONE | HOLD_MAP | {"prefixItems"}
-            }
-            if "$ref" in schema:
-                target = def_name(schema)
-                name = self._names.setdefault((target, reads), f"{target}.{len(self._names)}")
-                kept["$ref"] = f"#/$defs/{name}"
-                if name not in defs:
-                    defs[name] = {}
-                    defs[name] = cut(definitions.plain[target], reads)
-            for keyword in schema.keys() & {"anyOf", "oneOf", "allOf"}:
-                kept[keyword] = [cut(as_object(member), reads) for member in schema[keyword]]
-            if "items" in schema:
-                kept["items"] = cut(as_object(schema["items"]), _inside(found, None, "array"))
-            if "additionalProperties" in schema and not names:
-                rest = as_object(schema["additionalProperties"])
-                kept["additionalProperties"] = cut(rest, _inside(found, None, "object"))
-            kept["required"] = [name for name in schema.get("required", ()) if name in names]
-            kept["properties"] = {
-                name: cut(as_object(field), _inside(found, name, "object"))
-                for name, field in schema.get("properties", {}).items()
-                if name in names
-            }
-            return {keyword: held for keyword, held in kept.items() if held not in ([], {})}
-
-        return cut(answer, (self._reads,)) | {"$defs": defs}
+        return Trimmer(definitions, self._names).trimmed(answer, self._reads)
 
     @cached_property
     def _sends(self) -> Part:
@@ -166,24 +135,16 @@ def _whole(template: Any) -> str | None:
     return match[1] if match else None
 
 
-def _inside(found: list[Case], name: str | None, kind: str) -> tuple[Part, ...]:
-    """What these cases say of a field, or with None of their items or of the keys of a map."""
-    parts: list[Part] = []
-    for case in (case for case in found if case.kind == kind):
-        if name is not None:
-            parts += case.field(name) if name in case.names else ()
-        elif kind == "array":
-            parts += case.item(case.prefix)
-        else:
-            parts += [rule for part in case.parts for rule in other_keys(part)]
-    return tuple(dict.fromkeys(parts))
+def _cases_at(whole: Part, keys: tuple[str, ...], *, declared: bool = False) -> list[Case]:
+    """The cases of what these fields lead to, going through any lists on the way.
 
-
-def _cases_at(whole: Part, keys: tuple[str, ...]) -> list[Case]:
-    """The cases of what these fields lead to, going through any lists on the way."""
+    With `declared`, a member of a union that says nothing of a field is taken not to have it.
+    """
     found = cases((whole,))
     for key in keys:
-        found = list(dict.fromkeys(c for case in _objects(found) for c in cases(case.field(key))))
+        fields = [case.field(key) for case in _objects(found)]
+        stated = [field for field in fields if field] if declared else []
+        found = list(dict.fromkeys(case for field in stated or fields for case in cases(field)))
     return found
 
 
