@@ -6,12 +6,19 @@ from typing import Any
 
 from ..models import Model
 from ..schema.explain import Reporter
-from ..schema.from_text import from_text
+from ..schema.from_text import from_text, kinds_of
 from ..schema.part import Part
 from ..schema.walk import Schema
 from ..text import jsontext
 from ..text.spelling import words
 from .decode import decoder
+
+_FORMS = {
+    "boolean": "true or false",
+    "array": 'a JSON list, such as ["a", "b"]',
+    "object": 'a JSON object, such as {"a": 1}',
+}
+"""How to write a setting of each type as text, which every variable is."""
 
 
 class SettingsError(ValueError):
@@ -62,6 +69,8 @@ def _problems(part: Part, values: dict[str, Any], package: str) -> list[str]:
                 lines.append(f"  {name} is missing; set {variable}")
         elif flaw := jsontext.flaw(values[name]):
             lines.append(f"  {name} ({variable}) {flaw}")
+        elif isinstance(values[name], str) and (form := _FORMS.get(" ".join(kinds_of(field)))):
+            lines.append(f"  {name} ({variable}) must be {form}")
         elif not field.accepts(values[name]):
             alone = {name: values[name]}
             for issue in Reporter(part).issues(alone)[0]:
