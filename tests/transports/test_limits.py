@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import httpx2
 import pytest
+from actionspec import Caller
 from actionspec.commands import logs
 from actionspec.http import bodies, sessions
 from actionspec.testing import REVISIONS
@@ -142,6 +143,25 @@ async def test_large_calls_in_flight_are_bounded_and_others_go_on(bank, monkeypa
         seen.clear()
         assert (await first).ok
         assert (await host.call("look", large)).ok
+
+
+async def test_one_caller_cannot_take_all_the_room_for_large_calls(bank, monkeypatch, seen):
+    monkeypatch.setattr(bodies, "_MOST_IN_USE", 1)
+    padding = " #" + "x" * 400_000
+    waits = {"code": "seen.append(1)\nwhile seen: await asyncio.sleep(0.01)" + padding}
+    large = {"code": "pass" + padding}
+    tokens = {name: Caller(name) for name in ("ada", "bob")}
+    async with (
+        served_here(bank.app(max_request_bytes=2**20, tokens=tokens)) as url,
+        OverHttp(url, token="ada") as ada,
+        OverHttp(url, token="bob") as bob,
+    ):
+        first = asyncio.create_task(ada.call("look", waits))
+        await until(lambda: seen)
+        assert "too many large requests" in (await ada.call("look", large)).text
+        assert (await bob.call("look", large)).ok
+        seen.clear()
+        assert (await first).ok
 
 
 async def test_headers_have_a_limit(bank, send_raw):

@@ -7,6 +7,8 @@ import anyio
 from starlette.types import Message, Receive, Scope
 
 from ..errors import Refusal
+from ..pipeline.in_flight import Shares
+from ..sdk.peer import Peer
 from .exchange import Disconnected, Rejected, header
 
 SECONDS_TO_ARRIVE = 65.0
@@ -43,7 +45,7 @@ class Bodies:
         largest = max(limit, 2**20)
         # Both are keyed by whether the client is signed in.
         self._unfinished = {key: _Unfinished(_MOST_UNFINISHED * largest) for key in (True, False)}
-        self._room = dict.fromkeys((True, False), _MOST_IN_USE * largest)
+        self._room = {key: Shares(_MOST_IN_USE * largest) for key in (True, False)}
 
     async def read(self, scope: Scope, receive: Receive, *, signed_in: bool) -> bytes:
         self._check_size(_declared_size(scope))
@@ -70,16 +72,19 @@ class Bodies:
         raise _too_many()
 
     @contextmanager
-    def in_use(self, body: bytes, *, signed_in: bool) -> Iterator[None]:
+    def in_use(self, body: bytes, peer: Peer) -> Iterator[None]:
         """Count a large body for as long as its call lasts, or refuse it if there is no room."""
-        size = len(body) if len(body) > SMALL_BYTES else 0
-        if size > self._room[signed_in]:
+        if len(body) <= SMALL_BYTES:
+            yield
+            return
+        room = self._room[peer.caller is not None]
+        sender = peer.caller.id if peer.caller else peer.address
+        if not room.take(sender, len(body)):
             raise _too_many()
-        self._room[signed_in] -= size
         try:
             yield
         finally:
-            self._room[signed_in] += size
+            room.release(sender, len(body))
 
     async def peek(self, scope: Scope, receive: Receive) -> bytes:
         """The body of a request that is being refused, if it is small and here, for the log."""

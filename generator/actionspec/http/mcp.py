@@ -83,8 +83,7 @@ class McpEndpoint:
                 send = StepUp(send, partial(self._gate.step_up, scope, peer, message.action))
             scope, send = _negotiate(scope, send, peer, message, listens=listens)
 
-        in_use = self._bodies.in_use(body, signed_in=peer.caller is not None)
-        with in_use, sdk_access_token(peer, message.action):
+        with self._bodies.in_use(body, peer), sdk_access_token(peer, message.action):
             if _is_modern(scope) and message.action and not message.wants_progress:
                 peer.disconnect_cancels = True
                 kept_alive = KeptAlive(send)

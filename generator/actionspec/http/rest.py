@@ -71,7 +71,7 @@ class RestEndpoints:
         except Rejected as malformed:
             await self._server.refuse(call, malformed.error)
             return malformed.response
-        in_use = self._bodies.in_use(body, signed_in=peer.caller is not None)
+        in_use = self._bodies.in_use(body, peer)
         try:
             with in_use, sdk_access_token(peer, action), peer.watching(receive):
                 outcome = await peer.run(self._server.call, call)

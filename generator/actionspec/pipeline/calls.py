@@ -108,7 +108,7 @@ class Call:
     token: str | None = field(default=None, repr=False)
     """The bearer token that proved `caller`, for an upstream that exchanges it."""
     started: bool = False
-    """Set as a write begins, or is queued as a task. From then on, the call may have taken effect."""
+    """Set as a write begins or is queued. From then on, the call may have taken effect."""
     background: "Callable[[Call], Awaitable[Outcome]] | None" = None
     """Takes the call once it is admitted, in place of running it, and answers StillRunning."""
     admission: Admission | None = None

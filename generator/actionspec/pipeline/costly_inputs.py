@@ -1,13 +1,15 @@
 """Keeping slow work on an input off the event loop, so that other calls go on."""
 
+from asyncio import Lock
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import anyio.to_thread
 
 from ..errors import RateLimited
 from .calls import Refused
+from .in_flight import Shares
 
 T = TypeVar("T")
 
@@ -29,36 +31,20 @@ def count_values(arguments: Any) -> int:
     return len(values)
 
 
-@dataclass
-class _Line:
-    """The waiting inputs of one sender."""
-
-    front: anyio.Lock = field(default_factory=anyio.Lock)
-    values: int = 0
-
-
 class CostlyInputs:
     """One thread, in which senders take turns, however many inputs each has waiting."""
 
     def __init__(self) -> None:
+        self._room = Shares(MOST_WAITING_VALUES)
+        self._turns: WeakValueDictionary[str | None, Lock] = WeakValueDictionary()
         self._thread = anyio.CapacityLimiter(1)
-        self._lines: dict[str | None, _Line] = {}
-        self._free = MOST_WAITING_VALUES
 
     async def run(self, sender: str | None, values: int, work: Callable[[], T]) -> T:
         """Do work on an input of this many values. Raises Refused if there is no room to wait."""
-        line = self._lines.get(sender) or _Line()
-        # A sender may hold no more than remains free, so that one cannot shut the others out.
-        if line.values >= self._free:
+        if not self._room.take(sender, values):
             raise Refused(RateLimited(1, _FULL))
-        self._lines[sender] = line
-        line.values += values
-        self._free -= values
         try:
-            async with line.front:
+            async with self._turns.setdefault(sender, Lock()):
                 return await anyio.to_thread.run_sync(work, limiter=self._thread)
         finally:
-            line.values -= values
-            self._free += values
-            if not line.values:
-                del self._lines[sender]
+            self._room.release(sender, values)

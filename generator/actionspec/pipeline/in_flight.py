@@ -47,6 +47,27 @@ class Capacity:
             self._senders[action, client] = held
 
 
+class Shares:
+    """A budget of which a sender may hold no more than remains free, so that none takes it all."""
+
+    def __init__(self, total: int) -> None:
+        self._free = total
+        self._held: dict[str | None, int] = {}
+
+    def take(self, sender: str | None, amount: int) -> bool:
+        """Add to the sender's share, if there is room."""
+        if (held := self._held.get(sender, 0)) + amount > self._free:
+            return False
+        self._held[sender] = held + amount
+        self._free -= amount
+        return True
+
+    def release(self, sender: str | None, amount: int) -> None:
+        self._free += amount
+        if held := self._held.pop(sender) - amount:
+            self._held[sender] = held
+
+
 @dataclass(eq=False, slots=True)
 class Write:
     """A write that has started. It is open until its call has ended and its thread has returned."""

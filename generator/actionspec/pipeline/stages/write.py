@@ -19,7 +19,7 @@ def write(served: Served, proceed: Step) -> Step:
     async def step(run: Run) -> Outcome:
         # The store and the audit trail hold a cancellation back, and it must not land mid-write.
         await anyio.lowlevel.checkpoint_if_cancelled()
-        was_queued = run.call.admission is not None and writes.queued.pop(run.id, None)
+        was_queued = writes.queued.pop(run.id, None) if run.call.admission else None
         if writes.draining and not was_queued:
             return shutting_down()
         run.call.started = True
