@@ -54,6 +54,22 @@ def means_nothing(path, old, new):
     ]
 
 
+def is_reported(path, old, new, findings):
+    """Whether the findings of a tool name this raw change, with every changed word of a text."""
+    text = " ".join(finding.message for finding in findings)
+    if path[-1] == "description" and not isinstance(old, dict) and not isinstance(new, dict):
+        was, now = (set() if side is ... else set(side.split()) for side in (old, new))
+        return all(word in text for word in was ^ now)
+    if path[-1] == "required":
+        was, now = (set() if side is ... else set(side) for side in (old, new))
+        return all(name in text for name in was ^ now)
+    if where := {"inputSchema": "input", "outputSchema": "output"}.get(path[0]):
+        field = path[2] if path[1:2] == ("properties",) else ""
+        return any(f.where == where and field in f.message for f in findings)
+    key = path[-1] if path[0] == "annotations" else path[0]
+    return f"`{key.strip('_').removesuffix('Hint')}" in text
+
+
 @pytest.mark.parametrize("name", RELEASES)
 def test_a_release_has_a_short_report_that_leaves_no_change_out(name):
     release = json.loads(needs.shared(f"releases/{name}.json").read_bytes())
@@ -63,12 +79,8 @@ def test_a_release_has_a_short_report_that_leaves_no_change_out(name):
     assert lint([Side("", news)]).failing == []
     for old, new in ((o, n) for o in olds for n in news if o["name"] == n["name"]):
         found = [finding for finding in report.findings if finding.action == old["name"]]
-        for path, was, now in raw_changes(old, new):
-            where = {"inputSchema": "input", "outputSchema": "output"}.get(path[0])
-            word = path[2] if path[1:2] == ("properties",) else "" if where else path[0][1:5]
-            told = [f for f in found if word in f.message and where in (None, f.where)]
-            hinted = path[0] == "annotations" and [f for f in found if f.path == ""]
-            assert told or hinted or means_nothing(path, was, now), (old["name"], path)
+        for change in raw_changes(old, new):
+            assert is_reported(*change, found) or means_nothing(*change), (old["name"], change)
 
 
 @pytest.mark.parametrize("name", CATALOGUES)

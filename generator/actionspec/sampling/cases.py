@@ -1,6 +1,7 @@
-"""A schema as a flat list of cases, with its references, unions and conditions opened.
+"""A schema as a flat list of cases, with its references, unions and conditions expanded.
 
-A value fits the schema if it fits one of the cases, however the schema was spelled.
+A value fits the schema if it fits one of the cases, however the schema was spelled. For example,
+`{"type": ["string", "null"], "maxLength": 3}` has two: the short strings, and null.
 """
 
 import math
@@ -24,7 +25,7 @@ NOTHING = Part(False)
 _MAX_PRODUCT = 128
 _MAX_STEPS = 50_000
 _IN_PLACE = {"$ref", "allOf", "anyOf", "oneOf", "if", "dependentSchemas", "dependencies"}
-_TO_OPEN = _IN_PLACE | {"not", "dependentRequired"}
+_TO_EXPAND = _IN_PLACE | {"not", "dependentRequired"}
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Case:
     kind: str
     parts: Parts = ()
     excluded: Parts = ()
-    unopened: tuple[tuple[Part, str], ...] = ()
+    unexpanded: tuple[tuple[Part, str], ...] = ()
     """Keywords that hold as well, but whose subschemas are not among `parts`."""
 
     def accepts(self, value: Any) -> bool:
@@ -45,13 +46,14 @@ class Case:
         )
 
     def also(self, schema: Schema) -> "Case":
-        """With these keywords too. They hold no references, unions or conditions."""
+        """This case with more keywords, which must hold no references, unions or conditions."""
         return replace(self, parts=(*self.parts, Part(schema)))
 
     def but_not(self, *parts: Part) -> "Case":
         return replace(self, excluded=self.excluded + parts)
 
     def stated(self, keyword: str) -> list[Any]:
+        """The value of a keyword in each of `parts` that has it."""
         return [part.schema[keyword] for part in self.parts if keyword in part.schema]
 
     @cached_property
@@ -76,32 +78,36 @@ class Case:
         return self.says_integer or any(step % 1 == 0 for step in self.stated("multipleOf"))
 
     @cached_property
-    def low(self) -> tuple[float, bool]:
-        """The bound below a number, and whether it is itself left out."""
+    def lower_bound(self) -> tuple[float, bool]:
+        """The lower bound of a number, and whether it is exclusive."""
         return self._bound("minimum", "exclusiveMinimum", 1)
 
     @cached_property
-    def high(self) -> tuple[float, bool]:
+    def upper_bound(self) -> tuple[float, bool]:
         return self._bound("maximum", "exclusiveMaximum", -1)
 
-    def _bound(self, closed: str, opened: str, sign: int) -> tuple[float, bool]:
-        bounds = [(sign * n, key == opened) for key in (closed, opened) for n in self.stated(key)]
-        bound, left_out = max(bounds, default=(-math.inf, False))
+    def _bound(self, inclusive: str, strict: str, sign: int) -> tuple[float, bool]:
+        bounds = [
+            (sign * n, key == strict) for key in (inclusive, strict) for n in self.stated(key)
+        ]
+        bound, exclusive = max(bounds, default=(-math.inf, False))
         if bounds and self.integral:
-            bound, left_out = (math.floor(bound) + 1 if left_out else math.ceil(bound)), False
-        return sign * bound, left_out
+            bound, exclusive = (math.floor(bound) + 1 if exclusive else math.ceil(bound)), False
+        return sign * bound, exclusive
 
     @property
-    def least(self) -> int:
+    def min_size(self) -> int:
         """The fewest characters, items or keys."""
         return int(max(self.stated("min" + SIZES[self.kind]), default=0))
 
     @property
-    def most(self) -> float:
+    def max_size(self) -> float:
+        """The most characters, items or keys."""
         return min(map(int, self.stated("max" + SIZES[self.kind])), default=math.inf)
 
     @cached_property
     def names(self) -> dict[str, None]:
+        """The names of its declared fields, in order."""
         return dict.fromkeys(name for fields in self.stated("properties") for name in fields)
 
     @cached_property
@@ -113,7 +119,7 @@ class Case:
         return tuple(p.at("propertyNames") for p in self.parts if "propertyNames" in p.schema)
 
     def field(self, name: str) -> Parts:
-        """What judges the value under this key."""
+        """The schemas that the value under this key must fit."""
         found = [NOTHING] if name in self._absent else []
         for part in self.parts:
             own = [part.fields[name]] if name in part.fields else []
@@ -131,11 +137,12 @@ class Case:
         return {names[0] for names in lists if len(names) == 1}
 
     @property
-    def prefix(self) -> int:
+    def prefix_length(self) -> int:
         """How many leading items have a schema of their own."""
         return max(map(len, self.stated("prefixItems")), default=0)
 
     def item(self, index: int) -> Parts:
+        """The schemas that the item at this index must fit."""
         return tuple(
             part.at("prefixItems", index) if leading else part.at("items")
             for part in self.parts
@@ -150,17 +157,22 @@ class Case:
 
 
 def cases(parts: Parts, *, conditions: bool = True) -> list[Case]:
-    """Without `conditions`, each `if` and `dependent…` keyword is left unopened."""
+    """The cases of the values that fit all of `parts`.
+
+    Without `conditions`, each `if` and `dependent…` keyword is left unexpanded.
+    """
     kinds = [kind for kind in KINDS if all(_admits(part, kind) for part in parts)]
     return [case for kind in kinds for case in narrowed(Case(kind), parts, conditions=conditions)]
 
 
 def narrowed(case: Case, parts: Parts, *, conditions: bool = True) -> list[Case]:
-    """The cases of what fits both."""
-    return _Opener(conditions).all_of([case], parts)
+    """The cases of the values that fit both `case` and `parts`."""
+    return _Expander(conditions).all_of([case], parts)
 
 
-class _Opener:
+class _Expander:
+    """Multiplies out unions and conditions, and leaves them unexpanded past a budget."""
+
     def __init__(self, conditions: bool) -> None:
         self._conditions = conditions
         self._steps = 0
@@ -168,20 +180,20 @@ class _Opener:
     def all_of(self, found: list[Case], parts: Iterable[Part]) -> list[Case]:
         for part in parts:
             settled = [case for case in found if part in case.parts]
-            found = settled + self._open([case for case in found if part not in case.parts], part)
+            found = settled + self._expand([case for case in found if part not in case.parts], part)
         return found
 
-    def _open(self, found: list[Case], part: Part) -> list[Case]:
+    def _expand(self, found: list[Case], part: Part) -> list[Case]:
         schema = part.schema
         self._steps += len(found)
         if not found or schema.get("not") in ({}, True) or not _admits(part, found[0].kind):
             return []
-        found = [Case(c.kind, (*c.parts, part), c.excluded, c.unopened) for c in found]
-        if schema.keys().isdisjoint(_TO_OPEN):
+        found = [Case(c.kind, (*c.parts, part), c.excluded, c.unexpanded) for c in found]
+        if schema.keys().isdisjoint(_TO_EXPAND):
             return found
         if "$ref" in schema:
             target = part.target if self._steps < _MAX_STEPS else None
-            found = self.all_of(found, [target]) if target else _leave(found, part, "$ref")
+            found = self.all_of(found, [target]) if target else _unexpanded(found, part, "$ref")
         found = self.all_of(found, _members(part, "allOf"))
         if "not" in schema:
             found = [case.but_not(part.at("not")) for case in found]
@@ -189,7 +201,7 @@ class _Opener:
             crowded = len(found) > 1 and len(found) * len(branches) > _MAX_PRODUCT
             wanted = self._conditions or keyword in ("anyOf", "oneOf")
             if crowded or not wanted or self._steps > _MAX_STEPS:
-                found = _leave(found, part, keyword)
+                found = _unexpanded(found, part, keyword)
                 continue
             found = [
                 case.but_not(*excluded) if excluded else case
@@ -217,7 +229,7 @@ def _branches(part: Part, kind: str) -> Iterator[tuple[str, list[tuple[Parts, Pa
 
 
 def dependent(part: Part, keyword: str, name: str) -> Part:
-    """What holds of an object that has this key."""
+    """The schema that an object must fit if it has this key."""
     if keyword == "dependentSchemas":
         return part.at(keyword, name)
     return Part({"required": part.schema[keyword][name]})
@@ -227,8 +239,8 @@ def _members(part: Part, keyword: str) -> Parts:
     return tuple(part.at(keyword, index) for index in range(len(part.schema.get(keyword, ()))))
 
 
-def _leave(found: list[Case], part: Part, keyword: str) -> list[Case]:
-    return [replace(case, unopened=(*case.unopened, (part, keyword))) for case in found]
+def _unexpanded(found: list[Case], part: Part, keyword: str) -> list[Case]:
+    return [replace(case, unexpanded=(*case.unexpanded, (part, keyword))) for case in found]
 
 
 def _admits(part: Part, kind: str) -> bool:
@@ -239,7 +251,7 @@ def _admits(part: Part, kind: str) -> bool:
 
 
 def other_keys(part: Part) -> Parts:
-    """What judges a key that the schema does not name or match, where that is plain to see."""
+    """The schema for keys that `part` does not name or match, if `part` alone decides that."""
     if "additionalProperties" in part.schema:
         return (part.at("additionalProperties"),)
     plain = "unevaluatedProperties" in part.schema and not part.schema.keys() & _IN_PLACE

@@ -46,12 +46,14 @@ def shape(case: Case, levels: int = 2, name_of: Callable[[Schema], str | None] =
         return FORMAT_TYPES.get(formats[0], f"string ({formats[0]})")
     if case.kind == "number":
         return "integer" if case.integral else "number"
-    if case.kind == "array" and case.prefix and levels:
-        items = [inner(case.item(index)) for index in range(min(case.prefix, _LISTED))]
-        more = case.prefix > _LISTED or (case.most > case.prefix and cases(case.item(case.prefix)))
+    if case.kind == "array" and case.prefix_length and levels:
+        items = [inner(case.item(index)) for index in range(min(case.prefix_length, _LISTED))]
+        more = case.prefix_length > _LISTED or (
+            case.max_size > case.prefix_length and cases(case.item(case.prefix_length))
+        )
         return "[" + ", ".join([*items, "…"] if more else items) + "]"
     if case.kind == "array":
-        return f"list<{inner(case.item(case.prefix))}>" if levels else "list"
+        return f"list<{inner(case.item(case.prefix_length))}>" if levels else "list"
     if case.kind == "object" and case.names:
         names = [name if name in case.required else f"{name}?" for name in case.names]
         return "{" + ", ".join([*names[:_LISTED], "…"] if names[_LISTED:] else names) + "}"

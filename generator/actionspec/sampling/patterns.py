@@ -36,7 +36,7 @@ class Search(NamedTuple):
 
     text: str | None
     exact: bool
-    """Whether each pattern was understood in full. Only then is None a proof."""
+    """Whether each pattern was understood in full. If so, no `text` proves that none exists."""
 
 
 class _TooHard(Exception):
@@ -44,7 +44,10 @@ class _TooHard(Exception):
 
 
 class _Automaton:
-    """State 0 accepts. A state is an atom, an anchor or a bare fork, with the states after it."""
+    """The nondeterministic finite automaton of one pattern, in which state 0 accepts.
+
+    A state has a label and its next states. The label is an atom, an anchor, or empty for a fork.
+    """
 
     def __init__(self, pattern: str) -> None:
         self.exact = True
@@ -132,7 +135,7 @@ class _Automaton:
 
 @lru_cache(maxsize=1024)
 def search(match: tuple[str, ...], avoid: tuple[str, ...], least: int, most: float) -> Search:
-    """A text of `least` to `most` characters that has a match for each of `match` alone."""
+    """A text of `least` to `most` characters that matches all of `match`, and none of `avoid`."""
     try:
         automata = [_Automaton(pattern) for pattern in match + avoid]
         letters = _letters(automata)
@@ -168,6 +171,7 @@ def _shortest(
     least: int,
     most: float,
 ) -> str | None:
+    """A breadth-first search of all the automata at once."""
     queue = deque([("", tuple(a.reach([a.start], ("^",)) for a in automata))])
     seen: set[tuple[int, tuple[frozenset[int], ...]]] = set()
     steps: dict[tuple[frozenset[int], ...], dict[tuple[frozenset[int], ...], str]] = {}

@@ -9,9 +9,10 @@ from ..schema.part import Part
 from ..schema.walk import Schema
 from ..text.jsontext import MAX_LEVELS, canonical
 from .cases import Case, Parts, cases, distinct, narrowed
-from .scalars import MAX_CHARACTERS, counted, numbers, strings
+from .scalars import MAX_CHARACTERS, nth_values, numbers, strings
 
 _TRIES = 200
+_LONGEST_LIST = 100
 
 _Inner: TypeAlias = Callable[[Parts], Iterator[Any]]
 """Gives the values for a field or an item, the smallest first."""
@@ -40,6 +41,7 @@ class Sampler:
         return self._cases[parts]
 
     def varied(self, parts: Parts) -> Iterator[Any]:
+        """Values that fit all of `parts`: the smallest, and then those of each case."""
         return distinct(self._varied(set(), parts))
 
     def of(self, case: Case) -> Iterator[Any]:
@@ -54,7 +56,10 @@ class Sampler:
                 yield from self._fitting(case, partial(self._varied, seen))
 
     def _small(self, levels: int, parts: Parts, *, others: bool = True) -> Iterator[Any]:
-        """The shallowest value, then those with no depth. Going level by level ends recursion."""
+        """The least nested value within `levels` and then, with `others`, some that hold nothing.
+
+        Allowing one more level at a time finds a finite value for a type that holds itself.
+        """
         if levels < 0:
             return
         while parts not in self._smallest and self._none_within.get(parts, -1) < levels:
@@ -80,21 +85,22 @@ class Sampler:
         return filter(case.accepts, chain(islice(made, tries), given))
 
     def _objects(self, case: Case, inner: _Inner) -> Iterator[dict[str, Any]]:
-        base = _firsts(case, list(case.required), inner)
+        """The required fields alone, then with optional ones, then with each field varied."""
+        base = _first_values(case, list(case.required), inner)
         if len(base) < len(case.required):
             return
-        if len(base) >= case.least:
+        if len(base) >= case.min_size:
             yield base
         optional = [name for name in case.names if name not in base]
-        unnamed = list(islice(self.keys(case), min(case.least, 1000) + 3))
-        extra = _firsts(case, optional + unnamed, inner)
-        base |= dict(islice(extra.items(), max(0, case.least - len(base))))
+        unnamed = list(islice(self.keys(case), min(case.min_size, 1000) + 3))
+        extra = _first_values(case, optional + unnamed, inner)
+        base |= dict(islice(extra.items(), max(0, case.min_size - len(base))))
         yield base
         yield base | {name: extra[name] for name in optional if name in extra}
         yield from (base | {name: value} for name, value in extra.items())
         for name in dict.fromkeys([*base, *optional, *unnamed[:1]]):
             yield from (base | {name: value} for value in islice(inner(case.field(name)), 1, None))
-        if case.excluded or case.unopened:
+        if case.excluded or case.unexpanded:
             yield from (base | dict(pair) for pair in islice(combinations(extra.items(), 2), 50))
 
     def keys(self, case: Case) -> Iterator[str]:
@@ -114,17 +120,18 @@ class Sampler:
         return (key for key in keys if key not in case.names and key not in case.required)
 
 
-def _firsts(case: Case, names: list[str], inner: _Inner) -> dict[str, Any]:
+def _first_values(case: Case, names: list[str], inner: _Inner) -> dict[str, Any]:
     return {name: value for name in names for value in islice(inner(case.field(name)), 1)}
 
 
 def _arrays(case: Case, inner: _Inner) -> Iterator[list[Any]]:
-    least, most = case.least, case.most
-    if not least:
+    """The shortest lists, then those with one item varied, then longer ones."""
+    if not case.min_size:
         yield []
+    rest = case.item(case.prefix_length)
     wanted = [part.at("contains") for part in case.parts if "contains" in part.schema]
-    contained = [v for part in wanted for v in islice(inner((*case.item(case.prefix), part)), 1)]
-    count = max([least, 1, *map(int, case.stated("minContains"))])
+    contained = [value for part in wanted for value in islice(inner((*rest, part)), 1)]
+    count = max([case.min_size, 1, *map(int, case.stated("minContains"))])
     base = _items(case, count, inner)
     if base is None:
         return
@@ -132,27 +139,33 @@ def _arrays(case: Case, inner: _Inner) -> Iterator[list[Any]]:
     if contained:
         yield (contained * count)[: max(count, len(contained))]
         yield base + contained
-    for index in range(case.prefix + 1):
-        longer = _items(case, index + 1, inner) if index >= len(base) else base
-        for value in inner(case.item(index)) if longer else ():
-            yield [*(longer or [])[:index], value, *(longer or [])[index + 1 :]]
+    yield from _with_one_item_varied(case, base, inner)
     yield base + base[-1:]
-    for size in (
-        count + 1,
-        *([case.prefix + 2] if case.prefix else []),
-        *([int(most)] if most <= 100 else []),
-    ):
+    sizes = [count + 1]
+    if case.prefix_length:
+        sizes.append(case.prefix_length + 2)
+    if case.max_size <= _LONGEST_LIST:
+        sizes.append(int(case.max_size))
+    for size in sizes:
         yield _items(case, size, inner) or base
 
 
+def _with_one_item_varied(case: Case, base: list[Any], inner: _Inner) -> Iterator[list[Any]]:
+    for index in range(case.prefix_length + 1):
+        if items := base if index < len(base) else _items(case, index + 1, inner):
+            for value in inner(case.item(index)):
+                yield [*items[:index], value, *items[index + 1 :]]
+
+
 def _items(case: Case, count: int, inner: _Inner) -> list[Any] | None:
+    """A list of this many of the smallest items, or None if none can be made."""
     if count > MAX_CHARACTERS:
         return None
-    leading = min(count, case.prefix)
+    leading = min(count, case.prefix_length)
     items = [value for index in range(leading) for value in islice(inner(case.item(index)), 1)]
-    rest = case.item(case.prefix)
+    rest = case.item(case.prefix_length)
     if any(case.stated("uniqueItems")):
-        spare = (value for number in range(2, 2 * count + 2) for value in counted(number))
+        spare = (value for number in range(2, 2 * count + 2) for value in nth_values(number))
         more = (value for value in spare if all(part.accepts(value) for part in rest))
         items = list(islice(distinct(chain(items, inner(rest), more)), count))
     else:

@@ -31,7 +31,7 @@ _TEXTS = ("x", "y", "", "other", "1", "X", "x y", "-", "é", "\\ [{%", "Xx1!Xx1!
 
 
 def strings(case: Case) -> Iterator[str]:
-    least, most = case.least, case.most
+    least, most = case.min_size, case.max_size
     if least > min(most, MAX_CHARACTERS):
         return
     match, avoid = tuple(case.stated("pattern")), tuple(case.avoided("pattern"))
@@ -44,7 +44,7 @@ def strings(case: Case) -> Iterator[str]:
         elif (found := search(match, avoid, length, most).text) is not None:
             yield found
             if case.avoided("format"):
-                # What a pattern leaves free, a format may not.
+                # A pattern may allow a suffix that the format to avoid refuses.
                 yield found + " ^"
         for text in formatted[:1]:
             yield text + "/" * (length - len(text))
@@ -52,7 +52,7 @@ def strings(case: Case) -> Iterator[str]:
     yield from (text.ljust(least, "x") for text in _TEXTS)
 
 
-def counted(number: int) -> tuple[object, ...]:
+def nth_values(number: int) -> tuple[object, ...]:
     """A different value of each common kind for each number, to fill a list of unique items."""
     day = (date(2026, 1, 1) + timedelta(number % 2**20)).isoformat()
     texts = f"x{number}", f"x{number}@example.com", f"https://example.com/{number}"
@@ -60,7 +60,7 @@ def counted(number: int) -> tuple[object, ...]:
 
 
 def numbers(case: Case) -> Iterator[float]:
-    bounds = [bound for bound, _ in (case.low, case.high) if abs(bound) != math.inf]
+    bounds = [bound for bound, _ in (case.lower_bound, case.upper_bound) if abs(bound) != math.inf]
     exact = [Fraction(str(bound)) for bound in bounds]
     steps = [Fraction(str(step)) for step in case.stated("multipleOf")]
     anchors = [Fraction(1), Fraction(0), *exact]

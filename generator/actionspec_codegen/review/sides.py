@@ -64,7 +64,7 @@ def of_spec(spec: Spec) -> Side:
 
 
 def read_sides(source: str | None, command: str | None, timeout: float) -> list[Side]:
-    """From a path or a URL, or else from the server that `command` starts."""
+    """The servers at a path or a URL, or else the one that `command` starts."""
     if source is not None and not is_url(source):
         return read_path(Path(source))
     # The SDK is slow to import, and reading a file does not need it.
@@ -79,7 +79,7 @@ def is_url(source: str) -> bool:
 
 
 def read_path(path: Path, read: Callable[[Path], bytes] = read_file) -> list[Side]:
-    """`read` gives the schema files that specs refer to."""
+    """The servers in a file or a folder. `read` gives the schema files that specs refer to."""
     try:
         if not path.is_dir() and (side := _of_file(path)):
             return [side]
@@ -90,7 +90,7 @@ def read_path(path: Path, read: Callable[[Path], bytes] = read_file) -> list[Sid
 
 
 def read_at(commit: Commit, path: Path) -> list[Side]:
-    """What a path of the work tree held in a commit. None of its servers, if it was not there."""
+    """The servers that a path of the work tree held in a commit; none if it was not there."""
     with tempfile.TemporaryDirectory() as folder:
         top = Path(folder, commit.top.name)
         if (copy := commit.copy(path, top)) is None:
@@ -107,7 +107,7 @@ def read_at(commit: Commit, path: Path) -> list[Side]:
 
 
 def _of_file(path: Path) -> Side | None:
-    """None if the file is a spec."""
+    """The side in an API description, a contract or a list of tools. None for a spec."""
     data, origin = path.read_bytes(), path.as_posix()
     file = Place(SourceFile(origin, []), 1, 1)
     if path.suffix.lower() in SUFFIXES:

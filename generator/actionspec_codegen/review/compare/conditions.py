@@ -31,7 +31,7 @@ def unmet(prover: Prover, left: Case, right: Case) -> list[Gap]:
             gaps += (
                 [Gap("limit", "not", None, rule, subjects=both, overlap=overlap)] if both else []
             )
-    for part, keyword in [*dict.fromkeys(right.unopened), *_unread(right)]:
+    for part, keyword in [*dict.fromkeys(right.unexpanded), *_unread(right)]:
         if keyword in ("if", "dependentSchemas", "dependentRequired"):
             gaps += _conditional(prover, left, part, keyword)
         elif not any(_states_too(prover, ours, part, keyword) for ours in left.parts):

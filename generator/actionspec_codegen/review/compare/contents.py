@@ -17,11 +17,11 @@ _STRING = Part({"type": "string"})
 
 
 def of_arrays(prover: Prover, left: Case, right: Case) -> list[Gap]:
-    last = max(left.prefix, right.prefix)
+    last = max(left.prefix_length, right.prefix_length)
     return [
         gap.below(Step(left, right, Each.ITEM if index == last else index, index))
         for index in range(last + 1)
-        if index < left.most
+        if index < left.max_size
         for gap in prover.inner(left.item(index), right.item(index))
     ]
 
@@ -40,7 +40,7 @@ def of_objects(prover: Prover, left: Case, right: Case) -> list[Gap]:
                 "required", field=name, schemas=schemas, subjects=(without,), holders=(left, right)
             )
             gaps += [] if prover.empty(without) else [gap]
-    if listed is None and left.most > 0:
+    if listed is None and left.max_size > 0:
         gaps += _of_other_keys(prover, left, right)
     return gaps
 

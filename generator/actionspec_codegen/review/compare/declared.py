@@ -23,7 +23,7 @@ def as_declared(gaps: list[Gap], *, arguments: bool) -> list[Gap]:
     An object that declares no fields takes anything, unless it holds a tool's `arguments`.
     """
     if arguments:
-        gaps = [each for gap in gaps for each in (gap.leads if _is_whole(gap) else [gap])]
+        gaps = [each for gap in gaps for each in (gap.details if _is_whole(gap) else [gap])]
     return [
         _of_field(gap)
         for gap in gaps

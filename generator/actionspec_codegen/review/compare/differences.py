@@ -30,8 +30,8 @@ class Difference:
     """Whether the gap's left is the old side, so that this is what only the old schema had."""
     when: tuple[tuple[Condition, ...], ...]
     """Each variant or condition under which it holds."""
-    twins: tuple[Gap, ...]
-    """The gap under each of them."""
+    gaps: tuple[Gap, ...]
+    """The gap under each of those conditions. `gap` is the first."""
 
 
 Ignored: TypeAlias = tuple[Collection[str], Collection[str]]
@@ -48,7 +48,7 @@ class Comparison:
         self, old: Schema, new: Schema, ignored: Ignored, *, declared: bool, arguments: bool
     ) -> None:
         self._old, self._new = Part(_unmerged(old)), Part(_unmerged(new))
-        self._accepts = _judge(old, ignored[0]), _judge(new, ignored[1])
+        self._accepts = _acceptance_test(old, ignored[0]), _acceptance_test(new, ignored[1])
         self._prover = Inclusion()
         self._sampler = self._prover.sampler
         self._searchable = not _dynamic(old) and not _dynamic(new)
@@ -60,10 +60,11 @@ class Comparison:
         # An annotation inside a condition is seen from one side only, whether or not it changed.
         noted = {(gap.keyword, gap.path) for gap in gained if gap.kind == "annotation"}
         lost = [gap for gap in lost if gap.kind != "annotation" or (gap.keyword, gap.path) in noted]
-        self.lost = _gathered(lost, lost=True)
-        self.gained = _gathered([gap for gap in gained if gap.kind != "annotation"], lost=False)
+        self.lost = _grouped(lost, lost=True)
+        self.gained = _grouped([gap for gap in gained if gap.kind != "annotation"], lost=False)
 
     def witness(self, difference: Difference) -> Witness | None:
+        """A whole value that only the side with this difference accepts, if one is found."""
         left, right = self._accepts if difference.lost else reversed(self._accepts)
 
         def shows(value: Any) -> bool:
@@ -71,7 +72,7 @@ class Comparison:
 
         possible = self._searchable and difference.gap.keyword != UNDECLARED
         if possible and difference not in self._witnesses:
-            found = (witness.find(gap, shows, self._sampler) for gap in difference.twins)
+            found = (witness.find(gap, shows, self._sampler) for gap in difference.gaps)
             self._witnesses[difference] = next(filter(None, found), None)
         return self._witnesses.get(difference)
 
@@ -80,10 +81,11 @@ class Comparison:
         if difference.gap.field is not None or not self._searchable or self.witness(difference):
             return False
         left, right = (self._old, self._new) if difference.lost else (self._new, self._old)
-        here = all(covers([twin.schemas[1]], twin.schemas[0]) for twin in difference.twins)
+        here = all(covers([each.schemas[1]], each.schemas[0]) for each in difference.gaps)
         return here or self._covers(left, right)
 
     def evident(self, difference: Difference) -> bool:
+        """Whether it is certain, although no witness was found."""
         return self._searchable and witness.evident(difference.gap, self._sampler)
 
     def _gaps(self, left: Part, right: Part) -> list[Gap]:
@@ -100,7 +102,7 @@ class Comparison:
         ]
 
 
-def _judge(schema: Schema, ignored: Collection[str]) -> Callable[[Any], bool]:
+def _acceptance_test(schema: Schema, ignored: Collection[str]) -> Callable[[Any], bool]:
     whole = Part(schema)
     if not ignored:
         return lambda value: whole.accepts(value)
@@ -140,24 +142,24 @@ def _unmerged(schema: Schema) -> Schema:
         return schema
 
 
-def _gathered(gaps: list[Gap], *, lost: bool) -> list[Difference]:
+def _grouped(gaps: list[Gap], *, lost: bool) -> list[Difference]:
     alike: dict[tuple[Path, str], list[Gap]] = {}
     for gap in gaps:
         substance = canonical([gap.kind, gap.keyword, gap.left, gap.right])
         alike.setdefault((gap.path, substance), []).append(gap)
     return [
-        Difference(twins[0], lost, _conditions(twins), tuple(twins))
-        for (path, substance), twins in alike.items()
+        Difference(group[0], lost, _conditions(group), tuple(group))
+        for (path, substance), group in alike.items()
         if not any(
-            _unfolded(nearer, twins[0], depth)
+            _unfolded(nearer, group[0], depth)
             for depth in range(1, len(path))
             for nearer in alike.get((path[depth:], substance), ())
         )
     ]
 
 
-def _conditions(twins: list[Gap]) -> tuple[tuple[Condition, ...], ...]:
-    found = sorted({gap.when for gap in twins}, key=lambda when: list(map(str, when)))
+def _conditions(gaps: list[Gap]) -> tuple[tuple[Condition, ...], ...]:
+    found = sorted({gap.when for gap in gaps}, key=lambda when: list(map(str, when)))
     return () if () in found else tuple(found)
 
 

@@ -62,12 +62,12 @@ class Gap:
     """Where to look for a value, at the end of the route, that the right refuses."""
     holders: tuple[Case, Case] | None = None
     """The object on each side that has `field`, or lacks it."""
-    leads: tuple["Gap", ...] = ()
+    details: tuple["Gap", ...] = ()
     """The gaps that this one sums up, from the end of its route."""
     overlap: bool = False
     """Whether the right refuses a value because it fits two members of a `oneOf`."""
     alone: bool = True
-    """No other member of a union on the route could take a value that this one refuses."""
+    """Whether no other member of a union on the route could take a value refused here."""
 
     @property
     def path(self) -> Path:

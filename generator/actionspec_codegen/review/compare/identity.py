@@ -51,7 +51,7 @@ class Sameness:
 
 
 def _targets(left: Part, right: Part) -> list[_Pair] | None:
-    """What each reference in the two names; None if they differ."""
+    """The targets of each pair of references, or None if the two are not written alike."""
     if left.schema != right.schema or (text := serialized(left.schema)) != serialized(right.schema):
         return None
     pairs = []
@@ -69,7 +69,7 @@ def digest(facts: Any) -> str:
 
 
 def signature(parts: Parts) -> str:
-    """Of what is accepted. Descriptions, names of types and order play no part."""
+    """A digest of what a schema accepts. Descriptions, names of types and order play no part."""
     return _signature(parts, {})
 
 
@@ -91,9 +91,9 @@ def _case(case: Case, known: dict[Parts, str]) -> str:
     facts += [[key, _bare(case.stated(key))] for key in _LIMITS if case.stated(key)]
     facts += _bare({key: value} for key in _RULES for value in case.stated(key))
     if case.kind == "number":
-        facts += [case.integral, case.low, case.high]
+        facts += [case.integral, case.lower_bound, case.upper_bound]
     if case.kind == "array":
-        facts += [_signature(case.item(index), known) for index in range(case.prefix + 1)]
+        facts += [_signature(case.item(index), known) for index in range(case.prefix_length + 1)]
     if case.kind == "object":
         rest = tuple(inner for part in case.parts for inner in other_keys(part))
         facts += [sorted(case.required), _signature(rest, known)]

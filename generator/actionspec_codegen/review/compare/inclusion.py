@@ -32,7 +32,7 @@ class Inclusion(Prover):
         with self.deeper():
             gaps = self.within(self.sampler.cases(left), right)
         if refusing(gaps) and not any(assertions(part.schema) for part in left):
-            gaps = [Gap("type", WHOLE, leads=tuple(refusing(gaps)))]
+            gaps = [Gap("type", WHOLE, details=tuple(refusing(gaps)))]
         gaps += annotations.differing(self.cases(left), self.cases(right))
         return [gap if gap.path else replace(gap, schemas=(left, right)) for gap in gaps]
 
@@ -80,9 +80,9 @@ class Inclusion(Prover):
         gaps = self._compare(left, right)
         del self._assumed[pair]
         if refusing(gaps):
-            # What was proved on the way may have leaned on this claim.
-            for leaning in self._proved[mark:]:
-                del self._known[leaning]
+            # What was proved on the way may have assumed this claim.
+            for dependent in self._proved[mark:]:
+                del self._known[dependent]
             del self._proved[mark:]
         else:
             self._proved.append(pair)
@@ -99,13 +99,13 @@ class Inclusion(Prover):
         if refusing(gaps) and self.empty(left):
             return []
         if refusing(gaps) and right.names and contents.free_form(left):
-            return [Gap("type", WHOLE, subjects=(left,), leads=tuple(refusing(gaps)))]
+            return [Gap("type", WHOLE, subjects=(left,), details=tuple(refusing(gaps)))]
         return _nearest(gaps)
 
 
 def _without_references(case: Case) -> Case:
     """The case without the references that led to it, so that every use of a type is one case."""
-    if case.unopened:
+    if case.unexpanded:
         return case
     parts = tuple(part for part in case.parts if assertions(part.schema).keys() - _ONLY_COMBINE)
     return case if len(parts) == len(case.parts) else replace(case, parts=parts)
@@ -114,7 +114,7 @@ def _without_references(case: Case) -> Case:
 def _counted(case: Case) -> list[Any] | None:
     """Its values, if they are listed or are a short run of integers."""
     if case.values is None and case.kind == "number" and case.integral:
-        low, high = case.low[0], case.high[0]
+        low, high = case.lower_bound[0], case.upper_bound[0]
         if low > -(2**53) and high < min(2**53, low + _MAX_COUNTED):
             return list(filter(case.accepts, range(int(low), int(high) + 1)))
     return case.values

@@ -19,16 +19,16 @@ def tighter(left: Case, right: Case) -> Iterator[Gap]:
     if left.kind == "number":
         yield from _of_numbers(left, right)
     if size := SIZES.get(left.kind):
-        if left.least < right.least:
-            short = left.also({f"max{size}": right.least - 1})
-            yield _limit(f"min{size}", left.least or None, right.least, short)
-        if left.most > right.most:
-            long = left.also({f"min{size}": right.most + 1})
-            yield _limit(f"max{size}", _finite(left.most), right.most, long)
+        if left.min_size < right.min_size:
+            short = left.also({f"max{size}": right.min_size - 1})
+            yield _limit(f"min{size}", left.min_size or None, right.min_size, short)
+        if left.max_size > right.max_size:
+            long = left.also({f"min{size}": right.max_size + 1})
+            yield _limit(f"max{size}", _finite(left.max_size), right.max_size, long)
     if left.kind == "string":
         yield from _unstated("pattern", left, right, right.stated("pattern"))
         yield from _unstated("format", left, right, list(filter(enforced, right.stated("format"))))
-    unique = left.kind != "array" or any(left.stated("uniqueItems")) or left.most < 2
+    unique = left.kind != "array" or any(left.stated("uniqueItems")) or left.max_size < 2
     if not unique and any(right.stated("uniqueItems")):
         yield _limit("uniqueItems", None, True, left.but_not(Part({"uniqueItems": True})))
 
@@ -36,15 +36,15 @@ def tighter(left: Case, right: Case) -> Iterator[Gap]:
 def contradictory(case: Case) -> bool:
     """Whether its own limits leave no value."""
     if case.kind == "number":
-        (low, low_out), (high, high_out) = case.low, case.high
+        (low, low_out), (high, high_out) = case.lower_bound, case.upper_bound
         return low > high or (low == high and (low_out or high_out))
     if case.kind not in SIZES:
         return False
     match, avoid = tuple(case.stated("pattern")), tuple(case.avoided("pattern"))
-    if case.kind == "string" and (match or avoid) and case.least <= case.most:
-        found = search(match, avoid, case.least, case.most)
+    if case.kind == "string" and (match or avoid) and case.min_size <= case.max_size:
+        found = search(match, avoid, case.min_size, case.max_size)
         return bool(set(match) & set(avoid)) or (found.exact and found.text is None)
-    return case.least > case.most
+    return case.min_size > case.max_size
 
 
 @cache
@@ -57,15 +57,15 @@ def _of_numbers(left: Case, right: Case) -> Iterator[Gap]:
     if not left.integral and right.says_integer:
         yield Gap("type", subjects=(left.but_not(Part({"type": "integer"})),))
     for name, ours, theirs, beyond in (
-        ("minimum", left.low, right.low, ("exclusiveMaximum", "maximum")),
-        ("maximum", left.high, right.high, ("exclusiveMinimum", "minimum")),
+        ("minimum", left.lower_bound, right.lower_bound, ("exclusiveMaximum", "maximum")),
+        ("maximum", left.upper_bound, right.upper_bound, ("exclusiveMinimum", "minimum")),
     ):
-        bound, left_out = theirs
+        bound, exclusive = theirs
         if ours != theirs and _finite(bound) is not None:
-            # Between two whole bounds lie fractions, which the gap in type has already told.
+            # If the right takes only integers, the gap in type already covers the fractions.
             whole = left.also({"type": "integer"}) if right.integral else left
             yield _limit(
-                name, _bound(*ours), _bound(*theirs), whole.also({beyond[left_out]: bound})
+                name, _bound(*ours), _bound(*theirs), whole.also({beyond[exclusive]: bound})
             )
     # Only whole steps are sure to divide as a validator's floating point does.
     whole_steps = [s for s in left.stated("multipleOf") + [1] * left.integral if s % 1 == 0]
@@ -93,5 +93,5 @@ def _finite(number: float) -> float | None:
     return None if abs(number) == math.inf else number
 
 
-def _bound(bound: float, left_out: bool) -> Any:
-    return {"exclusive": bound} if left_out else _finite(bound)
+def _bound(bound: float, exclusive: bool) -> Any:
+    return {"exclusive": bound} if exclusive else _finite(bound)

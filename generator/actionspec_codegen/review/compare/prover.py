@@ -89,9 +89,9 @@ class Prover(ABC):
             return True
         forced: Iterator[Parts] = iter(())
         if case.kind == "array":
-            forced = map(case.item, range(min(case.least, case.prefix + 1)))
+            forced = map(case.item, range(min(case.min_size, case.prefix_length + 1)))
         if case.kind == "object":
-            if len(case.required) > case.most or case.least > self.most_keys(case):
+            if len(case.required) > case.max_size or case.min_size > self.most_keys(case):
                 return True
             forced = map(case.field, case.required)
         return any(map(self.unsatisfiable, forced)) or self._all_excluded(case)

@@ -1,4 +1,4 @@
-"""Unions: which member on the right each member on the left is to be held against."""
+"""Comparing unions: each member on the left is compared with its counterpart on the right."""
 
 from dataclasses import replace
 
@@ -65,6 +65,7 @@ def _best_tag(prover: Prover, found: list[Case]) -> str | None:
 
 
 def _against(prover: Prover, left: Case, lefts: list[Case], rights: list[Case]) -> list[Gap]:
+    """The gaps between one of `lefts` and the member on the right that is most like it."""
     tried: list[tuple[Case, list[Gap]]] = []
     for right in sorted(rights, key=lambda right: -_likeness(left, right)):
         if not (gaps := prover.between(left, right)):
@@ -77,7 +78,7 @@ def _against(prover: Prover, left: Case, lefts: list[Case], rights: list[Case]) 
     closest = [pair for pair in tried if _likeness(left, pair[0]) == _likeness(left, tried[0][0])]
     if not (free := [gaps for right, gaps in closest if not _taken(prover, right, left, lefts)]):
         name = code(shape(left))
-        return [Gap("variant", "", name, subjects=(left,), leads=tuple(refusing(tried[0][1])))]
+        return [Gap("variant", "", name, subjects=(left,), details=tuple(refusing(tried[0][1])))]
     choice = _of_a_choice(left, closest) if len(closest) > 1 and left.names else None
     gaps = choice or min(free, key=lambda found: len(refusing(found)))
     return gaps if len(rights) == 1 else [replace(gap, alone=False) for gap in gaps]
@@ -100,7 +101,7 @@ def _likeness(left: Case, right: Case) -> float:
 
 
 def _taken(prover: Prover, right: Case, left: Case, lefts: list[Case]) -> bool:
-    """Another member on the left is this one's counterpart, so `left` has none."""
+    """Whether `right` is the counterpart of another member on the left, and so not of `left`."""
     if left.kind == "array" or (left.kind == "object" and not left.names):
         return any(not refusing(prover.between(other, right)) for other in lefts)
     return any(_likeness(other, right) > _likeness(left, right) for other in lefts)
@@ -121,6 +122,6 @@ def _of_a_choice(left: Case, closest: list[tuple[Case, list[Gap]]]) -> list[Gap]
     if not all(demands):
         return None
     lacking = left.but_not(*(Part({"required": names}) for names in demands))
-    leads = tuple(gap for gaps in own for gap in gaps)
-    choice = Gap("limit", "choice", None, sorted(demands), subjects=(lacking,), leads=leads)
+    details = tuple(gap for gaps in own for gap in gaps)
+    choice = Gap("limit", "choice", None, sorted(demands), subjects=(lacking,), details=details)
     return [gap for gap in closest[0][1] if name(gap) in shared] + [choice]

@@ -14,7 +14,7 @@ from .declared import UNDECLARED
 from .gap import Gap, Step
 
 _VALUES = 60
-_SETTINGS = 6
+_CONTAINERS = 6
 _TRIES = 400
 _COMPARED = 4
 _REMEMBERED = 64
@@ -33,7 +33,7 @@ def evident(gap: Gap, sampler: Sampler) -> bool:
     if gap.keyword == UNDECLARED:
         return True
     around = [step.left for step in gap.route]
-    if not gap.alone or any(case.excluded or case.unopened for case in around):
+    if not gap.alone or any(case.excluded or case.unexpanded for case in around):
         return False
     if any(True for _ in _values(gap, sampler)):
         return False
@@ -43,29 +43,32 @@ def evident(gap: Gap, sampler: Sampler) -> bool:
 
 
 def _values(gap: Gap, sampler: Sampler) -> Iterator[Any]:
+    """Candidates: values for the gap's own place, each wrapped in containers along its route."""
     ends = chain(
         _one_fault(gap, sampler),
         (value for case in gap.subjects for value in islice(sampler.of(case), 1)),
-        (value for lead in gap.leads for value in islice(_values(lead, sampler), _SETTINGS)),
+        (value for inner in gap.details for value in islice(_values(inner, sampler), _CONTAINERS)),
         (value for case in gap.subjects for value in islice(sampler.of(case), 1, _VALUES)),
     )
     # Each is made only as far as it is needed, and only once.
-    settings = [tee(_settings(step, sampler), 1)[0] for step in gap.route]
+    containers = [tee(_containers(step, sampler), 1)[0] for step in gap.route]
     for end in ends:
         values = iter([end])
-        for step, around in zip(reversed(gap.route), reversed(settings), strict=True):
-            values = islice(_placed(values, step, around), _SETTINGS)
+        for step, around in zip(reversed(gap.route), reversed(containers), strict=True):
+            values = islice(_placed(values, step, around), _CONTAINERS)
         yield from values
 
 
-def _placed(values: Iterator[Any], step: Step, settings: Iterator[Any]) -> Iterator[Any]:
-    wholes = (_put(value, step.key, around) for value in values for around in copy(settings))
+def _placed(values: Iterator[Any], step: Step, containers: Iterator[Any]) -> Iterator[Any]:
+    wholes = (_put(value, step.key, around) for value in values for around in copy(containers))
     return filter(step.left.accepts, wholes)
 
 
 def _one_fault(gap: Gap, sampler: Sampler) -> Iterator[Any]:
     """An object that both sides accept, with the gap's field put in or taken out."""
-    for around in _agreed(*gap.holders, sampler) if gap.holders and gap.field is not None else ():
+    for around in (
+        _fitting_both(*gap.holders, sampler) if gap.holders and gap.field is not None else ()
+    ):
         if gap.kind == "required":
             yield {name: value for name, value in around.items() if name != gap.field}
         else:
@@ -79,18 +82,18 @@ def _smallest(case: Case, sampler: Sampler) -> list[Any]:
 
 
 @lru_cache(maxsize=_REMEMBERED)
-def _agreed(left: Case, right: Case, sampler: Sampler) -> list[Any]:
+def _fitting_both(left: Case, right: Case, sampler: Sampler) -> list[Any]:
     both = narrowed(left, right.parts, conditions=False)
     return [value for case in both[:_COMPARED] for value in islice(sampler.of(case), 1)]
 
 
-def _settings(step: Step, sampler: Sampler) -> Iterator[Any]:
-    """Values to put a part in. Those that fit both sides come first, as they show one fault."""
+def _containers(step: Step, sampler: Sampler) -> Iterator[Any]:
+    """Objects or lists to put a value in. Those that fit both sides add no fault, so come first."""
     if isinstance(step.key, str):
-        yield from _agreed(step.left, step.right, sampler)
+        yield from _fitting_both(step.left, step.right, sampler)
         yield from _smallest(step.left, sampler)
     room = {"required": [step.key]} if isinstance(step.key, str) else {"minItems": step.key + 1}
-    yield from islice(sampler.of(step.left.also(room)), _SETTINGS * 2)
+    yield from islice(sampler.of(step.left.also(room)), _CONTAINERS * 2)
 
 
 def _put(value: Any, key: str | int, around: Any) -> Any:

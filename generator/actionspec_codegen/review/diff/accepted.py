@@ -19,7 +19,7 @@ class Acceptance(NamedTuple):
 
 
 def read_accepted(path: Path) -> dict[str, Acceptance]:
-    """By id. Raises SpecError for each line that is not an id and a reason."""
+    """The file's lines by id. Raises SpecError for each line that is not an id and a reason."""
     try:
         file = SourceFile(path.as_posix(), path.read_text("utf-8-sig").split("\n"))
     except OSError as error:

@@ -81,7 +81,7 @@ def _of_name(finding: Finding, name: str) -> Finding:
 
 
 def added(name: str, action: Action, *, listed: bool = False) -> Finding:
-    """`listed` says that it comes from a list of tools, which does not say who may call it."""
+    """The finding for a new action. A `listed` one is from a list of tools, so has no `caller`."""
     rule = rules.ACTION_ADDED if action.read_only else rules.WRITE_ADDED
     message = f"the action was added; it {'reads' if action.read_only else 'writes'}"
     message += "" if listed else f", for {rules.callers(action)}"

@@ -26,11 +26,11 @@ def facts(difference: Difference) -> Any:
     """What an id stands for. Wording, order and the names of types are no part of it."""
     gap = difference.gap
     if gap.kind == "variant":
-        said: Any = sorted({case_signature(twin.subjects[0]) for twin in difference.twins})
+        said: Any = sorted({case_signature(each.subjects[0]) for each in difference.gaps})
     elif gap.kind == "annotation" or (gap.kind == "limit" and gap.keyword != "enum"):
         said = [gap.keyword, gap.left, gap.right]
     else:
-        said = sorted({serialized(list(map(signature, twin.schemas))) for twin in difference.twins})
+        said = sorted({serialized(list(map(signature, each.schemas))) for each in difference.gaps})
     return [[list(map(str, way)) for way in difference.when], difference.lost, said]
 
 

@@ -27,21 +27,21 @@ class Edit(NamedTuple):
     detail: str = ""
 
 
-def went(key: str, was: Any, now: Any) -> Edit:
+def value_edit(key: str, was: Any, now: Any) -> Edit:
     """A change from one value to another. Of a mapping, only the parts that differ are shown."""
     if isinstance(was, dict) and isinstance(now, dict):
         names = [name for name in was | now if not same(was.get(name), now.get(name))]
-        inner = [went(f"{key}.{name}", was.get(name), now.get(name)).says for name in names]
+        inner = [value_edit(f"{key}.{name}", was.get(name), now.get(name)).says for name in names]
         says = "; ".join(inner) or f"{code(key)} changed"
         return Edit(says, [key, sorted(names)], says)
     old, new = ("none" if side is None else _shown(side) for side in (was, now))
     return Edit(f"{code(key)} went from {old} to {new}", [key, was, now])
 
 
-def reworded(key: str, was: Any, now: Any) -> Edit:
+def text_edit(key: str, was: Any, now: Any) -> Edit:
     """A change to text that a model or a person reads."""
     if not all(isinstance(side, str | None) for side in (was, now)):
-        return went(key, was, now)
+        return value_edit(key, was, now)
     says, edits = rewording(was or "", now or "")
     return Edit(f"{code(key)} {says}", [key, edits])
 
@@ -56,18 +56,18 @@ def _shown(side: Any) -> str:
 
 
 class When(NamedTuple):
-    """A rule, the test of the old and the new model that it applies to, and what follows."""
+    """A rule for a key, with a test on the old and the new model that says when it applies."""
 
     rule: Rule
     applies: Callable[[Any, Any], object] = lambda old, new: True
-    so: str = ""
+    consequence: str = ""
 
 
 class _Key(NamedTuple):
     cases: tuple[When, ...]
     where: Where = "action"
     unset: Any = None
-    edit: Callable[[str, Any, Any], Edit] = went
+    edit: Callable[[str, Any, Any], Edit] = value_edit
 
 
 class KeyRules(Generic[M]):
@@ -85,7 +85,7 @@ class KeyRules(Generic[M]):
         *cases: When | Rule,
         where: Where = "action",
         unset: Any = None,
-        edit: Callable[[str, Any, Any], Edit] = went,
+        edit: Callable[[str, Any, Any], Edit] = value_edit,
     ) -> None:
         """The first case that applies judges a change. `unset` is what a None stands for."""
         whens = tuple(case if isinstance(case, When) else When(case) for case in cases)
@@ -109,12 +109,14 @@ class KeyRules(Generic[M]):
             was, now = (unset if side is None else side for side in written)
             if same(was, now):
                 continue
-            rule, _, so = next((c for c in cases if c.applies(old, new)), When(KEY_CHANGED))
+            rule, _, consequence = next(
+                (c for c in cases if c.applies(old, new)), When(KEY_CHANGED)
+            )
             says, cause, detail = edit(key, was, now)
             yield Finding(
                 rule,
                 where,
-                f"{says}, so {so}" if so else says,
+                f"{says}, so {consequence}" if consequence else says,
                 keyword=key,
                 facts=[key, *written],
                 cause=cause,

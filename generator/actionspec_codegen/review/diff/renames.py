@@ -18,7 +18,7 @@ class _Traits(NamedTuple):
 
 
 def renames(gone: Mapping[str, Tool], come: Mapping[str, Tool]) -> dict[str, str]:
-    """The new name of each action that kept most of its fields, and its name's or its own words."""
+    """The new name of each action that kept its name's words, or its fields and description."""
     if not gone or not come:
         return {}
     news = {name: _traits(tool) for name, tool in come.items()}

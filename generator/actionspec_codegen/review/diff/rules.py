@@ -8,7 +8,7 @@ from actionspec.text.rates import parse_rate
 
 from ..finding import Finding, Rule
 from ..quoting import code, series
-from .key_rules import KEY_CHANGED, KeyRules, When, reworded
+from .key_rules import KEY_CHANGED, KeyRules, When, text_edit
 
 SERVER_ADDED = Rule("server-added", "safe")
 SERVER_REMOVED = Rule("server-removed", "breaking")
@@ -74,7 +74,7 @@ def caller_changes(old: Action, new: Action) -> Iterator[Finding]:
 
 
 def _allows_more(rate: str | None, than: str | None) -> bool:
-    """In a burst or in the long run: 60/minute allows a burst that 1/second does not."""
+    """Whether more calls get through, even if only in a burst, as with 60/minute for 1/second."""
     if rate is None or than is None:
         return than is not None
     one, other = parse_rate(rate), parse_rate(than)
@@ -94,7 +94,7 @@ ACTION.key(
     Rule("approval-weakened", "security"),
     where="access",
 )
-ACTION.key("question", Rule("question-changed", "security"), where="access", edit=reworded)
+ACTION.key("question", Rule("question-changed", "security"), where="access", edit=text_edit)
 ACTION.key(
     "idempotencyKey",
     When(
@@ -166,12 +166,12 @@ ACTION.key(
     "deprecated",
     When(DESCRIPTION_CHANGED, lambda old, new: isinstance(new.deprecated, str)),
     HINT_CHANGED,
-    edit=reworded,
+    edit=text_edit,
 )
 ACTION.key("meta", HINT_CHANGED)
 
 SERVER.key("name", Rule("server-renamed", "caution"))
-SERVER.key("instructions", DESCRIPTION_CHANGED, edit=reworded)
+SERVER.key("instructions", DESCRIPTION_CHANGED, edit=text_edit)
 SERVER.key("websiteUrl", HINT_CHANGED)
 SERVER.key("extensions", Rule("extensions-changed", "caution"))
 SERVER.key(
@@ -196,12 +196,12 @@ SERVER.key(
         lambda old, new: new.search,
         "a host's rules for single tools no longer apply",
     ),
-    When(Rule("search-removed", "breaking"), so="the search tools are gone"),
+    When(Rule("search-removed", "breaking"), consequence="the search tools are gone"),
 )
 
 for _rules in (ACTION, SERVER):
-    _rules.key("description", DESCRIPTION_CHANGED, edit=reworded)
-    _rules.key("title", HINT_CHANGED, edit=reworded)
+    _rules.key("description", DESCRIPTION_CHANGED, edit=text_edit)
+    _rules.key("title", HINT_CHANGED, edit=text_edit)
     _rules.key("icons", HINT_CHANGED)
     _rules.key(
         "maxResultBytes",
@@ -213,9 +213,9 @@ for _rules in (ACTION, SERVER):
     )
 
 ERROR.key("status", Rule("error-status-changed", "caution"), where="errors")
-ERROR.key("description", HINT_CHANGED, where="errors", edit=reworded)
+ERROR.key("description", HINT_CHANGED, where="errors", edit=text_edit)
 for _key in ("message", "hint", "suggestedTool", "suggestedArgs"):
-    ERROR.key(_key, Rule("error-advice-changed", "caution"), where="errors", edit=reworded)
+    ERROR.key(_key, Rule("error-advice-changed", "caution"), where="errors", edit=text_edit)
 
 RULES = {
     *(rule for rule in list(globals().values()) if isinstance(rule, Rule)),

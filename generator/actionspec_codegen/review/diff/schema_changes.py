@@ -38,7 +38,10 @@ def schema_changes(
     name: str = "",
     declared: bool = False,
 ) -> list[Finding]:
-    """`role` is input, output, error or settings, and `name` is the error's."""
+    """The findings for a schema whose `role` is input, output, error or settings.
+
+    `name` is the error's. With `declared`, keys that an open object does not name count as unused.
+    """
     if same(old, new):
         return []
     comparison = Comparison(old, new, ignored, declared=declared, arguments=role == "input")

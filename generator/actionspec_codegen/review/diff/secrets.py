@@ -58,6 +58,6 @@ def _inside(one: Case, other: Case) -> Iterator[tuple[str | int | Each, Parts, P
         ours, theirs = (tuple(r for p in c.parts for r in other_keys(p)) for c in (one, other))
         yield Each.VALUE, ours, theirs
     elif one.kind == "array":
-        last = max(one.prefix, other.prefix)
+        last = max(one.prefix_length, other.prefix_length)
         for index in range(last + 1):
             yield Each.ITEM if index == last else index, one.item(index), other.item(index)

@@ -1,4 +1,4 @@
-"""Two sets of servers in, and a report of every change out."""
+"""Pairs the servers of two sides, and reports every change between them."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
@@ -27,7 +27,10 @@ def diff(
     alone: bool = False,
     ignore: Collection[str] = (),
 ) -> Report:
-    """`server` picks one. With `alone`, a lone server on each side is one whatever its names."""
+    """The report on every server, or only on the one named `server`.
+
+    With `alone`, two sides of one server each are paired whatever the servers are called.
+    """
     if server is not None:
         olds, news = _picked(olds, news, server)
     report = Report("diff")
@@ -88,7 +91,7 @@ def _package(side: Side) -> str | None:
 
 def _pairs(olds: list[Side], news: list[Side], alone: bool) -> list[_Pair]:
     if olds and news and not (olds[0].contract and news[0].contract):
-        return [(_likest(olds, news[0]), _likest(news, olds[0]))]
+        return [(_most_similar(olds, news[0]), _most_similar(news, olds[0]))]
     if alone and len(olds) == len(news) == 1:
         return [(olds[0], news[0])]
     keys: list[Callable[[Side], object]] = [
@@ -107,7 +110,7 @@ def _pairs(olds: list[Side], news: list[Side], alone: bool) -> list[_Pair]:
     return gone + [(partners.get(index), new) for index, new in enumerate(news)]
 
 
-def _likest(sides: list[Side], other: Side) -> Side:
+def _most_similar(sides: list[Side], other: Side) -> Side:
     """A list of tools names no server, so it stands for the one with which it shares most."""
     names = {tool["name"] for tool in other.tools}
     shared = [len(names & {t["name"] for t in side.as_listed_by(other)}) for side in sides]

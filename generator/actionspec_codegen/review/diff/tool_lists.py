@@ -21,7 +21,7 @@ from ..finding import Finding, ReviewError
 from ..quoting import code
 from ..sides import Side, Tool
 from . import contracts
-from .key_rules import KEY_CHANGED, same, went
+from .key_rules import KEY_CHANGED, same, value_edit
 from .renames import renames
 from .rules import INPUT_ROOT_CHANGED
 from .unread import unread_changes
@@ -73,11 +73,11 @@ def _as_written(old: Tool, new: Tool) -> list[Finding]:
     found = list(contracts.action_changes(was, now, declared=True))
     old_root, new_root = (_mapping(tool.get("inputSchema")).get("type") for tool in (old, new))
     if not same(old_root, new_root):
-        message = f"the input's {went('type', old_root, new_root).says}; MCP demands `object`"
+        message = f"the input's {value_edit('type', old_root, new_root).says}; MCP demands `object`"
         found.append(Finding(INPUT_ROOT_CHANGED, "input", message, facts=[old_root, new_root]))
     for key in old_rest | new_rest:
         if not same(before := old_rest.get(key), after := new_rest.get(key)):
-            says = went(key, before, after).says
+            says = value_edit(key, before, after).says
             found.append(Finding(KEY_CHANGED, "action", says, facts=[key, before, after]))
     return [*found, *unread_changes(old, new, found, unknown=True)]
 

@@ -17,7 +17,7 @@ from ..finding import Finding, Rule, Where
 from ..paths import Path, spelled, subschemas, value_path
 from ..quoting import code
 from ..sides import Tool
-from .key_rules import KEY_CHANGED, Edit, reworded, same, went
+from .key_rules import KEY_CHANGED, Edit, same, text_edit, value_edit
 from .new_texts import added_texts
 from .rules import DESCRIPTION_CHANGED, HINT_CHANGED, UNDECIDED
 
@@ -34,7 +34,7 @@ _Keywords = dict[Path, dict[str, list[Any]]]
 def unread_changes(
     old: Tool, new: Tool, found: list[Finding], *, unknown: bool
 ) -> Iterator[Finding]:
-    """What `found` leaves out. Without `unknown`, only what may decide which values fit."""
+    """The changes that `found` lacks. Without `unknown`, only those that may refuse a value."""
     roles: dict[Where, str] = {"input": "inputSchema", "output": "outputSchema"}
     for where, key in roles.items():
         if not same(was := old.get(key), now := new.get(key)):
@@ -97,10 +97,10 @@ def _differing(
 def _verdict(keyword: str, was: list[Any], now: list[Any]) -> tuple[Rule, Edit] | None:
     if keyword == "description":
         texts = (" ".join(map(str, side)) for side in (was, now))
-        return (DESCRIPTION_CHANGED, reworded(keyword, *texts)) if now else None
+        return (DESCRIPTION_CHANGED, text_edit(keyword, *texts)) if now else None
     if keyword not in _CONSTRAINTS:
         sides = (side[0] if len(side) == 1 else side or None for side in (was, now))
-        return HINT_CHANGED if keyword in _HINTS else KEY_CHANGED, went(keyword, *sides)
+        return HINT_CHANGED if keyword in _HINTS else KEY_CHANGED, value_edit(keyword, *sides)
     flawed = [[each for each in side if not _compiles(keyword, each)] for side in (was, now)]
     if same(*flawed):
         return None

@@ -9,7 +9,7 @@ from actionspec.schema.walk import Schema, as_object, union_members
 from actionspec.text.jsontext import canonical
 
 from ..diff import rules
-from ..diff.key_rules import same, went
+from ..diff.key_rules import same, value_edit
 from ..diff.schema_changes import schema_changes
 from ..finding import Finding, ReviewError, Rule
 from ..places import placed
@@ -187,7 +187,7 @@ def _of_the_operation(was: "StatedOperation", now: "StatedOperation") -> Iterato
         closed = key == "security" and {} in before[key] and {} not in after[key]
         rule = rules.ACTION_PROTECTED if closed else OPERATION_CHANGED
         facts = [key, before[key], after[key]]
-        yield Finding(rule, "action", went(*facts).says, facts=facts)
+        yield Finding(rule, "action", value_edit(*facts).says, facts=facts)
 
 
 def _traits(stated: "StatedOperation") -> dict[str, Any]:

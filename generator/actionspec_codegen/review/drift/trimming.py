@@ -52,7 +52,7 @@ class Trimmer:
         arrays, objects = ([c for c in reads if c.kind == kind] for kind in ("array", "object"))
         kept: Schema = {}
         if "items" in schema:
-            items = _joined(case.item(case.prefix) for case in arrays)
+            items = _joined(case.item(case.prefix_length) for case in arrays)
             kept["items"] = self._trim(schema["items"], items)
         if "additionalProperties" in schema and not names:
             values = _joined(other_keys(part) for case in objects for part in case.parts)

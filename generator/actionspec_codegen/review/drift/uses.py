@@ -153,7 +153,7 @@ def _objects(found: list[Case]) -> list[Case]:
     found = list(found)
     for case in found:
         if case.kind == "array":
-            found += [item for item in cases(case.item(case.prefix)) if item not in found]
+            found += [item for item in cases(case.item(case.prefix_length)) if item not in found]
     return [case for case in found if case.kind == "object"]
 
 
@@ -162,8 +162,8 @@ def _fit(given: list[Case], wanted: list[Case], levels: int) -> bool:
     for case in given:
         alike = [each for each in wanted if each.kind == case.kind]
         if case.kind == "array" and alike and levels:
-            items = [item for each in alike for item in cases(each.item(each.prefix))]
-            if not _fit(cases(case.item(case.prefix)), items, levels - 1):
+            items = [item for each in alike for item in cases(each.item(each.prefix_length))]
+            if not _fit(cases(case.item(case.prefix_length)), items, levels - 1):
                 return False
         elif not alike or (case.kind not in ("object", "array") and not covers(alike, case)):
             return False

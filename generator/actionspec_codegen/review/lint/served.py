@@ -58,7 +58,7 @@ class ToolRule(NamedTuple):
     rule: Rule
     where: Where
     key: str
-    then: str
+    advice: str
     hosts: tuple[str, ...]
     check: Check
 
@@ -73,7 +73,7 @@ class ToolRule(NamedTuple):
         return Finding(
             self.rule,
             self.where,
-            f"{says}. {self.then}" if self.then else says,
+            f"{says}. {self.advice}" if self.advice else says,
             "".join(paths[:1]),
             action=served.name,
             facts=paths,
@@ -90,16 +90,16 @@ class ToolRules(list[ToolRule]):
         id: str,
         level: Level,
         where: Where,
-        then: str = "",
+        advice: str = "",
         *,
         key: str = "",
         hosts: tuple[str, ...] = (),
     ) -> Callable[[Check], Check]:
-        """`then` says what follows from it, and `key` is the action's key to point at."""
+        """`advice` ends the message, and `key` is the action's key to point at."""
 
         def register(check: Check) -> Check:
             at = key or {"input": "input", "output": "success"}.get(where, "")
-            self.append(ToolRule(Rule(id, level), where, at, then, hosts, check))
+            self.append(ToolRule(Rule(id, level), where, at, advice, hosts, check))
             return check
 
         return register

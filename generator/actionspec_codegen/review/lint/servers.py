@@ -41,7 +41,10 @@ def lint(
     out: Path | None = None,
     read: Callable[[Path], bytes] = Path.read_bytes,
 ) -> Report:
-    """`hosts` and `ignore` add to those of each spec. `read` gives the handlers under `out`."""
+    """The report on these servers.
+
+    `hosts` and `ignore` add to those of each spec. `read` gives the handlers under `out`.
+    """
     report = Report("lint")
     unasked: set[str] = set()
     for side in sides:

@@ -36,7 +36,7 @@ class Report:
     """The hosts that would make some note fail, if they were asked for."""
 
     def sorted(self) -> Self:
-        """With the worst findings first."""
+        """A copy with the worst findings first."""
         order = sorted(self.findings, key=lambda finding: _HEADINGS.index(heading(finding)))
         return replace(self, findings=order)
 

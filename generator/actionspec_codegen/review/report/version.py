@@ -22,7 +22,7 @@ class Suggestion(NamedTuple):
 
 
 def suggest(server: str, old: str, new: str, changes: Sequence[Finding]) -> Suggestion:
-    """Accepting a break does not make it less of one."""
+    """The version that these changes call for. A break that is accepted still counts."""
     if any(change.rule.level == "breaking" for change in changes):
         bump = "major"
     else:
