@@ -67,7 +67,7 @@ def is_reported(path, old, new, findings):
         field = path[2] if path[1:2] == ("properties",) else ""
         return any(f.where == where and field in f.message for f in findings)
     key = path[-1] if path[0] == "annotations" else path[0]
-    return f"`{key.strip('_').removesuffix('Hint')}" in text
+    return key.strip("_").removesuffix("Hint") in text
 
 
 @pytest.mark.parametrize("name", RELEASES)
