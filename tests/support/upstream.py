@@ -167,15 +167,15 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Calls:
-    """Calls a running server's actions as one caller, who approves whatever is asked."""
+    """Calls a running server's actions as one caller, who approves unless `approves` is cleared."""
 
     def __init__(self, server, caller=None, token=None):
         self.server, self.caller, self.token = server, caller, token
-        self.questions = []
+        self.questions, self.approves = [], True
 
     async def _approve(self, request):
         self.questions.append(request.message)
-        return True
+        return self.approves
 
     async def outcome(self, action, arguments):
         approval = Approval(ask=self._approve)

@@ -10,6 +10,7 @@ import json
 import os
 import random
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -17,18 +18,17 @@ import jsonschema
 import pytest
 from actionspec import Caller
 from actionspec.contract.upstreams import encoding_of
-from actionspec.errors import ActionError
+from actionspec.pipeline.calls import Success
 from actionspec.sampling.samples import samples
 from actionspec.schema.part import Part
 from actionspec.text.placeholders import names
-from actionspec.upstream import Upstreams
 
 from actionspec_codegen.importing.openapi.convert import Choices, draft_from_description
 from actionspec_codegen.importing.openapi.operations import read_operations
 from actionspec_codegen.sources.descriptions import read_description
 from support import needs
 from support.node import npm_package
-from support.upstream import Reply
+from support.upstream import Reply, calling
 from support.values import Values
 
 pytestmark = pytest.mark.anyio
@@ -46,23 +46,30 @@ SAMPLE = 20
 STRANGER = "not-in-the-document"
 
 
-def imported(name):
-    """The document, the contract of its chosen operations, and each action's operation."""
+def described(name):
     if DOCUMENTS[name]:
         path = needs.shared(f"openapi/{name}/{DOCUMENTS[name]}")
     else:
         path = npm_package("@octokit/openapi") / "generated/api.github.com.json"
-    description = read_description(path.read_bytes(), path.name, path.parent)
+    return read_description(path.read_bytes(), path.name, path.parent)
+
+
+def imported(description, project, url):
+    """A server whose every upstream is `url`, and the operation behind each of its actions."""
     operations = read_operations(description)
     only = []
     if len(operations) > SAMPLE and not os.environ.get("ACTIONSPEC_SLOW"):
         operations = random.Random(1).sample(operations, SAMPLE)
         only = [operation.id for operation in operations]
-    draft = draft_from_description(description, name, Choices(only=only))
-    contract = draft.finish(name, split=False).spec.contract
+    draft = draft_from_description(description, "demo", Choices(only=only))
+    # Stripe's objects refer to each other, so an answer drawn from its schemas can be very large.
+    del draft.server["maxResultBytes"]
+    done = draft.finish("demo")
+    urls = [u.url.removeprefix("{settings.")[:-1] for u in done.spec.contract.upstreams.values()]
+    server = project.build(done.text.encode()).server(settings=dict.fromkeys(urls, url))
+    assert len(server.actions) >= 0.99 * len(operations)
     by_label = {operation.label: operation for operation in operations}
-    assert len(contract.actions) >= 0.99 * len(operations)
-    return description.root, contract, {a: by_label[draft.labels[a]] for a in contract.actions}
+    return server, {name: by_label[draft.labels[name]] for name in server.actions}
 
 
 def places(value):
@@ -205,32 +212,41 @@ def judged(document, sent):
     return json.loads(subprocess.check_output(command, input=given, text=True))
 
 
-@pytest.mark.parametrize("name", DOCUMENTS)
-async def test_each_operation_sends_every_value_and_trims_its_answer(api, name):
-    document, contract, operations = imported(name)
-    urls = [
-        upstream.url.removeprefix("{settings.")[:-1] for upstream in contract.upstreams.values()
-    ]
-    upstreams = Upstreams(contract, dict.fromkeys(urls, api.url))
+async def call_each(server, operations, document, api):
+    """What went wrong, and each request that was sent with its operation."""
     faults, sent = [], []
-    for action_name, action in contract.actions.items():
-        operation = operations[action_name]
-        for seed, arguments in enumerate(argument_sets(action)):
-            api.script(reply := reply_for(document, operation, seed))
-            api.requests.clear()
-            try:
-                result = await upstreams.call(action_name, action, arguments, Caller("ada"))
-                found = answer_faults(action, reply, result)
-            except ActionError as error:
-                found = [repr(str(error))]
-            for request in api.requests:
-                found += [f"did not send {value!r}" for value in uncarried(arguments, request)]
-                sent.append((operation, request))
-            faults += [f"{operation.label}: {fault}" for fault in found]
-    await upstreams.aclose()
-    # openapi-core does not read Swagger 2.0.
-    if "openapi" in document:
-        for (operation, _), problems in zip(sent, judged(document, sent), strict=True):
-            faults += [f"{operation.label}: {problem}" for problem in problems]
+    async with calling(server, Caller("ada")) as calls:
+        for name, action in server.actions.items():
+            operation = operations[name]
+            for seed, arguments in enumerate(argument_sets(action)):
+                api.reset()
+                api.script(reply := reply_for(document, operation, seed))
+                outcome = await calls.outcome(name, arguments)
+                if isinstance(outcome, Success):
+                    found = answer_faults(action, reply, outcome.value)
+                else:
+                    found = [outcome.body]
+                for request in api.requests:
+                    found += [f"did not send {value!r}" for value in uncarried(arguments, request)]
+                    sent.append((operation, request))
+                faults += [f"{operation.label}: {fault}" for fault in found]
+    return faults, sent
+
+
+@pytest.mark.parametrize("name", DOCUMENTS)
+async def test_each_operation_sends_every_value_and_trims_its_answer(project, api, name):
+    description = described(name)
+    server, operations = imported(description, project, api.url)
+    faults, sent = await call_each(server, operations, description.root, api)
     assert not faults, "\n".join(faults)
-    assert len(sent) == 2 * len(contract.actions)
+    assert len(sent) == 2 * len(operations)
+    if description.version == "2.0":
+        return  # openapi-core does not read Swagger.
+    # A few requests are spoilt, to show that the judge can refuse.
+    spoilt = [(op, replace(r, body=b"7")) for op, r in sent if r.body.startswith(b'{"')][:3]
+    spoilt += [(op, replace(r, target="/elsewhere")) for op, r in sent[:1]]
+    verdicts = judged(description.root, sent + spoilt)
+    assert all(verdicts[len(sent) :])
+    for (operation, _), problems in zip(sent, verdicts, strict=False):
+        faults += [f"{operation.label}: {problem}" for problem in problems]
+    assert not faults, "\n".join(faults)

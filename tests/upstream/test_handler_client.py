@@ -13,6 +13,7 @@ pytestmark = pytest.mark.anyio
 SPEC = """
 actions:
   fetch:
+    idempotent: true
     input: {method: string, urls: list<string>, options: {type: map<any>, default: {}}}
     success: {status: integer, text: string, request: string}
 """

@@ -51,8 +51,9 @@ class HandlerClient(httpx2.AsyncClient):
         if options.get("auth", httpx2.USE_CLIENT_DEFAULT) is not httpx2.USE_CLIENT_DEFAULT:
             raise TypeError("an upstream's `auth` is declared in the spec")
         exchange = self._exchange()
-        if request.method in ("GET", "HEAD"):
-            exchange.repeatable = exchange.follows_redirects = True
+        # An idempotent action may be made of requests that are not, such as "create if absent".
+        is_read = exchange.action.read_only or request.method in ("GET", "HEAD")
+        exchange.repeatable = exchange.follows_redirects = is_read
         if options.get("follow_redirects") is False:
             exchange.follows_redirects = False
         exchange.seconds = request.extensions.get("timeout", {}).get("read") or exchange.seconds
