@@ -1,6 +1,7 @@
 """An upstream that is down, slow, endless or redirecting."""
 
 import itertools
+import logging
 import socket
 import zlib
 
@@ -44,6 +45,26 @@ async def test_an_upstream_that_is_down_got_no_write(connect, down):
     async with connect(base_url=down.url) as calls:
         assert await failure(calls, "read") == "The upstream `api` could not be reached."
         assert (await failure(calls, "write")).endswith(NO_EFFECT)
+
+
+async def test_the_log_shows_where_a_request_went_if_the_url_may_be_wrong(
+    connect, api, down, caplog
+):
+    caplog.set_level(logging.INFO)
+    api.answer(status=404)
+    for url, tag in [(down.url, "UpstreamFailed"), (api.url, "Refusal")]:
+        async with connect(base_url=f"{url}/v1/t0ken", token="t0ken") as calls:
+            error = await calls.error(tag, "read")
+        assert f"Request: GET /a. Base URL: {url}/v1/***" in caplog.text
+        assert url not in error["message"]
+
+
+async def test_a_401_names_the_setting_that_is_not_set(connect, api):
+    api.answer(status=401)
+    async with connect() as calls:
+        assert (await failure(calls, "read")).endswith("the server's settings lack `token`.")
+    async with connect(token="t0ken") as calls:
+        assert (await failure(calls, "read")).endswith("to this server's credentials.")
 
 
 async def test_a_write_that_was_never_sent_is_tried_again(connect, down, monkeypatch):

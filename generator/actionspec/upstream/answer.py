@@ -183,6 +183,9 @@ def _built_in(answer: Answer, reason: str, exchange: Exchange) -> BuiltInError:
         target = answer.headers.get("location", "nowhere").partition("?")[0]
         what = f"answered {status}, a redirect that is not followed"
         return exchange.failed(what, f"It leads to {target}")
+    if answer.status == 401 and exchange.unset_credentials:
+        unset = ", ".join(f"`{name}`" for name in exchange.unset_credentials)
+        return exchange.failed(f"answered {status}, and the server's settings lack {unset}", reason)
     if answer.status == 401:
         return exchange.failed(f"answered {status} to this server's credentials", reason)
     if not 400 <= answer.status < 500:
@@ -190,6 +193,9 @@ def _built_in(answer: Answer, reason: str, exchange: Exchange) -> BuiltInError:
     if answer.status == 429:
         return RateLimited(_seconds_to_wait(answer.headers.get("retry-after", "")))
     message = f"The upstream `{exchange.upstream}` answered {status}"
+    if answer.status in (404, 405):
+        # This is also all that a wrong base URL looks like.
+        log.info("%s.%s", message, exchange.destination)
     message += f": {reason}" if reason else "."
     return Forbidden(message) if answer.status == 403 else Refusal(message)
 

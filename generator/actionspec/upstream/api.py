@@ -93,6 +93,7 @@ class Api:
     def check(self, outgoing: Outgoing, exchange: Exchange) -> tuple[str, Additions]:
         """The whole URL, and what the upstream adds. Raises if the request must not be sent."""
         url = self.base_url(exchange) + outgoing.path
+        exchange.base_url, exchange.unset_credentials = self._base, self._credentials.unset
         try:
             added = self._credentials.additions(exchange.values.caller)
         except BadValue as problem:

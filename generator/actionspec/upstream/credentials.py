@@ -60,6 +60,13 @@ class Credentials:
         grant = _grant(upstream, base_url, values)
         self.tokens = None if grant is None else Tokens(grant)
         self.are_sent = bool(self._sample.secrets or grant)
+        used = () if self.are_sent else placeholders.names(upstream.model_dump(exclude={"url"}))
+        self.unset = [
+            name.removeprefix("settings.")
+            for name in dict.fromkeys(used)
+            if name.startswith("settings.") and values(name) in (MISSING, None)
+        ]
+        """If no credential is sent, the settings that one would need."""
 
     def additions(self, caller: Caller | None) -> Additions:
         """Raises BadValue for a claim that a header cannot hold."""

@@ -1,7 +1,7 @@
 """One call's dealings with an upstream: its request, its answer, and how a failure is told."""
 
 import logging
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -78,6 +78,10 @@ class Exchange:
         """True once a write has left, until an answer shows that it was turned down."""
         self.query_credentials: Pairs = []
         """The secret query parameters that were sent, which links in the answer may repeat."""
+        self.base_url = ""
+        """The part of the upstream's URL that all callers share, for the log."""
+        self.unset_credentials: Sequence[str] = ()
+        """The settings for lack of which the upstream's own credentials are not sent."""
         self._secrets = [*secrets, token or ""]
 
     def hide(self, credentials: Iterable[str]) -> None:
@@ -89,15 +93,20 @@ class Exchange:
         given = secret_texts(Part(self.action.input), self.values.fields)
         return scrub(text, given.union(self._secrets))
 
+    @property
+    def destination(self) -> str:
+        """Sentences for the log that say where the request goes, without any of its values."""
+        request = f" Request: {self.action.http.request}." if self.action.http else ""
+        return request + (self.base_url and f" Base URL: {self.masked(self.base_url)}")
+
     def failed(self, what: str, detail: str = "") -> UpstreamFailed:
         """Log a failure and return its error. `what` follows the upstream's name in both.
 
         The caller never reads `detail`, which is for the operator.
         """
         sentence = f"The upstream `{self.upstream}` {what}."
-        request = f" Request: {self.action.http.request}." if self.action.http else ""
         detail = detail and " " + jsontext.visible(" ".join(self.masked(detail).split())[:2000])
-        log.warning("UpstreamFailed: %s%s%s", sentence, request, detail)
+        log.warning("UpstreamFailed: %s%s%s", sentence, detail, self.destination)
         if self.action.read_only:
             return UpstreamFailed(sentence)
         if self.effect_unknown:
