@@ -92,7 +92,7 @@ def _text(name: str, node: Scalar, kind: str, templates: Templates) -> str:
     schemas = settings | (templates.fields or {})
     secrets = [key for key in placeholders.names(node.text) if has_secrets(schemas.get(key, {}))]
     # Callers share an upstream's account, so a key that goes there often has the caller's id too.
-    has_key = scope.values.get("idempotencyKey") in placeholders.names(node.text)
+    has_key = scope.values.get("idempotencyKey") in set(placeholders.names(node.text))
     return templates.text(node, absent_ok=has_key or is_credential(name, node.text, secrets))
 
 
