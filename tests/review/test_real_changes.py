@@ -38,6 +38,14 @@ def test_every_input_break_is_shown_and_no_other_change_is_called_one():
             assert finding.witness or finding.rule.id.startswith("input-field-re"), case["source"]
 
 
+def test_with_objects_closed_as_the_labels_assume_there_is_no_false_alarm():
+    for case in json.loads(needs.shared("changes.json").read_bytes()):
+        old, new = (of_spec(import_tools([case[s]], name="demo").spec) for s in ("before", "after"))
+        found = diff([old], [new], {}).findings
+        broken = any(f.where == "input" and f.rule.level == "breaking" for f in found)
+        assert broken == case["input_breaking"], case["source"]
+
+
 def raw_changes(old, new, path=()):
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:
