@@ -81,7 +81,7 @@ def http_options(url: str, token: str | None, timeout: float) -> dict[str, Any]:
 
 def unsendable(arguments: Any) -> Failure | None:
     """The server's own verdict on arguments that a wire would change or not carry."""
-    problem = jsontext.flaw(arguments)
+    problem = jsontext.why_not_json(arguments)
     if problem is None and not isinstance(arguments, dict):
         problem = "must be an object"
     return Failure.of(InvalidInput.as_a_whole(problem)) if problem else None

@@ -105,8 +105,7 @@ def _identity(contract: Contract, options: dict[str, Any]) -> list[str]:
         options["caller"], options["scopes"] = _user(), options["scopes"] or tuple(needed)
         _note("actions need a caller, so the entry names you; --caller and --scope choose another")
     caller = caller_from(options["caller"], options["scopes"], options["claims"])
-    used = {placeholders.source(name, ()) for name in placeholders.names(contract.to_data())}
-    claims = sorted(source[1] for source in used if source and source[0] == "claim")
+    claims = placeholders.claims(contract.to_data())
     if missing := [key for key in claims if caller and key not in caller.claims]:
         _note("some actions need " + " ".join(f"--claim {shlex.quote(k)}=VALUE" for k in missing))
     return [word for own in IDENTITY for word in _as_arguments(own, options[str(own.name)])]

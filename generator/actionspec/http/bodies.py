@@ -18,7 +18,7 @@ SMALL_BYTES = 64 * 2**10
 _MOST_UNFINISHED = 32
 """Unfinished bodies may hold as much memory as this many of the largest."""
 _MOST_IN_USE = 64
-"""And so may the bodies of calls in flight, not counting the small ones."""
+"""The large bodies of calls in flight may hold as much memory as this many of the largest."""
 _SECONDS_TO_PEEK = 0.25
 _CLOSE = {"Connection": "close"}
 

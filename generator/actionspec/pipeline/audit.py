@@ -103,7 +103,7 @@ class AuditTrail:
 
 
 class _AuditFile:
-    """Opens the file for each record, so that it can be rotated or mended at any time."""
+    """Opens the file for each record, so that it can be rotated or repaired at any time."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = os.path.abspath(path)

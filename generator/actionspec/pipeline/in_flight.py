@@ -15,10 +15,10 @@ _SECONDS_TO_ANSWER = 2
 
 
 class Capacity:
-    """Counts the calls in flight, by action and by the client that sent them.
+    """Counts the calls in flight, by action and by sender.
 
-    Past the limit, a further tenth is kept for clients with no call of that action in flight, and
-    one action gets only half of it. So no busy client or slow action shuts the others out.
+    Past the limit, a further tenth is kept for senders with no call of that action in flight, and
+    one action gets only half of it. So no busy sender or slow action shuts the others out.
     """
 
     def __init__(self, limit: int) -> None:
@@ -27,9 +27,9 @@ class Capacity:
         self._actions: dict[str, int] = {}
         self._senders: dict[tuple[str, str | None], int] = {}
 
-    def take(self, action: str, client: str | None) -> bool:
+    def take(self, action: str, sender: str | None) -> bool:
         """Count one more call, if there is room for it."""
-        of_action, of_sender = self._actions.get(action, 0), self._senders.get((action, client), 0)
+        of_action, of_sender = self._actions.get(action, 0), self._senders.get((action, sender), 0)
         if self._total >= self._limit and (
             of_sender
             or self._total >= self._limit + self._reserve
@@ -37,14 +37,14 @@ class Capacity:
         ):
             return False
         self._total += 1
-        self._actions[action], self._senders[action, client] = of_action + 1, of_sender + 1
+        self._actions[action], self._senders[action, sender] = of_action + 1, of_sender + 1
         return True
 
-    def release(self, action: str, client: str | None) -> None:
+    def release(self, action: str, sender: str | None) -> None:
         self._total -= 1
         self._actions[action] -= 1
-        if held := self._senders.pop((action, client)) - 1:
-            self._senders[action, client] = held
+        if held := self._senders.pop((action, sender)) - 1:
+            self._senders[action, sender] = held
 
 
 class Shares:

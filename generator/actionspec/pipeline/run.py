@@ -42,8 +42,7 @@ class Served:
     @cached_property
     def claims(self) -> list[str]:
         """The caller's claims that its placeholders read, such as the one that names a tenant."""
-        sources = {placeholders.source(name, ()) for name in placeholders.names(self._declared())}
-        return sorted(source[1] for source in sources if source and source[0] == "claim")
+        return placeholders.claims(self._declared())
 
     def _declared(self) -> list[dict[str, Any]]:
         upstream = self.action.http and self.runtime.contract.upstreams[self.action.http.upstream]
@@ -54,12 +53,12 @@ class Run:
     """One call, with what the stages so far have found out about it."""
 
     arguments: dict[str, Any]
-    """Set by validation: as they were sent, but repaired and less those that are ignored."""
-    shown: dict[str, Any] | None = None
+    """Set by validation: as they were sent, but repaired, and without the ignored ones."""
+    audited: dict[str, Any] | None = None
     """Set by validation, for the audit trail: with defaults, and with secrets masked."""
     approval: ApprovalState = "none"
     ticket: str | None = None
-    """Of an approval that is authentic, and must still be spent."""
+    """The store's ticket for the approval that came with the call. It has yet to be spent."""
     claim: str | None = None
     """Where the store holds the idempotency key that this call claimed."""
     write: Write | None = None
@@ -67,7 +66,7 @@ class Run:
     """Whether the action has begun to run."""
     returned = False
     """Whether `around` has been given the action's result."""
-    unaffected = True
+    did_nothing = True
     """Whether it is certain that the action has done nothing, so that it may be run again."""
     values = 1
     """Set by validation: how many values the arguments hold."""

@@ -121,7 +121,7 @@ class Server(Generic[S]):
         failure = Failure.of(error)
         if call.action in self.bindings:
             run = self._resumed(call)
-            run.unaffected = False
+            run.did_nothing = False
             self._runtime.writes.queued.pop(run.id, None)
             await self._end([audit_finish, record_task], run, failure)
         else:

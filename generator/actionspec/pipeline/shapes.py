@@ -40,8 +40,8 @@ class ActionShapes:
         """The arguments, repaired and less the ignored ones. Raises Refused unless they fit."""
         if self._ignored and isinstance(arguments, dict):
             arguments = {key: value for key, value in arguments.items() if key not in self._ignored}
-        if flaw := jsontext.flaw(arguments):
-            raise Refused(InvalidInput.as_a_whole(flaw))
+        if problem := jsontext.why_not_json(arguments):
+            raise Refused(InvalidInput.as_a_whole(problem))
         fits = self.input.accepts(arguments)
         if not fits and self._repairs:
             arguments = repaired(self.input, arguments, read_only=self._read_only)

@@ -13,11 +13,11 @@ def repaired(part: Part, arguments: Any, *, read_only: bool) -> Any:
     With `read_only`, a null or an empty string in an optional field is dropped too. A write keeps
     them, since they may have been meant to clear the field. Whatever fits already is untouched.
     """
-    if jsontext.flaw(arguments):
+    if jsontext.why_not_json(arguments):
         return arguments
     with one_budget():
         result = _Repairer(read_only).repair(part, arguments, 0)
-    return arguments if result is not arguments and jsontext.flaw(result) else result
+    return arguments if result is not arguments and jsontext.why_not_json(result) else result
 
 
 class _Repairer:
@@ -42,7 +42,7 @@ class _Repairer:
             parsed = jsontext.loads(text)
         except ValueError:
             return text
-        if jsontext.flaw(parsed):
+        if jsontext.why_not_json(parsed):
             return text
         parsed = parsed if isinstance(parsed, str) else self.repair(part, parsed, depth)
         return parsed if part.accepts(parsed) else text

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..contract import SEARCH_TOOLS, WAIT_TOOL, Action
 from ..pipeline.server import Server
+from ..wire.mcp import action_of_task
 
 if TYPE_CHECKING:
     from ..search import Forwarded
@@ -89,6 +90,5 @@ def referenced(actions: Mapping[str, Action], reference: Any) -> Action | None:
 
 
 def _task_call(server: Server[Any], task: Any) -> tuple[str, Any] | None:
-    """A task's id starts with the name of its action."""
-    name = task.rpartition("~")[0] if isinstance(task, str) else ""
+    name = action_of_task(task) if isinstance(task, str) else ""
     return (name, {}) if name in server.actions and server.actions[name].task else None

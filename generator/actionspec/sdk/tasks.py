@@ -25,7 +25,7 @@ from ..pipeline.server import Server, turned_away
 from ..pipeline.telemetry import internal_error
 from ..tasks import LIFETIME_SECONDS, Record, queue_of
 from ..wire.content import error_result
-from ..wire.mcp import is_modern
+from ..wire.mcp import action_of_task, is_modern
 from .peer import Peer
 from .requests import Request
 from .results import tool_result
@@ -168,7 +168,7 @@ class Tasks(Extension):
         raise MCPError(code, failure.text, failure.body)
 
     def _action(self, task_id: str) -> Action:
-        return self._server.actions[task_id.rpartition("~")[0]]
+        return self._server.actions[action_of_task(task_id)]
 
     def _id_in(self, arguments: Any) -> str:
         ignored = set(self._server.contract.server.ignore_arguments)

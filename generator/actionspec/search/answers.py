@@ -87,7 +87,7 @@ class Search:
                 for key, value in arguments.items()
                 if key in part.fields or key not in self._ignored
             }
-        if problem := jsontext.flaw(arguments):
+        if problem := jsontext.why_not_json(arguments):
             raise InvalidInput.as_a_whole(problem)
         if not part.accepts(arguments):
             raise InvalidInput(Reporter(part).issues(arguments)[0])

@@ -24,10 +24,11 @@ T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
 
 MOST_RUNS = 5
-"""Of a task that is safe to repeat, since it may be the very thing that kills its workers."""
+"""How often a task that is safe to repeat may start. It may be what kills its workers."""
 
 _CANCELLED = "cancelled"
 _SECONDS_BETWEEN_REPORTS = 0.1
+_CANCELLED_EARLY = "The task was cancelled before it started."
 _CHANGED = "This action changed while the task was queued, so it did not start. Call it again."
 
 
@@ -67,7 +68,7 @@ async def cancel(server: Server[Any], records: Records, record: Record) -> None:
     """Tell a task's worker to stop it, or end it here if no worker has begun."""
     await records.put(record.key, "cancel", True)
     if await records.put(record.key, "run:0", _CANCELLED) == _CANCELLED:
-        error = Refusal("The task was cancelled before it started.")
+        error = Refusal(_CANCELLED_EARLY)
         await _end_unrun(server, records, record, error, cancelled=True)
 
 
@@ -153,7 +154,7 @@ class Job:
                 self._records.put, self._key, f"run:{number}", self._id
             )
             if holder == _CANCELLED:
-                return Refusal("The task was cancelled before it started.")
+                return Refusal(_CANCELLED_EARLY)
             if holder == self._id:
                 break
         else:

@@ -2,7 +2,6 @@
 
 import asyncio
 import importlib
-import secrets
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -17,6 +16,7 @@ from ..errors import RateLimited, StillRunning
 from ..pipeline.calls import Call, Failure
 from ..pipeline.lifespan import SharedLifespan
 from ..pipeline.server import Server, turned_away
+from ..wire.mcp import action_of_task, new_task_id
 from .records import Record
 
 if TYPE_CHECKING:
@@ -53,8 +53,7 @@ class TaskQueue:
         from .job import stored_call
 
         public = self._server.actions[call.action].public
-        # The id names its action, so that HTTP can challenge a request about it without a lookup.
-        task_id = f"{call.action}~{secrets.token_urlsafe(24)}"
+        task_id = new_task_id(call.action)
         about = {"caller": None if public or not call.caller else call.caller.id}
         with anyio.CancelScope(shield=True):
             stored = await stored_call(self._server, call, can_ask=can_ask)
@@ -69,7 +68,7 @@ class TaskQueue:
 
     async def find(self, task_id: str, caller: Caller | None) -> Record | None:
         """The task, if this caller may know of it. Raises what its action's `caller` line would."""
-        action = self._server.actions.get(task_id.rpartition("~")[0])
+        action = self._server.actions.get(action_of_task(task_id))
         if action is None or not action.task:
             return None
         if refusal := turned_away(action, caller):

@@ -67,8 +67,8 @@ def cut(text: str) -> str:
     return text if len(text) <= MAX_QUOTED else text[: MAX_QUOTED - 1] + "…"
 
 
-def flaw(value: Any) -> str | None:
-    """Why no schema can judge this value, if that is so."""
+def why_not_json(value: Any) -> str | None:
+    """Why this value is not JSON that a schema can judge, or None if it is."""
     level = [value]
     for depth in range(MAX_LEVELS + 1):
         below: list[Any] = []

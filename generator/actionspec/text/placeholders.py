@@ -70,6 +70,12 @@ def names(template: Any) -> Iterator[str]:
             yield from names(part)
 
 
+def claims(template: Any) -> list[str]:
+    """The caller's claims that the placeholders in a JSON value read, in order of their names."""
+    sources = {source(name, ()) for name in names(template)}
+    return sorted(found[1] for found in sources if found and found[0] == "claim")
+
+
 def whole(text: str) -> str | None:
     """The name of the placeholder, if the text is one placeholder and nothing else."""
     match = PLACEHOLDER.fullmatch(text)

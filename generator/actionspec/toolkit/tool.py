@@ -140,7 +140,7 @@ def as_meant(input: Part, arguments: Any) -> Any:
             arguments = json.loads(arguments or "{}")
         except (ValueError, RecursionError):
             raise InvalidInput.as_a_whole("must be valid JSON") from None
-    if jsontext.flaw(arguments):
+    if jsontext.why_not_json(arguments):
         return arguments
     # The copy keeps a handler from changing the conversation's own record of the call.
     return read_back(input, deepcopy(arguments))

@@ -63,11 +63,11 @@ class Encoder:
 
     def _written(self, value: Any) -> tuple[Any, str | None]:
         """What pydantic writes. There is no text if the data holds a stand-in or a NaN."""
-        strangers: list[Any] = []
+        unwritable: list[Any] = []
 
-        def stand_in(stranger: Any) -> str:
-            strangers.append(stranger)
-            return _STAND_IN + ("" if stranger is MISSING else _class_name(stranger))
+        def stand_in(item: Any) -> str:
+            unwritable.append(item)
+            return _STAND_IN + ("" if item is MISSING else _class_name(item))
 
         try:
             # Going by each value's own class lets the schema see a wrong one.
@@ -81,9 +81,9 @@ class Encoder:
                 "an unpaired surrogate, bytes that are not UTF-8, a cycle or a failing iterator"
             )
             raise Misfit(f"{self._what} is not JSON: look for {causes}") from None
-        if strangers:
+        if unwritable:
             self._check_losses(value, data, text)
-        return data, None if strangers else text
+        return data, None if unwritable else text
 
     def _check_losses(self, value: Any, data: Any, text: str) -> None:
         """Refuse what pydantic dropped without a word."""

@@ -67,8 +67,8 @@ def _problems(part: Part, values: dict[str, Any], package: str) -> list[str]:
         if name not in values:
             if name in part.required:
                 lines.append(f"  {name} is missing; set {variable}")
-        elif flaw := jsontext.flaw(values[name]):
-            lines.append(f"  {name} ({variable}) {flaw}")
+        elif problem := jsontext.why_not_json(values[name]):
+            lines.append(f"  {name} ({variable}) {problem}")
         elif isinstance(values[name], str) and (form := _FORMS.get(" ".join(kinds_of(field)))):
             lines.append(f"  {name} ({variable}) must be {form}")
         elif not field.accepts(values[name]):

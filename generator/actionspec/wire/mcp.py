@@ -1,5 +1,6 @@
-"""MCP's revisions and its form of an approval, as servers and clients both know them."""
+"""MCP's revisions, and the forms that approvals and task ids have on it."""
 
+import secrets
 from typing import Any
 
 REVISIONS = ("2026-07-28", "2025-11-25", "2025-06-18")
@@ -21,6 +22,15 @@ def is_modern(revision: str) -> bool:
 
 def has_icons(revision: str) -> bool:
     return revision >= "2025-11-25"
+
+
+def new_task_id(action: str) -> str:
+    """It names the action, so that HTTP can challenge a request about it without a lookup."""
+    return f"{action}~{secrets.token_urlsafe(24)}"
+
+
+def action_of_task(task_id: str) -> str:
+    return task_id.rpartition("~")[0]
 
 
 def approves(answer: Any) -> bool:

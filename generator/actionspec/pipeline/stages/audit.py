@@ -14,7 +14,7 @@ def audit_start(served: Served, proceed: Step) -> Step:
 
     async def step(run: Run) -> Outcome:
         try:
-            await trail.store(trail.record(run.call, run.id, run.shown, run.approval))
+            await trail.store(trail.record(run.call, run.id, run.audited, run.approval))
         except Exception as error:  # noqa: BLE001
             problem = f"{served.name} did not run, because its audit record cannot be stored"
             return Failure.of(internal_error(problem, error, hidden=run.secrets))
@@ -33,7 +33,7 @@ def audit_finish(served: Served, proceed: Step) -> Step:
             outcome = await settled(proceed, run)
             return outcome
         finally:
-            record = trail.record(run.call, run.id, run.shown, run.approval)
+            record = trail.record(run.call, run.id, run.audited, run.approval)
             await trail.finish(record, outcome, time.perf_counter() - began)
 
     return step

@@ -20,7 +20,7 @@ def background(served: Served, proceed: Step) -> Step:
         call.arguments = run.arguments
         call.admission = {"id": run.id, "approval": run.approval, "claim": run.claim}
         # The task may be queued even if this is cancelled, or the queue's answer is lost.
-        run.unaffected = queued = False
+        run.did_nothing = queued = False
         if holds_shutdown:
             writes.queued[run.id] = served.name
         try:
@@ -29,7 +29,7 @@ def background(served: Served, proceed: Step) -> Step:
         finally:
             if not queued:
                 writes.queued.pop(run.id, None)
-        run.unaffected = not queued
+        run.did_nothing = not queued
         return outcome
 
     return step if served.action.task else proceed

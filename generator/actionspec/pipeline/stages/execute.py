@@ -42,7 +42,7 @@ def execute(served: Served) -> Step:
         seconds = None if around is None else (seconds or DEFAULT_TIMEOUT) + 1
 
     async def step(run: Run) -> Outcome:
-        run.entered, run.unaffected = True, False
+        run.entered, run.did_nothing = True, False
         try:
             with nullcontext() if seconds is None else anyio.move_on_after(seconds):
                 return served.shapes.success(await work(run))
@@ -50,7 +50,7 @@ def execute(served: Served) -> Step:
             run.cancel()
             raise
         except ActionError as error:
-            run.unaffected = not run.returned and _invites_a_retry(error, served)
+            run.did_nothing = not run.returned and _invites_a_retry(error, served)
             raise
         run.cancel()
         wrote = f"{Timeout.message} {MAY_HAVE_TAKEN_EFFECT}" if run.call.started else None

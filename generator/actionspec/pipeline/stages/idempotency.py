@@ -123,7 +123,7 @@ async def _record(run: Run, place: str, outcome: Outcome | None) -> None:
     assert run.claim is not None
     store = run.served.runtime.store
     try:
-        if run.unaffected:
+        if run.did_nothing:
             await store.delete(run.claim)
             await store.delete(place)
         else:

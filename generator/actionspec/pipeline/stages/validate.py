@@ -21,7 +21,7 @@ def validate(served: Served, proceed: Step) -> Step:
         if has_secrets:
             run.secrets = run.secrets | secret_texts(shapes.input, run.filled)
         if runtime.audit is not None:
-            run.shown = jsontext.plain(masked(shapes.input, run.filled))
+            run.audited = jsontext.plain(masked(shapes.input, run.filled))
         # A call that cannot be made must fail here, before anyone is asked to approve it.
         if upstreams is None:
             _ = run.input, run.context

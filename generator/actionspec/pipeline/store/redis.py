@@ -131,7 +131,7 @@ def _is_from_replica(error: Exception) -> bool:
 
 
 def _is_outage(error: Exception) -> bool:
-    """Whether waiting may mend it, unlike a wrong password or certificate."""
+    """Whether the error may pass with time, as a wrong password or certificate will not."""
     if isinstance(error, AuthenticationError) or isinstance(error.__context__, ssl.SSLError):
         return False
     return isinstance(error, ConnectionError | TimeoutError) or _is_from_replica(error)
