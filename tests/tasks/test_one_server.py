@@ -7,7 +7,7 @@ import anyio
 import pytest
 from actionspec import Caller
 from actionspec.client import InProcess, McpHttp
-from actionspec.tasks import records, worker
+from actionspec.tasks import TaskQueue, records, worker
 from actionspec.testing import Harness
 from mcp import Client
 
@@ -251,6 +251,15 @@ async def test_results_do_not_stay_for_good(in_process, monkeypatch, limit):
         while (reply := await in_process.about_task("get", first)).ok:
             await anyio.sleep(0.1)
     assert reply.message["error"]["code"] == -32602
+
+
+async def test_a_task_that_cannot_be_read_back_is_not_reported_as_failed(jobs, monkeypatch):
+    async def store_is_down(*_):
+        raise ConnectionError
+
+    monkeypatch.setattr(TaskQueue, "find", store_is_down)
+    async with Harness(jobs.server) as host:
+        assert (await host.call("slow_compute", {"seconds": 0})).error["_tag"] == "StillRunning"
 
 
 async def test_the_end_of_a_session_does_not_cut_a_write_that_is_a_task(server, mark):

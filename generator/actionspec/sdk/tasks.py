@@ -1,7 +1,7 @@
 """MCP's tasks extension, and `wait_for_task` for the clients that lack it."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -82,7 +82,7 @@ class Tasks(Extension):
         if not extended:
             return finish(await peer.run(partial(self._call_and_wait, request, peer), call))
         outcome = await peer.run(self._server.call, call)
-        if (task_id := _task_in(outcome)) and (record := await self._find(task_id, peer)):
+        if (task_id := _task_in(outcome)) and (record := await self._just_made(task_id, peer)):
             return {"resultType": "task", **_task(task_id, record)}
         return finish(outcome)
 
@@ -107,7 +107,7 @@ class Tasks(Extension):
             return outcome
         # A disconnect now does to the task what it would do to a call that had started.
         call.started = not self._server.actions[call.action].read_only
-        if (record := await self._find(task_id, peer)) is None:
+        if (record := await self._just_made(task_id, peer)) is None:
             return outcome
         # With an idempotency key, retries share the task, so it is not this call's alone.
         alone = call.admission is not None and call.admission["claim"] is None
@@ -156,6 +156,12 @@ class Tasks(Extension):
     async def _cancel(self, request: Request, params: _About, record: Record) -> dict[str, Any]:
         await self._queue.cancel(record)
         return {}
+
+    async def _just_made(self, task_id: str, peer: Peer) -> Record | None:
+        """None if the store fails now. The task will still run, so StillRunning is the answer."""
+        with suppress(MCPError):
+            return await self._find(task_id, peer)
+        return None
 
     async def _find(self, task_id: str, peer: Peer) -> Record | None:
         try:
