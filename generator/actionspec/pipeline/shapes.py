@@ -17,6 +17,8 @@ from ..typed.decode import Decode, decoder
 from ..typed.encode import Encoder
 from .calls import Refused, Success
 
+_NO_SUCCESS = "the result of an action that declares no `success`"
+
 
 class ActionShapes:
     """An action's input and output. Each part is compiled by the first call that needs it."""
@@ -28,7 +30,9 @@ class ActionShapes:
         self._read_only = action.read_only
         self._repairs = server.repair_arguments
         self._max_bytes = action.max_result_bytes or server.max_result_bytes
-        self._encoder = Encoder(self.output, "the result")
+        self._encoder = Encoder(
+            self.output, "the result" if action.output is not None else _NO_SUCCESS
+        )
         self._ignored = set(server.ignore_arguments) - self.keys if server.ignore_arguments else ()
 
     @cached_property

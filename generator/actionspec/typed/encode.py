@@ -57,7 +57,10 @@ class Encoder:
         data = self._without_stand_ins(data, ())
         if not self._schema.accepts(data):
             issues, _ = Reporter(self._schema).issues(data)
-            listed = "; ".join(f"{jsontext.dumps(i['path'])} {i['message']}" for i in issues)
+            listed = "; ".join(
+                f"{jsontext.dumps(issue['path']) if issue['path'] else 'it'} {issue['message']}"
+                for issue in issues
+            )
             raise Misfit(f"{self._what} does not fit its schema: {listed}")
         return data, jsontext.dumps(data)
 
