@@ -473,3 +473,10 @@ def test_a_key_that_cannot_hold_is_reported_once_at_its_place(text, code, at, wo
 )
 def test_this_builds(text):
     assert list(spec_of(text).contract.actions) == ["act"]
+
+
+def test_a_declared_still_running_is_refused_only_beside_a_task():
+    own = "errors: {StillRunning: {message: Mine.}}\n"
+    assert "StillRunning" in spec_of(READ + own).contract.errors
+    with pytest.raises(SpecError, match="comes with a task"):
+        spec_of(READ + "    task: true\n" + own)

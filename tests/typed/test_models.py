@@ -7,7 +7,8 @@ import sqlite3
 
 import pydantic
 import pytest
-from actionspec import MISSING
+from actionspec import MISSING, ResultTooLarge
+from actionspec.client import InProcess
 from actionspec.schema.part import Part
 from actionspec.typed.decode import decoder
 
@@ -136,3 +137,27 @@ def test_missing_may_be_passed_on_and_is_in_no_dump_or_schema(built):
     issue = built.module("demo.models").Issue
     assert issue(id=7, title=MISSING).model_dump_json() == '{"id":7}'
     assert issue.model_json_schema()["properties"]["title"] == {"title": "Title", "type": "string"}
+
+
+@pytest.mark.anyio
+async def test_a_declared_error_and_a_built_in_one_of_its_name_keep_their_classes(project):
+    spec = """
+    errors: {ResultTooLarge: {message: Mine., fields: {rows: integer}}}
+    actions:
+      read: {description: Reads., caller: anyone, readOnly: true, input: {own: boolean}, success: string, maxResultBytes: 5, errors: [ResultTooLarge]}
+    """
+    handler = """
+    from ..errors import ResultTooLarge
+
+    def read(input, ctx):
+        if input.own:
+            raise ResultTooLarge(rows=3)
+        return "far too long"
+    """
+    project.build(spec, handlers={"read": handler})
+    async with project.module("demo.client").Client(InProcess(project.server())) as client:
+        with pytest.raises(project.module("demo.errors").ResultTooLarge) as declared:
+            await client.read(own=True)
+        with pytest.raises(ResultTooLarge) as built_in:
+            await client.read(own=False)
+    assert (declared.value.rows, built_in.value.limit) == (3, 5)

@@ -40,7 +40,8 @@ class Results:
         tag = body["_tag"]
         given = {key: value for key, value in body.items() if key not in RESERVED_FIELDS}
         kind: type[ActionError]
-        if tag not in self._errors and (built_in := BUILT_IN.get(tag) or OPTIONAL.get(tag)):
+        built_in = BUILT_IN.get(tag) or OPTIONAL.get(tag)
+        if built_in and not self._is_declared(tag, given):
             kind, carried = built_in, built_in.carries.items()
             values = {name: given[wire] for wire, name in carried if wire in given}
         elif tag in self._errors:
@@ -55,6 +56,10 @@ class Results:
         vars(error).update(values, message=body["message"], remediation=body.get("remediation", {}))
         error._received = True
         return error
+
+    def _is_declared(self, tag: str, fields: Mapping[str, Any]) -> bool:
+        """A spec's error may share its name with a built-in one. Their fields tell them apart."""
+        return tag in self._errors and Part(self._contract.errors[tag].fields).accepts(fields)
 
     def _plan_error(self, tag: str) -> dict[str, tuple[str, Decode]]:
         return field_decoders(Part(self._contract.errors[tag].fields), self._errors[tag])

@@ -132,6 +132,7 @@ class _Checker:
             action.values["approval"] = "never"
             ACTION.read(action)
         naming.check_offered(self.entries["actions"], server)
+        naming.check_task_error(self.entries["errors"], server)
         public_errors = {
             name
             for action in self.actions.values()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 
 from actionspec.contract import SEARCH_TOOLS, WAIT_TOOL
-from actionspec.errors import BUILT_IN, RESERVED_FIELDS
+from actionspec.errors import BUILT_IN, RESERVED_FIELDS, StillRunning
 from actionspec.typed.settings import variable_name
 
 from .. import names
@@ -49,11 +49,18 @@ def check_settings(settings: Node | None, reader: Reader) -> None:
     _check_distinct(fields, spellings, reader)
 
 
+def check_task_error(errors: Mapping[str, Entry], server: Scope) -> None:
+    """Clients answer StillRunning by waiting for a task, so there it can mean nothing else."""
+    if (own := errors.get(StillRunning._tag)) and _has_task(server):
+        message = f"`{StillRunning._tag}` is the name of an error that comes with a task"
+        server.reader.report(own.key.place, "reserved-name", message, "rename the error")
+
+
 def check_offered(entries: Mapping[str, Entry], server: Scope) -> None:
     """Report actions that hosts could not tell from a built-in tool, or from each other."""
     reader, actions = server.reader, server.actions
     tools = dict.fromkeys(SEARCH_TOOLS if server.values.get("search") else (), "`search: true`")
-    if any(action.values.get("task") for action in actions.values()):
+    if _has_task(server):
         tools[WAIT_TOOL] = "a server with a task"
     for name in tools.keys() & entries.keys():
         message = f"`{name}` is the name of a tool that comes with {tools[name]}"
@@ -66,6 +73,10 @@ def check_offered(entries: Mapping[str, Entry], server: Scope) -> None:
                 message = f"`{action.name}` and `{first.name}` would answer to the same URIs"
                 place, other = action.keys["resource"].place, first.keys["resource"].place
                 reader.report(place, "name-collision", message, "change one", other)
+
+
+def _has_task(server: Scope) -> bool:
+    return any(action.values.get("task") for action in server.actions.values())
 
 
 def _fields(node: Node | None) -> dict[str, Entry]:
