@@ -1,6 +1,8 @@
 """The package's commands: settings, identity, hosts' entries, and what they must never print."""
 
 import json
+import os
+import subprocess
 import sys
 import tomllib
 
@@ -14,6 +16,12 @@ from support.serving import OverHttp, served_here
 pytestmark = pytest.mark.anyio
 
 WHO = "return [ctx.caller.id, dict(ctx.caller.claims), ctx.settings.branch, ctx.settings.port]"
+SHARED_NAME = """
+settings: {branch: string}
+actions:
+  both: {description: Both., caller: anyone, readOnly: true, input: {branch: string}, success: string}
+"""
+BOTH = "def both(input, ctx): return f'{ctx.settings.branch} {input.branch}'"
 
 
 @pytest.fixture
@@ -35,6 +43,41 @@ def test_call_takes_settings_claims_and_an_audit_file(bank, tmp_path):
     done = bank.run(*command, env={"DEMO_BRANCH": "overridden", "DEMO_PORT": "7"})
     assert json.loads(done.stdout) == ["ada", {"org": "a=b"}, "007", 7]
     assert json.loads((tmp_path / "a").read_text())["surface"] == "cli"
+
+
+def test_a_settings_flag_may_follow_the_action(bank):
+    before = ["call", "--branch", "east", "--port", "7", "statement", "--code", WHO]
+    done = bank.run(*bank.command(*before, "--branch", "west", "--caller", "a", "--scope", "read"))
+    assert json.loads(done.stdout)[2:] == ["west", 7]
+
+
+def test_a_field_takes_the_flag_of_a_setting_with_its_name(project):
+    project.write("specs/demo.yaml", SHARED_NAME)
+    project.write("generated/demo/handlers/both.py", BOTH)
+    project.codegen("build", "specs")
+    call = [sys.executable, "-m", "generated.demo", "call"]
+    done = project.run(*call, "--branch", "setting", "both", "--branch", "field")
+    assert json.loads(done.stdout) == "setting field"
+    assert "own --branch before the action's name" in project.run(*call, "both", "--help").stdout
+
+
+def test_only_a_terminal_is_told_how_to_name_a_caller(bank):
+    command = bank.command("call", "open_vault")
+    assert bank.run(*command).stderr.startswith('{"_tag":"Unauthenticated"')
+    screen, terminal = os.openpty()
+    with open(screen, "rb") as shown, open(terminal, "wb") as stderr:
+        assert subprocess.call(command, cwd=bank.root, stderr=stderr, timeout=60) == 1
+        assert b"--caller ID --scope admin" in shown.readline()
+
+
+def test_config_says_when_a_setting_may_be_a_relative_path(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (folder := tmp_path / "west").mkdir()
+    _, entry, notes = run("config", "--branch", "west")
+    assert json.loads(entry)["mcpServers"]["bank"]["env"]["DEMO_BRANCH"] == "west"
+    assert f"if DEMO_BRANCH is a path, give it as {folder}" in notes
+    for other in ("east", str(folder)):
+        assert "is a path" not in run("config", "--branch", other)[2]
 
 
 def test_help_lists_each_setting_and_no_secrets_value(run, monkeypatch):

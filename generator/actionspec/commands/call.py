@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shlex
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -42,6 +43,12 @@ _OWN = [
 _SECONDS_TO_PRINT = 0.5
 
 
+class _Action(WithSettings):
+    """One action, which takes its fields and each flag of `call` that no field displaces."""
+
+    names_variables = False
+
+
 class _Actions(WithSettings, click.Group):
     """`call`, whose subcommands are the actions."""
 
@@ -61,8 +68,8 @@ class _Actions(WithSettings, click.Group):
         flags = flags_of(Part(action.input))
         options = [option for flag in flags for option in flag.options]
         taken = {spelling for option in options for spelling in option.opts}
-        displaced = ", ".join(own.opts[0] for own in _OWN if own.opts[0] in taken)
-        return click.Command(
+        displaced = ", ".join(own.opts[0] for own in self.params if own.opts[0] in taken)
+        return _Action(
             cmd_name,
             help=action.served_description,
             params=[*options, *(own for own in _OWN if own.opts[0] not in taken)],
@@ -100,6 +107,10 @@ def _run(name: str, flags: list[Flag], /, **given: Any) -> None:
     guard = Guard("warning", own["drain_seconds"])
     guard.status = 1
     request = _Request(name, action, arguments, ask, guard, claim_stdout())
+    # Scripts read the error's JSON from stderr, so only a person is told more.
+    if not (action.public or caller or own["url"]) and sys.stderr.isatty():
+        scopes = [word for scope in action.scopes for word in ("--scope", scope)]
+        click.echo(f"note: say who calls, with {shlex.join(['--caller', 'ID', *scopes])}", err=True)
 
     def prepare() -> Callable[[], Awaitable[None]]:
         if own["url"]:
@@ -172,6 +183,7 @@ def _own_options(ctx: click.Context) -> tuple[dict[str, Any], set[str]]:
             if level.get_parameter_source(key) is ParameterSource.COMMANDLINE:
                 own[key] = level.params[key]
                 typed.add(key)
+    own["settings"] = ctx.parent.params["settings"] | ctx.params["settings"]
     return own, typed
 
 

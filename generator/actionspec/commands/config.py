@@ -125,7 +125,16 @@ def _variables(
         plain[variable] = value if isinstance(value, str) else jsontext.dumps(value)
         if value == "" and field in package.settings.required:
             _note(f"fill in {variable}, which the server needs")
+        elif _is_relative_path(value):
+            _note(
+                f"a host may start the server in any folder; if {variable} is a path, "
+                f"give it as {os.path.abspath(value)}"
+            )
     return plain, secrets
+
+
+def _is_relative_path(value: Any) -> bool:
+    return isinstance(value, str) and not os.path.isabs(value) and os.path.exists(value)
 
 
 def _as_arguments(option: click.Option, value: Any) -> list[str]:

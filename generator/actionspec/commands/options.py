@@ -93,6 +93,8 @@ class WithSettings(click.Command):
     give reaches the callback as `settings`.
     """
 
+    names_variables = True
+    """Whether the help names the variables of the settings that have no flag."""
     _flags: list[Flag] | None = None
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
@@ -124,5 +126,5 @@ class WithSettings(click.Command):
                 flag_for(f"setting_{number}", names[field], field, part, note, others)
             )
         self.params = [*self.params, *(option for flag in self._flags for option in flag.options)]
-        if without_flag:
+        if without_flag and self.names_variables:
             self.epilog = f"Set only in the environment: {', '.join(without_flag)}."
