@@ -32,6 +32,11 @@ class Place(NamedTuple):
         return self.file.lines[self.line - 1][end : end + 80]
 
 
+def start_of(path: str) -> Place:
+    """The place for a problem with a whole file, which has no line to quote."""
+    return Place(SourceFile(path, []), 1, 1)
+
+
 @dataclass(frozen=True)
 class Diagnostic:
     """One error in a spec: where it is, its stable code, what is wrong and how to fix it."""

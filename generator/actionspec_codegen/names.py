@@ -8,6 +8,9 @@ from unicodedata import ucd_3_2_0 as unicode  # Frozen tables: the same names on
 
 from actionspec.text.spelling import words
 
+EDITOR_SCHEMA = "spec.schema.json"
+"""The file beside a project's specs from which an editor completes them."""
+
 _DEVICE = re.compile(r"(con|prn|aux|nul|com[0-9]|lpt[0-9])(?=\.|$)", re.IGNORECASE)
 _LONGEST = 100
 

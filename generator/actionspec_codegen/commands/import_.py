@@ -135,11 +135,11 @@ def _import(
     force: bool,
     choices: dict[str, Any],
 ) -> None:
-    from ..importing.draft import EDITOR_SCHEMA
     from ..importing.mcp.convert import advice, draft_from_listing
     from ..importing.openapi.convert import Choices, draft_from_description
     from ..importing.openapi.next_steps import next_steps
     from ..importing.save import save
+    from ..names import EDITOR_SCHEMA
     from ..sources.tool_list import Listing
     from .start import editor_schema_file
 

@@ -6,14 +6,13 @@ from pathlib import Path
 import click
 
 _SPECS = Path("specs")
-EDITOR_SCHEMA = "spec.schema.json"
 
 
 @click.command()
 @click.argument("name", default="hello")
 def init(name: str) -> None:
     """Write a commented starter spec, specs/NAME.yaml."""
-    from ..names import package_name
+    from ..names import EDITOR_SCHEMA, package_name
     from ..render.package import template
 
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", name):

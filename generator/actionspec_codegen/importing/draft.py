@@ -14,8 +14,6 @@ from .repeats import name_repeats, types_used
 from .shorten import NamedTypes
 from .yaml_text import Alias, Anchored, dump
 
-EDITOR_SCHEMA = "spec.schema.json"
-
 _WRITE = "write"
 _OWN_FILES = ("server", "types")
 
@@ -121,7 +119,8 @@ class Draft:
         return {**anchor, "actions": actions | merged}
 
     def _text(self, sections: dict[str, dict[str, Any]], up: str) -> str:
-        lines = [f"yaml-language-server: $schema={up}{EDITOR_SCHEMA}", *self.comment.splitlines()]
+        lines = [f"yaml-language-server: $schema={up}{names.EDITOR_SCHEMA}"]
+        lines += self.comment.splitlines()
         body = dump({name: entries for name, entries in sections.items() if entries})
         return "".join(f"# {line}\n" for line in lines) + "\n" + body
 

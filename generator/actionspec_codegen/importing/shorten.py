@@ -16,19 +16,10 @@ from actionspec.schema.walk import (
 )
 
 from .. import names
-from ..normalise.document import (
-    NOTHING,
-    NULL,
-    Document,
-    Note,
-    Path,
-    def_name,
-    ignore,
-    is_nothing,
-)
+from ..normalise.document import NOTHING, NULL, Document, Note, ignore, is_nothing
 from ..normalise.unions import discriminator
 from ..normalise.upgrade import type_name
-from ..spec.definitions import CONSTRAINS
+from ..spec.keywords import CONSTRAINED_TYPES, Steps, def_name
 from ..spec.language import CONSTRAINTS
 
 Definition: TypeAlias = str | dict[str, Any]
@@ -108,7 +99,7 @@ class Shortener:
                 self.types.definitions[self.names[key]] = definition
         return self.names[key]
 
-    def definition(self, schema: Schema, path: Path, name: str = "") -> Definition:
+    def definition(self, schema: Schema, path: Steps, name: str = "") -> Definition:
         kind = self.kind(assertions(schema), path)
         said: Schema = {k: schema[k] for k in ("default", "examples", "deprecated") if k in schema}
         said |= {"secret": True} if schema.get(SECRET) else {}
@@ -122,7 +113,7 @@ class Shortener:
             return {key: said[key] for key in ("title", "description") if key in said} | kind | said
         return kind | said
 
-    def kind(self, schema: Schema, path: Path) -> dict[str, Any]:
+    def kind(self, schema: Schema, path: Steps) -> dict[str, Any]:
         if "$ref" in schema:
             return {"type": self.reference(def_name(schema))}
         if _is_union(schema):
@@ -147,7 +138,7 @@ class Shortener:
             kind = FORMAT_TYPES[constraints.pop("format")]
         return {"type": kind} | constraints
 
-    def union(self, schema: Schema, path: Path) -> dict[str, Any]:
+    def union(self, schema: Schema, path: Steps) -> dict[str, Any]:
         members = [
             self.definition(member, (*path, "anyOf", number))
             for number, member in enumerate(schema["anyOf"])
@@ -165,7 +156,7 @@ class Shortener:
             return only | nullable
         return {"union": members} | nullable
 
-    def object(self, schema: Schema, path: Path) -> dict[str, Any]:
+    def object(self, schema: Schema, path: Steps) -> dict[str, Any]:
         rest, required = schema.get("additionalProperties", {}), schema.get("required", [])
         declared = schema.get("properties", {})
         missing: Schema = {name: {} for name in required if name not in declared}
@@ -183,7 +174,7 @@ class Shortener:
         return ({} if closed else {"open": True}) | {"fields": fields}
 
     def fields(
-        self, schemas: Schema, required: list[str], path: Path = ()
+        self, schemas: Schema, required: list[str], path: Steps = ()
     ) -> dict[str, Definition]:
         fields = {}
         for name, field in schemas.items():
@@ -215,7 +206,9 @@ def _is_mistake(constraints: Schema) -> bool:
     empty = any(
         a > b or (a == b and "exclusive" in low + high)
         for (low, a), (high, b) in product(constraints.items(), repeat=2)
-        if "min" in low.lower() and "max" in high.lower() and CONSTRAINS[low] == CONSTRAINS[high]
+        if "min" in low.lower()
+        and "max" in high.lower()
+        and CONSTRAINED_TYPES[low] == CONSTRAINED_TYPES[high]
     )
     return blank or huge or empty
 

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from actionspec.schema.walk import DISCRIMINATOR, SAME_VALUE, Schema, assertions
 
 from ..names import unused
-from .document import DEFS, NOTHING, Document, Note, Path, def_name, is_nothing, map_parts, parts
+from ..spec.keywords import DEFS, Steps, def_name
+from .document import NOTHING, Document, Note, is_nothing, map_parts, parts
 
 _CONDITIONS = ("not", "if", "contains", "propertyNames")
 """What these hold is a test, not a declaration. Closing it would change which values pass it."""
@@ -33,9 +34,9 @@ class _Closer:
     def __init__(self, document: Document, note: Note) -> None:
         self.document, self.note = document, note
         self.part_defs: dict[str, Schema] = {}
-        self.part_names: dict[tuple[str, frozenset[Path]], str] = {}
+        self.part_names: dict[tuple[str, frozenset[Steps]], str] = {}
 
-    def whole(self, schema: Schema, path: Path, *, always: bool = False) -> Schema:
+    def whole(self, schema: Schema, path: Steps, *, always: bool = False) -> Schema:
         """Closes a schema that alone describes its value. `always` closes even a bare one."""
         if "$ref" in schema:
             target = self.document.target(schema)
@@ -60,10 +61,10 @@ class _Closer:
                 closed[key] = {name: closed.get(key, {}).get(name, {}) for name in names}
         return closed | {"additionalProperties": NOTHING}
 
-    def part(self, schema: Schema, path: Path, contested: set[Path]) -> Schema:
+    def part(self, schema: Schema, path: Steps, contested: set[Steps]) -> Schema:
         """Closes the fields and items of a value, but not the value, which others describe too."""
 
-        def inner(steps: Path, child: Schema) -> Schema:
+        def inner(steps: Steps, child: Schema) -> Schema:
             if steps[0] in _CONDITIONS or steps in contested:
                 return _as_written(child)
             if steps[0] in SAME_VALUE:
@@ -85,13 +86,13 @@ class _Closer:
             if steps[0] in SAME_VALUE and steps[0] != "not":
                 yield from self.describing(child)
 
-    def contested(self, schema: Schema) -> set[Path]:
+    def contested(self, schema: Schema) -> set[Steps]:
         """Returns the fields and items whose own fields are declared in two places at once."""
         schema = self.document.target(schema)
-        found: set[Path] = set()
+        found: set[Steps] = set()
         if not schema.keys() & SAME_VALUE:
             return found
-        places: dict[Path, set[Path]] = {(): set(self.with_fields(schema))}
+        places: dict[Steps, set[Steps]] = {(): set(self.with_fields(schema))}
         for steps, child in parts(schema):
             if steps[0] in SAME_VALUE and steps[0] not in _CONDITIONS:
                 found |= self.contested(child)
@@ -103,7 +104,7 @@ class _Closer:
         counts = Counter(at for place in places.values() for at in place)
         return found | {at for at, count in counts.items() if count > 1}
 
-    def with_fields(self, schema: Schema) -> Iterator[Path]:
+    def with_fields(self, schema: Schema) -> Iterator[Steps]:
         """Yields the fields and items of a schema that have declared fields at some depth."""
         for steps, child in parts(schema):
             if steps[0] not in SAME_VALUE and any(

@@ -13,11 +13,11 @@ from actionspec.schema.walk import (
     map_children,
 )
 
-Path: TypeAlias = tuple[str | int, ...]
-Note: TypeAlias = Callable[[Path, str], None]
+from ..spec.keywords import Steps, def_name
+
+Note: TypeAlias = Callable[[Steps, str], None]
 """Tells the user what was dropped or changed at a path."""
 
-DEFS = "#/$defs/"
 NOTHING: Schema = {"not": {}}
 NULL: Schema = {"type": "null"}
 
@@ -55,38 +55,29 @@ class Document:
         defs = self.reached(schema)
         return schema | {"$defs": defs} if defs else schema
 
-    def changed(self, change: Callable[[Schema, Path], Schema]) -> "Document":
+    def changed(self, change: Callable[[Schema, Steps], Schema]) -> "Document":
         """Returns a copy with `change` applied to every schema, innermost first."""
 
-        def visit(schema: Schema, path: Path) -> Schema:
+        def visit(schema: Schema, path: Steps) -> Schema:
             return change(map_parts(schema, lambda steps, part: visit(part, path + steps)), path)
 
         defs = {name: visit(s, ("$defs", name)) for name, s in self.reached(self.root).items()}
         return Document(visit(self.root, ()), defs)
 
 
-def ignore(path: Path, text: str) -> None:
+def ignore(path: Steps, text: str) -> None:
     """The `Note` for when nobody needs to hear."""
-
-
-def def_name(schema: Schema) -> str:
-    return str(schema["$ref"]).removeprefix(DEFS)
-
-
-def annotations(schema: Schema) -> Schema:
-    asserted = assertions(schema)
-    return {key: value for key, value in schema.items() if key not in asserted}
 
 
 def is_nothing(schema: Schema) -> bool:
     return "not" in schema and not assertions(schema["not"])
 
 
-def parts(schema: Schema) -> Iterator[tuple[Path, Schema]]:
+def parts(schema: Schema) -> Iterator[tuple[Steps, Schema]]:
     return ((steps, as_object(child)) for steps, child in children(schema))
 
 
-def map_parts(schema: Schema, change: Callable[[Path, Schema], Schema]) -> Schema:
+def map_parts(schema: Schema, change: Callable[[Steps, Schema], Schema]) -> Schema:
     """Returns a copy with `change` applied to each subschema and the keys that lead to it."""
     changed = (change(steps, part) for steps, part in parts(schema))
     return map_children(schema, lambda _: next(changed))

@@ -6,7 +6,8 @@ from actionspec.schema.validate import validator
 from actionspec.schema.walk import Schema, is_secret
 from actionspec.text.jsontext import cut
 
-from .document import Document, Note, Path, def_name
+from ..spec.keywords import Steps, def_name
+from .document import Document, Note
 
 _VALUES = {"default", "examples"}
 
@@ -17,7 +18,7 @@ def check_examples(document: Document, note: Note) -> Document:
     A definition's default moves to its uses, since in a spec it would make each of them optional.
     """
 
-    def change(whole: Schema, path: Path) -> Schema:
+    def change(whole: Schema, path: Steps) -> Schema:
         schema = dict(whole)
         named = whole
         while "default" not in named and "$ref" in named:

@@ -7,13 +7,13 @@ from actionspec.schema.validate import validator
 from actionspec.schema.walk import DISCRIMINATOR, SAME_VALUE, Schema, assertions, descendants
 from actionspec.text.jsontext import canonical
 
-from ..spec.definitions import CONSTRAINS
-from .document import NOTHING, NULL, Document, annotations, def_name, is_nothing, map_parts
+from ..spec.keywords import CONSTRAINED_TYPES, annotations, def_name
+from .document import NOTHING, NULL, Document, is_nothing, map_parts
 
 _OBJECT = ("properties", "patternProperties", "additionalProperties")
 _UNEVALUATED = {"unevaluatedProperties": "additionalProperties", "unevaluatedItems": "items"}
 _APPLIES_TO = {
-    **CONSTRAINS,
+    **CONSTRAINED_TYPES,
     **dict.fromkeys((*_OBJECT, "required", "propertyNames", "dependentRequired"), ("object",)),
     **dict.fromkeys(("minProperties", "maxProperties", "dependentSchemas"), ("object",)),
     **dict.fromkeys(("items", "prefixItems", "contains", "minContains", "maxContains"), ("array",)),

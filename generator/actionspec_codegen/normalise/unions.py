@@ -7,8 +7,9 @@ from actionspec.schema.part import json_type
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import DISCRIMINATOR, Schema, assertions
 
+from ..spec.keywords import Steps, annotations
 from ..spec.publish import Publisher, TooLarge
-from .document import Document, Path, annotations, is_nothing, map_parts
+from .document import Document, is_nothing, map_parts
 from .simplify import field_of, shared_types, union
 
 _DEEPEST = 4
@@ -43,7 +44,7 @@ def _without_booleans(schema: Schema) -> Schema:
 def prefer_any_of(document: Document) -> Document:
     """Rewrites as `anyOf` each `oneOf` that no value can match twice."""
 
-    def change(schema: Schema, _: Path) -> Schema:
+    def change(schema: Schema, _: Steps) -> Schema:
         beside = {key: value for key, value in schema.items() if key != "oneOf"}
         if "oneOf" not in schema or assertions(beside).keys() - {DISCRIMINATOR}:
             return schema

@@ -22,10 +22,18 @@ from actionspec.text.jsontext import cut
 
 from .. import names
 from ..graph import self_defined
-from ..spec.definitions import CONSTRAINS, meant_format
 from ..spec.drafts import draft_of, respell, respell_id
+from ..spec.keywords import (
+    ADDRESSING,
+    CONSTRAINED_TYPES,
+    DEFS,
+    DYNAMIC_ANCHORS,
+    DYNAMIC_REFERENCES,
+    Steps,
+    meant_format,
+)
 from ..spec.language import CONSTRAINTS
-from .document import DEFS, NOTHING, Document, Note, Path
+from .document import NOTHING, Document, Note
 from .simplify import types_of
 
 ONE = HOLD_ONE - {"contentSchema"}
@@ -37,8 +45,8 @@ _KNOWN |= {"minProperties", "maxProperties", "minContains", "maxContains"}
 _KNOWN |= {"title", "description", "default", "examples", "deprecated"}
 _KNOWN |= {*ONE, *LIST, *MAP}
 _HOMES = ("$defs", "definitions", "schemas")
-_ADDRESSING = {"$schema", "$id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", *_HOMES[:2]}
-_REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
+_ADDRESSING = ADDRESSING | DYNAMIC_ANCHORS
+_REFERENCES = ("$ref", *DYNAMIC_REFERENCES)
 _DATA = {"enum", "const", "default", "examples", "example"}
 
 
@@ -65,14 +73,14 @@ class _Upgrader:
         self.draft = draft_of(root)
         self.references = References(root)
         self.defs: dict[str, Schema] = {}
-        self.waiting: list[tuple[str, Schema, Path]] = []
+        self.waiting: list[tuple[str, Schema, Steps]] = []
         # These three are keyed by the id of a mapping in `root`.
         self.names: dict[int, str] = {}
-        self.paths: dict[int, Path] = {}
+        self.paths: dict[int, Steps] = {}
         self.targets = {id(holder): self.find(holder) for holder in list(self.index(root, ()))}
         self.referred_to = set(map(id, self.targets.values()))
 
-    def index(self, value: Any, path: Path) -> Iterator[Schema]:
+    def index(self, value: Any, path: Steps) -> Iterator[Schema]:
         """Records the path of each mapping, and yields those that hold a reference."""
         if isinstance(value, list):
             for number, item in enumerate(value):
@@ -98,7 +106,7 @@ class _Upgrader:
         # Generators that give a part an `$id` often still mean the root by `#`.
         return resolve(self.root, pointer or reference)
 
-    def schema(self, value: Any, path: Path) -> Schema:
+    def schema(self, value: Any, path: Steps) -> Schema:
         """Returns a subschema, or a reference to it if it is to become a named type."""
         if isinstance(value, bool):
             return {} if value else NOTHING
@@ -116,13 +124,13 @@ class _Upgrader:
             self.waiting.append((name, value, path))
         return {"$ref": DEFS + self.names[id(value)]}
 
-    def name(self, path: Path, declared: bool) -> str:
+    def name(self, path: Steps, declared: bool) -> str:
         steps = [s for s in path if isinstance(s, str) and s not in {*ONE, *LIST, *MAP}]
         word = str(path[-1]) if declared else steps[-1] if steps else self.root_name
         suffix = "Item" if not declared and path[-1:] == ("items",) else ""
         return type_name(word + suffix)
 
-    def content(self, written: Schema, path: Path) -> Schema:
+    def content(self, written: Schema, path: Steps) -> Schema:
         """Returns a schema's valid keywords, with what it refers to as a member of `allOf`."""
         reference = _reference(written)
         schema: Schema = {}
@@ -147,7 +155,7 @@ class _Upgrader:
             return schema
         return schema | {"allOf": [self.schema(target, path), *schema.get("allOf", [])]}
 
-    def is_kept(self, key: str, value: Any, path: Path) -> bool:
+    def is_kept(self, key: str, value: Any, path: Steps) -> bool:
         """Whether a keyword without subschemas can stay. If not, a note says why."""
         if key not in _KNOWN:
             reason = "a spec has no place for it, and it checks nothing"
@@ -164,17 +172,17 @@ class _Upgrader:
             return True
         return False
 
-    def note_irrelevant(self, schema: Schema, path: Path) -> None:
+    def note_irrelevant(self, schema: Schema, path: Steps) -> None:
         """Notes what `type` rules out. Simplifying drops it, and it is likely a mistake."""
         kinds = types_of(schema)
         for key in schema:
-            if key in CONSTRAINS and not set(kinds) & set(CONSTRAINS[key]):
+            if key in CONSTRAINED_TYPES and not set(kinds) & set(CONSTRAINED_TYPES[key]):
                 self.harmless(path, f"dropped `{key}`: it says nothing about {' or '.join(kinds)}")
         if "enum" in schema:
             for value in filterfalse(validator({"type": kinds}).is_valid, schema["enum"]):
                 self.note(path, f"dropped {cut(json.dumps(value))} from `enum`: `type` refuses it")
 
-    def drop_broken_patterns(self, schema: Schema, path: Path) -> None:
+    def drop_broken_patterns(self, schema: Schema, path: Steps) -> None:
         patterns = schema.get("patternProperties", {})
         if broken := [pattern for pattern in patterns if not _is_valid("pattern", pattern)]:
             self.note(path, f"the pattern {broken[0]!r} does not compile, so any key is accepted")

@@ -9,7 +9,7 @@ from typing import Any
 
 import jinja2
 import pydantic_core
-from actionspec.contract import Action, FromHandler, digest
+from actionspec.contract import digest
 
 from .. import names
 from ..spec import Spec
@@ -75,19 +75,11 @@ def render(spec: Spec) -> PackageFiles:
             generated[f"{stem}.output.json"] = json_file(action.structured_output)
         handler = f"handlers/{names.function_name(name)}.py"
         if action.http is None:
-            stubs[handler], functions[handler] = stub_of(name), _functions(action)
+            stubs[handler] = stub_of(name)
+            functions[handler] = {each.name: each.key for each in wiring.companions(action)}
         else:
             replaced[handler] = name
     return PackageFiles(spec.package, generated, stubs, functions, replaced)
-
-
-def _functions(action: Action) -> dict[str, str]:
-    needed = {}
-    if action.approval == "conditional":
-        needed["needs_approval"] = "`approval: conditional`"
-    if isinstance(action.question, FromHandler):
-        needed["question"] = "`question: {from: handler}`"
-    return needed
 
 
 def json_file(value: Any) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 from actionspec.schema.part import Part
 from actionspec.schema.walk import Schema, is_closed
 
+from ..spec.keywords import DEFS
 from . import forms
 
 _ANY_KEY = frozenset({"", ".", ".*", ".+", "^.*$", "^.+$"})
@@ -63,7 +64,7 @@ class Simplified:
             return schema
         listed = len(part.schema.get("allOf", ()))
         referred = part.conjuncts[: len(part.conjuncts) - listed]
-        every: list[Schema] = [{"$ref": f"#/$defs/{self._name(target)}"} for target in referred]
+        every: list[Schema] = [{"$ref": DEFS + self._name(target)} for target in referred]
         every += filter(None, map(self._simplify, part.conjuncts[len(referred) :]))
         unions: list[Schema] = [{"anyOf": m} for m in map(self._members, part.unions) if m]
         if not schema and len(every + unions) == 1:

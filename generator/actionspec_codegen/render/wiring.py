@@ -1,6 +1,7 @@
 """What the templates of `server.py`, `context.py` and a handler's stub are given."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from actionspec.contract import Action, FromHandler
 
@@ -12,6 +13,22 @@ from .python import Expression, Symbol, bracketed, docstring, literal, statement
 from .types import Types
 
 _OWN_NAMES = {"wiring", "create_server", "errors", "hooks", "getattr", "Hooks", "Path", "Wiring"}
+
+
+class Companion(NamedTuple):
+    """A function that a handler's file must define beside the handler."""
+
+    name: str
+    returns: str
+    key: str
+    """What asks for it in the spec."""
+
+
+def companions(action: Action) -> Iterator[Companion]:
+    if action.approval == "conditional":
+        yield Companion("needs_approval", "bool", "`approval: conditional`")
+    if isinstance(action.question, FromHandler):
+        yield Companion("question", "str", "`question: {from: handler}`")
 
 
 def server(spec: Spec, types: Types, digest: str) -> View:
@@ -46,7 +63,8 @@ def _binding(name: str, action: Action, signature: Iterable[Expression], module:
         return statement(bracketed("wiring.http(", arguments, ")"))
     function = names.function_name(name)
     file = module.name(Symbol(".handlers", function), _OWN_NAMES)
-    bound = [f"{file}.{function}", *(f"{n}=lambda: {file}.{n}" for n in _companions(action))]
+    bound = [f"{file}.{function}"]
+    bound += [f"{each.name}=lambda: {file}.{each.name}" for each in companions(action)]
     head = "wiring.public(" if action.public else "wiring.protected("
     return statement(bracketed(head, arguments, "", split=True) + bracketed(").bind(", bound, ")"))
 
@@ -57,8 +75,9 @@ def context(types: Types) -> View:
 
 
 def handler(name: str, action: Action, types: Types) -> View:
-    function, companions = names.function_name(name), _companions(action)
-    module = Module("imported", [function, "needs_approval", *companions])
+    function = names.function_name(name)
+    others = {each.name: each.returns for each in companions(action)}
+    module = Module("imported", [function, "needs_approval", *others])
     input_type, success = map(module.spell, _plain(name, types))
     context = module.name(Symbol("..context", "Context" if action.public else "CallerContext"))
 
@@ -68,7 +87,7 @@ def handler(name: str, action: Action, types: Types) -> View:
 
     raises = ", ".join(map(names.class_name, action.errors))
     notes = f"\n\nMay raise, from ..errors: {raises}." if raises else ""
-    heads = {n: head(n, module.name(Symbol("builtins", kind))) for n, kind in companions.items()}
+    heads = {n: head(n, module.name(Symbol("builtins", kind))) for n, kind in others.items()}
     return {
         "head": head(function, success),
         "doc": docstring(action.description + notes, 4),
@@ -82,9 +101,3 @@ def handler(name: str, action: Action, types: Types) -> View:
 def _plain(name: str, types: Types) -> tuple[Expression, Expression]:
     """An action's input and success, with no key of the class table."""
     return joined(types.inputs[name]), joined(types.successes[name])
-
-
-def _companions(action: Action) -> dict[str, str]:
-    """The functions that a handler's file has beside the handler, each with what it returns."""
-    companions = {"needs_approval": "bool"} if action.approval == "conditional" else {}
-    return companions | ({"question": "str"} if isinstance(action.question, FromHandler) else {})

@@ -15,6 +15,8 @@ from actionspec.schema.walk import (
     map_children,
 )
 
+from ..spec.keywords import Steps
+
 
 class Each(Enum):
     """A step to every item of a list, or to every value of a map."""
@@ -24,8 +26,6 @@ class Each(Enum):
 
 
 Path: TypeAlias = tuple[str | int | Each, ...]
-Steps: TypeAlias = tuple[str | int, ...]
-"""The keys that lead to a subschema, such as `("properties", "issues", "items")`."""
 
 
 def spelled(path: Path) -> str:

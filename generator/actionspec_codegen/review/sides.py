@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from actionspec.contract import SEARCH_TOOLS, Contract
 from actionspec.schema.validate import validator
@@ -15,11 +15,11 @@ from actionspec.text.rates import parse_rate
 from actionspec.wire.tools import listed_tools
 from pydantic import ValidationError
 
-from ..diagnostics import Place, SourceFile, SpecError
+from ..diagnostics import Place, SpecError, start_of
 from ..sources.descriptions import Description, is_description, read_description
 from ..sources.errors import SourceError, parse_source
 from ..sources.git import Commit
-from ..sources.tool_list import tools_in
+from ..sources.tool_list import Tool, tools_in
 from ..spec import SUFFIXES, Spec, load_specs
 from ..spec.schema_files import read_file
 from ..spec.yaml.data import without_surrogates
@@ -27,8 +27,6 @@ from .finding import ReviewError
 
 if TYPE_CHECKING:
     from ..importing.openapi.stated import Stated
-
-Tool = dict[str, Any]
 
 _API_KEY = re.compile(r"""^(\{\s*)?["']?(openapi|swagger)["']?\s*:""", re.MULTILINE)
 
@@ -109,7 +107,7 @@ def read_at(commit: Commit, path: Path) -> list[Side]:
 def _of_file(path: Path) -> Side | None:
     """The side in an API description, a contract or a list of tools. None for a spec."""
     data, origin = path.read_bytes(), path.as_posix()
-    file = Place(SourceFile(origin, []), 1, 1)
+    file = start_of(origin)
     if path.suffix.lower() in SUFFIXES:
         says_so = _API_KEY.search(data.decode(json.detect_encoding(data), errors="replace"))
         description = read_description(data, origin, path.parent) if says_so else None

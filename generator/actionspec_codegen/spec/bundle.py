@@ -26,15 +26,13 @@ from actionspec.schema.walk import (
 
 from ..names import unused
 from .drafts import respell
+from .keywords import ADDRESSING, DEFS, DYNAMIC_ANCHORS, DYNAMIC_REFERENCES, Steps, annotations
 from .schema_files import BadReference, Document, SchemaFiles, Target
 
-_DEFS = "#/$defs/"
-_DYNAMIC = ("$dynamicRef", "$recursiveRef")
-_OF_A_DOCUMENT = {"$defs", "definitions", "$schema", "$id", "$vocabulary"}
-_OF_A_DOCUMENT |= {"$anchor", "$dynamicAnchor", "$recursiveAnchor"}
+_OF_A_DOCUMENT = {*ADDRESSING, *DYNAMIC_ANCHORS, "$vocabulary"}
 
 
-def outside_reference(written: Schema) -> tuple[str | int, ...] | None:
+def outside_reference(written: Schema) -> Steps | None:
     """The path to the first `$ref` that leads out of a schema, if it has one."""
     references = References(written)
     for path, inner in descendants(written):
@@ -46,7 +44,10 @@ def outside_reference(written: Schema) -> tuple[str | int, ...] | None:
 
 
 def bundle(written: Schema, spec: Path, files: SchemaFiles) -> Schema:
-    """`spec` holds `written`. Raises BadReference, or ValueError if `written` itself is bad."""
+    """Returns `written`, a `schema:` in the file `spec`, with all that it needs from other files.
+
+    Raises BadReference, or ValueError if `written` itself is invalid.
+    """
     bundler = _Bundler(files)
     try:
         own = Document(spec, written)
@@ -65,7 +66,7 @@ def bundle(written: Schema, spec: Path, files: SchemaFiles) -> Schema:
 
 
 class _Malformed(ValueError):
-    """What was taken for a schema is none."""
+    """A value that stands where a schema should is not one."""
 
 
 class _Bundler:
@@ -109,7 +110,7 @@ class _Bundler:
         schema = map_children(schema, lambda child: self.convert(child, document, holder))
         if isinstance(schema.get("$ref"), str):
             schema["$ref"] = self.reference(schema["$ref"], document, holder)
-        for key in _DYNAMIC:
+        for key in DYNAMIC_REFERENCES:
             if isinstance(schema.get(key), str):
                 self.dynamic_references[schema[key].partition("#")[2]] = document
                 static = {"$ref": self.reference(schema.pop(key), document, holder)}
@@ -126,7 +127,7 @@ class _Bundler:
             name = self.names[key] = unused(re.sub(r"\W+", "_", word, flags=re.ASCII), self.taken)
             self.taken.add(name)
             self.waiting.append((name, target))
-        return _DEFS + self.names[key]
+        return DEFS + self.names[key]
 
     def check_dynamic(self) -> None:
         """A dynamic reference is a plain one as long as only one schema has its anchor."""
@@ -146,8 +147,7 @@ def _without_references(schema: Subschema) -> Subschema:
 
 def _or_null(schema: Schema) -> Schema:
     asserted = assertions(schema)
-    annotations = {key: value for key, value in schema.items() if key not in asserted}
-    return {"anyOf": [asserted, {"type": "null"}]} | annotations if asserted else schema
+    return {"anyOf": [asserted, {"type": "null"}]} | annotations(schema) if asserted else schema
 
 
 def _unfolded(root: Schema, definitions: dict[str, Subschema]) -> Schema:
@@ -155,12 +155,12 @@ def _unfolded(root: Schema, definitions: dict[str, Subschema]) -> Schema:
     named: set[str] = set()
     while assertions(root).keys() == {"$ref"} and root["$ref"] not in named:
         named.add(reference := root.pop("$ref"))
-        root = as_object(definitions[reference.removeprefix(_DEFS)]) | root
+        root = as_object(definitions[reference.removeprefix(DEFS)]) | root
     needed: dict[str, Subschema] = {}
     waiting: list[Subschema] = [root]
     for schema in waiting:
         for _, inner in descendants(schema):
-            name = inner.get("$ref", "").removeprefix(_DEFS)
+            name = inner.get("$ref", "").removeprefix(DEFS)
             if name and name not in needed:
                 needed[name] = definitions[name]
                 waiting.append(needed[name])

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-import jsonschema_rs
 from actionspec.contract import MEDIA
 from actionspec.schema.merge import narrow
 from actionspec.schema.part import json_type
@@ -18,21 +17,13 @@ from ..diagnostics import Place
 from . import language
 from .embed import embed
 from .expression import BROKEN, list_of, map_of, parse, union_of
+from .keywords import CONSTRAINED_TYPES, meant_format
 from .publish import FROM_FILE, type_name
 from .raw_schema import read_schema, sound_pattern
 from .schema_files import SchemaFiles
 from .yaml.nodes import Entry, Map, Node, Scalar, Seq
 from .yaml.read import Reader, Section, whole
 
-CONSTRAINS = {
-    **dict.fromkeys(("pattern", "minLength", "maxLength"), ("string",)),
-    **dict.fromkeys(("minItems", "maxItems", "uniqueItems"), ("array",)),
-    **dict.fromkeys(("minimum", "maximum", "multipleOf"), ("integer", "number")),
-    **dict.fromkeys(("exclusiveMinimum", "exclusiveMaximum"), ("integer", "number")),
-    "format": ("string", "integer", "number"),
-}
-
-_FORMATS = jsonschema_rs.known_formats(jsonschema_rs.Draft202012)
 _COMPANIONS = {"items": "type: list", "values": "type: map", "open": "fields", "by": "union"}
 _HABITS = {
     "required": "fields are required unless their name ends in `?` or they have a `default`",
@@ -291,11 +282,6 @@ class Definitions:
         return text if key == "format" or sound_pattern(text, node.place, reader) else None
 
 
-def meant_format(name: str) -> str | None:
-    """The enforced format that this is a misspelling of."""
-    return None if name in _FORMATS else nearest(name, _FORMATS)
-
-
 def _constrain(schema: Schema, constraints: Schema) -> Schema:
     """Put each constraint where a reader looks for it: on the members that it is about."""
     if not constraints:
@@ -308,7 +294,9 @@ def _constrain(schema: Schema, constraints: Schema) -> Schema:
             return narrow(as_object(member), constraints)
         own = member.get("type")
         about = {
-            k: v for k, v in constraints.items() if not isinstance(own, str) or own in CONSTRAINS[k]
+            k: v
+            for k, v in constraints.items()
+            if not isinstance(own, str) or own in CONSTRAINED_TYPES[k]
         }
         return narrow(member, about) if about else member
 

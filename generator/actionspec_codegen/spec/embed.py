@@ -17,13 +17,12 @@ from actionspec.schema.walk import (
 )
 
 from ..names import unused
+from .keywords import ADDRESSING
 from .publish import TYPE_REF
-
-_OF_A_DOCUMENT = ("$defs", "definitions", "$schema", "$id", "$anchor")
 
 
 def embed(written: Schema, owner: str, types: MutableMapping[str, Schema]) -> Schema:
-    """Add what `written` refers to to `types`, and refer to it there."""
+    """Moves each part that `written` refers to into `types`, and points its references there."""
     if not _only_pointers(written):
         # Under an id of its own, it stays a document in which anchors and URIs mean what they did.
         digest = hashlib.sha256(json.dumps(written).encode()).hexdigest()[:16]
@@ -44,7 +43,7 @@ def embed(written: Schema, owner: str, types: MutableMapping[str, Schema]) -> Sc
     def rewrite(schema: Subschema) -> Subschema:
         if not isinstance(schema, dict):
             return schema
-        kept = map_children({k: v for k, v in schema.items() if k not in _OF_A_DOCUMENT}, rewrite)
+        kept = map_children({k: v for k, v in schema.items() if k not in ADDRESSING}, rewrite)
         if "anyOf" in kept:
             # Beside `anyOf` this would pass for a `by`, which nothing has checked.
             kept.pop(DISCRIMINATOR, None)

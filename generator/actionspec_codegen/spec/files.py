@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from .. import names
-from ..diagnostics import Diagnostic, Place, SourceFile, SpecError
+from ..diagnostics import Diagnostic, Place, SpecError, start_of
 from .check import check
 from .checked import Spec
 from .schema_files import Read, SchemaFiles, normalised, read_file
@@ -53,7 +53,7 @@ def servers_beside(path: Path) -> dict[str, Path]:
 def read_spec(stem: str, files: Mapping[str, bytes], schemas: SchemaFiles | None = None) -> Spec:
     """The server that these files, by path, make up. Raises SpecError with every problem."""
     problems: list[Diagnostic] = []
-    merged = Map(Place(SourceFile(next(iter(files)), []), 1, 1), {})
+    merged = Map(start_of(next(iter(files))), {})
     readable = True
     for path, data in files.items():
         try:
@@ -176,7 +176,7 @@ def _merge(merged: Map, sections: Mapping[str, Entry], problems: list[Diagnostic
 
 
 def _start(path: Path) -> Place:
-    return Place(SourceFile(path.as_posix(), []), 1, 1)
+    return start_of(path.as_posix())
 
 
 def _server_folder(folder: Path) -> Diagnostic:

@@ -12,14 +12,15 @@ from actionspec.schema.walk import SECRET, Schema, Subschema, descendants, resol
 
 from ..diagnostics import Place
 from ..graph import self_defined
-from .definitions import CONSTRAINS, Definition, Definitions
+from .definitions import Definition, Definitions
 from .expression import BROKEN
+from .keywords import CONSTRAINED_TYPES
 from .publish import NO_DEFAULT, TYPE_REF, Publisher, TooLarge, aliased
 from .secrets import check_secrets
 from .yaml.nodes import Map, Node, Scalar, Seq
 from .yaml.read import FLAGS, Reader
 
-_CHECKED = {*CONSTRAINS, "by", "default", "examples"}
+_CHECKED = {*CONSTRAINED_TYPES, "by", "default", "examples"}
 _RANGES = [
     ("minLength", "maxLength"),
     ("minItems", "maxItems"),
@@ -60,14 +61,14 @@ def settle(definitions: Definitions) -> Publisher:
 
 def _check_constraints(definition: Definition, publisher: Publisher, reader: Reader) -> None:
     keys = definition.keys
-    if not (stated := [key for key in CONSTRAINS if key in keys]):
+    if not (stated := [key for key in CONSTRAINED_TYPES if key in keys]):
         return
     schema = definition.schema
     plain = "type" in schema and not union_members(schema)
     members = [schema] if plain else publisher.alternatives(schema)
     types = {kind for member in members for kind in Part(member).types or ["any"]}
     for key in stated:
-        if "any" not in types and not types & set(CONSTRAINS[key]):
+        if "any" not in types and not types & set(CONSTRAINED_TYPES[key]):
             message = f"`{key}` says nothing about a value of type {' or '.join(sorted(types))}"
             bound = "min" if key.startswith("min") else "max"
             fitting = {"array": f"{bound}Items", "string": f"{bound}Length"}
@@ -151,7 +152,7 @@ def _with_values(definitions: Definitions) -> Iterator[tuple[Place, Node | None,
     """Each schema that may have a default or examples, with its `examples` if it states them."""
     for definition in definitions.all:
         keys, schema = definition.keys, definition.schema
-        narrows_a_type = "$ref" in schema and keys.keys() & CONSTRAINS
+        narrows_a_type = "$ref" in schema and keys.keys() & CONSTRAINED_TYPES
         if "default" in schema or "examples" in keys or narrows_a_type:
             place = keys["default"].place if "default" in keys else definition.place
             yield place, keys.get("examples"), schema

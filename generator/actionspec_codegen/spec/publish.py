@@ -22,6 +22,7 @@ from actionspec.schema.walk import (
 from actionspec.text.jsontext import canonical
 
 from ..graph import cyclic, dependencies_first
+from .keywords import DEFS, def_name
 
 TYPE_REF = "#/types/"
 NO_DEFAULT = "x-no-default"
@@ -32,7 +33,6 @@ MAX_BYTES = 2**20
 MAX_LEVELS = 150
 
 _MOST_REPEATED = 1000
-_DEFS_REF = "#/$defs/"
 _OF_DECLARED = frozenset({"$ref", FROM_FILE, NO_DEFAULT, MEDIA, DISCRIMINATOR})
 _ORDER = {
     keyword: rank
@@ -185,7 +185,7 @@ class Publisher:
         if "anyOf" in inlined:
             inlined.pop(DISCRIMINATOR, None)
         if (name := type_name(inlined)) in self._in_defs:
-            inlined["$ref"] = f"{_DEFS_REF}{name}"
+            inlined["$ref"] = DEFS + name
         elif name:
             del inlined["$ref"]
             inlined = narrow(self._inlined[name], inlined)
@@ -199,7 +199,7 @@ class Publisher:
     def _unfold(self, schema: Schema) -> Schema:
         while "$ref" in schema and "$id" not in schema:
             beside = {key: value for key, value in schema.items() if key != "$ref"}
-            schema = narrow(self._inlined[schema["$ref"].removeprefix(_DEFS_REF)], beside)
+            schema = narrow(self._inlined[def_name(schema)], beside)
         return schema
 
     def _finish(self, root: Schema) -> Schema:
@@ -213,7 +213,7 @@ class Publisher:
             if size > MAX_BYTES:
                 raise TooLarge("1 MiB")
             for _, inner in descendants(schema):
-                name = inner.get("$ref", "").removeprefix(_DEFS_REF)
+                name = inner.get("$ref", "").removeprefix(DEFS)
                 if name in self._in_defs and name not in definitions:
                     definitions[name] = self._inlined[name]
                     waiting.append(definitions[name])

@@ -11,6 +11,7 @@ from actionspec.schema.walk import SECRET, Schema, as_object, descendants
 from ..diagnostics import Place
 from .bundle import bundle, outside_reference
 from .expression import BROKEN
+from .keywords import Steps
 from .portable import portable
 from .publish import FROM_FILE, NO_DEFAULT
 from .schema_files import BadReference, SchemaFiles
@@ -64,7 +65,7 @@ def _standing_alone(
     try:
         validator(written)
     except (ValueError, jsonschema_rs.ReferencingError) as error:
-        flaw: Exception = error
+        problem: Exception = error
     else:
         return written
     try:
@@ -74,14 +75,14 @@ def _standing_alone(
         reader.report(_inside(node, path or ()), *error.args)
         return None
     except (ValueError, jsonschema_rs.ReferencingError) as error:
-        flaw = error
-    place = _inside(node, getattr(flaw, "instance_path", []))
-    message = str(flaw).partition("\n")[0][:200]
+        problem = error
+    place = _inside(node, getattr(problem, "instance_path", []))
+    message = str(problem).partition("\n")[0][:200]
     reader.report(place, "bad-schema", message, "give a valid JSON Schema 2020-12")
     return None
 
 
-def _outside(written: Schema) -> tuple[str | int, ...] | None:
+def _outside(written: Schema) -> Steps | None:
     try:
         return outside_reference(written)
     except (AttributeError, TypeError):

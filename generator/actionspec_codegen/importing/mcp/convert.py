@@ -11,13 +11,14 @@ from actionspec.text.spelling import words
 
 from ... import names
 from ...normalise.close import close
-from ...normalise.document import Note, Path, is_nothing
+from ...normalise.document import Note, is_nothing
 from ...normalise.examples import check_examples
 from ...normalise.simplify import simplify
 from ...normalise.unions import prefer_any_of, unwrap_served
 from ...normalise.upgrade import type_name, upgrade
 from ...sources.errors import SourceError
 from ...sources.tool_list import Listing, Tool, listed_tools
+from ...spec.keywords import Steps
 from ...spec.language import ACTION_NAME
 from ...spec.yaml.data import without_surrogates
 from ..draft import Draft, Imported, distinct_action_names
@@ -76,7 +77,7 @@ def advice(imported: Imported) -> Iterator[str]:
 
 
 def _notes_about(subject: str, draft: Draft) -> Note:
-    def note(path: Path, text: str) -> None:
+    def note(path: Steps, text: str) -> None:
         draft.note(f"{subject}: {'/'.join(map(str, path))}: {text}")
 
     return note

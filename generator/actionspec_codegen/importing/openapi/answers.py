@@ -12,7 +12,8 @@ from actionspec.schema.part import json_type
 from actionspec.schema.walk import Schema
 
 from ... import names
-from ...normalise.document import DEFS, NOTHING, Document, def_name
+from ...normalise.document import NOTHING, Document
+from ...spec.keywords import DEFS, def_name
 from .dialect import WIDTHS, is_one_way
 from .prose import first_sentence, sentences, spelled
 

@@ -5,10 +5,11 @@ In some APIs every type leads to every other, so each tool would carry the whole
 
 import json
 
-from actionspec.schema.walk import Schema, descendants
+from actionspec.schema.walk import Schema
 
 from ...graph import dependencies_first
-from ...normalise.document import Document, Path, annotations, def_name, map_parts, parts
+from ...normalise.document import Document, map_parts, parts
+from ...spec.keywords import Steps, annotations, def_name, def_names
 
 _ENVELOPE_FIELDS = 8
 """An object with no more fields than this has twice the budget, so a page can hold its items."""
@@ -31,10 +32,7 @@ def within_budget(document: Document, budget: int) -> Document:
 class _Trimmer:
     def __init__(self, document: Document, budget: int) -> None:
         self.defs, self.budget = document.defs, budget
-        self.mentions = {
-            name: [def_name(inner) for _, inner in descendants(schema) if "$ref" in inner]
-            for name, schema in document.defs.items()
-        }
+        self.mentions = {name: def_names(schema) for name, schema in document.defs.items()}
         self.own_sizes = {name: len(json.dumps(schema)) for name, schema in document.defs.items()}
         self.done: dict[str, tuple[Schema, int]] = {}
 
@@ -54,7 +52,7 @@ class _Trimmer:
             size = self.cut(fitted, size, allowed)
         return map_parts(schema, lambda steps, _: fitted[steps][0]), size
 
-    def cut(self, fitted: dict[Path, tuple[Schema, int]], size: int, allowed: int) -> int:
+    def cut(self, fitted: dict[Steps, tuple[Schema, int]], size: int, allowed: int) -> int:
         """Leaves the largest parts untyped until the rest fit, and returns the new size."""
         for steps, (part, before) in sorted(fitted.items(), key=lambda item: -item[1][1]):
             if size > allowed and steps[0] in _NESTED:
@@ -82,9 +80,7 @@ class _Trimmer:
             size += self.own_sizes[each]
             if size > self.budget:
                 return False
-            reached += [
-                other for other in dict.fromkeys(self.mentions[each]) if other not in reached
-            ]
+            reached += [other for other in self.mentions[each] if other not in reached]
         return True
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
+from actionspec.contract import SEARCH_TOOLS
 from actionspec.schema.walk import Schema, assertions
 from actionspec.text.spelling import nearest
 
@@ -33,7 +34,6 @@ MAX_RESULT_BYTES = 100_000
 MOST_LISTED = 128
 """Some hosts take no more tools than this, so a larger server offers search."""
 
-_SEARCH_TOOLS = ("search_actions", "describe_action", "read_action", "write_action")
 _HEADER = "Imported from an API description. Review every `caller`, `readOnly` and `approval`."
 
 
@@ -52,9 +52,9 @@ def draft_from_description(description: Description, name: str, choices: Choices
     """Returns the spec of the chosen operations. Raises SourceError if none is chosen."""
     every = read_operations(description)
     # Names are given before filtering, so that each is the same in every import.
-    wanted = [*_SEARCH_TOOLS, *map(action_name, every)]
+    wanted = [*SEARCH_TOOLS, *map(action_name, every)]
     named = dict(
-        zip(distinct_action_names(wanted, LONGEST)[len(_SEARCH_TOOLS) :], every, strict=True)
+        zip(distinct_action_names(wanted, LONGEST)[len(SEARCH_TOOLS) :], every, strict=True)
     )
     chosen = _chosen(named, choices)
     draft = Draft(_HEADER, _server(description, name, len(chosen)))

@@ -12,11 +12,12 @@ from actionspec.schema.walk import DISCRIMINATOR, Schema
 from actionspec.text.jsontext import cut
 
 from ... import names
-from ...normalise.document import DEFS, NOTHING
+from ...normalise.document import NOTHING
 from ...normalise.simplify import shared_types
 from ...normalise.upgrade import LIST, MAP, ONE, type_name
 from ...sources.descriptions import Description
 from ...sources.errors import SourceError
+from ...spec.keywords import DEFS
 from ...spec.yaml.data import plain_value
 from .discriminators import discriminated
 from .prose import plain

@@ -8,11 +8,12 @@ from actionspec.text.jsontext import canonical
 from actionspec.text.spelling import names_a_credential
 
 from ...normalise.close import close
-from ...normalise.document import Document, Note, Path, annotations, ignore, is_nothing, map_parts
+from ...normalise.document import Document, Note, ignore, is_nothing, map_parts
 from ...normalise.examples import check_examples
 from ...normalise.simplify import simplify
 from ...normalise.unions import prefer_any_of, unwrap_served
 from ...normalise.upgrade import upgrade
+from ...spec.keywords import Steps, annotations
 from .dialect import WIDTHS, is_one_way
 from .operations import Parameter
 from .prose import sentences, spelled
@@ -30,7 +31,7 @@ def input_types(
 ) -> Document:
     """Returns a document whose root has each of `schemas` as a field, ready to be shortened."""
 
-    def located(path: Path, text: str) -> None:
+    def located(path: Steps, text: str) -> None:
         steps = [str(step) for step in path if step not in ("properties", "$defs")]
         note(f"{'/'.join(steps)}: {text}")
 
@@ -48,7 +49,7 @@ def input_types(
 def without_impossible_fields(document: Document, note: Note) -> Document:
     """Removes each field that takes no value, as a `readOnly` one does in a request."""
 
-    def change(schema: Schema, path: Path) -> Schema:
+    def change(schema: Schema, path: Steps) -> Schema:
         fields = schema.get("properties", {})
         gone = {name for name, field in fields.items() if is_nothing(document.target(field))}
         if not gone:
@@ -76,7 +77,7 @@ def _as_secret(name: str, schema: Schema, document: Document) -> Schema:
     return _without_values(own | annotations(schema)) | {SECRET: True}
 
 
-def _with_secrets(schema: Schema, path: Path, document: Document) -> Schema:
+def _with_secrets(schema: Schema, path: Steps, document: Document) -> Schema:
     """Marks the secrets among an object's fields, which at the root are the parameters."""
     if "properties" not in schema:
         return schema
@@ -92,7 +93,7 @@ def _without_values(schema: Schema) -> Schema:
     return map_parts(kept, lambda _, part: _without_values(part))
 
 
-def _tidied(schema: Schema, path: Path) -> Schema:
+def _tidied(schema: Schema, path: Steps) -> Schema:
     """Drops what only makes a spec longer: the widths of numbers, and long examples."""
     schema = {k: v for k, v in schema.items() if k != "format" or v not in WIDTHS}
     examples = [
@@ -104,7 +105,7 @@ def _tidied(schema: Schema, path: Path) -> Schema:
     return schema | {"examples": examples} if examples and not is_obvious else schema
 
 
-def _one_enum(schema: Schema, path: Path) -> Schema:
+def _one_enum(schema: Schema, path: Steps) -> Schema:
     """Joins a union of described values into one enum, whose description explains each."""
     members = schema.get("anyOf", []) if assertions(schema).keys() == {"anyOf"} else []
     if not members or not all(assertions(member).keys() == {"enum"} for member in members):

@@ -8,10 +8,11 @@ from urllib.parse import parse_qsl
 from actionspec.contract.upstreams import FRAMING_HEADERS
 from actionspec.schema.walk import Schema, assertions
 
-from ...normalise.document import NULL, Document, annotations, is_nothing
+from ...normalise.document import NULL, Document, is_nothing
 from ...normalise.simplify import union
 from ...normalise.unions import discriminator, leaves
 from ...sources.errors import SourceError
+from ...spec.keywords import annotations
 from ...spec.upstreams.language import STYLES
 from . import media
 from .naming import field_name

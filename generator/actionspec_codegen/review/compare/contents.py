@@ -53,7 +53,7 @@ def free_form(case: Case) -> bool:
 
 def _of_field(prover: Prover, left: Case, right: Case, name: str) -> list[Gap]:
     ours, theirs = schemas = left.field(name), right.field(name)
-    untouched = name in right.names and prover.alike(ours, theirs)
+    untouched = name in right.names and prover.same.each(ours, theirs)
     if untouched or not prover.cases(ours):
         return []
     if not prover.cases(theirs):

@@ -10,6 +10,7 @@ from actionspec.schema.part import Part
 from actionspec.schema.walk import ANNOTATIONS, DISCRIMINATOR, Schema, descendants, union_members
 from actionspec.text.jsontext import canonical
 
+from ...spec.keywords import DEFS, DYNAMIC_REFERENCES
 from ..finding import Witness
 from ..paths import Path
 from . import witness
@@ -115,7 +116,7 @@ def _acceptance_test(schema: Schema, ignored: Collection[str]) -> Callable[[Any]
 def _dynamic(schema: Schema) -> bool:
     """Whether what a part of it means depends on how the part was reached."""
     return any(
-        inner.keys() & {"$dynamicRef", "$recursiveRef"}
+        inner.keys() & DYNAMIC_REFERENCES
         or (path and "2020-12" not in inner.get("$schema", "2020-12"))
         or ("dependencies" in inner and "$ref" in canonical(inner["dependencies"]))
         for path, inner in descendants(schema)
@@ -131,7 +132,7 @@ def _unmerged(schema: Schema) -> Schema:
     if not members or schema.get("dependentSchemas") != {by: {"anyOf": members}}:
         return schema
     references = [inner["$ref"] for _, inner in descendants(schema) if "$ref" in inner]
-    if _dynamic(schema) or not all(name.startswith("#/$defs/") for name in references):
+    if _dynamic(schema) or not all(name.startswith(DEFS) for name in references):
         return schema
     union = {k: v for k, v in schema.items() if k in ANNOTATIONS or k == "$defs"}
     union["anyOf"] = members

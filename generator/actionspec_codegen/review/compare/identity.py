@@ -49,6 +49,10 @@ class Sameness:
         self._known |= dict.fromkeys(pairs, True)
         return True
 
+    def each(self, lefts: Parts, rights: Parts) -> bool:
+        """Whether two lists of schemas are the same, one for one."""
+        return len(lefts) == len(rights) and all(map(self, lefts, rights))
+
 
 def _targets(left: Part, right: Part) -> list[_Pair] | None:
     """The targets of each pair of references, or None if the two are not written alike."""

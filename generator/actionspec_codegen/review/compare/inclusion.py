@@ -27,7 +27,7 @@ class Inclusion(Prover):
         self._assumed: dict[tuple[Case, Case], int] = {}
 
     def inner(self, left: Parts, right: Parts) -> list[Gap]:
-        if self.alike(left, right):
+        if self.same.each(left, right):
             return []
         with self.deeper():
             gaps = self.within(self.sampler.cases(left), right)

@@ -65,9 +65,6 @@ class Prover(ABC):
     def first(self, case: Case, count: int) -> list[Any]:
         return list(islice(self.sampler.of(case), count))
 
-    def alike(self, left: Parts, right: Parts) -> bool:
-        return len(left) == len(right) and all(map(self.same, left, right))
-
     def unsatisfiable(self, parts: Parts) -> bool:
         """Whether it is proved that no value fits this field or item."""
         if parts in self._satisfiable:

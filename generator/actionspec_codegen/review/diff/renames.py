@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from actionspec.text.spelling import words
 
-from ..sides import Tool
+from ...sources.tool_list import Tool
 
 _MOST_PAIRS = 250_000
 

@@ -21,7 +21,7 @@ def exposed(hiding: Schema, other: Schema) -> list[Path]:
         if (ours, theirs) in seen or not any(part.reaches_secret for part in ours):
             continue
         seen.add((ours, theirs))
-        if len(ours) == len(theirs) and all(map(same, ours, theirs)):
+        if same.each(ours, theirs):
             continue
         for one, counterpart in product(cases(ours), cases(theirs)):
             if counterpart.kind == "null" or _secret(counterpart):

@@ -16,10 +16,11 @@ from actionspec.schema.walk import Schema
 
 from ...normalise.document import ignore
 from ...normalise.upgrade import upgrade
+from ...sources.tool_list import Tool
 from ...spec.language import ACTION_NAME
 from ..finding import Finding, ReviewError
 from ..quoting import code
-from ..sides import Side, Tool
+from ..sides import Side
 from . import contracts
 from .key_rules import KEY_CHANGED, same, value_edit
 from .renames import renames

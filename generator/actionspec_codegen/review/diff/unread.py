@@ -11,12 +11,12 @@ from actionspec.schema.references import References
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import DISCRIMINATOR, HOLD_LIST, HOLD_MAP, HOLD_ONE, assertions
 
+from ...sources.tool_list import Tool
 from ...spec.drafts import UNSTATED, respell
 from ..compare.identity import serialized
 from ..finding import Finding, Rule, Where
 from ..paths import Path, spelled, subschemas, value_path
 from ..quoting import code
-from ..sides import Tool
 from .key_rules import KEY_CHANGED, Edit, same, text_edit, value_edit
 from .new_texts import added_texts
 from .rules import DESCRIPTION_CHANGED, HINT_CHANGED, UNDECIDED

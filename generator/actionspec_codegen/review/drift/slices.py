@@ -8,9 +8,9 @@ from functools import cache, cached_property
 from typing import Any
 
 from actionspec.schema.validate import Validator, validator
-from actionspec.schema.walk import Schema, Subschema, assertions, descendants, map_children
+from actionspec.schema.walk import Schema, Subschema, assertions, map_children
 
-from ...normalise.document import def_name
+from ...spec.keywords import DEFS, def_name, def_names
 
 _MOST_DEFINITIONS = 100
 
@@ -31,13 +31,13 @@ class Definitions:
     def __init__(self, stated: dict[str, Schema]) -> None:
         self.stated = stated
         self.plain: dict[str, Schema] = {name: plain(schema) for name, schema in stated.items()}
-        self.references = {name: _references(schema) for name, schema in self.plain.items()}
+        self.references = {name: def_names(schema) for name, schema in self.plain.items()}
 
     def reached(
         self, schema: Schema, opens: Callable[[str], bool] = lambda name: True
     ) -> dict[str, Schema]:
         """The definitions that a schema needs. One that `opens` refuses stands for any object."""
-        found = {name: self.plain[name] for name in _references(schema)}
+        found = {name: self.plain[name] for name in def_names(schema)}
         waiting = list(found)
         for outer in waiting:
             for name in (name for name in self.references[outer] if name not in found):
@@ -54,7 +54,7 @@ class Definitions:
 
     @cached_property
     def _validator(self) -> Validator:
-        every = {name: {"$ref": f"#/$defs/{name}"} for name in self.stated}
+        every = {name: {"$ref": DEFS + name} for name in self.stated}
         return validator({"properties": every, "$defs": self.stated})
 
 
@@ -63,7 +63,7 @@ class Slicer:
 
     def __init__(self, old: Definitions, new: Definitions, answers: Iterable[Schema]) -> None:
         self.old, self.new = old, new
-        own = {name for schema in answers for name in _references(schema)}
+        own = {name for schema in answers for name in def_names(schema)}
         self._resources = {
             name
             for name in own & old.plain.keys() & new.plain.keys()
@@ -71,11 +71,11 @@ class Slicer:
         }
         self._changed = {name for name in old.plain if old.plain[name] != new.plain.get(name)}
         self._reaches_a_change = cache(
-            lambda name: not self._changed.isdisjoint(old.reached({"$ref": f"#/$defs/{name}"}))
+            lambda name: not self._changed.isdisjoint(old.reached({"$ref": DEFS + name}))
         )
 
     def differ(self, was: Schema, now: Schema) -> bool:
-        return was != now or any(map(self._reaches_a_change, _references(was)))
+        return was != now or any(map(self._reaches_a_change, def_names(was)))
 
     def pair(self, was: Schema, now: Schema) -> tuple[Schema, Schema]:
         """Both schemas with their definitions.
@@ -85,14 +85,10 @@ class Slicer:
         """
         before, after = self.old.reached(was), self.new.reached(now)
         if len(before) > _MOST_DEFINITIONS:
-            own = {*_references(was), *_references(now)}
+            own = {*def_names(was), *def_names(now)}
 
             def opens(name: str) -> bool:
                 return name in own or name not in self._resources
 
             before, after = self.old.reached(was, opens), self.new.reached(now, opens)
         return was | {"$defs": before}, now | {"$defs": after}
-
-
-def _references(schema: Schema) -> list[str]:
-    return list(dict.fromkeys(def_name(s) for _, s in descendants(schema) if "$ref" in s))

@@ -6,7 +6,7 @@ from actionspec.sampling.cases import Case, Parts, cases, other_keys
 from actionspec.schema.part import Part
 from actionspec.schema.walk import HOLD_MAP, HOLD_ONE, Schema, Subschema, as_object, assertions
 
-from ...normalise.document import def_name
+from ...spec.keywords import DEFS, def_name
 from .slices import Definitions
 
 _OF_THE_INSIDE = HOLD_ONE | HOLD_MAP | {"prefixItems"}
@@ -44,7 +44,7 @@ class Trimmer:
             # A type that holds itself finds this entry, which ends the recursion.
             self._defs[name] = {}
             self._defs[name] = self._trim(self._definitions.plain[target], reads)
-        return f"#/$defs/{name}"
+        return DEFS + name
 
     def _inside(self, schema: Schema, reads: list[Case]) -> Schema:
         """The keywords for its items and its fields."""

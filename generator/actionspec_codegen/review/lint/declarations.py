@@ -12,9 +12,10 @@ from actionspec.text.spelling import names_a_credential
 
 from ... import names
 from ...spec import Spec
+from ...spec.keywords import Steps
 from ...spec.publish import type_names
 from ..finding import Finding, Rule
-from ..paths import Steps, spelled, value_path
+from ..paths import spelled, value_path
 from ..quoting import code
 from .served import Remark, Served, ToolRules, at
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from actionspec.schema.walk import resolve
 from actionspec.text.patterns import has_lookaround
 
-from ..paths import Steps
+from ...spec.keywords import Steps
 from ..quoting import series
 from .served import Remark, Served, ToolRules, at, has_type, size
 

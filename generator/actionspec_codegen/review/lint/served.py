@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from actionspec.contract import Action
 from actionspec.schema.walk import Schema, Subschema
 
+from ...spec.keywords import Steps
 from ..finding import Finding, Level, Rule, Where
-from ..paths import Path, Steps, spelled, subschemas, value_path
+from ..paths import Path, spelled, subschemas, value_path
 from ..quoting import code, series
 
 

@@ -6,7 +6,8 @@ import jsonschema_rs
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import Subschema, resolve
 
-from ..paths import Steps, keywords, subschemas
+from ...spec.keywords import Steps
+from ..paths import keywords, subschemas
 from ..quoting import code
 from .served import Remark, Served, ToolRules, at, size
 

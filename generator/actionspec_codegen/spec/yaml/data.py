@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from ...diagnostics import Place, SourceFile
+from ...diagnostics import start_of
 from .nodes import Scalar
 from .read import scalar_value
 
@@ -19,7 +19,7 @@ MAX_BYTES = 64 * 2**20
 MAX_ALIASED = 1_000_000
 """The most values that the aliases of a YAML file may stand for."""
 
-_NOWHERE = Place(SourceFile("", []), 1, 1)
+_NOWHERE = start_of("")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 

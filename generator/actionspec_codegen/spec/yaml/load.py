@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from ...diagnostics import Diagnostic, Place, SourceFile, SpecError
+from ...diagnostics import Diagnostic, Place, SourceFile, SpecError, start_of
 from .nodes import Entry, Map, Node, Scalar, Seq
 
 MAX_BYTES = 8 * 2**20
@@ -26,7 +26,7 @@ _QUOTE = "put the text in quotes if it holds `: `, or starts with one of { [ * &
 def load(path: str, data: bytes, problems: list[Diagnostic]) -> Node | None:
     """The file's document, or None if it has none. Raises SpecError if it cannot be read."""
     if len(data) > MAX_BYTES:
-        raise _over_limit(Place(SourceFile(path, []), 1, 1), "8 MiB")
+        raise _over_limit(start_of(path), "8 MiB")
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
