@@ -7,7 +7,7 @@ from copy import deepcopy
 import pytest
 from actionspec.schema.walk import descendants
 
-from actionspec_codegen.importing import import_tools
+from actionspec_codegen.importing.mcp.convert import import_tools
 from actionspec_codegen.review.diff.servers import diff
 from actionspec_codegen.review.lint import lint
 from actionspec_codegen.review.sides import Side, of_spec

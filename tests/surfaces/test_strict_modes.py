@@ -8,7 +8,7 @@ from actionspec.schema.walk import children, descendants
 from actionspec.toolkit import Toolkit
 from actionspec.toolkit.strict import ANTHROPIC, strict_schema
 
-from actionspec_codegen.importing import import_tools
+from actionspec_codegen.importing.mcp.convert import import_tools
 from support.catalogues import CATALOGUES, catalogue
 
 HARD = """

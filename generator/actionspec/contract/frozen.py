@@ -5,7 +5,7 @@ from pydantic.alias_generators import to_camel
 
 
 class Frozen(BaseModel):
-    """Cannot be changed, refuses an unknown key, and spells its keys in camelCase in JSON."""
+    """A model that is immutable, refuses unknown keys, and has camelCase keys in JSON."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", alias_generator=to_camel, validate_by_name=True

@@ -16,7 +16,7 @@ from ..schema.walk import Schema, assertions
 from ..text.jsontext import canonical
 
 Parts: TypeAlias = tuple[Part, ...]
-"""Schemas that all judge one value. None at all means any value."""
+"""Schemas that one value must all fit. An empty tuple accepts any value."""
 
 KINDS = ("string", "number", "boolean", "null", "object", "array")
 SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
@@ -30,7 +30,7 @@ _TO_EXPAND = _IN_PLACE | {"not", "dependentRequired"}
 
 @dataclass(frozen=True)
 class Case:
-    """Values of one kind that fit all of `parts` and none of `excluded`."""
+    """One alternative of a schema: values of one JSON type that fit `parts`, not `excluded`."""
 
     kind: str
     parts: Parts = ()
@@ -65,7 +65,7 @@ class Case:
 
     @cached_property
     def values(self) -> list[Any] | None:
-        """Its values, if they are listed or its kind has so few."""
+        """Its values, if they are listed or are booleans or null."""
         few: dict[str, list[Any]] = {"null": [None], "boolean": [True, False]}
         return list(filter(self.accepts, few[self.kind])) if self.kind in few else self.listed
 

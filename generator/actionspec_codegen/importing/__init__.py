@@ -3,7 +3,3 @@
 `mcp` and `openapi` each make a `Draft`, with `shorten` for its types. The draft names the shapes
 that repeat (`repeats`), is laid out (`yaml_text`) and checked, and `save` puts it on disk.
 """
-
-from .mcp.convert import import_tools
-
-__all__ = ["import_tools"]

@@ -12,7 +12,7 @@ from ..spec import Spec, read_spec
 from ..spec.yaml.load import MAX_BYTES
 from .repeats import name_repeats, types_used
 from .shorten import NamedTypes
-from .yaml_text import Alias, Anchored, dump
+from .yaml_text import Anchored, MergeKey, dump
 
 _WRITE = "write"
 _OWN_FILES = ("server", "types")
@@ -111,7 +111,7 @@ class Draft:
         """Returns the sections that hold some actions. An anchor serves only its own file."""
         shared = self.writes
         merged = {
-            name: {"<<": Alias(_WRITE)} | {k: v for k, v in keys.items() if k not in shared}
+            name: {"<<": MergeKey(_WRITE)} | {k: v for k, v in keys.items() if k not in shared}
             for name, keys in actions.items()
             if shared and shared.items() <= keys.items()
         }

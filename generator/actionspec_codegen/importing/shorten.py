@@ -18,7 +18,7 @@ from actionspec.schema.walk import (
 from .. import names
 from ..normalise.document import NOTHING, NULL, Document, Note, ignore, is_nothing
 from ..normalise.unions import discriminator
-from ..normalise.upgrade import type_name
+from ..normalise.upgrade import as_type_name
 from ..spec.keywords import CONSTRAINED_TYPES, Steps, def_name
 from ..spec.language import CONSTRAINTS
 
@@ -70,7 +70,7 @@ class Shortener:
         # Generators title a root after its function, which tells a reader nothing.
         redundant = re.search("(Arguments|Input|Output)$", title) or _folded(title) in _folded(name)
         named = not redundant and re.fullmatch(r"[A-Z][A-Za-z0-9]+", title)
-        name = type_name(title) if named else name
+        name = as_type_name(title) if named else name
         if redundant or named:
             root = {key: value for key, value in root.items() if key != "title"}
         tagged = _is_union(root) and discriminator(root, self.document)
@@ -92,7 +92,7 @@ class Shortener:
     def reference(self, key: str) -> str:
         if key not in self.names:
             schema = self.document.defs[key]
-            wanted = type_name(key)
+            wanted = as_type_name(key)
             self.names[key], new = self.types.claim(wanted, schema, self.document, self.suffix)
             if new:
                 definition = self.definition(schema, ("$defs", key), key)
@@ -151,7 +151,7 @@ class Shortener:
         if by and by.strip():
             return {"by": by, "union": members} | nullable
         if all(isinstance(member, str) for member in members):
-            return {"type": " | ".join([*map(str, members), *["null"] * null])}
+            return {"type": " | ".join(map(str, [*members, "null"] if null else members))}
         if len(members) == 1 and isinstance(only := members[0], dict) and not only.keys() & _SAID:
             return only | nullable
         return {"union": members} | nullable

@@ -29,8 +29,8 @@ class Anchored(dict[str, Any]):
 
 
 @dataclass(frozen=True)
-class Alias:
-    """A value that merges the anchored section of this name into its mapping."""
+class MergeKey:
+    """Stands for `<<: *anchor`, which merges an anchored section into a mapping."""
 
     anchor: str
 
@@ -52,7 +52,7 @@ def dump(document: dict[str, dict[str, Any]]) -> str:
 
 
 def _entry(key: str, value: Any, indent: str) -> Iterator[str]:
-    if isinstance(value, Alias):
+    if isinstance(value, MergeKey):
         yield f"{indent}<<: *{value.anchor}"
         return
     head = indent + _scalar(key)

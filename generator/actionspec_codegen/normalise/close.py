@@ -14,7 +14,7 @@ from ..spec.keywords import DEFS, Steps, def_name
 from .document import NOTHING, Document, Note, is_nothing, map_parts, parts
 
 _CONDITIONS = ("not", "if", "contains", "propertyNames")
-"""What these hold is a test, not a declaration. Closing it would change which values pass it."""
+"""Keywords whose subschemas test a value. Closing one would change which values pass the test."""
 _AS_WRITTEN = ".open"
 _STATED = {"additionalProperties", "unevaluatedProperties"}
 

@@ -66,7 +66,7 @@ class Document:
 
 
 def ignore(path: Steps, text: str) -> None:
-    """The `Note` for when nobody needs to hear."""
+    """A `Note` that discards its message."""
 
 
 def is_nothing(schema: Schema) -> bool:

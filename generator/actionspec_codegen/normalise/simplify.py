@@ -91,24 +91,24 @@ class _Simplifier:
 
     def joined(self, first: Schema, second: Schema) -> Schema:
         """Returns a schema for the values that both accept. The first one's annotations win."""
-        said = annotations(second) | annotations(first)
+        described = annotations(second) | annotations(first)
         one, other = assertions(first), assertions(second)
         if not one or not other or _same(one, other):
-            return (one or other) | said
+            return (one or other) | described
         left, right = self.unfolded(first), self.unfolded(second)
         for whole, unfolded, rest in ((one, left, other), (other, right, one)):
             if rest.keys() == {"type"} and rest["type"] == unfolded.get("type"):
-                return whole | said
+                return whole | described
         names = {def_name(s) for s in (one, other) if "$ref" in s} - self.busy
         self.busy |= names
         merged = self.merged(assertions(left), assertions(right))
         merged = merged and self.tidy(merged)
         self.busy -= names
         if merged is not None:
-            return merged | said
+            return merged | described
         if "$ref" in one or one.keys() & _UNEVALUATED:
-            return {"allOf": [one, other]} | said
-        return one | {"allOf": [*one.get("allOf", []), other]} | said
+            return {"allOf": [one, other]} | described
+        return one | {"allOf": [*one.get("allOf", []), other]} | described
 
     def merged(self, one: Schema, other: Schema) -> Schema | None:
         """Returns the assertions of both in one schema, or None if they must stay apart."""
@@ -152,31 +152,33 @@ class _Simplifier:
 
     def tidy(self, whole: Schema) -> Schema:
         """Simplifies one schema whose subschemas are already simple."""
-        said = {k: v for k, v in annotations(whole).items() if _DEFAULTS.get(k, ...) != v}
+        described = {k: v for k, v in annotations(whole).items() if _DEFAULTS.get(k, ...) != v}
         schema = _without_irrelevant(assertions(whole))
         if is_nothing(schema):
-            return NOTHING | said
+            return NOTHING | described
         if "enum" in schema and not any("$ref" in inner for _, inner in descendants(schema)):
             values = _distinct(list(filter(validator(schema).is_valid, schema["enum"])))
-            return ({"enum": values} if values else NOTHING) | said
+            return ({"enum": values} if values else NOTHING) | described
         if not schema.keys() & {*SAME_VALUE, "contains"}:
             for unevaluated, plain in _UNEVALUATED.items():
                 if unevaluated in schema:
                     schema.setdefault(plain, schema.pop(unevaluated))
-        as_union = self.as_union(schema, said)
-        return schema | said if as_union is None else as_union
+        as_union = self.as_union(schema, described)
+        return schema | described if as_union is None else as_union
 
-    def as_union(self, schema: Schema, said: Schema) -> Schema | None:
+    def as_union(self, schema: Schema, described: Schema) -> Schema | None:
         """Moves what stands beside a union or a list of types into each member, if it can."""
         keys = schema.keys() & {"anyOf", "oneOf"}
         beside = {k: v for k, v in schema.items() if k not in (*keys, DISCRIMINATOR)}
         if len(keys) == 1 and not beside.keys() & {*_OBJECT, *SAME_VALUE, *_UNEVALUATED}:
             key = keys.pop()
             hint = {k: v for k, v in schema.items() if k == DISCRIMINATOR}
-            return union(key, [self.both(member, beside) for member in schema[key]], hint | said)
+            return union(
+                key, [self.both(member, beside) for member in schema[key]], hint | described
+            )
         if isinstance(schema.get("type"), list) and not schema.keys() & SAME_VALUE:
             members = [_without_irrelevant(schema | {"type": kind}) for kind in schema["type"]]
-            return union("anyOf", members, said)
+            return union("anyOf", members, described)
         return None
 
 

@@ -128,7 +128,7 @@ class _Upgrader:
         steps = [s for s in path if isinstance(s, str) and s not in {*ONE, *LIST, *MAP}]
         word = str(path[-1]) if declared else steps[-1] if steps else self.root_name
         suffix = "Item" if not declared and path[-1:] == ("items",) else ""
-        return type_name(word + suffix)
+        return as_type_name(word + suffix)
 
     def content(self, written: Schema, path: Steps) -> Schema:
         """Returns a schema's valid keywords, with what it refers to as a member of `allOf`."""
@@ -191,7 +191,7 @@ class _Upgrader:
                 del patterns[pattern]
 
 
-def type_name(text: str) -> str:
+def as_type_name(text: str) -> str:
     """Returns a name that suits both a type and its class, so that distinct ones never collide."""
     return names.class_name(re.sub(r"[^A-Za-z0-9_]+", " ", text)[:100]).rstrip("_")
 

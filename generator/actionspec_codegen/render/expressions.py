@@ -43,7 +43,7 @@ class Field(NamedTuple):
 
 @dataclass(frozen=True)
 class Class:
-    """A pydantic model."""
+    """A pydantic model that `models.py` is to define."""
 
     description: str | None
     fields: list[Field]
@@ -55,7 +55,7 @@ class Class:
 
 @dataclass(frozen=True)
 class TypedDictClass:
-    """The type of an object that stays plain JSON."""
+    """A TypedDict that `models.py` is to define, for an object that stays plain JSON."""
 
     description: str | None
     fields: list[Field]

@@ -83,7 +83,7 @@ def _is_described(schema: Subschema) -> bool:
 
 
 def _is_irregular(kind: str, schema: Schema) -> bool:
-    """Whether one schema for all of its items, or for all of its values, is not the whole story."""
+    """Whether its items, or its values, cannot all be described by one schema."""
     special, general = (
         ("prefixItems", "items")
         if kind == "array"

@@ -13,7 +13,7 @@ from actionspec.contract import digest
 
 from .. import names
 from ..spec import Spec
-from . import modules, wiring
+from . import views, wiring
 from .openapi import openapi
 from .reference import reference
 from .types import Types
@@ -49,11 +49,11 @@ def render(spec: Spec) -> PackageFiles:
         "README.md": template("README.md", **reference(spec)),
         "__init__.py": template("__init__.py"),
         "__main__.py": template("__main__.py"),
-        "client.py": template("client.py", **modules.client(spec, types)),
+        "client.py": template("client.py", **views.client(spec, types)),
         "context.py": template("context.py", **wiring.context(types)),
         "contract.json": contract_text,
-        "errors.py": template("errors.py", **modules.errors(spec, types)),
-        "models.py": template("models.py", **modules.models(types)),
+        "errors.py": template("errors.py", **views.errors(spec, types)),
+        "models.py": template("models.py", **views.models(types)),
         "openapi.json": json_file(openapi(contract)),
         "server.py": template("server.py", **wired),
     }

@@ -35,8 +35,8 @@ from .expressions import (
     merged,
     named,
 )
+from .generator_input import GeneratorInput
 from .python import Expression
-from .simplified import Simplified
 
 _OPTIONS: dict[str, Any] = {
     "input_file_type": InputFileType.JsonSchema,
@@ -84,7 +84,7 @@ def typed_dicts(
         claim: Gives a Python name that is not in use.
         defined: The named types whose Python name already stands for something else.
     """
-    document = Simplified(roots, types)
+    document = GeneratorInput(roots, types)
     with warnings.catch_warnings():
         # It warns of the constraints that a type cannot hold. The validator has those.
         warnings.simplefilter("ignore")
@@ -100,7 +100,7 @@ def typed_dicts(
 class _Reader:
     """Reads the classes and aliases that the roots need out of the generator's module."""
 
-    def __init__(self, source: str, document: Simplified, claim: Callable[[str], str]) -> None:
+    def __init__(self, source: str, document: GeneratorInput, claim: Callable[[str], str]) -> None:
         self.names: dict[str, tuple[str, bool]] = {}
         """The name that a definition should have, and whether that name is its own already."""
         self._document, self._claim = document, claim

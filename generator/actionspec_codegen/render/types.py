@@ -37,8 +37,8 @@ from .expressions import (
     named,
     only_name,
 )
+from .hidden_fields import HiddenFields
 from .python import Expression, Symbol, literal
-from .secrets import Secrets
 
 
 class _Typed(NamedTuple):
@@ -61,7 +61,7 @@ class Types:
         self._place_classes: dict[str, Entry] = {}
         shapes = [*declared.inputs.values(), *declared.successes.values()]
         shapes += [*declared.errors.values(), declared.settings or {}]
-        self._secrets = Secrets(declared.types, shapes)
+        self._hidden = HiddenFields(declared.types, shapes)
 
         # Names go out in order of how much a user relies on them: the spec's own come first.
         self._taken: set[str] = set()
@@ -182,11 +182,11 @@ class Types:
             Field(wire, self._plain_type(field, names.inline_class(name, wire)), required)
             for wire, (field, required) in forms.other_fields(schema, self._schemas).items()
         ]
-        return Class(description, fields, True, extra, self._secrets.hides_extra(schema))
+        return Class(description, fields, True, extra, self._hidden.hides_extra(schema))
 
     def _fields(self, owner: str, schema: Schema, module: str = "") -> list[Field]:
         required, fields = set(schema.get("required", ())), []
-        hidden = self._secrets.hidden_fields(schema)
+        hidden = self._hidden.of(schema)
         for wire, field in schema["properties"].items():
             union, classes = self._type(field, owner, wire)
             if classes is not None:

@@ -20,7 +20,7 @@ from mcp.shared.exceptions import ConnectionClosedError
 from pydantic import BaseModel, ValidationError
 
 from .errors import SourceError
-from .tool_list import Listing, Tool, listed_tools
+from .tool_list import Listing, Tool, checked_tools
 
 _MOST_PAGES = 10_000
 _LAST_WORDS = 400
@@ -109,7 +109,7 @@ async def _list(transport: Transport, origin: str, timeout: float) -> Listing:
         result = await call_next(message)
         if message.method != "tools/list":
             return result
-        tools.extend(listed_tools(result.get("tools"), f"the answer of {origin}"))
+        tools.extend(checked_tools(result.get("tools"), f"the answer of {origin}"))
         return result | {"tools": []}
 
     cursors: set[str] = set()

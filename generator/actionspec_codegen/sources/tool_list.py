@@ -24,10 +24,11 @@ def tools_in(answer: Any, origin: str) -> list[Tool]:
         if isinstance(failure := answer.get("error"), dict):
             raise SourceError(f"{origin} holds an error reply: {failure.get('message')}")
         answer = answer.get("result")
-    return listed_tools(answer.get("tools") if isinstance(answer, dict) else answer, origin)
+    return checked_tools(answer.get("tools") if isinstance(answer, dict) else answer, origin)
 
 
-def listed_tools(tools: object, origin: str) -> list[Tool]:
+def checked_tools(tools: object, origin: str) -> list[Tool]:
+    """Returns `tools`. Raises SourceError unless it is a list of objects with a `name`."""
     if not isinstance(tools, list):
         wanted = 'a list of tools, {"tools": [...]} or a JSON-RPC reply to tools/list'
         raise SourceError(f"{origin} holds no tools: expected {wanted}")

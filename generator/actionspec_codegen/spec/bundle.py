@@ -27,7 +27,7 @@ from actionspec.schema.walk import (
 from ..names import unused
 from .drafts import respell
 from .keywords import ADDRESSING, DEFS, DYNAMIC_ANCHORS, DYNAMIC_REFERENCES, Steps, annotations
-from .schema_files import BadReference, Document, SchemaFiles, Target
+from .schema_files import BadReference, SchemaFiles, SourceDocument, Target
 
 _OF_A_DOCUMENT = {*ADDRESSING, *DYNAMIC_ANCHORS, "$vocabulary"}
 
@@ -50,7 +50,7 @@ def bundle(written: Schema, spec: Path, files: SchemaFiles) -> Schema:
     """
     bundler = _Bundler(files)
     try:
-        own = Document(spec, written)
+        own = SourceDocument(spec, written)
     except TypeError as error:
         raise ValueError(error) from None
     own.draft, own.has_nullable = 2020, False
@@ -76,7 +76,7 @@ class _Bundler:
         self.taken: set[str] = set()
         self.waiting: list[tuple[str, Target]] = []
         self.dynamic_anchors: dict[int, str] = {}
-        self.dynamic_references: dict[str, Document] = {}
+        self.dynamic_references: dict[str, SourceDocument] = {}
 
     def definition(self, target: Target) -> Subschema:
         """A part of a file in 2020-12, once it has been found to be a schema."""
@@ -90,7 +90,7 @@ class _Bundler:
             raise BadReference("bad-schema", message, "correct that file") from None
         return converted
 
-    def convert(self, written: Any, document: Document, holder: str) -> Subschema:
+    def convert(self, written: Any, document: SourceDocument, holder: str) -> Subschema:
         if isinstance(written, bool):
             return written
         if not isinstance(written, dict):
@@ -118,7 +118,7 @@ class _Bundler:
         nullable = written.get("nullable", written.get("x-nullable")) is True
         return _or_null(schema) if nullable and document.has_nullable else schema
 
-    def reference(self, reference: str, document: Document, holder: str) -> str:
+    def reference(self, reference: str, document: SourceDocument, holder: str) -> str:
         target = self.files.follow(reference, document, holder)
         key = target.document.path, target.pointer
         if key not in self.names:

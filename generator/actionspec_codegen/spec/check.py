@@ -9,7 +9,7 @@ from actionspec.schema.walk import Schema
 from ..diagnostics import Diagnostic, Place
 from ..names import package_name
 from . import naming
-from .checked import Declared, Spec
+from .checked import DeclaredSchemas, Spec
 from .definitions import Definitions
 from .expression import BROKEN
 from .keys import ACTION, DOCUMENT, ERROR, SERVER
@@ -76,7 +76,7 @@ class _Checker:
             table.open(entries[name].value, scope, entries[name].key.place)
         return scopes
 
-    def read_types(self, files: SchemaFiles) -> Declared:
+    def read_types(self, files: SchemaFiles) -> DeclaredSchemas:
         """Read every type, and publish the inputs, successes, errors' fields and settings."""
         definitions, empty = Definitions(self.reader, self.entries["types"], files), self.empty
         inputs = {
@@ -94,7 +94,7 @@ class _Checker:
             for name, error in self.errors.items()
         }
         settings = definitions.fields(self.sections.get("settings", empty), "settings")
-        declared = Declared(
+        declared = DeclaredSchemas(
             definitions.types,
             inputs,
             successes,
@@ -104,7 +104,7 @@ class _Checker:
         self.publish(declared, Shapes(definitions, settle(definitions)))
         return declared
 
-    def publish(self, declared: Declared, shapes: Shapes) -> None:
+    def publish(self, declared: DeclaredSchemas, shapes: Shapes) -> None:
         if declared.settings:
             place = self.sections["settings"].place
             self.server.settings |= shapes.settings(declared.settings, place) or {}

@@ -10,8 +10,8 @@ from .yaml.nodes import Map
 
 
 @dataclass(frozen=True)
-class Declared:
-    """Schemas before publication: a named type is still `{"$ref": "#/types/<Name>"}`."""
+class DeclaredSchemas:
+    """A spec's schemas as it declares them: a named type is `{"$ref": "#/types/<Name>"}`."""
 
     types: Mapping[str, Schema]
     """The spec's own types, and under names that hold a `.`, the parts that `schema:` refers to."""
@@ -28,7 +28,7 @@ class Spec:
 
     package: str
     contract: Contract
-    declared: Declared
+    declared: DeclaredSchemas
     ignored_rules: Mapping[str | None, tuple[str, ...]]
     """Each action's `lint.ignore`; under None, the server's."""
     document: Map

@@ -148,17 +148,17 @@ class Definitions:
         schema = _constrain(schema, constraints)
         if nullable := keys.read("nullable", reader.flag):
             schema = union_of([schema, {"type": "null"}])
-        notes = {
+        annotations = {
             "title": keys.read("title", reader.prose),
             "description": keys.read("description", reader.prose),
             "deprecated": keys.read("deprecated", reader.flag),
             SECRET: keys.read("secret", reader.flag),
         }
-        notes = {key: value for key, value in notes.items() if value}
-        schema = schema | notes
-        self.keywords.update(notes)
+        annotations = {key: value for key, value in annotations.items() if value}
+        schema = schema | annotations
+        self.keywords.update(annotations)
         if written is not None and not constraints and not nullable:
-            self.written[id(schema)] = written | notes
+            self.written[id(schema)] = written | annotations
         self.all.append(Definition(node.place, keys, schema, members))
         return schema
 

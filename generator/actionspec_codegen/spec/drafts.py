@@ -12,7 +12,7 @@ from .portable import portable
 _Say: TypeAlias = Callable[[str], None]
 
 UNSTATED = 9999
-"""MCP reads such a schema as 2020-12, but servers older than that rule wrote draft-07."""
+"""The draft of a schema with no `$schema`. MCP says 2020-12, but older servers wrote draft-07."""
 _SINCE = {
     **dict.fromkeys(("const", "contains", "propertyNames"), 6),
     **dict.fromkeys(("if", "then", "else"), 7),

@@ -7,7 +7,7 @@ from .. import names
 from ..diagnostics import Diagnostic, Place, SpecError, start_of
 from .check import check
 from .checked import Spec
-from .schema_files import Read, SchemaFiles, normalised, read_file
+from .schema_files import ReadFile, SchemaFiles, normalised, read_file
 from .yaml.load import MAX_BYTES, load
 from .yaml.nodes import Entry, Map
 from .yaml.read import Reader
@@ -15,7 +15,7 @@ from .yaml.read import Reader
 SUFFIXES = (".yaml", ".yml")
 
 
-def load_specs(path: Path, *, or_one: bool = False, read: Read = read_file) -> list[Spec]:
+def load_specs(path: Path, *, or_one: bool = False, read: ReadFile = read_file) -> list[Spec]:
     """Every server in a folder, or the one in a file. Raises SpecError with every problem.
 
     Args:

@@ -33,7 +33,7 @@ _RANGES = [
 
 
 def settle(definitions: Definitions) -> Publisher:
-    """Check every definition, put its `default` and `examples` in, and give the publisher."""
+    """Check every definition and read its `default` and `examples`. Returns their publisher."""
     reader, types = definitions.reader, definitions.types
     for name in self_defined(types, TYPE_REF):
         message = f"`{name}` is defined as itself"

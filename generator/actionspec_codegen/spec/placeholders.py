@@ -14,7 +14,7 @@ from .yaml.nodes import Node, Scalar, Seq
 
 
 class Use(NamedTuple):
-    """A placeholder that names a value."""
+    """One valid placeholder in a spec, such as `{id}`, with what is known of its value."""
 
     source: Source
     key: str

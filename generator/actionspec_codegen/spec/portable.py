@@ -1,4 +1,4 @@
-"""Patterns that JavaScript takes, and that the validator refuses or reads otherwise, respelled."""
+"""Respells a JavaScript regular expression that our validator would refuse or read differently."""
 
 import re
 

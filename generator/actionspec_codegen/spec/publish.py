@@ -48,7 +48,7 @@ _ORDER = {
 
 
 class TooLarge(Exception):
-    """Names the limit that a published schema would pass."""
+    """A published schema would be too large or too deep. The message names the limit."""
 
 
 def type_name(schema: Subschema) -> str | None:
@@ -228,7 +228,7 @@ class Publisher:
         return schema
 
     def _measure(self, value: dict[str, Any] | list[Any]) -> tuple[int, int, Any]:
-        """The bytes of its compact JSON, its levels, and itself, which keeps its id from reuse."""
+        """Returns its size as compact JSON, its depth, and itself, so that its id is not reused."""
         if known := self._measures.get(id(value)):
             return known
         size, levels = len(value) + 1, 0

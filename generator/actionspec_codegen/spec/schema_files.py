@@ -14,7 +14,7 @@ from actionspec.schema.walk import Schema, Subschema, descendants, pointer_to, r
 from .drafts import UNSTATED, draft_of, respell_id
 from .yaml.data import MAX_BYTES, parse_data
 
-Read: TypeAlias = Callable[[Path], bytes]
+ReadFile: TypeAlias = Callable[[Path], bytes]
 
 _ANCHORS = ("$anchor", "$dynamicAnchor")
 _NOT_RELATIVE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|[/\\]")
@@ -35,7 +35,7 @@ def normalised(path: Path) -> Path:
     return Path(os.path.normpath(path))
 
 
-class Document:
+class SourceDocument:
     """A JSON value that holds schemas: a schema file, an API description, or a spec's `schema:`."""
 
     def __init__(self, path: Path, value: Any) -> None:
@@ -62,9 +62,9 @@ class Document:
 
 
 class Target(NamedTuple):
-    """A schema in a document."""
+    """The schema that a `$ref` leads to, with its document and its pointer there."""
 
-    document: Document
+    document: SourceDocument
     pointer: str
     schema: Subschema
 
@@ -75,13 +75,13 @@ class Target(NamedTuple):
 class SchemaFiles:
     """Reads each schema file once for all the specs of a build."""
 
-    def __init__(self, read: Read) -> None:
+    def __init__(self, read: ReadFile) -> None:
         self._read = read
-        self._documents: dict[Path, Document] = {}
+        self._documents: dict[Path, SourceDocument] = {}
         self.paths: set[Path] = set()
         """Every file that was asked for, whether or not it could be read."""
 
-    def follow(self, reference: str, document: Document, holder: str) -> Target:
+    def follow(self, reference: str, document: SourceDocument, holder: str) -> Target:
         """What a `$ref` in the schema at `holder` names. Raises BadReference."""
         address, _, fragment = reference.partition("#")
         pointer = document.references.locate(reference, holder)
@@ -95,7 +95,7 @@ class SchemaFiles:
             raise BadReference("bad-schema", message, "correct what follows the `#`")
         return Target(document, pointer, schema)
 
-    def _open(self, address: str, referrer: Path) -> Document:
+    def _open(self, address: str, referrer: Path) -> SourceDocument:
         if _NOT_RELATIVE.match(address):
             message = f"{referrer.as_posix()} refers to {address}, which is not a relative path"
             fix = "a URL is never fetched; save the schema, and refer to it as `./name.json`"
@@ -104,7 +104,7 @@ class SchemaFiles:
         if path not in self._documents:
             self.paths.add(path)
             try:
-                self._documents[path] = Document(
+                self._documents[path] = SourceDocument(
                     path, parse_data(self._read(path), path.as_posix())
                 )
             except OSError as error:

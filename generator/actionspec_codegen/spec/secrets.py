@@ -48,7 +48,7 @@ def is_secret_field(name: str, root: Schema) -> bool:
 
 
 def check_secrets(definitions: Definitions, publisher: Publisher) -> None:
-    """Report each default or example that gives a secret away, and each `secret: false` in vain."""
+    """Report each default or example that shows a secret, and `secret: false` on a secret type."""
     report = definitions.reader.report
     reported: set[str] = set()
     for definition in definitions.all:
@@ -70,7 +70,7 @@ def check_secrets(definitions: Definitions, publisher: Publisher) -> None:
 
 
 def _published_secrets(root: Schema) -> Iterator[tuple[str, str]]:
-    """Each secret's text in a default or an example, after the word for which of them it is in."""
+    """Yields `("default", text)` or `("example", text)` for each secret text in one of those."""
     whole = Part(root)
     secret_paths = [path for path, inner in descendants(root) if inner.get(SECRET)]
     for path, inner in descendants(root):

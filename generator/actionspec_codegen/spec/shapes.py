@@ -1,4 +1,4 @@
-"""An input, a success, an error's fields and the settings: each published, and held to its role."""
+"""Publishes inputs, successes, errors' fields and settings, and checks what each may hold."""
 
 from collections.abc import Callable
 

@@ -15,9 +15,9 @@ from ...normalise.document import Note, is_nothing
 from ...normalise.examples import check_examples
 from ...normalise.simplify import simplify
 from ...normalise.unions import prefer_any_of, unwrap_served
-from ...normalise.upgrade import type_name, upgrade
+from ...normalise.upgrade import as_type_name, upgrade
 from ...sources.errors import SourceError
-from ...sources.tool_list import Listing, Tool, listed_tools
+from ...sources.tool_list import Listing, Tool, checked_tools
 from ...spec.keywords import Steps
 from ...spec.language import ACTION_NAME
 from ...spec.yaml.data import without_surrogates
@@ -37,7 +37,7 @@ def import_tools(tools: Sequence[Tool], *, name: str, caller: str = "authenticat
 
 
 def draft_from_listing(listing: Listing, name: str, caller: str) -> Draft:
-    if not (tools := listed_tools(listing.tools, "the list")):
+    if not (tools := checked_tools(listing.tools, "the list")):
         raise SourceError("there are no tools to import")
     draft = Draft(_COMMENT, {"name": name})
     draft.server |= server_keys(listing, _notes_about("the server", draft))
@@ -117,7 +117,7 @@ def _action(tool: Tool, name: str, caller: str, types: NamedTypes, note: Note) -
             if schema is not None or key == "inputSchema":
                 note((key,), "is missing or not an object, so it is taken as empty")
             return None
-        root = type_name(names.capitalised(name)[:90] + suffix)
+        root = as_type_name(names.capitalised(name)[:90] + suffix)
         return _shape(schema, root, types, _within(key, note), arguments=key == "inputSchema")
 
     action = hints(tool, caller, note)

@@ -23,7 +23,7 @@ _HOST_AND_PATH = r"[\w.:-]+(/[\w./~%:@+-]*)?"
 
 
 class Access:
-    """The `settings` and `upstreams` that some operations need.
+    """Builds the `settings` and `upstreams` through which a spec reaches these operations.
 
     `security` names the scheme to sign in with. Without it, the one that most operations take wins.
     """

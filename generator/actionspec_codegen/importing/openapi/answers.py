@@ -111,7 +111,8 @@ class Answers:
         if len(present) > 1:
             # A rule of one member is not a rule of the union.
             outline.said = {k: v for k, v in outline.said.items() if k == "description"}
-            outline.enum *= all(member.enum for member in present)
+            if not all(member.enum for member in present):
+                outline.enum = []
         return outline
 
     def _type(self, schemas: list[Schema], *, described: bool = True) -> Schema:

@@ -11,7 +11,7 @@ from actionspec.schema.walk import Schema, assertions
 from actionspec.text.spelling import nearest
 
 from ...normalise.document import NULL, Document
-from ...normalise.upgrade import type_name
+from ...normalise.upgrade import as_type_name
 from ...sources.descriptions import Description
 from ...sources.errors import SourceError
 from ..draft import Draft, distinct_action_names
@@ -95,7 +95,8 @@ def _chosen(operations: dict[str, Operation], choices: Choices) -> dict[str, Ope
 
 def _no_match(option: str, word: str, known: list[str]) -> set[str]:
     some = list(dict.fromkeys(known))
-    hint = f"there are {', '.join(some[:8])}{', …' * (len(some) > 8)}" if some else "there are none"
+    more = ", …" if len(some) > 8 else ""
+    hint = f"there are {', '.join(some[:8])}{more}" if some else "there are none"
     hint = f"did you mean {meant}?" if (meant := nearest(word, some)) else hint
     if option.startswith("--only") and any(text.startswith(word) for text in some):
         hint = f"did you mean '{word}*'?"
@@ -184,7 +185,7 @@ class _Converter:
         keys |= {"deprecated": True} if operation.deprecated else {}
         if request.union:
             whole = assertions(request.union)
-            keys["input"] = self.input_writer.named_or_fields(whole, type_name(f"{name} Input"))
+            keys["input"] = self.input_writer.named_or_fields(whole, as_type_name(f"{name} Input"))
         elif request.fields:
             keys["input"] = self.input_writer.fields(request.fields, request.required)
         several = len(self.access.upstreams) > 1
@@ -228,7 +229,7 @@ class _Converter:
             key = "items" if kinds == {"array"} else "value"
             value = members[0] if len(members) == 1 else {"anyOf": members}
             return {f"{key}?": self.answer_writer.definition(value, ())}, {key: "{body}"}
-        return self.answer_writer.named_or_fields(members[0], type_name(f"{name} Success")), None
+        return self.answer_writer.named_or_fields(members[0], as_type_name(f"{name} Success")), None
 
 
 def _without_json(operation: Operation) -> Any:

@@ -14,7 +14,7 @@ from actionspec.text.jsontext import cut
 from ... import names
 from ...normalise.document import NOTHING
 from ...normalise.simplify import shared_types
-from ...normalise.upgrade import LIST, MAP, ONE, type_name
+from ...normalise.upgrade import LIST, MAP, ONE, as_type_name
 from ...sources.descriptions import Description
 from ...sources.errors import SourceError
 from ...spec.keywords import DEFS
@@ -221,8 +221,8 @@ def _name(reference: str) -> str:
     address, _, pointer = unquote(reference).partition("#")
     steps = [step.replace("~1", "/") for step in pointer.split("/") if step]
     if len(steps) == 3 and steps[0] == "components":
-        return type_name(steps[2])
+        return as_type_name(steps[2])
     words = [step for step in steps[:-1] if step not in _HOMES] + steps[-1:]
     if not steps or steps[0] in ("properties", *LIST):
         words.insert(0, PurePosixPath(address).stem)
-    return type_name(" ".join(words[-3:]))
+    return as_type_name(" ".join(words[-3:]))

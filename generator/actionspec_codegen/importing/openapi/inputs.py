@@ -15,13 +15,13 @@ from ...normalise.unions import prefer_any_of, unwrap_served
 from ...normalise.upgrade import upgrade
 from ...spec.keywords import Steps, annotations
 from .dialect import WIDTHS, is_one_way
-from .operations import Parameter
+from .operations import OperationParameter
 from .prose import sentences, spelled
 
 _LONGEST_EXAMPLE = 200
 
 
-def key_of(action: str, parameter: Parameter | None) -> str:
+def key_of(action: str, parameter: OperationParameter | None) -> str:
     """Returns the key under which `input_types` takes a parameter's schema, or else the body's."""
     return f"{action}: {parameter.place}/{parameter.name}" if parameter else f"{action}: body"
 

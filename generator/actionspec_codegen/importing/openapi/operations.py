@@ -24,7 +24,7 @@ _NOT_SCHEMA = {"name", "in", "required", "description", "collectionFormat", "all
 
 
 @dataclass(frozen=True)
-class Parameter:
+class OperationParameter:
     """A value in an operation's path, query, headers or cookies."""
 
     place: str
@@ -60,7 +60,7 @@ class Operation:
     description: str = ""
     tags: tuple[str, ...] = ()
     deprecated: bool = False
-    parameters: tuple[Parameter, ...] = ()
+    parameters: tuple[OperationParameter, ...] = ()
     unplaced: tuple[str, ...] = ()
     """The names of the parameters whose `in` is missing or unknown."""
     body: Content | None = None
@@ -151,7 +151,7 @@ class _Reader:
             "security": tuple(map(api.mapping, security)),
         }
 
-    def parameter(self, keys: dict[str, Any]) -> Parameter:
+    def parameter(self, keys: dict[str, Any]) -> OperationParameter:
         if content := self.content(keys):
             schema = content.schema
             style = {"style": "json"} if content.encoding == "json" else {}
@@ -162,7 +162,7 @@ class _Reader:
         required = keys["in"] == "path" or _is_required(keys)
         has_slashes = True in (keys.get("allowReserved"), keys.get("x-ms-skip-url-encoding"))
         schema = _annotated(schema, keys)
-        return Parameter(keys["in"], keys["name"], required, schema, style, has_slashes)
+        return OperationParameter(keys["in"], keys["name"], required, schema, style, has_slashes)
 
     def collection_style(self, keys: dict[str, Any]) -> dict[str, Any]:
         """Returns the OpenAPI 3 style for a Swagger parameter's `collectionFormat`."""

@@ -16,7 +16,7 @@ from ...spec.keywords import annotations
 from ...spec.upstreams.language import STYLES
 from . import media
 from .naming import field_name
-from .operations import PLACES, Content, Operation, Parameter
+from .operations import PLACES, Content, Operation, OperationParameter
 from .prose import sentences
 
 KEYS = {"path": "path", "query": "query", "header": "headers", "cookie": "cookies"}
@@ -26,7 +26,7 @@ _OWN_HEADERS = {"authorization", "proxy-authorization", "cookie", "accept", "con
 _OWN_HEADERS |= FRAMING_HEADERS
 _VARIABLE = re.compile(r"\{(\+?)([^{}]+?)([+*]|:path|=\*\*)?\}")
 _FLAT = {"type", "properties", "required", "additionalProperties"}
-_UNDECLARED = Parameter("path", "", True, {"type": "string"})
+_UNDECLARED = OperationParameter("path", "", True, {"type": "string"})
 
 
 def literal(text: str) -> str:
@@ -34,11 +34,11 @@ def literal(text: str) -> str:
     return text.replace("{", "{{").replace("}", "}}")
 
 
-def sent_parameters(operation: Operation, upstream: dict[str, Any]) -> list[Parameter]:
+def sent_parameters(operation: Operation, upstream: dict[str, Any]) -> list[OperationParameter]:
     """Returns the parameters that a caller gives: the path's, and none that the upstream sets."""
     path, _, fixed = operation.path.partition("#")[0].partition("?")
     stated = {p.name: p for p in operation.parameters if p.place == "path"}
-    sent: dict[tuple[str, str], Parameter] = {}
+    sent: dict[tuple[str, str], OperationParameter] = {}
     for match in _VARIABLE.finditer(path):
         name = match[2]
         own = stated.get(name) or stated.get(match[0][1:-1]) or _UNDECLARED
@@ -81,7 +81,7 @@ class Request:
         places = {KEYS[p]: _shortest(self._places[p]) for p in PLACES if self._places.get(p)}
         return {"request": f"{self.operation.method} {self._path(path)}"} | places | self._body
 
-    def add_parameter(self, parameter: Parameter, schema: Schema) -> None:
+    def add_parameter(self, parameter: OperationParameter, schema: Schema) -> None:
         schema = self._without_null(schema)
         name = self._add(parameter.name, parameter.place, schema, required=parameter.required)
         style = self._style(parameter.style, parameter.place, schema)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from actionspec.schema.walk import Schema
 
-from ...normalise.document import Document, ignore
+from ...normalise.document import ignore
 from ...normalise.upgrade import upgrade
 from ...sources.descriptions import Description
 from .dialect import Translator
@@ -35,10 +35,6 @@ class Stated:
 
     operations: list[StatedOperation]
     defs: dict[str, Schema]
-
-    def alone(self, schema: Schema) -> Schema:
-        """Returns the schema with the `$defs` that it needs."""
-        return Document(schema, self.defs).alone(schema)
 
 
 def stated_operations(description: Description) -> Stated:

@@ -40,7 +40,7 @@ Ignored: TypeAlias = tuple[Collection[str], Collection[str]]
 
 
 class Comparison:
-    """What only the old schema has (`lost`), and what only the new one has (`gained`).
+    """Two schemas compared: what only the old has is in `lost`, and only the new in `gained`.
 
     With `declared`, a key that an open object does not name is taken to be unused.
     """

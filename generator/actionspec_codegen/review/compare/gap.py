@@ -24,7 +24,7 @@ WHOLE = "whole"
 
 
 class Step(NamedTuple):
-    """From an object or an array on each side, to what it holds."""
+    """One step of a gap's route: from an object or array on each side into a field or item."""
 
     left: Case
     right: Case
@@ -45,7 +45,7 @@ class Condition(NamedTuple):
 
 @dataclass(frozen=True)
 class Gap:
-    """One way in which the right side may refuse, or describe otherwise, what the left has."""
+    """A place where the right schema may refuse a value of the left, or annotates it otherwise."""
 
     kind: Kind
     keyword: str = ""

@@ -68,7 +68,8 @@ def _of_numbers(left: Case, right: Case) -> Iterator[Gap]:
                 name, _bound(*ours), _bound(*theirs), whole.also({beyond[exclusive]: bound})
             )
     # Only whole steps are sure to divide as a validator's floating point does.
-    whole_steps = [s for s in left.stated("multipleOf") + [1] * left.integral if s % 1 == 0]
+    whole_steps = [step for step in left.stated("multipleOf") if step % 1 == 0]
+    whole_steps += [1] if left.integral else []
     unmet = [
         step
         for step in right.stated("multipleOf")

@@ -24,7 +24,7 @@ class TooHard(Exception):
 
 
 class Prover(ABC):
-    """What the rules for fields, unions and conditions may ask of the proof that runs them.
+    """The state of a proof that one schema lies within another, which all its rules share.
 
     Each comparison returns the places where its right side may refuse a value that its left side
     accepts. An empty list proves that there are none. `inclusion.Inclusion` makes the comparisons.

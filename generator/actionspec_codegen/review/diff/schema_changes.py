@@ -14,10 +14,10 @@ from ..finding import Finding, Rule, Where
 from ..paths import Path, spelled
 from ..quoting import code
 from . import edits
+from .exposure import exposed
 from .key_rules import same
 from .rules import HINT_CHANGED, SECRET_ADDED, SECRET_DROPPED, UNDECIDED
 from .schema_rules import ANNOTATION_RULES, RENAMED, SAFE_INTEGERS, VERDICTS, Verdict
-from .secrets import exposed
 from .selection import Selection
 
 _WHERE: dict[str, Where] = {

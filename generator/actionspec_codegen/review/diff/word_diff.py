@@ -14,7 +14,7 @@ _MOST_COMPARISONS = 10**6
 
 
 class Rewording(NamedTuple):
-    """`says` reads as: `Close an` [-`issue.`-] {+`open issue.`+}."""
+    """How a text changed. `says` reads as: `Close an` [-`issue.`-] {+`open issue.`+}."""
 
     says: str
     edits: list[tuple[str, str]]

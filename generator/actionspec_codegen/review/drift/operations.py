@@ -16,8 +16,8 @@ from ..places import placed
 from ..quoting import code, series
 from ..sides import Side
 from .routes import called, route_of, variables
-from .slices import Definitions, Slicer, plain
-from .uses import ANSWER_REFUSED, Use
+from .slices import Components, Slicer, without_prose
+from .uses import ANSWER_REFUSED, OperationUse
 
 if TYPE_CHECKING:
     from ...importing.openapi.stated import Stated, StatedOperation
@@ -53,12 +53,14 @@ def drift(
     return findings
 
 
-def _uses(users: list[Side], routes: list[str]) -> Iterator[tuple[Side, str, Use, list[str]]]:
+def _uses(
+    users: list[Side], routes: list[str]
+) -> Iterator[tuple[Side, str, OperationUse, list[str]]]:
     routes = list(dict.fromkeys(routes))
     for side, contract in ((side, side.contract) for side in users if side.contract):
         for name, action in contract.actions.items():
             if http := action.http:
-                use = Use(action, http, contract.upstreams[http.upstream])
+                use = OperationUse(action, http, contract.upstreams[http.upstream])
                 yield side, name, use, called(http.method, http.path_template, routes)
 
 
@@ -69,7 +71,7 @@ class _Releases:
             for side in (old, new)
         )
         answers = [each.answer for each in old.operations if each.answer]
-        self.slicer = Slicer(Definitions(old.defs), Definitions(new.defs), answers)
+        self.slicer = Slicer(Components(old.defs), Components(new.defs), answers)
         self._compared: dict[str, list[Finding]] = {}
 
     def every_change(self) -> Iterator[Finding]:
@@ -82,7 +84,7 @@ class _Releases:
                 message = f"{code(operation.operation.route)} was added"
                 yield Finding(OPERATION_ADDED, "action", message, action=name, facts=route)
 
-    def changes(self, route: str, use: Use | None = None) -> Iterator[Finding]:
+    def changes(self, route: str, use: OperationUse | None = None) -> Iterator[Finding]:
         was = self.olds[route]
         if (now := self.news.get(route)) is None:
             message = f"{code(was.operation.route)} was removed"
@@ -97,13 +99,17 @@ class _Releases:
             yield from self._of_request(_request(was, was, now), _request(now, was, now), use)
             yield from self._of_answer(was.answer, now.answer, use)
 
-    def _of_request(self, was: Schema, now: Schema, use: Use | None) -> list[Finding]:
+    def _of_request(self, was: Schema, now: Schema, use: OperationUse | None) -> list[Finding]:
         found = self._exact("input", was, now)
         if use and found:
-            return list(use.of_request(found, self.slicer.pair(plain(was), plain(now))[1]))
+            return list(
+                use.of_request(found, self.slicer.pair(without_prose(was), without_prose(now))[1])
+            )
         return found
 
-    def _of_answer(self, was: Schema | None, now: Schema | None, use: Use | None) -> list[Finding]:
+    def _of_answer(
+        self, was: Schema | None, now: Schema | None, use: OperationUse | None
+    ) -> list[Finding]:
         if was is None or now is None:
             lost = was is not None and (use is None or use.reads_the_body)
             return [Finding(rules.OUTPUT_REMOVED, "output", "no longer answers with JSON")][:lost]
@@ -113,14 +119,14 @@ class _Releases:
                 replace(f, rule=ANSWER_FIELD_ADDED) if f.rule.id == "output-field-added" else f
                 for f in found
             ]
-        if not self.slicer.differ(was := plain(was), now := plain(now)):
+        if not self.slicer.differ(was := without_prose(was), now := without_prose(now)):
             return []
         before, after = use.read_part(was, self.slicer.old), use.read_part(now, self.slicer.new)
         return list(use.of_answer(schema_changes("output", before, after, declared=True), after))
 
     def _exact(self, role: str, was: Schema, now: Schema) -> list[Finding]:
         """The changes between two schemas, with the witnesses that hold on the documents."""
-        before, after = plain(was), plain(now)
+        before, after = without_prose(was), without_prose(now)
         if not self.slicer.differ(before, after):
             return []
         if (key := canonical([role, before, after])) not in self._compared:

@@ -15,22 +15,24 @@ from ...spec.keywords import DEFS, def_name, def_names
 _MOST_DEFINITIONS = 100
 
 
-def plain(schema: Subschema) -> Any:
+def without_prose(schema: Subschema) -> Any:
     """The schema without its prose. `oneOf` reads as `anyOf`, which most APIs mean by it."""
     if not isinstance(schema, dict):
         return schema
     kept = assertions(schema) | ({"default": schema["default"]} if "default" in schema else {})
     if "oneOf" in kept and "anyOf" not in kept:
         kept["anyOf"] = kept.pop("oneOf")
-    return map_children(kept, plain)
+    return map_children(kept, without_prose)
 
 
-class Definitions:
-    """The named schemas of one release."""
+class Components:
+    """The named schemas in one release of an API description."""
 
     def __init__(self, stated: dict[str, Schema]) -> None:
         self.stated = stated
-        self.plain: dict[str, Schema] = {name: plain(schema) for name, schema in stated.items()}
+        self.plain: dict[str, Schema] = {
+            name: without_prose(schema) for name, schema in stated.items()
+        }
         self.references = {name: def_names(schema) for name, schema in self.plain.items()}
 
     def reached(
@@ -61,7 +63,7 @@ class Definitions:
 class Slicer:
     """Cuts pairs of schemas out of two releases, whose operations give these `answers`."""
 
-    def __init__(self, old: Definitions, new: Definitions, answers: Iterable[Schema]) -> None:
+    def __init__(self, old: Components, new: Components, answers: Iterable[Schema]) -> None:
         self.old, self.new = old, new
         own = {name for schema in answers for name in def_names(schema)}
         self._resources = {

@@ -7,7 +7,7 @@ from actionspec.schema.part import Part
 from actionspec.schema.walk import HOLD_MAP, HOLD_ONE, Schema, Subschema, as_object, assertions
 
 from ...spec.keywords import DEFS, def_name
-from .slices import Definitions
+from .slices import Components
 
 _OF_THE_INSIDE = HOLD_ONE | HOLD_MAP | {"prefixItems"}
 
@@ -19,8 +19,8 @@ class Trimmer:
     such copy, and is shared with the other release so that the copies pair up.
     """
 
-    def __init__(self, definitions: Definitions, names: dict[tuple[str, Parts], str]) -> None:
-        self._definitions, self._names = definitions, names
+    def __init__(self, components: Components, names: dict[tuple[str, Parts], str]) -> None:
+        self._components, self._names = components, names
         self._defs: dict[str, Schema] = {}
 
     def trimmed(self, answer: Schema, reads: Part) -> Schema:
@@ -43,7 +43,7 @@ class Trimmer:
         if name not in self._defs:
             # A type that holds itself finds this entry, which ends the recursion.
             self._defs[name] = {}
-            self._defs[name] = self._trim(self._definitions.plain[target], reads)
+            self._defs[name] = self._trim(self._components.plain[target], reads)
         return DEFS + name
 
     def _inside(self, schema: Schema, reads: list[Case]) -> Schema:

@@ -14,7 +14,7 @@ from actionspec.text import placeholders
 
 from ..compare.containment import covers
 from ..finding import Finding, Rule
-from .slices import Definitions
+from .slices import Components
 from .trimming import Trimmer
 
 ANSWER_REFUSED = Rule("answer-refused", "breaking")
@@ -23,8 +23,8 @@ _GONE = ("field-removed", "field-renamed")
 _MOST_LISTS = 8
 
 
-class Use:
-    """An action with `http`, as the operation that it calls sees it."""
+class OperationUse:
+    """What one `http` action sends to an upstream's operation, and reads from its answer."""
 
     def __init__(self, action: Action, http: Http, upstream: Upstream) -> None:
         self._action, self._http, self._upstream = action, http, upstream
@@ -71,9 +71,9 @@ class Use:
     def reads_the_body(self) -> bool:
         return any(any(case.names for case in cases((p,))) for p in self._reads.conjuncts)
 
-    def read_part(self, answer: Schema, definitions: Definitions) -> Schema:
+    def read_part(self, answer: Schema, components: Components) -> Schema:
         """The schema of an answer once it is trimmed to what this action reads."""
-        return Trimmer(definitions, self._names).trimmed(answer, self._reads)
+        return Trimmer(components, self._names).trimmed(answer, self._reads)
 
     @cached_property
     def _sends(self) -> Part:
@@ -131,8 +131,7 @@ def _wanted(template: Any, schema: Schema, *, required: bool) -> Iterator[Schema
 
 def _whole(template: Any) -> str | None:
     """The name of the placeholder that is the whole of a template."""
-    match = placeholders.PLACEHOLDER.fullmatch(template) if isinstance(template, str) else None
-    return match[1] if match else None
+    return placeholders.whole(template) if isinstance(template, str) else None
 
 
 def _cases_at(whole: Part, keys: tuple[str, ...], *, declared: bool = False) -> list[Case]:

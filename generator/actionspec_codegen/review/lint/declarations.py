@@ -17,7 +17,7 @@ from ...spec.publish import type_names
 from ..finding import Finding, Rule
 from ..paths import spelled, value_path
 from ..quoting import code
-from .served import Remark, Served, ToolRules, at
+from .served import Remark, ServedTool, ToolRules, at
 
 UNUSED_TYPE = Rule("unused-type", "warning")
 UNUSED_ERROR = Rule("unused-error", "warning")
@@ -36,7 +36,7 @@ _ADD_SECRET = "Add `secret: true`, or its value shows in questions, audit record
     "Add `approval`, or `destructive: false` if it only adds",
     key="readOnly",
 )
-def _unapproved(served: Served) -> Remark | None:
+def _unapproved(served: ServedTool) -> Remark | None:
     action = served.action
     risky = action and not action.read_only and action.destructive is not False
     unasked = action and action.approval == "never"
@@ -44,13 +44,13 @@ def _unapproved(served: Served) -> Remark | None:
 
 
 @ACTIONS.rule("public-write", "warning", "access", key="caller")
-def _public_write(served: Served) -> Remark | None:
+def _public_write(served: ServedTool) -> Remark | None:
     exposed = served.action and served.action.public and not served.action.read_only
     return Remark("writes, and anyone may call it") if exposed else None
 
 
 @ACTIONS.rule("credential-not-secret", "warning", "input", _ADD_SECRET)
-def _credential_not_secret(served: Served) -> Remark | None:
+def _credential_not_secret(served: ServedTool) -> Remark | None:
     return at(_IN_CLEAR, _credentials_in_clear(served.input))
 
 

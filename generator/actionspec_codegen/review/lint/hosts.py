@@ -8,7 +8,7 @@ from actionspec.text.patterns import has_lookaround
 
 from ...spec.keywords import Steps
 from ..quoting import series
-from .served import Remark, Served, ToolRules, at, has_type, size
+from .served import Remark, ServedTool, ToolRules, at, has_type, size
 
 HOSTS = ToolRules()
 MAX_TOOLS = 128
@@ -40,7 +40,7 @@ def is_asked_for(hosts: Collection[str], asked: Collection[str]) -> bool:
         "anthropics/claude-code#95504",
     ),
 )
-def _root_combinator(served: Served) -> Remark | None:
+def _root_combinator(served: ServedTool) -> Remark | None:
     found = [f"`{key}`" for key in ("oneOf", "anyOf", "allOf") if key in served.input]
     return Remark(f"has {series(found)} at its root", ((),)) if found else None
 
@@ -51,7 +51,7 @@ def _root_combinator(served: Served) -> Remark | None:
     "action",
     reported("OpenAI and Claude Desktop refuse it", "openai/codex#8174"),
 )
-def _tool_name(served: Served) -> Remark | None:
+def _tool_name(served: ServedTool) -> Remark | None:
     fits = re.fullmatch("[a-zA-Z0-9_-]{1,64}", served.name)
     return None if fits else Remark("has a name outside `[a-zA-Z0-9_-]{1,64}`")
 
@@ -63,7 +63,7 @@ def _tool_name(served: Served) -> Remark | None:
     reported("Cursor allows under 60", "ComposioHQ/composio#2788"),
     hosts=("cursor",),
 )
-def _name_length(served: Served) -> Remark | None:
+def _name_length(served: ServedTool) -> Remark | None:
     length = len(served.server) + len(served.name)
     whose = "together with its server's" if served.server else "even without its server's"
     return Remark(f"has a name of {length} characters, {whose}") if length >= 60 else None
@@ -76,7 +76,7 @@ def _name_length(served: Served) -> Remark | None:
     reported("the Claude API fails the whole request", "anthropics/claude-code#79418"),
     hosts=("claude-api",),
 )
-def _property_name(served: Served) -> Remark | None:
+def _property_name(served: ServedTool) -> Remark | None:
     found = (
         s for s, _, _ in served.fields() if not re.fullmatch(r"[\w.-]{1,64}", str(s[-1]), re.ASCII)
     )
@@ -90,7 +90,7 @@ def _property_name(served: Served) -> Remark | None:
     reported("VS Code fails the chat request", "microsoft/vscode#257537"),
     hosts=("vscode",),
 )
-def _array_without_items(served: Served) -> Remark | None:
+def _array_without_items(served: ServedTool) -> Remark | None:
     found = (steps for steps, s in served.inputs if has_type(s, "array") and "items" not in s)
     return at("is an array without `items`", found)
 
@@ -102,7 +102,7 @@ def _array_without_items(served: Served) -> Remark | None:
     reported("Gemini's `parameters` refuses it, and Cursor mishandled it", "cursor/cursor#3778"),
     hosts=("gemini", "cursor"),
 )
-def _type_array(served: Served) -> Remark | None:
+def _type_array(served: ServedTool) -> Remark | None:
     found = (steps for steps, s in served.inputs if isinstance(s.get("type"), list))
     return at("has a list as its `type`, where `anyOf` would do", found)
 
@@ -114,7 +114,7 @@ def _type_array(served: Served) -> Remark | None:
     reported("Claude Desktop refuses the tool", "anthropics/claude-code#86142"),
     hosts=("claude-desktop",),
 )
-def _draft_07(served: Served) -> Remark | None:
+def _draft_07(served: ServedTool) -> Remark | None:
     found = [
         f"`{key}`"
         for key in ("inputSchema", "outputSchema")
@@ -130,7 +130,7 @@ def _draft_07(served: Served) -> Remark | None:
     "input",
     reported("hosts with a JavaScript validator throw", "langchain-ai/langchainjs#11351"),
 )
-def _pattern_colon(served: Served) -> Remark | None:
+def _pattern_colon(served: ServedTool) -> Remark | None:
     return at("has `\\:` in a pattern", _escaping(served, ":"))
 
 
@@ -141,7 +141,7 @@ def _pattern_colon(served: Served) -> Remark | None:
     reported("OpenAI refuses it", "router-for-me/CLIProxyAPI#5644"),
     hosts=("openai",),
 )
-def _pattern_property(served: Served) -> Remark | None:
+def _pattern_property(served: ServedTool) -> Remark | None:
     return at("has `\\p{…}` in a pattern", _escaping(served, "pP"))
 
 
@@ -152,18 +152,18 @@ def _pattern_property(served: Served) -> Remark | None:
     reported("OpenAI refuses the whole request", "Dokploy/mcp#45"),
     hosts=("openai",),
 )
-def _pattern_lookaround(served: Served) -> Remark | None:
+def _pattern_lookaround(served: ServedTool) -> Remark | None:
     found = (steps for steps, pattern in _patterns(served) if has_lookaround(pattern))
     return at("has a lookaround in a pattern", found)
 
 
-def _patterns(served: Served) -> Iterator[tuple[Steps, str]]:
+def _patterns(served: ServedTool) -> Iterator[tuple[Steps, str]]:
     for steps, schema in served.inputs:
         for pattern in (schema.get("pattern", ""), *schema.get("patternProperties", ())):
             yield steps, str(pattern)
 
 
-def _escaping(served: Served, letters: str) -> Iterator[Steps]:
+def _escaping(served: ServedTool, letters: str) -> Iterator[Steps]:
     for steps, pattern in _patterns(served):
         if any(escaped in letters for escaped in re.findall(r"\\(.)", pattern)):
             yield steps
@@ -176,14 +176,14 @@ def _escaping(served: Served, letters: str) -> Iterator[Steps]:
     reported("Gemini takes an `enum` of strings only", "google-gemini/gemini-cli#4127"),
     hosts=("gemini",),
 )
-def _integer_enum(served: Served) -> Remark | None:
+def _integer_enum(served: ServedTool) -> Remark | None:
     listing = ((steps, s["enum"]) for steps, s in served.inputs if isinstance(s.get("enum"), list))
     found = (steps for steps, values in listing if {int, float} & set(map(type, values)))
     return at("has numbers in its `enum`", found)
 
 
 @HOSTS.rule("root-not", "error", "input", reported("OpenAI answers 400"), hosts=("openai",))
-def _root_not(served: Served) -> Remark | None:
+def _root_not(served: ServedTool) -> Remark | None:
     return Remark("has `not` at its root", ((),)) if "not" in served.input else None
 
 
@@ -195,7 +195,7 @@ def _root_not(served: Served) -> Remark | None:
     + reported("Claude Code then drops the image", "anthropics/claude-code#54737"),
     hosts=("claude-code",),
 )
-def _image_beside_structured(served: Served) -> Remark | None:
+def _image_beside_structured(served: ServedTool) -> Remark | None:
     media = served.action.media_fields if served.action and served.action.structured_output else {}
     images = (("properties", name) for name, kind in media.items() if kind == "image")
     return at("is an image that is sent beside `structuredContent`", images)
@@ -208,7 +208,7 @@ def _image_beside_structured(served: Served) -> Remark | None:
     reported("version 1 of the TypeScript SDK refuses the whole list", "opentokenz/mcpx#28"),
     hosts=("typescript-sdk",),
 )
-def _output_root(served: Served) -> Remark | None:
+def _output_root(served: ServedTool) -> Remark | None:
     schema = served.tool.get("outputSchema")
     flawed = isinstance(schema, dict) and schema.get("type") != "object"
     return Remark(_NO_ROOT, ((),)) if flawed and not served.action else None
@@ -222,7 +222,7 @@ def _output_root(served: Served) -> Remark | None:
     + reported("version 1 of the TypeScript SDK would refuse it", "opentokenz/mcpx#28"),
     hosts=("typescript-sdk",),
 )
-def _output_withheld(served: Served) -> Remark | None:
+def _output_withheld(served: ServedTool) -> Remark | None:
     schema = served.action and served.action.structured_output
     return Remark(_NO_ROOT, ((),)) if schema and schema.get("type") != "object" else None
 
@@ -237,7 +237,7 @@ def _output_withheld(served: Served) -> Remark | None:
     ),
     hosts=("codex",),
 )
-def _input_size(served: Served) -> Remark | None:
+def _input_size(served: ServedTool) -> Remark | None:
     used = size(served.tool.get("inputSchema"))
     return Remark(f"has a schema of {used:,} bytes", ((),)) if used > 5000 else None
 
@@ -252,7 +252,7 @@ _AS_TEXT = "from Claude Code it may arrive as a string of JSON"
     reported(_AS_TEXT, "anthropics/claude-code#81477"),
     hosts=("claude-code",),
 )
-def _object_ref(served: Served) -> Remark | None:
+def _object_ref(served: ServedTool) -> Remark | None:
     found = (
         steps
         for steps, schema in served.inputs
@@ -268,7 +268,7 @@ def _object_ref(served: Served) -> Remark | None:
     reported(_AS_TEXT, "anthropics/claude-code#82652"),
     hosts=("claude-code",),
 )
-def _untyped_value(served: Served) -> Remark | None:
+def _untyped_value(served: ServedTool) -> Remark | None:
     held = [(s, inner) for s, outer, inner in served.fields() if has_type(outer, "object")]
     held += [
         ((*s, "items"), a.get("items", False)) for s, a in served.inputs if has_type(a, "array")
@@ -285,6 +285,6 @@ def _untyped_value(served: Served) -> Remark | None:
     key="description",
     hosts=("claude-code",),
 )
-def _description_length(served: Served) -> Remark | None:
+def _description_length(served: ServedTool) -> Remark | None:
     used = len(str(served.tool.get("description", "")).encode(errors="replace"))
     return Remark(f"has a description of {used:,} bytes") if used > 2048 else None

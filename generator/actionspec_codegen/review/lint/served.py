@@ -16,7 +16,7 @@ from ..quoting import code, series
 
 
 @dataclass(frozen=True)
-class Served:
+class ServedTool:
     """An entry of `tools/list`, with its action if a contract has one of that name."""
 
     server: str
@@ -50,7 +50,7 @@ class Remark(NamedTuple):
     paths: tuple[Path, ...] = ()
 
 
-Check = Callable[[Served], Remark | None]
+Check = Callable[[ServedTool], Remark | None]
 
 
 class ToolRule(NamedTuple):
@@ -63,7 +63,7 @@ class ToolRule(NamedTuple):
     hosts: tuple[str, ...]
     check: Check
 
-    def finding(self, served: Served) -> Finding | None:
+    def finding(self, served: ServedTool) -> Finding | None:
         if (remark := self.check(served)) is None:
             return None
         paths = list(dict.fromkeys(map(spelled, remark.paths)))
@@ -84,7 +84,7 @@ class ToolRule(NamedTuple):
 
 
 class ToolRules(list[ToolRule]):
-    """A list to which `rule`, a decorator, adds."""
+    """A list of lint rules on tools. Its `rule` method is the decorator that registers one."""
 
     def rule(
         self,

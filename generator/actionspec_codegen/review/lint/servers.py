@@ -16,7 +16,7 @@ from ..sides import Side
 from . import declarations
 from .declarations import ACTIONS, SEARCH_HIDES_ACTIONS, UNTOUCHED_STUB, UNUSED_ERROR, UNUSED_TYPE
 from .hosts import HOSTS, MAX_TOOLS, is_asked_for, reported
-from .served import Served, ToolRule
+from .served import ServedTool, ToolRule
 from .strict_modes import STRICT_MODES
 from .tools import OPEN_INPUT, TOOLS
 
@@ -104,7 +104,7 @@ def _kept(side: Side, findings: Iterable[Finding], ignore: Collection[str] = ())
 def _of_tools(side: Side, rules: list[ToolRule]) -> Iterator[Finding]:
     actions = side.contract.actions if side.contract else {}
     for tool in side.tools:
-        served = Served(side.name, tool, actions.get(tool["name"]))
+        served = ServedTool(side.name, tool, actions.get(tool["name"]))
         yield from filter(None, (rule.finding(served) for rule in rules))
 
 

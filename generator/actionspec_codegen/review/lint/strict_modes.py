@@ -6,7 +6,7 @@ from ...graph import cyclic
 from ..paths import keywords
 from ..quoting import series
 from .hosts import reported
-from .served import Remark, Served, ToolRules, has_type
+from .served import Remark, ServedTool, ToolRules, has_type
 
 STRICT_MODES = ToolRules()
 
@@ -17,7 +17,7 @@ _BOUNDS |= {"minLength", "maxLength"}
 @STRICT_MODES.rule(
     "openai-strict", "note", "input", reported("OpenAI's strict mode does not take that")
 )
-def _openai_strict(served: Served) -> Remark | None:
+def _openai_strict(served: ServedTool) -> Remark | None:
     objects = [schema for _, schema in served.inputs if has_type(schema, "object")]
     fields = list(served.fields())
     nesting = ("properties", "items", "additionalProperties")
@@ -38,7 +38,7 @@ def _openai_strict(served: Served) -> Remark | None:
 @STRICT_MODES.rule(
     "claude-strict", "note", "input", reported("Claude's strict mode does not take that")
 )
-def _claude_strict(served: Served) -> Remark | None:
+def _claude_strict(served: ServedTool) -> Remark | None:
     return _has(
         {
             "`oneOf`": any("oneOf" in schema for _, schema in served.inputs),
@@ -53,7 +53,7 @@ def _has(traits: dict[str, bool]) -> Remark | None:
     return Remark(f"has {series(found)}", ((),)) if found else None
 
 
-def _recursive(served: Served) -> bool:
+def _recursive(served: ServedTool) -> bool:
     schemas = dict(served.inputs)
     edges: dict[str, list[str]] = {str(id(schema)): [] for schema in schemas.values()}
     for steps, schema in schemas.items():

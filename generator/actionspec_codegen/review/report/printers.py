@@ -136,7 +136,7 @@ def _escaped(line: str) -> str:
     return inert(line).replace("%", "%25")
 
 
-def as_json(report: Report) -> str:
+def json_report(report: Report) -> str:
     name = "changes" if report.command == "diff" else "findings"
     document: dict[str, Any] = {name: [_record(finding) for finding in report.findings]}
     if report.versions:
@@ -175,6 +175,6 @@ def _several_servers(report: Report) -> bool:
 PRINTERS: dict[str, Callable[[Report], str]] = {
     "text": text,
     "markdown": markdown,
-    "json": as_json,
+    "json": json_report,
     "github": github,
 }

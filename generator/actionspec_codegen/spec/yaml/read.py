@@ -185,7 +185,7 @@ class Section(dict[str, Node]):
 
     def __init__(self) -> None:
         self.mistyped: set[str | None] = set()
-        """Keys that an unknown key was taken for; reporting them missing would say it twice."""
+        """The keys that were reported as misspelt, and so need not be reported as missing too."""
 
     def read(self, key: str, read: Callable[[Node], T]) -> T | None:
         return read(self[key]) if key in self else None

@@ -16,8 +16,8 @@ from . import forms
 _ANY_KEY = frozenset({"", ".", ".*", ".+", "^.*$", "^.+$"})
 
 
-class Simplified:
-    """One document that has each root, and all that those refer to, under `$defs`."""
+class GeneratorInput:
+    """The schemas to type, and all that they refer to, as the `$defs` of one document."""
 
     def __init__(self, roots: Mapping[str, Schema], types: Mapping[str, Schema]) -> None:
         self.texts: dict[str, str] = {}

@@ -11,8 +11,11 @@ from . import forms
 _JUDGE_FIELDS_TOO = {*SAME_VALUE, "patternProperties"}
 
 
-class Secrets:
-    """A model hides its own secrets, so a field that only leads to one is still shown."""
+class HiddenFields:
+    """Finds the fields that each generated model must leave out of its `repr`.
+
+    A nested model hides its own secrets, so the field that holds that model is still shown.
+    """
 
     def __init__(self, types: Mapping[str, Schema], shapes: Iterable[Schema]) -> None:
         """`shapes` are the schemas that have no name: inputs, successes and so on."""
@@ -33,7 +36,7 @@ class Secrets:
         edges = {name: list(filter(None, map(type_name, parts))) for name, parts in bare.items()}
         self._exposing = reaching([n for n in types if any(map(self._shows, bare[n]))], edges)
 
-    def hidden_fields(self, model: Schema) -> Collection[str]:
+    def of(self, model: Schema) -> Collection[str]:
         """The fields of an object whose values may be secret, or show a secret in their `repr`."""
         if not self._any:
             return ()
