@@ -17,6 +17,14 @@ REVISION = "2026-07-28"
 Process = subprocess.Popen[bytes]
 Request = Callable[[str, dict[str, Any]], Any]
 
+# A child's peak memory starts at its parent's size, so the parent must be a small process.
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss)
+"""
 _META = {
     "io.modelcontextprotocol/protocolVersion": REVISION,
     "io.modelcontextprotocol/clientCapabilities": {},
@@ -120,14 +128,10 @@ def megabytes(process: Process, field: str) -> float:
 
 def run(folder: Path, *command: str) -> tuple[float, float, float]:
     """A command's seconds, CPU seconds and peak megabytes."""
-    start = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, cwd=folder, **quiet) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command[:2]} failed in {folder}")
-    cpu = usage.ru_utime + usage.ru_stime
-    return time.perf_counter() - start, cpu, usage.ru_maxrss * 1024 / 1e6
+    measuring = [sys.executable, "-c", _MEASURE, *command]
+    done = subprocess.run(measuring, cwd=folder, check=True, stdout=subprocess.PIPE)
+    seconds, cpu, kibibytes = map(float, done.stdout.split())
+    return seconds, cpu, kibibytes * 1024 / 1e6
 
 
 def check(found: object, expected: object) -> None:

@@ -176,12 +176,12 @@ class Job:
         if stored["can_ask"]:
             call.ask_user = self._ask
         outcome = None
-        async with anyio.create_task_group() as helpers:
-            helpers.start_soon(self._watch_for_cancel)
-            helpers.start_soon(self._report)
+        async with anyio.create_task_group() as watchers:
+            watchers.start_soon(self._watch_for_cancel)
+            watchers.start_soon(self._report)
             with self._scope:
                 outcome = await self._server.run_admitted(call)
-            helpers.cancel_scope.cancel()
+            watchers.cancel_scope.cancel()
         return outcome
 
     async def _watch_for_cancel(self) -> None:
