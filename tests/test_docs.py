@@ -16,13 +16,11 @@ from support.needs import ROOT, program
 from support.project import BIN
 from support.serving import free_port, served
 
-FROM_NOTHING = ["docs/tutorial.md", "docs/spec.md", "docs/build.md"]
-TESTED_ELSEWHERE = ["docs/diff.md", "docs/lint.md", "docs/import.md"]
+FROM_NOTHING = [f"docs/{name}.md" for name in ("tutorial", "spec", "build", "diff", "lint")]
 PAGES = [
-    name
+    page.relative_to(ROOT).as_posix()
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-    if (name := page.relative_to(ROOT).as_posix()) not in TESTED_ELSEWHERE
-    and re.search(r"^```(python|console)$", page.read_text("utf-8"), re.MULTILINE)
+    if re.search(r"^```(python|console)$", page.read_text("utf-8"), re.MULTILINE)
 ]
 ENVIRONMENT = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "PYTHONUNBUFFERED": "1"} | {
     f"GIT_{role}_{part}": "tests" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")
