@@ -58,8 +58,8 @@ def test_the_examples_do_what_the_page_says(project, page):
 
 
 def shell(project, command, servers):
-    if (first := command.split()[0]) in ("git", "curl"):
-        program(first)
+    for name in {"cat", "curl", "git", "grep", "sed"}.intersection(command.split()):
+        program(name)
     if command.endswith("&"):
         started = served(["sh", "-c", f"exec {command[:-1]}"], cwd=project.root, env=ENVIRONMENT)
         return servers.enter_context(started).log
