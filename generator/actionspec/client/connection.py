@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Protocol, TypeAlias
-from urllib.parse import urlsplit
 
 from ..context import Caller
 from ..contract import Action
@@ -27,7 +26,7 @@ from ..schema.repair import repaired
 from ..schema.secrets import masked
 from ..text import jsontext
 from ..typed.decode import decoder
-from ..wire.bearer import authorization
+from ..wire.bearer import authorization, may_use_proxy
 
 Send: TypeAlias = Callable[[str, Action, Any, Ask | None], Awaitable[Success | Failure]]
 """Takes an action's name and contract, JSON arguments, and whom to ask for approval.
@@ -74,9 +73,7 @@ class InProcess:
 def http_options(url: str, token: str | None, timeout: float) -> dict[str, Any]:
     """The arguments of an HTTP client. Raises ValueError if others could read the token."""
     headers = authorization(token, url)
-    # A proxy that the environment names would read a plain request, even one to this machine.
-    in_clear = bool(headers) and urlsplit(url).scheme == "http"
-    return {"headers": headers, "timeout": timeout, "trust_env": not in_clear}
+    return {"headers": headers, "timeout": timeout, "trust_env": may_use_proxy(token, url)}
 
 
 def unsendable(arguments: Any) -> Failure | None:

@@ -26,3 +26,8 @@ def authorization(token: str | None, url: str) -> dict[str, str]:
     if not may_get_credentials(url):
         raise ValueError("a bearer token is sent only over https://, or to this machine")
     return {"Authorization": f"Bearer {token}"}
+
+
+def may_use_proxy(token: str | None, url: str) -> bool:
+    """A proxy that the environment names would read a plain request, even one to this machine."""
+    return not sendable(token) or url.lower().startswith("https:")

@@ -10,7 +10,7 @@ from typing import Any
 
 import anyio
 import httpx2
-from actionspec.wire.bearer import TOKEN, sendable
+from actionspec.wire.bearer import TOKEN, may_use_proxy, sendable
 from mcp import Client, MCPError, StdioServerParameters, stdio_client
 from mcp.client import Transport
 from mcp.client.oauth import BearerAuth, OAuthError
@@ -76,10 +76,11 @@ def _over_http(url: str, timeout: float) -> Listing:
 
     def connect(*_: object, **__: object) -> httpx2.AsyncClient:
         auth = BearerAuth(token) if token else None
-        # A proxy that the environment names would read a plain request, even one to this machine.
-        in_clear = bool(token) and url.lower().startswith("http:")
         return httpx2.AsyncClient(
-            auth=auth, timeout=None, trust_env=not in_clear, event_hooks={"response": [watch]}
+            auth=auth,
+            timeout=None,
+            trust_env=may_use_proxy(token, url),
+            event_hooks={"response": [watch]},
         )
 
     async def read() -> Listing:

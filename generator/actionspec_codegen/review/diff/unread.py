@@ -61,13 +61,15 @@ def _of_keywords(where: Where, old: Any, new: Any, found: list[Finding]) -> Iter
 
 def _keywords(written: Any) -> _Keywords:
     found: _Keywords = {}
-    schemas = subschemas(written)
+    if not (schemas := subschemas(written)):
+        return found
+    references = References(schemas[0][1])
     for steps, schema in schemas:
         here = found.setdefault(value_path(steps), {})
         for keyword in schema.keys() - _READ - {"$ref"}:
             here.setdefault(keyword, []).append(schema[keyword])
         here.setdefault("pattern", []).extend(schema.get("patternProperties", ()))
-        if "$ref" in schema and not _leads_somewhere(schema["$ref"], References(schemas[0][1])):
+        if "$ref" in schema and not _leads_somewhere(schema["$ref"], references):
             # What it was meant to name may be defined beside it.
             here.setdefault("$ref", []).append(assertions(schema))
     return found

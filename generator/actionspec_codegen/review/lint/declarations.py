@@ -11,6 +11,7 @@ from actionspec.schema.walk import Schema, descendants, is_secret
 from actionspec.text.spelling import names_a_credential
 
 from ... import names
+from ...graph import reachable
 from ...spec import Spec
 from ...spec.keywords import Steps
 from ...spec.publish import type_names
@@ -90,13 +91,10 @@ def of_contract(contract: Contract) -> Iterator[Finding]:
 
 def unused_types(spec: Spec) -> Iterator[Finding]:
     declared = spec.declared
-    waiting = [*declared.inputs.values(), *declared.successes.values(), *declared.errors.values()]
-    waiting.append(declared.settings or {})
-    used: set[str] = set()
-    for schema in waiting:
-        reached = set(type_names(schema)) - used
-        used |= reached
-        waiting += [declared.types[name] for name in reached]
+    shapes = [*declared.inputs.values(), *declared.successes.values(), *declared.errors.values()]
+    shapes.append(declared.settings or {})
+    mentions = {name: type_names(schema) for name, schema in declared.types.items()}
+    used = reachable({name for shape in shapes for name in type_names(shape)}, mentions)
     for name in declared.types:
         if name not in used and "." not in name:
             message = f"the type {code(name)} is used by no action and no error"
