@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from actionspec import Hooks, Wiring
-from actionspec.typed.classes import LazyModels
+from actionspec.models.classes import LazyModels
 
 from . import errors, hooks
 

@@ -24,8 +24,8 @@ from .models import MISSING, Audio, File, Image, Model, Number, OpenModel, Plain
 
 if TYPE_CHECKING:
     from .pipeline.audit import AuditRecord
-    from .pipeline.bindings import Hooks
     from .pipeline.calls import ApprovalRequest
+    from .pipeline.hooks import Hooks
     from .pipeline.server import Server
     from .pipeline.wiring import Wiring
 else:
@@ -33,7 +33,7 @@ else:
     _IN_PIPELINE = {
         "ApprovalRequest": "calls",
         "AuditRecord": "audit",
-        "Hooks": "bindings",
+        "Hooks": "hooks",
         "Server": "server",
         "Wiring": "wiring",
     }

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from actionspec.schema.walk import Schema, stands_for
+from actionspec.schema.walk import Schema, in_place_refs
 
 
 def cyclic(edges: Mapping[str, Collection[str]]) -> set[str]:
@@ -21,7 +21,7 @@ def cyclic(edges: Mapping[str, Collection[str]]) -> set[str]:
 def self_defined(schemas: Mapping[str, Schema], prefix: str) -> list[str]:
     """The schemas that are defined as themselves. A reference to one is `prefix` and its name."""
     edges = {
-        name: [ref.removeprefix(prefix) for ref in stands_for(schema) if ref.startswith(prefix)]
+        name: [ref.removeprefix(prefix) for ref in in_place_refs(schema) if ref.startswith(prefix)]
         for name, schema in schemas.items()
     }
     return sorted(cyclic(edges))

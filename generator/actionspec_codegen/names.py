@@ -6,7 +6,7 @@ from collections.abc import Collection, Container
 from functools import cache
 from unicodedata import ucd_3_2_0 as unicode  # Frozen tables: the same names on every Python.
 
-from actionspec.text.spelling import words
+from actionspec.spelling import words
 
 EDITOR_SCHEMA = "spec.schema.json"
 """The file beside a project's specs from which an editor completes them."""

@@ -3,11 +3,10 @@ import json
 import time
 
 import pytest
-from actionspec import Caller
+from actionspec import Caller, jsontext
 from actionspec.pipeline import wiring
 from actionspec.pipeline.store.memory import MemoryStore
 from actionspec.testing import Harness
-from actionspec.text import jsontext
 
 from support.approvals import ADA, YES, ask, retry
 from support.project import Project

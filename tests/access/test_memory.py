@@ -2,9 +2,9 @@ import tracemalloc
 from types import SimpleNamespace
 
 import pytest
+from actionspec.contract.rates import Rate
 from actionspec.pipeline.store import StoreFull, memory
 from actionspec.pipeline.store.memory import MemoryStore
-from actionspec.text.rates import Rate
 
 pytestmark = pytest.mark.anyio
 

@@ -10,7 +10,7 @@ import pytest
 from actionspec import ClientInfo, Unauthenticated
 from actionspec.contract import digest
 from actionspec.pipeline import audit
-from actionspec.pipeline.calls import Answer, Approval, Call
+from actionspec.pipeline.calls import Approval, ApprovalAnswer, Call
 
 from support.approvals import CAN_RETURN, yes_to
 
@@ -70,7 +70,7 @@ async def test_every_call_is_recorded_however_it_ends(serve):
         yes = yes_to(await call("pay_asked", one, approval=CAN_RETURN))
         await call("pay_asked", one, approval=yes)
         await call("pay_asked", one, approval=yes)
-        await call("pay_asked", one, approval=Approval(answer=Answer("forged", True)))
+        await call("pay_asked", one, approval=Approval(answer=ApprovalAnswer("forged", True)))
     assert [(r["outcome"], r["approval"], r["arguments"]) for r in records] == [
         ("ok", "none", {}),
         ("Unauthenticated", "none", ["count"]),

@@ -254,7 +254,7 @@ async def test_senders_of_costly_inputs_take_turns_and_none_takes_all_the_room(s
     async def handler(input, ctx):
         order.append(ctx.caller.id)
 
-    monkeypatch.setattr(costly_inputs, "MOST_WAITING_VALUES", 42_000)
+    monkeypatch.setattr(costly_inputs, "MAX_WAITING_VALUES", 42_000)
     large, callers = {"note": {"rows": [0] * 2000}}, [ADA] * 15 + [Caller("bob")]
     async with serve(handler) as call:
         outcomes = await asyncio.gather(*(call("write", large, caller) for caller in callers))

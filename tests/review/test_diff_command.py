@@ -7,7 +7,7 @@ import subprocess
 import time
 
 import pytest
-from actionspec.wire.tools import listed_tools
+from actionspec.mcp.tools import listed_tools
 
 from support.needs import ROOT
 from support.project import Project

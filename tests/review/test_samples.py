@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from actionspec.sampling.samples import samples
+from actionspec.schema.samples.values import samples
 from jsonschema import Draft202012Validator
 
 from support import needs

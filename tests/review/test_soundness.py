@@ -6,8 +6,8 @@ import os
 import random
 
 import pytest
-from actionspec.sampling.patterns import search
-from actionspec.sampling.samples import samples
+from actionspec.schema.samples.patterns import search
+from actionspec.schema.samples.values import samples
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import descendants
 

@@ -9,14 +9,14 @@ import pytest
 from actionspec.schema import costs, explain
 from actionspec.schema.explain import Reporter
 from actionspec.schema.messages import TOO_COSTLY, TOO_LARGE
-from actionspec.schema.part import Part
+from actionspec.schema.node import SchemaNode
 
 SLUG = r"^(?!-)([a-z0-9]+-?)+(?<!-)$"
 NEAR_MISS = "a" * 40 + "!"
 
 
 def issues(schema, value):
-    part = Part(schema)
+    part = SchemaNode(schema)
     assert not part.accepts(value)
     return [(issue["path"], issue["message"]) for issue in Reporter(part).issues(value)[0]]
 
@@ -51,7 +51,7 @@ def test_equality_is_that_of_json_schema():
 
     listed = {"enum": [*range(1, 12), 10**30, "a,b", [1], {"a": 1, "b": True}, {}]}
     for schema in ({"uniqueItems": True}, {"items": listed}):
-        ours, theirs = Part(schema), jsonschema.Draft202012Validator(schema)
+        ours, theirs = SchemaNode(schema), jsonschema.Draft202012Validator(schema)
         lists = [[value(), value()] for _ in range(2000)]
         verdicts = [theirs.is_valid(each) for each in lists]
         assert [ours.accepts(each) for each in lists] == verdicts
@@ -81,15 +81,15 @@ def test_the_texts_of_one_request_share_a_budget_for_backtracking(schema, monkey
 
 def test_keys_are_under_the_budget_too():
     schema = {"patternProperties": {SLUG: {"type": "integer"}}}
-    assert Part(schema).accepts({"a-b": 1, "-": ""})
+    assert SchemaNode(schema).accepts({"a-b": 1, "-": ""})
     found = issues(schema, {f"{NEAR_MISS}{n}": "" for n in range(5000)})
     assert {message for _, message in found} == {TOO_COSTLY}
 
 
 def test_ordinary_texts_are_judged_however_many_and_long():
-    assert Part({"items": {"pattern": SLUG}}).accepts([f"slug-{n}" for n in range(50_000)])
-    assert Part({"pattern": r"^(?!\s*$)"}).accepts("word " * 800_000)
-    assert Part({"pattern": r"^(?:(?!\.\.).)*$"}).accepts("a." * 7000)
+    assert SchemaNode({"items": {"pattern": SLUG}}).accepts([f"slug-{n}" for n in range(50_000)])
+    assert SchemaNode({"pattern": r"^(?!\s*$)"}).accepts("word " * 800_000)
+    assert SchemaNode({"pattern": r"^(?:(?!\.\.).)*$"}).accepts("a." * 7000)
     assert issues({"items": {"pattern": SLUG}}, ["ok", "-no"]) == [
         ([1], f"must match the pattern {SLUG}")
     ]

@@ -2,7 +2,7 @@ import tracemalloc
 
 import pytest
 from actionspec.schema.explain import MAX_COUNTED, Reporter
-from actionspec.schema.part import Part
+from actionspec.schema.node import SchemaNode
 
 TEXT, INTEGER = {"type": "string"}, {"type": "integer"}
 
@@ -74,7 +74,7 @@ EITHER = [{"required": ["a"]}, {"required": ["b"]}]
     ],
 )
 def test_every_problem_is_named_where_it_is(schema, value, expected):
-    issues, _ = Reporter(Part(schema)).issues(value)
+    issues, _ = Reporter(SchemaNode(schema)).issues(value)
     assert [tuple(issue["path"]) for issue in issues] == list(expected)
     for issue, words in zip(issues, expected.values(), strict=True):
         assert words in issue["message"]
@@ -91,7 +91,7 @@ def test_every_problem_is_named_where_it_is(schema, value, expected):
 def test_problems_past_the_count_are_never_built(schema):
     value = [0] * 200_000
     tracemalloc.start()
-    _, more = Reporter(Part(schema)).issues(value)
+    _, more = Reporter(SchemaNode(schema)).issues(value)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert more == MAX_COUNTED
@@ -104,12 +104,12 @@ def test_the_forms_of_a_recursive_type_are_listed_once():
     value = 0
     for _ in range(60):
         value = {"next": value}
-    issues, _ = Reporter(Part(schema)).issues(value)
+    issues, _ = Reporter(SchemaNode(schema)).issues(value)
     assert issues == [{"path": [], "message": "`next` must fit one of its forms"}]
 
 
 def messages(schema, value):
-    return {tuple(i["path"]): i["message"] for i in Reporter(Part(schema)).issues(value)[0]}
+    return {tuple(i["path"]): i["message"] for i in Reporter(SchemaNode(schema)).issues(value)[0]}
 
 
 def test_an_empty_string_in_an_optional_field_is_told_to_leave_the_key_out():

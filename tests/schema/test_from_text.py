@@ -1,6 +1,6 @@
 import pytest
 from actionspec.schema.from_text import from_text
-from actionspec.schema.part import Part
+from actionspec.schema.node import SchemaNode
 
 
 @pytest.mark.parametrize(
@@ -17,4 +17,4 @@ from actionspec.schema.part import Part
 def test_text_for_a_list_is_json_or_one_item_and_is_otherwise_left_to_be_refused(
     items, text, value
 ):
-    assert from_text(text, Part({"type": "array", "items": {"type": items}})) == value
+    assert from_text(text, SchemaNode({"type": "array", "items": {"type": items}})) == value

@@ -1,11 +1,11 @@
 """What is done to a value by its schema: masking, trimming and repairing."""
 
 import pytest
-from actionspec.schema.part import Part
+from actionspec.schema.node import SchemaNode
+from actionspec.schema.redact import redact_fields, redact_text, secret_texts
 from actionspec.schema.repair import repaired
-from actionspec.schema.secrets import masked, scrub, secret_texts
 from actionspec.schema.trim import trimmed
-from actionspec.text.spelling import names_a_credential
+from actionspec.spelling import names_a_credential
 
 TEXT, INTEGER = {"type": "string"}, {"type": "integer"}
 SECRET = TEXT | {"x-secret": True}
@@ -58,15 +58,17 @@ TWO_WAYS_DOWN = {"anyOf": [closed(name, next={"$ref": "#"}, **{name: INTEGER}) f
     ],
 )
 def test_a_secret_is_masked_wherever_its_schema_puts_it(schema, value, expected):
-    assert masked(Part(schema), value) == expected
+    assert redact_fields(SchemaNode(schema), value) == expected
 
 
 def test_a_secret_is_scrubbed_from_text_however_it_was_escaped():
     schema = closed(login={"x-secret": True}, note=TEXT)
-    secrets = secret_texts(Part(schema), {"login": {"pw": 'é "x"/y', "pin": [12]}, "note": "hi"})
+    secrets = secret_texts(
+        SchemaNode(schema), {"login": {"pw": 'é "x"/y', "pin": [12]}, "note": "hi"}
+    )
     assert secrets == {'é "x"/y', "12"}
     text = r'hi é "x"/y \u00e9 \"x\"/y %C3%A9%20%22x%22%2Fy 12 512'
-    assert scrub(text, secrets) == "hi *** *** *** *** 512"
+    assert redact_text(text, secrets) == "hi *** *** *** *** 512"
 
 
 @pytest.mark.parametrize(
@@ -101,7 +103,7 @@ def test_a_secret_is_scrubbed_from_text_however_it_was_escaped():
     ],
 )
 def test_a_record_is_trimmed_to_what_its_schema_declares(schema, value, expected):
-    assert trimmed(Part(schema), value) == expected
+    assert trimmed(SchemaNode(schema), value) == expected
 
 
 QUERY = closed(
@@ -129,13 +131,13 @@ QUERY = closed(
     ],
 )
 def test_only_what_would_be_refused_is_repaired(sent, as_write, as_read):
-    assert repaired(Part(QUERY), sent, read_only=False) == (as_write or sent)
-    assert repaired(Part(QUERY), sent, read_only=True) == (as_read or as_write or sent)
+    assert repaired(SchemaNode(QUERY), sent, read_only=False) == (as_write or sent)
+    assert repaired(SchemaNode(QUERY), sent, read_only=True) == (as_read or as_write or sent)
 
 
 def test_a_deep_union_is_repaired_at_its_end():
     sent = chain(60, {"b": "1"}, b=1)
-    assert repaired(Part(TWO_WAYS_DOWN), sent, read_only=False) == chain(60, {"b": 1}, b=1)
+    assert repaired(SchemaNode(TWO_WAYS_DOWN), sent, read_only=False) == chain(60, {"b": 1}, b=1)
 
 
 def test_a_credential_is_told_from_a_cursor_by_its_name():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from actionspec.search import Search
+from actionspec.mcp.search import Search
 
 from actionspec_codegen.spec import load_specs
 from support.needs import shared

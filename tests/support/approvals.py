@@ -1,7 +1,7 @@
 """The two round trips of an approval on the newest revision, taken one at a time."""
 
 from actionspec import Caller
-from actionspec.pipeline.calls import Answer, Approval
+from actionspec.pipeline.calls import Approval, ApprovalAnswer
 
 ADA = Caller("ada", claims={"org": "acme"})
 CAN_RETURN = Approval(can_return=True)
@@ -21,4 +21,4 @@ async def retry(host, action, arguments, asked, answers=YES):
 
 def yes_to(pending):
     """The `Call.approval` that answers a question which the pipeline returned."""
-    return Approval(answer=Answer(pending.request.token, True))
+    return Approval(answer=ApprovalAnswer(pending.request.token, True))

@@ -12,8 +12,8 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 
 import httpx2
 from actionspec.http import serve_http
+from actionspec.mcp.protocol import NEWEST, is_modern
 from actionspec.testing import Session
-from actionspec.wire.mcp import NEWEST, is_modern
 
 from .needs import ROOT
 

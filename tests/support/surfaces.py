@@ -12,11 +12,10 @@ from pathlib import Path
 from typing import Any
 
 import httpx2
-from actionspec import ActionError, Caller
+from actionspec import ActionError, Caller, jsontext
 from actionspec.client import InProcess, McpHttp, McpStdio, Rest
 from actionspec.errors import error_body
 from actionspec.testing import REVISIONS, Harness, Spawned
-from actionspec.text import jsontext
 from actionspec.toolkit import Toolkit
 
 from .project import Project

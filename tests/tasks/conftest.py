@@ -75,13 +75,13 @@ IMPORTS = "import asyncio\nfrom actionspec import Refusal\nfrom ..work import Co
 # is a layer of `features`, which asks for a name and hands the call on to a declared task.
 HOOKS = """
 import dataclasses, os
-import actionspec.sdk.tasks
+import actionspec.mcp.server.tasks
 
-actionspec.sdk.tasks.WAIT_SECONDS = float(os.environ.get("WAIT_SECONDS", 45))
+actionspec.mcp.server.tasks.WAIT_SECONDS = float(os.environ.get("WAIT_SECONDS", 45))
 for name in ("REDELIVERY_SECONDS", "SLOTS"):
     if name in os.environ:
-        import actionspec.tasks.worker
-        setattr(actionspec.tasks.worker, name, int(os.environ[name]))
+        import actionspec.pipeline.tasks.worker
+        setattr(actionspec.pipeline.tasks.worker, name, int(os.environ[name]))
 
 
 def features(server):

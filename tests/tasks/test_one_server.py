@@ -7,7 +7,7 @@ import anyio
 import pytest
 from actionspec import Caller
 from actionspec.client import InProcess, McpHttp
-from actionspec.tasks import TaskQueue, records, worker
+from actionspec.pipeline.tasks import TaskQueue, records, worker
 from actionspec.testing import Harness
 from mcp import Client
 
@@ -241,7 +241,7 @@ async def test_a_waiting_client_that_cancels_its_call_cancels_the_task(jobs, mon
                 await anyio.sleep(0.02)
 
 
-@pytest.mark.parametrize("limit", [("LIFETIME_SECONDS", 2), ("MOST_RESULT_BYTES", 3000)])
+@pytest.mark.parametrize("limit", [("LIFETIME_SECONDS", 2), ("MAX_RESULT_BYTES", 3000)])
 async def test_results_do_not_stay_for_good(in_process, monkeypatch, limit):
     monkeypatch.setattr(records, *limit)
     first = await in_process.start("greet_later", name="Ada")

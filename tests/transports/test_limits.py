@@ -58,7 +58,7 @@ async def test_a_session_cannot_be_large(bank):
 
 
 async def test_too_many_sessions_end_those_of_whoever_has_most(bank, monkeypatch):
-    monkeypatch.setattr(sessions, "MOST_SIGNED_OUT", 4)
+    monkeypatch.setattr(sessions, "MAX_SIGNED_OUT", 4)
     app = bank.app()
     async with (
         served_here(app, trust_proxies=["127.0.0.1"]) as url,
@@ -113,7 +113,7 @@ async def test_where_all_is_protected_a_401_does_not_wait_for_the_body(bank, sen
 
 
 async def test_stalled_uploads_make_way_for_live_ones(bank, monkeypatch, send_raw):
-    monkeypatch.setattr(bodies, "_MOST_UNFINISHED", 2)
+    monkeypatch.setattr(bodies, "_MAX_UNFINISHED", 2)
     size = 2**20
     async with served_here(bank.app(max_request_bytes=size)) as url, OverHttp(url) as host:
         most = b" " * (size - 10)
@@ -128,7 +128,7 @@ async def test_stalled_uploads_make_way_for_live_ones(bank, monkeypatch, send_ra
 
 
 async def test_large_calls_in_flight_are_bounded_and_others_go_on(bank, monkeypatch, seen):
-    monkeypatch.setattr(bodies, "_MOST_IN_USE", 1)
+    monkeypatch.setattr(bodies, "_MAX_IN_USE", 1)
     padding = " #" + "x" * 600_000
     waits = "seen.append(1)\nwhile seen: await asyncio.sleep(0.01)"
     large = {"code": "pass" + padding}
@@ -146,7 +146,7 @@ async def test_large_calls_in_flight_are_bounded_and_others_go_on(bank, monkeypa
 
 
 async def test_one_caller_cannot_take_all_the_room_for_large_calls(bank, monkeypatch, seen):
-    monkeypatch.setattr(bodies, "_MOST_IN_USE", 1)
+    monkeypatch.setattr(bodies, "_MAX_IN_USE", 1)
     padding = " #" + "x" * 400_000
     waits = {"code": "seen.append(1)\nwhile seen: await asyncio.sleep(0.01)" + padding}
     large = {"code": "pass" + padding}
@@ -207,7 +207,7 @@ async def test_silent_connections_and_many_calls_leave_a_process_serving(bank):
         idle.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n")
         assert idle.makefile("rb").read().endswith(b'{"status":"ok"}')
     assert "Too many open files" not in server.log
-    assert server.log.count("Invalid HTTP request") <= 2 * logs.MOST_REPEATS
+    assert server.log.count("Invalid HTTP request") <= 2 * logs.MAX_REPEATS
 
 
 def test_only_the_libraries_lines_are_held_back_and_cut():
@@ -218,5 +218,5 @@ def test_only_the_libraries_lines_are_held_back_and_cut():
         return [len(record.getMessage()) for record in filter(logs._Repeats().filter, records)]
 
     assert passed("actionspec.calls") == [9000] * 50
-    assert len(passed("mcp.server")) == logs.MOST_REPEATS
+    assert len(passed("mcp.server")) == logs.MAX_REPEATS
     assert max(passed("asyncio")) < 2100

@@ -3,8 +3,8 @@
 import datetime as dt
 
 import pytest
-from actionspec.schema.part import Part
-from actionspec.typed.decode import decoder
+from actionspec.models.decode import decoder
+from actionspec.schema.node import SchemaNode
 
 TYPES = """
 types:
@@ -29,7 +29,7 @@ def typed(project, input, types=TYPES, model="ActInput"):
     action = f"{{description: D., caller: anyone, readOnly: true, input: {input}}}"
     project.build(f"{types}\nactions:\n  act: {action}\n")
     schema = project.json("generated/demo/schemas/act.input.json")
-    return decoder(Part(schema), getattr(project.module("demo.models"), model))
+    return decoder(SchemaNode(schema), getattr(project.module("demo.models"), model))
 
 
 @pytest.mark.parametrize(
@@ -131,4 +131,4 @@ def test_a_union_whose_classes_were_never_recorded_asks_for_a_build(project):
     models = project.module("demo.models")
     field = project.json("generated/demo/schemas/act.input.json")["properties"]["x"]
     with pytest.raises(ValueError, match="run `codegen build`"):
-        decoder(Part(field), models.User | models.Team)
+        decoder(SchemaNode(field), models.User | models.Team)

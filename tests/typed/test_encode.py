@@ -9,8 +9,8 @@ from decimal import Decimal
 import pydantic
 import pytest
 from actionspec.models import MISSING, Audio, File, Image, OpenModel, media_kinds
-from actionspec.schema.part import Part
-from actionspec.typed.encode import Encoder, Misfit
+from actionspec.models.encode import Encoder, Misfit
+from actionspec.schema.node import SchemaNode
 
 NUMBER, TEXT = {"type": "number"}, {"type": "string"}
 DURATION = {"type": "string", "format": "duration"}
@@ -40,7 +40,7 @@ def listing(item):
 
 
 def encoded(schema, value):
-    data, text = Encoder(Part(schema), "the result").encode(value)
+    data, text = Encoder(SchemaNode(schema), "the result").encode(value)
     assert json.loads(text) == data
     return text
 

@@ -9,8 +9,8 @@ import pydantic
 import pytest
 from actionspec import MISSING, ResultTooLarge
 from actionspec.client import InProcess
-from actionspec.schema.part import Part
-from actionspec.typed.decode import decoder
+from actionspec.models.decode import decoder
+from actionspec.schema.node import SchemaNode
 
 SPEC = """
 settings:
@@ -64,7 +64,9 @@ def test_no_repr_shows_a_secret_and_the_rest_still_shows(built):
         "pair": ["a", "hush"],
         "open": {"a": "cy", "b": "hush"},
     }
-    got = decoder(Part(built.json("generated/demo/schemas/act.input.json")), models.ActInput)(sent)
+    got = decoder(SchemaNode(built.json("generated/demo/schemas/act.input.json")), models.ActInput)(
+        sent
+    )
     assert got.model_dump() == sent
     others = [
         models.Settings(url="dee", token="hush"),

@@ -1,5 +1,5 @@
 import pytest
-from actionspec.typed.settings import load_settings
+from actionspec.models.settings import load_settings
 
 
 def test_a_variable_of_the_wrong_form_is_told_how_to_write_it(monkeypatch):

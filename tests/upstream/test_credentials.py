@@ -7,7 +7,7 @@ import logging
 import anyio
 import pytest
 from actionspec import Caller
-from actionspec.upstream import tokens
+from actionspec.bindings.http import tokens
 
 from support.upstream import MockUpstream, Reply
 

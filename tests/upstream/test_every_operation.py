@@ -17,11 +17,11 @@ from urllib.parse import unquote
 import jsonschema
 import pytest
 from actionspec import Caller
+from actionspec.contract.placeholders import names
 from actionspec.contract.upstreams import encoding_of
 from actionspec.pipeline.calls import Success
-from actionspec.sampling.samples import samples
-from actionspec.schema.part import Part
-from actionspec.text.placeholders import names
+from actionspec.schema.node import SchemaNode
+from actionspec.schema.samples.values import samples
 
 from actionspec_codegen.importing.openapi.convert import Choices, draft_from_description
 from actionspec_codegen.importing.openapi.operations import read_operations
@@ -87,7 +87,7 @@ def scalars(value):
 
 def argument_sets(action):
     """The smallest valid arguments, and ones with every field that can go with the others."""
-    accepts = Part(action.input).accepts
+    accepts = SchemaNode(action.input).accepts
     smallest, *others = itertools.islice(samples(action.input), 300)
     fullest = smallest
     for other in others:

@@ -1,6 +1,6 @@
 """The runtime of generated clients, and the four ways for one to reach a server."""
 
-from ..typed.results import UnknownError
+from ..contract.results import UnknownError
 from .base import BaseClient
 from .connection import Connection, InProcess
 from .over_mcp import McpHttp, McpStdio

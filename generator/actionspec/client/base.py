@@ -10,12 +10,12 @@ from typing import Any, Self, TypeVar
 import pydantic_core
 from typing_extensions import TypeForm
 
+from .. import jsontext
 from ..contract import Contract
+from ..contract.results import Results
 from ..errors import InvalidInput, declared_in
 from ..models import MISSING
 from ..pipeline.calls import ApprovalRequest, Failure
-from ..text import jsontext
-from ..typed.results import Results
 from .connection import Connection, Send
 
 T = TypeVar("T")

@@ -5,12 +5,14 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Protocol, TypeAlias
 
+from .. import jsontext
 from ..context import Caller
 from ..contract import Action
 from ..errors import InvalidInput
+from ..models.decode import decoder
 from ..pipeline.calls import (
-    Answer,
     Approval,
+    ApprovalAnswer,
     ApprovalRequest,
     Ask,
     Call,
@@ -21,12 +23,10 @@ from ..pipeline.calls import (
     approve,
 )
 from ..pipeline.server import Server
-from ..schema.part import Part
+from ..schema.node import SchemaNode
+from ..schema.redact import redact_fields
 from ..schema.repair import repaired
-from ..schema.secrets import masked
-from ..text import jsontext
-from ..typed.decode import decoder
-from ..wire.bearer import authorization, may_use_proxy
+from .bearer import authorization, may_use_proxy
 
 Send: TypeAlias = Callable[[str, Action, Any, Ask | None], Awaitable[Success | Failure]]
 """Takes an action's name and contract, JSON arguments, and whom to ask for approval.
@@ -64,7 +64,7 @@ class InProcess:
         outcome = await self.server.call(call)
         # Asked from out here, a callback that raises does so to its own caller, as over a wire.
         if ask and isinstance(outcome, Pending):
-            answer = Answer(outcome.request.token, await ask(outcome.request))
+            answer = ApprovalAnswer(outcome.request.token, await ask(outcome.request))
             call.approval = Approval(answer=answer)
             outcome = await self.server.call(call)
         return outcome.failure if isinstance(outcome, Pending) else outcome
@@ -86,13 +86,13 @@ def unsendable(arguments: Any) -> Failure | None:
 
 def approval_request(name: str, action: Action, arguments: Any, question: str) -> ApprovalRequest:
     """A remote server's question, with the arguments as they will run and their secrets masked."""
-    input = Part(action.input)
+    input = SchemaNode(action.input)
     if not input.accepts(arguments):
         # The server would not have asked about these, had it not repaired them.
         arguments = repaired(input, arguments, read_only=action.read_only)
     if input.accepts(arguments):
         arguments = decoder(input, Any)(arguments)
-    return ApprovalRequest(name, masked(input, arguments), question)
+    return ApprovalRequest(name, redact_fields(input, arguments), question)
 
 
 def error_in(text: str | bytes) -> dict[str, Any] | None:

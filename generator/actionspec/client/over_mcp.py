@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .. import jsontext
 from ..contract import WAIT_TOOL, Action
 from ..errors import Refusal, StillRunning
+from ..mcp import protocol as mcp_wire
+from ..mcp.content import gives_text, success_value
 from ..pipeline.calls import Ask, Failure, Success
-from ..text import jsontext
-from ..wire import mcp as mcp_wire
-from ..wire.content import gives_text, success_value
 from .connection import Send, approval_request, error_in, http_options, unsendable
 
 if TYPE_CHECKING:

@@ -6,11 +6,11 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from .. import jsontext
 from ..contract import Action
+from ..contract.rest import APPROVAL_HEADER, PREFIX, QUESTION
 from ..errors import ApprovalDenied, ApprovalRequired
 from ..pipeline.calls import Ask, Failure, Success
-from ..text import jsontext
-from ..wire.rest import APPROVAL_HEADER, PREFIX, QUESTION
 from .connection import Send, approval_request, error_in, http_options, unsendable
 
 if TYPE_CHECKING:

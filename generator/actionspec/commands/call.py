@@ -17,14 +17,15 @@ import click
 from click.core import ParameterSource
 
 from ..client import Connection, InProcess, McpHttp
+from ..client.bearer import TOKEN
 from ..contract import Action, Contract, no_such_action
+from ..contract.access import access_error
 from ..pipeline.calls import ApprovalRequest, Ask, Success, approve
-from ..pipeline.server import Server, turned_away
-from ..schema.part import Part
+from ..pipeline.server import Server
+from ..schema.node import SchemaNode
 from ..surfaces.pipes import write_all
 from ..surfaces.shutdown import Detached, drain
 from ..surfaces.streams import claim_stdout
-from ..wire.bearer import TOKEN
 from .flags import Flag, flags_of, values_of
 from .guard import Guard
 from .options import AUDIT, DRAIN, WithSettings, caller_from
@@ -65,7 +66,7 @@ class _Actions(WithSettings, click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         action = ctx.obj.contract.actions[cmd_name]
-        flags = flags_of(Part(action.input))
+        flags = flags_of(SchemaNode(action.input))
         options = [option for flag in flags for option in flag.options]
         taken = {spelling for option in options for spelling in option.opts}
         displaced = ", ".join(own.opts[0] for own in self.params if own.opts[0] in taken)
@@ -93,7 +94,7 @@ def _run(name: str, flags: list[Flag], /, **given: Any) -> None:
     action = package.contract.actions[name]
     if ctx.args:
         # click would quote the word, which may be the second half of a secret.
-        which = "" if Part(action.input).reaches_secret else f" ({' '.join(ctx.args)})"
+        which = "" if SchemaNode(action.input).reaches_secret else f" ({' '.join(ctx.args)})"
         raise click.UsageError(f"a value has no flag before it{which}; quote one that has spaces")
     own, typed = _own_options(ctx)
     caller = caller_from(own["caller"], own["scope"], own["claim"])
@@ -120,7 +121,7 @@ def _run(name: str, flags: list[Flag], /, **given: Any) -> None:
             audit=own["audit"],
             settings=own["settings"] or None,
         )
-        guard.scrub = server.scrub
+        guard.redact_text = server.redact_text
         connection = InProcess(server, caller=caller, surface="cli")
         return partial(request.send_and_drain, connection, server, own["drain_seconds"])
 
@@ -199,7 +200,9 @@ def _names_to_suggest(contract: Contract, before: dict[str, Any], after: list[st
     given = click.Command("", params=list(_OWN)).make_context("", after, None, **lenient).params
     identity, scopes = (given.get(key) or before[key] for key in ("caller", "scope"))
     caller = caller_from(identity, scopes, ())
-    return [name for name, action in _callable(contract).items() if not turned_away(action, caller)]
+    return [
+        name for name, action in _callable(contract).items() if not access_error(action, caller)
+    ]
 
 
 def _arguments(source: str | None, fields: dict[str, Any]) -> Any:

@@ -12,9 +12,9 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from ..contract import Contract
-from ..text import jsontext, placeholders
-from ..typed.settings import variable_name
+from .. import jsontext
+from ..contract import Contract, placeholders
+from ..models.settings import variable_name
 from .options import IDENTITY, SERVING, WithSettings, caller_from
 from .package import GeneratedPackage
 

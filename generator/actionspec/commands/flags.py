@@ -7,11 +7,11 @@ from typing import Any
 
 import click
 
+from .. import jsontext
 from ..schema.from_text import from_text, items_of, kinds_of
-from ..schema.part import Part
+from ..schema.node import SchemaNode
 from ..schema.walk import DISCRIMINATOR
-from ..text import jsontext
-from ..text.spelling import words
+from ..spelling import words
 
 _NOTHING = object()
 
@@ -24,7 +24,7 @@ class Flag:
     key: str
     """Its name among click's parameters, which must be an identifier."""
     options: list[click.Option]
-    part: Part
+    part: SchemaNode
     cleared: Any
     """What the `--no-` option sets the field to."""
 
@@ -56,7 +56,7 @@ class Flag:
         return [from_text(text, items) for text in texts]
 
 
-def flags_of(root: Part) -> list[Flag]:
+def flags_of(root: SchemaNode) -> list[Flag]:
     """A flag for each field. Values are not judged, so that a wrong one gets the usual error."""
     names: dict[str, str] = {}
     for field in root.fields:
@@ -72,7 +72,7 @@ def flags_of(root: Part) -> list[Flag]:
     ]
 
 
-def _need(root: Part, field: str, names: dict[str, str]) -> str:
+def _need(root: SchemaNode, field: str, names: dict[str, str]) -> str:
     """When a field must or may be given; in a union, that depends on the member."""
     by = root.schema.get(DISCRIMINATOR, "")
     members = root.members if all(by in each.fields for each in (root, *root.members)) else []
@@ -81,7 +81,7 @@ def _need(root: Part, field: str, names: dict[str, str]) -> str:
     if field in root.schema.get("required", ()) or (needing and needing == members):
         return "[required]"
 
-    def tagged(how: str, these: list[Part]) -> str:
+    def tagged(how: str, these: list[SchemaNode]) -> str:
         flag = next(name for name, wire in names.items() if wire == by)
         tags = [tag for member in these for tag in member.fields[by].constants or ()]
         return f"[{how} with --{flag} {_choices(tags)}]"
@@ -95,7 +95,9 @@ def _choices(values: list[Any]) -> str:
     return "|".join(v if isinstance(v, str) else jsontext.dumps(v) for v in values)
 
 
-def flag_for(key: str, name: str, field: str, part: Part, note: str, taken: Container[str]) -> Flag:
+def flag_for(
+    key: str, name: str, field: str, part: SchemaNode, note: str, taken: Container[str]
+) -> Flag:
     """The flag `--name`. `note` joins its help, and `taken` holds the other flags' names."""
     kinds, items = kinds_of(part), items_of(part)
     notes = [part.schema.get("description", "")]
@@ -117,7 +119,7 @@ def flag_for(key: str, name: str, field: str, part: Part, note: str, taken: Cont
     return Flag(field, key, options, part, cleared)
 
 
-def _metavar(part: Part) -> str:
+def _metavar(part: SchemaNode) -> str:
     members = [member for member in part.alternatives if member.types != {"null"}]
     if members and all(member.constants for member in members) and not part.reaches_secret:
         values = [value for member in members for value in member.constants or ()]

@@ -33,13 +33,13 @@ class Guard:
         self, log_level: str, drain_seconds: float, *, exit_on_stray_error: bool = False
     ) -> None:
         self.status = 0
-        self.scrub: Callable[[str], str] = lambda text: text
+        self.redact_text: Callable[[str], str] = lambda text: text
         """Masks the secret settings in what is reported, once they are known."""
         self._seconds_to_stop = drain_seconds + _SECONDS_TO_CLEAN_UP
         self._exit_on_stray_error = exit_on_stray_error
         self._serving = self._stopping = False
         self._cancel: Callable[[], object] | None = None
-        log_to_stderr(log_level, lambda text: self.scrub(text))
+        log_to_stderr(log_level, lambda text: self.redact_text(text))
         threading.excepthook = lambda hook: self._stray("a thread", hook.exc_value)
         _handle_signals(self.stop)
 
@@ -128,8 +128,12 @@ class Guard:
         own = bool(frames) and Path(frames[-1].filename).is_relative_to(_RUNTIME)
         refused = own and isinstance(error, ValueError | OSError)
         if not refused:
-            print(self.scrub("".join(traceback.format_exception(error))), end="", file=sys.stderr)
-        cause = self.scrub(str(error) if refused else f"{type(error).__name__}: {error}")
+            print(
+                self.redact_text("".join(traceback.format_exception(error))),
+                end="",
+                file=sys.stderr,
+            )
+        cause = self.redact_text(str(error) if refused else f"{type(error).__name__}: {error}")
         print(f"{'stopped' if self._serving else 'startup failed'}: {cause}", file=sys.stderr)
 
     def _exit_within(self, seconds: float, complaint: str = "") -> None:

@@ -10,9 +10,9 @@ from contextlib import suppress
 
 from ..surfaces.pipes import write_all, write_what_fits
 
-MOST_REPEATS = 10
+MAX_REPEATS = 10
 """How often in a minute one line of the libraries below may log. Any client can make them."""
-MOST_UNREAD_LINES = 10_000
+MAX_UNREAD_LINES = 10_000
 
 _STDERR = 2
 _SECONDS_TO_FINISH = 1
@@ -20,11 +20,11 @@ _LIBRARIES = ("asyncio", "mcp", "uvicorn", "sse_starlette", "httpx2")
 _MAX_LIBRARY_CHARACTERS = 2000
 
 
-def log_to_stderr(level: str, scrub: Callable[[str], str]) -> None:
-    """Set the root logger up. `scrub` masks secrets in each line, whoever logged it."""
+def log_to_stderr(level: str, redact_text: Callable[[str], str]) -> None:
+    """Set the root logger up. `redact_text` masks secrets in each line, whoever logged it."""
     handler = _Stderr()
     atexit.register(handler.finish)
-    handler.setFormatter(_Lines(scrub))
+    handler.setFormatter(_Lines(redact_text))
     if level != "debug":
         handler.addFilter(_Repeats())
         for library in _LIBRARIES:
@@ -57,7 +57,7 @@ class _Stderr(logging.Handler):
             self._writer.join(_SECONDS_TO_FINISH)
 
     def _write(self, line: bytes) -> None:
-        if len(self._unread) >= MOST_UNREAD_LINES:
+        if len(self._unread) >= MAX_UNREAD_LINES:
             self._dropped += 1
         elif self._unread:
             self._unread.append(line)
@@ -82,9 +82,9 @@ class _Stderr(logging.Handler):
 
 
 class _Lines(logging.Formatter):
-    def __init__(self, scrub: Callable[[str], str]) -> None:
+    def __init__(self, redact_text: Callable[[str], str]) -> None:
         super().__init__("%(asctime)s %(levelname)s %(name)s %(message)s")
-        self._scrub = scrub
+        self._scrub = redact_text
         self._second, self._clock = 0, ""
 
     def format(self, record: logging.LogRecord) -> str:
@@ -112,8 +112,8 @@ class _Repeats(logging.Filter):
         if (minute := int(record.created // 60)) != self._minute:
             self._minute, self._counts = minute, Counter()
         self._counts[place := (record.pathname, record.lineno)] += 1
-        if self._counts[place] > MOST_REPEATS:
+        if self._counts[place] > MAX_REPEATS:
             return False
-        last = " (no more of these for a minute)" if self._counts[place] == MOST_REPEATS else ""
+        last = " (no more of these for a minute)" if self._counts[place] == MAX_REPEATS else ""
         record.msg, record.args = record.getMessage()[:_MAX_LIBRARY_CHARACTERS] + last, ()
         return True

@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from ..context import Caller
+from ..jsontext import MAX_REQUEST_BYTES
+from ..models.settings import flag_name, variable_name
 from ..pipeline.in_flight import DRAIN_SECONDS, MAX_CALLS
-from ..text.jsontext import MAX_REQUEST_BYTES
-from ..typed.settings import flag_name, variable_name
 from .flags import Flag, flag_for, values_of
 from .package import GeneratedPackage
 

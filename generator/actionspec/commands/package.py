@@ -9,10 +9,10 @@ from typing import Any
 
 import click
 
+from .. import jsontext
 from ..contract import Contract
 from ..pipeline.server import Server
-from ..schema.part import Part
-from ..text import jsontext
+from ..schema.node import SchemaNode
 
 
 @dataclass
@@ -30,15 +30,15 @@ class GeneratedPackage:
             raise click.ClickException(f"cannot read the contract: {error}") from None
 
     @cached_property
-    def settings(self) -> Part:
+    def settings(self) -> SchemaNode:
         """The schema of the settings. Every start needs it, so it does not load the contract."""
         # Starting the server is what reports a contract that cannot be read.
         with suppress(OSError, ValueError):
             text = (self.folder / "contract.json").read_bytes()
             match b'"settings"' in text and jsontext.loads(text):
                 case {"settings": dict(schema)}:
-                    return Part(schema)
-        return Part({})
+                    return SchemaNode(schema)
+        return SchemaNode({})
 
     def create_server(self, **options: Any) -> Server[Any]:
         """Import the user's code, and make its server."""

@@ -75,7 +75,7 @@ def _server(package: GeneratedPackage, guard: Guard, options: dict[str, Any]) ->
         settings=options.pop("settings") or None,
         search=False if options.pop("no_search") else None,
     )
-    guard.scrub = server.scrub
+    guard.redact_text = server.redact_text
     return server
 
 

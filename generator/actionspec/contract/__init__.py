@@ -2,7 +2,6 @@
 
 from .model import (
     FORMAT,
-    MEDIA,
     SEARCH_TOOLS,
     WAIT_TOOL,
     Action,
@@ -18,7 +17,6 @@ from .model import (
 
 __all__ = [
     "FORMAT",
-    "MEDIA",
     "SEARCH_TOOLS",
     "WAIT_TOOL",
     "Action",

@@ -11,17 +11,15 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from ..schema.walk import Schema, assertions
-from ..text.jsontext import cut
-from ..text.spelling import nearest
+from ..jsontext import cut
+from ..schema.walk import MEDIA, Schema, assertions
+from ..spelling import nearest
 from .frozen import Frozen
 from .upstreams import Http, Upstream
 
 FORMAT = 2
 """The version of `contract.json`. It rises with any change to the fields of these models."""
 
-MEDIA = "x-media"
-"""Marks a `text`, `file`, `image` or `audio` value, which MCP carries as a content block."""
 
 SEARCH_TOOLS = ("search_actions", "describe_action", "read_action", "write_action")
 """What a server with `search` lists in place of its actions."""

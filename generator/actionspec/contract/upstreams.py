@@ -8,8 +8,8 @@ from collections.abc import Collection
 from typing import Any, Literal, TypeAlias
 from urllib.parse import urlsplit
 
-from ..text import placeholders
-from ..text.spelling import names_a_credential
+from ..spelling import names_a_credential
+from . import placeholders
 from .frozen import Frozen
 
 DEFAULT_TIMEOUT = 30

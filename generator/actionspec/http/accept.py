@@ -11,7 +11,7 @@ from typing import Any
 from mcp.types import INVALID_REQUEST
 from starlette.types import Message, Send
 
-from ..text import jsontext
+from .. import jsontext
 from .exchange import header, with_header
 
 JSON = "application/json"

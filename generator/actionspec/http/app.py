@@ -10,13 +10,13 @@ from starlette.routing import Router
 from starlette.types import Receive, Scope, Send
 
 from ..context import Caller
+from ..contract.rest import PREFIX
 from ..errors import Refusal
+from ..jsontext import MAX_REQUEST_BYTES
 from ..pipeline.in_flight import DRAIN_SECONDS
 from ..pipeline.server import Server
 from ..pipeline.telemetry import internal_error
 from ..surfaces.shutdown import WritesCut, drain, reopen_for_others
-from ..text.jsontext import MAX_REQUEST_BYTES
-from ..wire.rest import PREFIX
 from .auth.challenges import METADATA_PATH, Challenge, Resource
 from .auth.claims import AccessRules
 from .auth.gate import Gate, log_refusal

@@ -7,20 +7,20 @@ import anyio
 from starlette.types import Message, Receive, Scope
 
 from ..errors import Refusal
+from ..mcp.server.peer import Peer
 from ..pipeline.in_flight import Shares
-from ..sdk.peer import Peer
 from .exchange import Disconnected, Rejected, header
 
 SECONDS_TO_ARRIVE = 65.0
 """A little more than the 60 for which balancers hold a connection that they opened in advance."""
 SMALL_BYTES = 64 * 2**10
 
-_MOST_UNFINISHED = 32
+_MAX_UNFINISHED = 32
 """Unfinished bodies may hold as much memory as this many of the largest."""
-_MOST_IN_USE = 64
+_MAX_IN_USE = 64
 """The large bodies of calls in flight may hold as much memory as this many of the largest."""
 _SECONDS_TO_PEEK = 0.25
-_CLOSE = {"Connection": "close"}
+_CLOSE = {"BoundedHttpProtocol": "close"}
 
 
 def too_slow() -> Rejected:
@@ -44,8 +44,8 @@ class Bodies:
         self.limit = limit
         largest = max(limit, 2**20)
         # Both are keyed by whether the client is signed in.
-        self._unfinished = {key: _Unfinished(_MOST_UNFINISHED * largest) for key in (True, False)}
-        self._room = {key: Shares(_MOST_IN_USE * largest) for key in (True, False)}
+        self._unfinished = {key: _Unfinished(_MAX_UNFINISHED * largest) for key in (True, False)}
+        self._room = {key: Shares(_MAX_IN_USE * largest) for key in (True, False)}
 
     async def read(self, scope: Scope, receive: Receive, *, signed_in: bool) -> bytes:
         self._check_size(_declared_size(scope))

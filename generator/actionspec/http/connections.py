@@ -13,7 +13,7 @@ from . import bodies
 from .exchange import Rejected
 
 MAX_HEADER_BYTES = 64 * 2**10
-MOST_CONNECTIONS = 10_000
+MAX_CONNECTIONS = 10_000
 
 _SPARE_FILES = 256
 """For the handlers, and for connections that are accepted but not yet counted."""
@@ -23,16 +23,16 @@ class Waiting:
     """The connections that wait for their client, the longest first, each with when it began."""
 
     def __init__(self) -> None:
-        self.since: dict[Connection, float] = {}
-        self.most_connections = MOST_CONNECTIONS
+        self.since: dict[BoundedHttpProtocol, float] = {}
+        self.most_connections = MAX_CONNECTIONS
         if sys.platform != "win32":
             import resource
 
             files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
             if files != resource.RLIM_INFINITY:
-                self.most_connections = min(MOST_CONNECTIONS, max(files - _SPARE_FILES, files // 2))
+                self.most_connections = min(MAX_CONNECTIONS, max(files - _SPARE_FILES, files // 2))
 
-    def restart(self, connection: "Connection") -> None:
+    def restart(self, connection: "BoundedHttpProtocol") -> None:
         self.since.pop(connection, None)
         self.since[connection] = time.monotonic()
 
@@ -50,7 +50,7 @@ class Waiting:
             connection.refuse(Rejected(problem, 503, {"Retry-After": "1"}))
 
 
-class Connection(HttpToolsProtocol):
+class BoundedHttpProtocol(HttpToolsProtocol):
     """One HTTP/1.1 connection. When there are too many, the one that has waited longest ends."""
 
     def __init__(self, waiting: Waiting, **uvicorn_arguments: Any) -> None:
@@ -162,7 +162,7 @@ class _OnePacket:
 
 
 class _Parser(httptools.HttpRequestParser):
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: BoundedHttpProtocol) -> None:
         super().__init__(connection)
         self._connection = connection
 

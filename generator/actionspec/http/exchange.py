@@ -7,8 +7,8 @@ from typing import Any
 from starlette.responses import Response
 from starlette.types import Scope
 
+from .. import jsontext
 from ..errors import BuiltInError, Refusal
-from ..text import jsontext
 
 
 class Rejected(Exception):

@@ -12,13 +12,14 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Receive, Scope, Send
 
 from ..contract import Action
+from ..contract.access import access_error
 from ..errors import Refusal
-from ..pipeline.server import Server, turned_away
-from ..sdk import routing
-from ..sdk.peer import Peer
-from ..sdk.requests import Request
-from ..sdk.server import sdk_server
-from ..wire.mcp import NEWEST
+from ..mcp.protocol import NEWEST
+from ..mcp.server import routing
+from ..mcp.server.factory import sdk_server
+from ..mcp.server.peer import Peer
+from ..mcp.server.requests import Request
+from ..pipeline.server import Server
 from . import accept
 from .auth.challenges import Challenge, StepUp
 from .auth.gate import Gate, sdk_access_token
@@ -135,7 +136,7 @@ class McpEndpoint:
         action = self._server.actions.get(header(scope, b"mcp-name") or "")
         if action is None or not action.tool or b"progressToken" in body:
             return None
-        return None if turned_away(action, peer.caller) else action
+        return None if access_error(action, peer.caller) else action
 
     def _is_open(self, scope: Scope, message: dict[str, Any]) -> bool:
         return scope["method"] != "POST" or routing.open_to_all(self._server, message)

@@ -8,8 +8,8 @@ from functools import lru_cache
 from starlette.responses import Response
 from starlette.types import Message, Scope, Send
 
+from ..contract.rest import APPROVAL_HEADER
 from ..errors import Forbidden
-from ..wire.rest import APPROVAL_HEADER
 from .exchange import Rejected, header
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")

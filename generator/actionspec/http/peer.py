@@ -12,8 +12,8 @@ from starlette.types import Receive, Scope
 
 from ..context import Caller
 from ..errors import Forbidden, Unauthenticated
+from ..mcp.server.peer import Peer
 from ..pipeline.calls import Call, Failure, Outcome
-from ..sdk.peer import Peer
 from .exchange import address
 
 _Job: TypeAlias = Callable[[], Coroutine[Any, Any, None]]

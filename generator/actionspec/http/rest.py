@@ -13,12 +13,12 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import Receive, Scope
 
+from .. import jsontext
 from ..contract import Action, no_such_action
+from ..contract.rest import APPROVAL_HEADER, PREFIX, QUESTION
 from ..errors import InvalidInput, Refusal
-from ..pipeline.calls import Answer, Approval, Call, Outcome, Pending, Success
+from ..pipeline.calls import Approval, ApprovalAnswer, Call, Outcome, Pending, Success
 from ..pipeline.server import Server
-from ..text import jsontext
-from ..wire.rest import APPROVAL_HEADER, PREFIX, QUESTION
 from .auth.challenges import Challenge
 from .auth.gate import Gate, sdk_access_token
 from .bodies import Bodies
@@ -55,7 +55,7 @@ class RestEndpoints:
         body = await self._bodies.read(scope, receive, signed_in=peer.caller is not None)
         answer = None
         if action.approval != "never" and APPROVAL_HEADER in headers:
-            answer = Answer(headers[APPROVAL_HEADER], approved=True)
+            answer = ApprovalAnswer(headers[APPROVAL_HEADER], approved=True)
         call = Call(
             name,
             {},

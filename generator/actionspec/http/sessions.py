@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 
 from .peer import HttpPeer
 
-MOST_SIGNED_IN = 10_000
-MOST_SIGNED_OUT = 2_000
+MAX_SIGNED_IN = 10_000
+MAX_SIGNED_OUT = 2_000
 IDLE_SECONDS = 30 * 60
 MAX_INITIALIZE_BYTES = 64 * 2**10
 
@@ -45,7 +45,7 @@ class Sessions:
 
     def __init__(self, end: Callable[[Session], object]) -> None:
         self._end = end
-        self._signed_in, self._signed_out = _Pool(MOST_SIGNED_IN), _Pool(MOST_SIGNED_OUT)
+        self._signed_in, self._signed_out = _Pool(MAX_SIGNED_IN), _Pool(MAX_SIGNED_OUT)
 
     def open(self, session_id: str, peer: HttpPeer, initialize_bytes: int) -> None:
         self._add(Session(session_id, 1 + initialize_bytes // _BYTES_PER_SESSION), peer)

@@ -11,7 +11,7 @@ import uvicorn
 
 from ..surfaces.shutdown import Detached
 from .app import HttpApp
-from .connections import Connection, Waiting
+from .connections import BoundedHttpProtocol, Waiting
 
 KEEP_ALIVE_SECONDS = 75
 
@@ -38,7 +38,7 @@ async def serve_http(
     proxies, waiting = list(trust_proxies), Waiting()
     config = uvicorn.Config(
         app,
-        http=partial(Connection, waiting),  # type: ignore[arg-type]
+        http=partial(BoundedHttpProtocol, waiting),  # type: ignore[arg-type]
         lifespan="off",
         log_config=None,
         access_log=False,

@@ -10,15 +10,15 @@ from typing import Any, Literal, TypeAlias, TypedDict
 
 import anyio
 
-from ..text.jsontext import cut, plain
-from .bindings import Eventually
+from ..jsontext import cut, plain
 from .calls import ApprovalState, Call, Outcome, Surface
+from .hooks import Eventually
 from .invoke import Threads, invoke
 from .telemetry import log, outcome_name
 
 SECONDS_TO_STORE = 5
 
-_MOST_KEYS = 50
+_MAX_KEYS = 50
 
 
 class AuditRecord(TypedDict):
@@ -67,7 +67,7 @@ class AuditTrail:
     ) -> AuditRecord:
         """A call's `started` record. `arguments` are masked, or None if they were not valid."""
         # Nothing says which values of invalid arguments are secret.
-        keys = islice(call.arguments, _MOST_KEYS) if isinstance(call.arguments, dict) else ()
+        keys = islice(call.arguments, _MAX_KEYS) if isinstance(call.arguments, dict) else ()
         client = None
         if call.client is not None:
             client = {"name": cut(call.client.name), "version": cut(call.client.version)}

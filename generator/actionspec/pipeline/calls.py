@@ -4,12 +4,12 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self, TypeAlias, TypedDict
 
+from .. import jsontext
 from ..context import AskUser, Caller, ClientInfo, Progress
 from ..contract import Action
 from ..errors import ApprovalRequired, BuiltInError
-from ..schema.part import Part
-from ..schema.secrets import masked
-from ..text import jsontext
+from ..schema.node import SchemaNode
+from ..schema.redact import redact_fields
 from .question import one_line, question_text
 
 
@@ -39,13 +39,13 @@ class ApprovalRequest:
         question: str | None = None,
     ) -> Self:
         """`arguments` have their defaults filled, and may hold secrets."""
-        shown = masked(Part(action.input), arguments)
+        shown = redact_fields(SchemaNode(action.input), arguments)
         line = None if question is None else one_line(question)
         return cls(name, shown, question_text(server, name, action, shown, line), question=line)
 
 
 @dataclass(frozen=True)
-class Answer:
+class ApprovalAnswer:
     """The reply to an earlier approval question, with the token that came with it."""
 
     token: str
@@ -69,7 +69,7 @@ class Approval:
     """
 
     ask: Ask | None = None
-    answer: Answer | None = None
+    answer: ApprovalAnswer | None = None
     can_return: bool = False
     repeats: bool = False
     """Once approved, the call will come again as a new one. Rate limits count that one."""

@@ -14,9 +14,9 @@ from .in_flight import Shares
 T = TypeVar("T")
 
 LARGE_VALUES = 1_000
-MOST_WAITING_VALUES = 16_000_000
+MAX_WAITING_VALUES = 16_000_000
 
-_MOST_COUNTED = 1_000_000
+_MAX_COUNTED = 1_000_000
 _FULL = "Too many large inputs wait to be checked, so this call did not run. Retry shortly."
 
 
@@ -25,8 +25,8 @@ def count_values(arguments: Any) -> int:
     values = [arguments]
     for value in values:
         if type(value) is dict or type(value) is list:
-            if len(values) + len(value) > _MOST_COUNTED:
-                return _MOST_COUNTED
+            if len(values) + len(value) > _MAX_COUNTED:
+                return _MAX_COUNTED
             values += value.values() if type(value) is dict else value
     return len(values)
 
@@ -35,7 +35,7 @@ class CostlyInputs:
     """One thread, in which senders take turns, however many inputs each has waiting."""
 
     def __init__(self) -> None:
-        self._room = Shares(MOST_WAITING_VALUES)
+        self._room = Shares(MAX_WAITING_VALUES)
         self._turns: WeakValueDictionary[str | None, Lock] = WeakValueDictionary()
         self._thread = anyio.CapacityLimiter(1)
 

@@ -1,5 +1,6 @@
 """Turning what was raised during a call into the error that its caller may read."""
 
+from ..contract.placeholders import Values, fill, fill_message
 from ..errors import (
     ActionError,
     BuiltInError,
@@ -13,12 +14,11 @@ from ..errors import (
     error_body,
     remediation,
 )
-from ..schema.secrets import masked, scrub
-from ..text.placeholders import Values, fill, fill_message
-from ..typed.encode import Misfit
+from ..models.encode import Misfit
+from ..schema.redact import redact_fields, redact_text
 from .calls import Failure, Outcome, Refused
-from .run import Run, Step
-from .shapes import scrubbed
+from .run import ActionRun, Step
+from .shapes import redact_json
 from .telemetry import internal_error
 
 _ANY_HANDLER_MAY_RAISE = (Refusal, Forbidden, RateLimited, Unimplemented, UpstreamFailed)
@@ -26,7 +26,7 @@ _A_REQUEST_MAY_RAISE = (InvalidInput, Unauthenticated)
 _OWN_KEYS = ("hint", "suggestedTool", "suggestedArgs", "path", "message")
 
 
-async def settled(step: Step, run: Run) -> Outcome:
+async def run_catching(step: Step, run: ActionRun) -> Outcome:
     """The outcome of the rest of a call, whatever it raises. Only cancellation passes through."""
     try:
         try:
@@ -36,26 +36,26 @@ async def settled(step: Step, run: Run) -> Outcome:
     except Refused as refused:
         return refused.outcome
     except Misfit as misfit:
-        return _internal(run, f"in {run.served.name}, {scrub(str(misfit), run.secrets)}")
+        return _internal(run, f"in {run.served.name}, {redact_text(str(misfit), run.secrets)}")
     except Exception as error:  # noqa: BLE001
         return _internal(run, f"{run.served.name} failed", error)
 
 
-def _internal(run: Run, problem: str, cause: Exception | None = None) -> Failure:
+def _internal(run: ActionRun, problem: str, cause: Exception | None = None) -> Failure:
     return Failure.of(internal_error(problem, cause, hidden=run.secrets, wrote=run.call.started))
 
 
-def _raised(run: Run, error: ActionError) -> Failure:
+def _raised(run: ActionRun, error: ActionError) -> Failure:
     served = run.served
     for name in served.action.errors:
-        if isinstance(error, served.runtime.errors[name]):
+        if isinstance(error, served.state.errors[name]):
             return _declared(run, name, error)
-    allowed = _ANY_HANDLER_MAY_RAISE + (_A_REQUEST_MAY_RAISE if served.runtime.upstreams else ())
+    allowed = _ANY_HANDLER_MAY_RAISE + (_A_REQUEST_MAY_RAISE if served.state.upstreams else ())
     # What another server told the handler is about that call, and not for this caller.
     if isinstance(error, BuiltInError) and isinstance(error, allowed) and not error._received:
         failure = Failure.of(error)
         for key in failure.body.keys() & {"message", "remediation", "issues"}:
-            failure.body[key] = scrubbed(failure.body[key], run.secrets, _OWN_KEYS)
+            failure.body[key] = redact_json(failure.body[key], run.secrets, _OWN_KEYS)
         return failure
     tag = getattr(error, "_tag", type(error).__name__)
     advice = f"to send it, add `{tag}` to the `errors` of {served.name} in the spec and build again"
@@ -64,15 +64,15 @@ def _raised(run: Run, error: ActionError) -> Failure:
     return _internal(run, f"{served.name} raised {tag}, which it does not list; {advice}", error)
 
 
-def _declared(run: Run, name: str, error: ActionError) -> Failure:
-    runtime = run.served.runtime
-    declared = runtime.contract.errors[name]
-    shape = runtime.error_shape(name)
-    fields = shape.fields(error, runtime.errors[name], run.secrets)
-    shown = masked(shape.schema, fields)
-    values = Values(shape.schema.fields, shown, runtime.masked_settings, run.caller)
+def _declared(run: ActionRun, name: str, error: ActionError) -> Failure:
+    state = run.served.state
+    declared = state.contract.errors[name]
+    shape = state.error_shape(name)
+    fields = shape.fields(error, state.errors[name], run.secrets)
+    shown = redact_fields(shape.schema, fields)
+    values = Values(shape.schema.fields, shown, state.redacted_settings, run.caller)
     tool = declared.suggested_tool
-    suggests = tool is not None and runtime.lists(tool, run.call.caller)
+    suggests = tool is not None and state.lists(tool, run.call.caller)
     try:
         message = fill_message(declared.message, values)
         advice = remediation(

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+from .. import jsontext
 from ..contract import Action
-from ..schema.part import Part
-from ..text import jsontext
+from ..schema.node import SchemaNode
 
 MAX_CHARACTERS = 30_000
 
@@ -26,7 +26,7 @@ def question_text(
     else:
         heading = f"{question}\nThis runs {name} on {server}."
     heading += "\n\nArguments:\n"
-    ordered = _in_declared_order([Part(action.input)], arguments)
+    ordered = _in_declared_order([SchemaNode(action.input)], arguments)
     for text in _ever_shorter(ordered):
         if len(heading) + len(text) < MAX_CHARACTERS:
             break
@@ -39,7 +39,7 @@ def one_line(text: str) -> str:
     return _cut_text(line, _MAX_HEADING)
 
 
-def _in_declared_order(parts: Sequence[Part], value: Any) -> Any:
+def _in_declared_order(parts: Sequence[SchemaNode], value: Any) -> Any:
     if not parts or not isinstance(value, dict | list):
         return value
     shapes = [shape for part in parts for shape in part.alternatives]

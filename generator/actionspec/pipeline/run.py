@@ -6,27 +6,28 @@ from collections.abc import Awaitable, Callable
 from functools import cached_property, partial
 from typing import Any, TypeAlias, TypeVar
 
+from .. import jsontext
 from ..context import AskUser, CallerContext, Context, Progress
+from ..contract import placeholders
 from ..errors import Refusal
-from ..schema.secrets import scrub
-from ..text import jsontext, placeholders
-from .bindings import Binding
+from ..schema.redact import redact_text
 from .calls import ApprovalState, Call, Outcome
+from .hooks import Binding
 from .in_flight import Write
 from .invoke import Threads, invoke
-from .runtime import Runtime
 from .shapes import ActionShapes
+from .state import ServerState
 
 T = TypeVar("T")
 
 
-class Served:
+class ServedAction:
     """An action as one server serves it. It is put together by the action's first call."""
 
-    def __init__(self, runtime: Runtime, name: str, binding: Binding) -> None:
-        self.runtime, self.name, self.binding = runtime, name, binding
-        self.action = runtime.contract.actions[name]
-        self.shapes = ActionShapes(self.action, binding.input, runtime.contract.server)
+    def __init__(self, state: ServerState, name: str, binding: Binding) -> None:
+        self.state, self.name, self.binding = state, name, binding
+        self.action = state.contract.actions[name]
+        self.shapes = ActionShapes(self.action, binding.input, state.contract.server)
         self.threads = Threads(name)
         self._hook_threads = Threads(f"a hook of {name}")
 
@@ -45,11 +46,11 @@ class Served:
         return placeholders.claims(self._declared())
 
     def _declared(self) -> list[dict[str, Any]]:
-        upstream = self.action.http and self.runtime.contract.upstreams[self.action.http.upstream]
+        upstream = self.action.http and self.state.contract.upstreams[self.action.http.upstream]
         return [p.model_dump(exclude_defaults=True) for p in (self.action, upstream) if p]
 
 
-class Run:
+class ActionRun:
     """One call, with what the stages so far have found out about it."""
 
     arguments: dict[str, Any]
@@ -76,11 +77,11 @@ class Run:
     _input: Any = None
     _context: Context | None = None
 
-    def __init__(self, served: Served, call: Call) -> None:
+    def __init__(self, served: ServedAction, call: Call) -> None:
         self.served, self.call = served, call
         self.caller = None if served.action.public else call.caller
         """Who hooks, handlers and placeholders are told is calling."""
-        self.secrets = served.runtime.secrets
+        self.secrets = served.state.secrets
         """The texts to keep out of messages and logs. Validation adds the secret arguments."""
 
     @cached_property
@@ -119,17 +120,17 @@ class Run:
     def _new_context(self) -> Context:
         # It must not refer to this Run: a cycle would hold the input until the next collection.
         served, call = self.served, self.call
-        runtime = served.runtime
-        parts: dict[str, Any] = {"settings": runtime.settings}
+        state = served.state
+        parts: dict[str, Any] = {"settings": state.settings}
         parts["_ask"] = partial(_ask, call.ask_user, self.secrets)
         if call.progress is not None:
             parts["_progress"] = partial(_progress, call.progress, self.secrets)
-        if runtime.upstreams is not None:
-            client, filled, caller = runtime.upstreams.client, self.filled, self.caller
+        if state.upstreams is not None:
+            client, filled, caller = state.upstreams.client, self.filled, self.caller
             parts["_upstream"] = lambda name: client(
                 name, served.action, filled, caller, call.token
             )
-        services = runtime.lifespan.services
+        services = state.lifespan.services
         if self.caller is None:
             return Context(services, call.client, **parts)
         return CallerContext(services, call.client, caller=self.caller, **parts)
@@ -141,23 +142,23 @@ class Run:
 
     def off_the_loop(self, work: Callable[[], T]) -> Awaitable[T]:
         """Do work on costly arguments in the server's thread for that."""
-        return self.served.runtime.costly_inputs.run(self.call.sender, self.values, work)
+        return self.served.state.costly_inputs.run(self.call.sender, self.values, work)
 
 
 async def _progress(
     report: Progress, hidden: set[str], done: float, total: float | None, message: str | None
 ) -> None:
-    await report(done, total, message and scrub(message, hidden))
+    await report(done, total, message and redact_text(message, hidden))
 
 
 async def _ask(ask_user: AskUser | None, hidden: set[str], message: str, form: Any) -> Any:
     if ask_user is None:
         raise Refusal("This action asks questions, so it needs an MCP client with tasks.")
-    return await ask_user(scrub(message, hidden), form)
+    return await ask_user(redact_text(message, hidden), form)
 
 
-Step: TypeAlias = Callable[[Run], Awaitable[Outcome]]
+Step: TypeAlias = Callable[[ActionRun], Awaitable[Outcome]]
 """The rest of a call, from some stage on."""
 
-Stage: TypeAlias = Callable[[Served, Step], Step]
+Stage: TypeAlias = Callable[[ServedAction, Step], Step]
 """Puts one stage of an action in front of the rest. If it has no use for one, gives the rest."""

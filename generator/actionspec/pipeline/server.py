@@ -12,18 +12,16 @@ from typing_extensions import TypeVar
 from ..context import Caller
 from ..contract import Action, no_such_action
 from ..errors import BuiltInError, Refusal
-from ..schema.secrets import scrub
-from .bindings import Binding
+from ..schema.redact import redact_text
 from .calls import Call, Failure, Outcome
-from .failures import settled
-from .run import Run, Served, Stage, Step
-from .runtime import Runtime, turned_away
+from .failures import run_catching
+from .hooks import Binding
+from .run import ActionRun, ServedAction, Stage, Step
 from .stages import STAGES, TASK_STAGES, join
 from .stages.audit import audit_finish
 from .stages.idempotency import record_task
+from .state import ServerState
 from .telemetry import observed
-
-__all__ = ["Server", "turned_away"]
 
 S = TypeVar("S", default=Any)
 
@@ -32,21 +30,21 @@ class Server(Generic[S]):
     """A contract with its handlers. Make one with a generated package's `create_server`."""
 
     def __init__(
-        self, runtime: Runtime, bindings: Mapping[str, Binding], *, folder: Path, search: bool
+        self, state: ServerState, bindings: Mapping[str, Binding], *, folder: Path, search: bool
     ) -> None:
-        self.contract = runtime.contract
-        self.actions = runtime.actions
+        self.contract = state.contract
+        self.actions = state.actions
         """The actions that this server serves."""
-        self.hooks = runtime.hooks
-        self.errors = runtime.errors
-        self.store = runtime.store
-        self.approval_seconds = runtime.approval_seconds
+        self.hooks = state.hooks
+        self.errors = state.errors
+        self.store = state.store
+        self.approval_seconds = state.approval_seconds
         self.bindings = dict(bindings)
         self.folder = folder
         self.search = search
         """Whether the search tools are listed in place of the actions."""
-        self._runtime = runtime
-        self._served = cache(lambda name: Served(runtime, name, self.bindings[name]))
+        self._state = state
+        self._served = cache(lambda name: ServedAction(state, name, self.bindings[name]))
         self._steps = cache(lambda name: join(STAGES, self._served(name)))
 
     @asynccontextmanager
@@ -55,38 +53,38 @@ class Server(Generic[S]):
 
         Raises ValueError if the store is one that can never work.
         """
-        async with self._runtime.lifespan.use() as services:
-            self._runtime.writes.draining = False
+        async with self._state.lifespan.use() as services:
+            self._state.writes.draining = False
             yield services
 
     @property
     def services(self) -> S:
-        services: S = self._runtime.lifespan.services
+        services: S = self._state.lifespan.services
         return services
 
     @property
     def settings(self) -> Any:
         """The package's `Settings` model, or None if its spec has no settings."""
-        return self._runtime.settings
+        return self._state.settings
 
     @property
     def has_services(self) -> bool:
         """False before `running` is entered, and once the lifespan has ended."""
-        return self._runtime.lifespan.is_open
+        return self._state.lifespan.is_open
 
     def permitted(self, caller: Caller | None) -> Mapping[str, Action]:
         """The actions that this caller may be told of, as `listTools` says."""
         if self.contract.server.list_tools == "all":
             return self.actions
-        return {name: a for name, a in self.actions.items() if self._runtime.lists(name, caller)}
+        return {name: a for name, a in self.actions.items() if self._state.lists(name, caller)}
 
     def action_digest(self, name: str) -> str:
         """A text that changes whenever this action's part of the contract does."""
         return self._served(name).digest
 
-    def scrub(self, text: str) -> str:
+    def redact_text(self, text: str) -> str:
         """The text with the secret settings masked."""
-        return scrub(text, self._runtime.secrets)
+        return redact_text(text, self._state.secrets)
 
     async def call(self, call: Call) -> Outcome:
         """Send a call through the pipeline. Failures are returned; only cancellation is raised."""
@@ -96,14 +94,14 @@ class Server(Generic[S]):
             await self._audit_unserved(call, failure)
             return failure
         # An embedder's mistake is not an error for the caller to read.
-        self._runtime.lifespan.require_user()
-        return await self._run(self._steps(call.action), Run(self._served(call.action), call))
+        self._state.lifespan.require_user()
+        return await self._run(self._steps(call.action), ActionRun(self._served(call.action), call))
 
     async def refuse(self, call: Call, error: BuiltInError) -> Failure:
         """Log and audit a call that its surface turns away before the pipeline."""
         failure = Failure.of(error)
         if call.action in self.actions:
-            await self._end([audit_finish], Run(self._served(call.action), call), failure)
+            await self._end([audit_finish], ActionRun(self._served(call.action), call), failure)
         else:
             await self._audit_unserved(call, failure)
         return failure
@@ -114,7 +112,7 @@ class Server(Generic[S]):
         try:
             return await self._run(join(TASK_STAGES, run.served), run)
         finally:
-            self._runtime.writes.queued.pop(run.id, None)
+            self._state.writes.queued.pop(run.id, None)
 
     async def end_admitted(self, call: Call, error: BuiltInError) -> Failure:
         """Record the end of a call that `Call.background` took, and that will not run here."""
@@ -122,7 +120,7 @@ class Server(Generic[S]):
         if call.action in self.bindings:
             run = self._resumed(call)
             run.did_nothing = False
-            self._runtime.writes.queued.pop(run.id, None)
+            self._state.writes.queued.pop(run.id, None)
             await self._end([audit_finish, record_task], run, failure)
         else:
             await self._audit_unserved(call, failure)
@@ -131,12 +129,12 @@ class Server(Generic[S]):
     @property
     def draining(self) -> bool:
         """True from the start of `drain` until `running` is next entered."""
-        return self._runtime.writes.draining
+        return self._state.writes.draining
 
     @property
     def has_queued_writes(self) -> bool:
         """Whether a write waits as a task that only this process can run."""
-        return bool(self._runtime.writes.queued)
+        return bool(self._state.writes.queued)
 
     async def drain(self, seconds: float) -> int:
         """Refuse new calls, and wait for the writes that are under way, in threads and tasks too.
@@ -144,27 +142,27 @@ class Server(Generic[S]):
         A write that outlasts the time is cut and logged, and its call returns an error.
         Gives the number that were cut.
         """
-        return await self._runtime.writes.drain(seconds)
+        return await self._state.writes.drain(seconds)
 
-    def _resumed(self, call: Call) -> Run:
-        run, admission = Run(self._served(call.action), call), call.admission
+    def _resumed(self, call: Call) -> ActionRun:
+        run, admission = ActionRun(self._served(call.action), call), call.admission
         assert admission is not None
         run.id, run.approval, run.claim = admission["id"], admission["approval"], admission["claim"]
         return run
 
     async def _audit_unserved(self, call: Call, failure: Failure) -> None:
-        if (trail := self._runtime.audit) is not None:
+        if (trail := self._state.audit) is not None:
             await trail.finish(trail.record(call, secrets.token_hex(12)), failure, 0)
 
-    async def _run(self, step: Step, run: Run) -> Outcome:
+    async def _run(self, step: Step, run: ActionRun) -> Outcome:
         try:
-            return await observed(run.call, partial(settled, step, run))
+            return await observed(run.call, partial(run_catching, step, run))
         finally:
             if run.write is not None:
-                self._runtime.writes.end(run.write)
+                self._state.writes.end(run.write)
 
-    async def _end(self, stages: Sequence[Stage], run: Run, failure: Failure) -> None:
-        async def fail(run: Run) -> Outcome:
+    async def _end(self, stages: Sequence[Stage], run: ActionRun, failure: Failure) -> None:
+        async def fail(run: ActionRun) -> Outcome:
             return failure
 
         await self._run(join(stages, run.served, fail), run)

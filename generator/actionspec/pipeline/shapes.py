@@ -4,17 +4,17 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
+from .. import jsontext
 from ..contract import Action, DeclaredError, ServerInfo
 from ..errors import ActionError, InvalidInput, ResultTooLarge
 from ..models import MISSING, media_kinds, wire_fields
+from ..models.decode import Decode, decoder
+from ..models.encode import Encoder
 from ..schema.explain import MAX_COUNTED, Reporter
-from ..schema.part import Part
+from ..schema.node import SchemaNode
+from ..schema.redact import MASK, redact_text
 from ..schema.repair import repaired
-from ..schema.secrets import MASK, scrub
 from ..schema.walk import descendants
-from ..text import jsontext
-from ..typed.decode import Decode, decoder
-from ..typed.encode import Encoder
 from .calls import Refused, Success
 
 _NO_SUCCESS = "the result of an action that declares no `success`"
@@ -24,8 +24,8 @@ class ActionShapes:
     """An action's input and output. Each part is compiled by the first call that needs it."""
 
     def __init__(self, action: Action, input_type: Any, server: ServerInfo) -> None:
-        self.input = Part(action.input)
-        self.output = Part({"type": "null"} if action.output is None else action.output)
+        self.input = SchemaNode(action.input)
+        self.output = SchemaNode({"type": "null"} if action.output is None else action.output)
         self._input_type = input_type
         self._read_only = action.read_only
         self._repairs = server.repair_arguments
@@ -89,7 +89,7 @@ def _refusing(decode: Decode) -> Decode:
     return decode_or_refuse
 
 
-def _declared_keys(part: Part) -> set[str]:
+def _declared_keys(part: SchemaNode) -> set[str]:
     inner = [*part.conjuncts, *part.conditionals, *(m for union in part.unions for m in union)]
     return set(part.fields).union(*map(_declared_keys, inner))
 
@@ -98,7 +98,7 @@ class ErrorShape:
     """The fields of a declared error."""
 
     def __init__(self, name: str, declared: DeclaredError) -> None:
-        self.schema = Part(declared.fields)
+        self.schema = SchemaNode(declared.fields)
         self._encoder = Encoder(self.schema, f"the error {name}")
         self._with_defaults = decoder(self.schema, Any)
         self._own_words = _own_words(self.schema)
@@ -107,29 +107,29 @@ class ErrorShape:
         """A raised error's fields as JSON, with secrets masked. Raises Misfit unless they fit."""
         given = {wire: getattr(error, name) for wire, (name, _) in wire_fields(declaring).items()}
         fields, _ = self._encoder.encode({k: v for k, v in given.items() if v is not MISSING})
-        if (clean := scrubbed(fields, secrets, self._own_words)) != fields:
+        if (clean := redact_json(fields, secrets, self._own_words)) != fields:
             fields, _ = self._encoder.encode(clean)
         return self._with_defaults(fields)
 
 
-def _own_words(root: Part) -> list[Any]:
+def _own_words(root: SchemaNode) -> list[Any]:
     """The keys and values that a schema spells out, which reveal nothing if a secret equals one."""
     parts = [root.at(*path) for path, _ in descendants(root.schema)]
     return [word for part in parts for word in (*part.fields, *(part.constants or ()))]
 
 
-def scrubbed(value: Any, secrets: Collection[str], public: Collection[Any]) -> Any:
+def redact_json(value: Any, secrets: Collection[str], public: Collection[Any]) -> Any:
     """JSON data with secrets masked in each key, string and number that is not `public`."""
     if not secrets or value in public:
         return value
     if isinstance(value, dict):
         return {
-            scrubbed(key, secrets, public): scrubbed(item, secrets, public)
+            redact_json(key, secrets, public): redact_json(item, secrets, public)
             for key, item in value.items()
         }
     if isinstance(value, list):
-        return [scrubbed(item, secrets, public) for item in value]
+        return [redact_json(item, secrets, public) for item in value]
     if isinstance(value, str):
-        return scrub(value, secrets)
+        return redact_text(value, secrets)
     # A small number that equals a secret is far more likely to be a count or an index.
     return MASK if len(str(value)) > 3 and str(value) in secrets else value

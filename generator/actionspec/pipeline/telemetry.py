@@ -12,8 +12,8 @@ from opentelemetry import propagate, trace
 from opentelemetry.context import Context
 
 from ..errors import InternalError
-from ..schema.secrets import scrub_traceback
-from ..text.jsontext import cut
+from ..jsontext import cut
+from ..schema.redact import redact_traceback
 from .calls import Call, Failure, Outcome, Pending
 
 log = logging.getLogger("actionspec")
@@ -33,7 +33,7 @@ def log_fault(
     if cause is None or not hidden:
         log.log(level, "%s", problem, exc_info=cause)
         return
-    details = scrub_traceback("".join(traceback.format_exception(cause)), hidden)
+    details = redact_traceback("".join(traceback.format_exception(cause)), hidden)
     # The exception itself stays off the record, since a log handler could read secrets from it.
     log.log(level, "%s\n%s", problem, details.rstrip())
 

@@ -11,12 +11,12 @@ from typing_extensions import TypeForm, TypeVar
 from ..context import CallerContext, Context
 from ..contract import Contract, digest
 from ..errors import declared_in
-from ..typed.settings import load_settings
+from ..models.settings import load_settings
 from .audit import AuditSink, AuditTrail
-from .bindings import Binding, Eventually, Hooks
+from .hooks import Binding, Eventually, Hooks
 from .in_flight import MAX_CALLS, Capacity
-from .runtime import Runtime
 from .server import Server
+from .state import ServerState
 from .store import create_store
 
 S = TypeVar("S")
@@ -26,7 +26,7 @@ Result = TypeVar("Result")
 Settings = TypeVar("Settings", default=Any)
 
 
-class Slot(Generic[Input, Result, C]):
+class HandlerSlot(Generic[Input, Result, C]):
     """An action that waits for its handler.
 
     Binding in a second step keeps mypy from widening the types until any handler fits.
@@ -67,13 +67,13 @@ class Wiring(Generic[S, Settings]):
 
     def public(
         self, name: str, input: TypeForm[Input], success: TypeForm[Result]
-    ) -> Slot[Input, Result, Context[S, Settings]]:
-        return Slot(self._bindings, name, input, success)
+    ) -> HandlerSlot[Input, Result, Context[S, Settings]]:
+        return HandlerSlot(self._bindings, name, input, success)
 
     def protected(
         self, name: str, input: TypeForm[Input], success: TypeForm[Result]
-    ) -> Slot[Input, Result, CallerContext[S, Settings]]:
-        return Slot(self._bindings, name, input, success)
+    ) -> HandlerSlot[Input, Result, CallerContext[S, Settings]]:
+        return HandlerSlot(self._bindings, name, input, success)
 
     def http(self, name: str, input: Any, success: Any) -> None:
         """Serve an action by the request that the contract gives it."""
@@ -114,7 +114,7 @@ class Wiring(Generic[S, Settings]):
         contract = Contract.from_json(text)
         if not (names := contract.select(actions, read_only=read_only)):
             raise ValueError(f"this leaves no {'read-only ' if read_only else ''}action to serve")
-        runtime = Runtime(
+        state = ServerState(
             contract=contract,
             actions={name: contract.actions[name] for name in names},
             errors=self._errors,
@@ -128,7 +128,7 @@ class Wiring(Generic[S, Settings]):
             approval_seconds=approval_seconds,
         )
         search = contract.server.search and search is not False
-        return Server(runtime, self._bindings, folder=self._folder, search=search)
+        return Server(state, self._bindings, folder=self._folder, search=search)
 
     def _load_settings(self, contract: Contract, given: Any) -> Any:
         if contract.settings is not None:

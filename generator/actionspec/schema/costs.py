@@ -15,8 +15,8 @@ from typing import Any
 
 import jsonschema_rs
 
-from ..text import patterns
-from ..text.jsontext import canonical
+from ..jsontext import canonical
+from . import patterns
 from .validate import matcher
 from .walk import Schema, descendants
 
@@ -25,10 +25,10 @@ BUDGET_SECONDS = 0.25
 
 _SECONDS_A_CHARACTER = 2e-7
 _SECONDS_A_TEXT = 5e-6
-_MOST_STEPS = 2**20
+_MAX_STEPS = 2**20
 # A step may scan the whole text and cannot be interrupted, so a long text gets fewer of them.
-_MOST_CHARACTERS_SCANNED = 2**28
-_MOST_NUMBERS_COMPARED = 8
+_MAX_CHARACTERS_SCANNED = 2**28
+_MAX_NUMBERS_COMPARED = 8
 
 
 @dataclass(slots=True)
@@ -64,10 +64,7 @@ class Bounds:
         for _, schema in descendants(root):
             if schema.get("uniqueItems"):
                 self.keywords["uniqueItems"] = _UniqueItems
-            if (
-                sum(type(v) in (int, float) for v in schema.get("enum", ()))
-                > _MOST_NUMBERS_COMPARED
-            ):
+            if sum(type(v) in (int, float) for v in schema.get("enum", ())) > _MAX_NUMBERS_COMPARED:
                 self.keywords["enum"] = _Enum
             if "pattern" in schema and patterns.backtracks(schema["pattern"]):
                 self.keywords["pattern"] = _Pattern
@@ -99,7 +96,7 @@ def matches(pattern: str, text: str) -> bool | None:
     if not patterns.backtracks(pattern):
         return matcher(pattern)(text)
     budget = _budget.get() or Budget()
-    steps = min(_MOST_STEPS, _MOST_CHARACTERS_SCANNED >> len(text).bit_length())
+    steps = min(_MAX_STEPS, _MAX_CHARACTERS_SCANNED >> len(text).bit_length())
     verdict = None
     if budget.seconds > 0 and (steps >= len(text) or not patterns.rescans(pattern)):
         validate = _limited(pattern, max(steps, 1))

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias, TypedDict
 
 from jsonschema_rs import ValidationError, ValidationErrorKind
 
-from ..text.jsontext import cut
+from ..jsontext import cut
 from .costs import Budget, matches, one_budget
 from .messages import (
     FITS_SEVERAL,
@@ -25,8 +25,8 @@ from .messages import (
     unknown_key,
     wrong_type,
 )
-from .part import Part
-from .secrets import MASK
+from .node import SchemaNode
+from .redact import MASK
 from .unions import discriminator_of, tags
 from .walk import assertions, children, descendants, is_secret
 
@@ -52,7 +52,7 @@ class Issue(TypedDict):
 class Reporter:
     """Explains why values do not fit one schema."""
 
-    def __init__(self, root: Part) -> None:
+    def __init__(self, root: SchemaNode) -> None:
         self._root = root
         self._flat = cache(_flat_part)
 
@@ -67,18 +67,18 @@ class Reporter:
             return shown, sum(1 for _ in islice(found, MAX_COUNTED))
 
 
-def _flat_part(part: Part) -> Part:
+def _flat_part(part: SchemaNode) -> SchemaNode:
     """Its keywords that have no subschema."""
     nested = {str(steps[0]) for steps, _ in children(part.schema)} | {"$ref", "$dynamicRef"}
-    return Part({k: v for k, v in part.schema.items() if k not in nested})
+    return SchemaNode({k: v for k, v in part.schema.items() if k not in nested})
 
 
 class _Explainer:
-    def __init__(self, flat: Callable[[Part], Part], budget: Budget) -> None:
+    def __init__(self, flat: Callable[[SchemaNode], SchemaNode], budget: Budget) -> None:
         self._flat, self._budget = flat, budget
         self._deadline = time.thread_time() + _SECONDS_TO_EXPLAIN
 
-    def issues(self, root: Part, value: Any) -> _Found:
+    def issues(self, root: SchemaNode, value: Any) -> _Found:
         explained = False
         for found in self._explain(root, value, ()):
             # Past the budget no text is matched, so a good one would be blamed with the bad.
@@ -89,7 +89,7 @@ class _Explainer:
         if not explained:
             yield (), lambda: TOO_COSTLY
 
-    def _explain(self, part: Part, value: Any, path: _Path, optional: bool = False) -> _Found:
+    def _explain(self, part: SchemaNode, value: Any, path: _Path, optional: bool = False) -> _Found:
         if part.accepts(value):
             return
         if value is None and optional:
@@ -100,7 +100,7 @@ class _Explainer:
         else:
             yield from self._refused(part, value, path)
 
-    def _refused(self, part: Part, value: Any, path: _Path) -> _Found:
+    def _refused(self, part: SchemaNode, value: Any, path: _Path) -> _Found:
         """For a value that is known not to fit. It always finds something."""
         secret = is_secret(part.schema)
         while part.target and assertions(part.schema).keys() == {"$ref"}:
@@ -117,12 +117,12 @@ class _Explainer:
         if not explained:
             yield path, partial(self._unexplained, part, value)
 
-    def _unexplained(self, part: Part, value: Any) -> str:
+    def _unexplained(self, part: SchemaNode, value: Any) -> str:
         if self._budget.undecided:
             return TOO_COSTLY
         return broken_rule(next(part.validator.iter_errors(value)))
 
-    def _misfits(self, part: Part, value: Any, path: _Path) -> _Found:
+    def _misfits(self, part: SchemaNode, value: Any, path: _Path) -> _Found:
         if part.refuses_all:
             yield path, lambda: NOT_ALLOWED
             return
@@ -148,7 +148,7 @@ class _Explainer:
             errors = part.validator.iter_errors(value)
             yield from _described((e for e in errors if _first_keyword(e) in others), path)
 
-    def _own_rules(self, flat: Part, value: Any, path: _Path) -> _Found:
+    def _own_rules(self, flat: SchemaNode, value: Any, path: _Path) -> _Found:
         undecided = self._budget.undecided
         for error in flat.validator.iter_errors(value):
             if not isinstance(error.kind, ValidationErrorKind.Custom):
@@ -158,7 +158,7 @@ class _Explainer:
             gave_up = keyword == "pattern" and self._budget.undecided > undecided
             yield path, partial(rule, keyword, flat.schema[keyword], gave_up=gave_up)
 
-    def _in_object(self, part: Part, value: dict[str, Any], path: _Path) -> _Found:
+    def _in_object(self, part: SchemaNode, value: dict[str, Any], path: _Path) -> _Found:
         schema = part.schema
         patterns = list(schema.get("patternProperties", ()))
         names = part.at("propertyNames") if "propertyNames" in schema else None
@@ -180,7 +180,7 @@ class _Explainer:
             if key in value:
                 yield from self._explain(part.at("dependentSchemas", key), value, path)
 
-    def _in_list(self, part: Part, value: list[Any], path: _Path) -> _Found:
+    def _in_list(self, part: SchemaNode, value: list[Any], path: _Path) -> _Found:
         first = len(part.schema.get("prefixItems", ()))
         for index, item in enumerate(value[:first]):
             yield from self._explain(part.at("prefixItems", index), item, (*path, index))
@@ -190,7 +190,7 @@ class _Explainer:
                 if not items.accepts(item):
                     yield from self._refused(items, item, (*path, index))
 
-    def _in_combinations(self, part: Part, value: Any, path: _Path) -> _Found:
+    def _in_combinations(self, part: SchemaNode, value: Any, path: _Path) -> _Found:
         schema = part.schema
         for index in range(len(schema.get("allOf", ()))):
             yield from self._explain(part.at("allOf", index), value, path)
@@ -208,7 +208,7 @@ class _Explainer:
             elif not fits and forms != part.members:
                 yield path, partial(self._either, forms, value)
 
-    def _either(self, forms: list[Part], value: Any) -> str:
+    def _either(self, forms: list[SchemaNode], value: Any) -> str:
         """The first thing that each form has against the value."""
         reasons = []
         for form in forms:
@@ -220,7 +220,7 @@ class _Explainer:
             reasons.append(f"`{place}` {reason}" if path else reason)
         return ", or ".join(dict.fromkeys(reasons))
 
-    def _in_union(self, members: list[Part], value: Any, path: _Path) -> _Found:
+    def _in_union(self, members: list[SchemaNode], value: Any, path: _Path) -> _Found:
         if (
             isinstance(value, dict)
             and len(members) > 1
@@ -238,7 +238,9 @@ class _Explainer:
         else:
             yield path, partial(self._either, members, value)
 
-    def _untagged(self, members: list[Part], by: str, value: dict[str, Any], path: _Path) -> _Found:
+    def _untagged(
+        self, members: list[SchemaNode], by: str, value: dict[str, Any], path: _Path
+    ) -> _Found:
         """With no member picked, the problems that there would be whichever was meant."""
         listed = [tag for member in members for tag in tags(member, by)]
         start = "must be" if by in value else "is required, and must be"
@@ -258,7 +260,7 @@ class _Explainer:
                 yield from self._explain(fields[0], item, (*path, key))
 
 
-def _distance(member: Part, value: dict[str, Any] | list[Any]) -> int:
+def _distance(member: SchemaNode, value: dict[str, Any] | list[Any]) -> int:
     if isinstance(value, list):
         items = member.items
         return sum(not items.accepts(item) for item in value[:_ITEMS_COMPARED]) if items else 0
@@ -272,7 +274,7 @@ def _distance(member: Part, value: dict[str, Any] | list[Any]) -> int:
     return distance
 
 
-def _public_steps(secret: Part, steps: _Path) -> _Path:
+def _public_steps(secret: SchemaNode, steps: _Path) -> _Path:
     """A path inside a secret, in which a key that the schema does not declare is part of it."""
     declared = {name for _, s in descendants(secret.schema) for name in s.get("properties", ())}
     return tuple(step if isinstance(step, int) or step in declared else MASK for step in steps)

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ..text import jsontext
-from .part import Part
+from .. import jsontext
+from .node import SchemaNode
 
 
-def from_text(text: str, part: Part) -> Any:
+def from_text(text: str, part: SchemaNode) -> Any:
     """Text stays text where the field takes nothing else, and anything else is read as JSON.
 
     For a list, text that is not a JSON list is the only item. With a comma in it, it may as well
@@ -27,12 +27,12 @@ def from_text(text: str, part: Part) -> Any:
     return text if "string" in kinds and is_text else parsed
 
 
-def kinds_of(part: Part) -> set[str]:
+def kinds_of(part: SchemaNode) -> set[str]:
     """The JSON types of a schema's members, with `any` for a member that states none."""
     return {kind for member in part.alternatives for kind in member.types or ["any"]}
 
 
-def items_of(part: Part) -> Part | None:
+def items_of(part: SchemaNode) -> SchemaNode | None:
     """The schema of the items, if a schema takes one kind of list and nothing else but null."""
     members = [member for member in part.alternatives if member.types != {"null"}]
     return members[0].items if len(members) == 1 and kinds_of(part) <= {"array", "null"} else None

@@ -6,15 +6,15 @@ from typing import Any
 
 from jsonschema_rs import ValidationError, ValidationErrorKind
 
-from ..text.spelling import nearest
-from .part import Part, json_type
+from ..spelling import nearest
+from .node import SchemaNode, json_type
 
 FITS_SEVERAL = "must fit exactly one of its forms, and fits several"
 NOT_ALLOWED = "is not allowed here"
 TOO_COSTLY = "holds text that takes too long to check against a pattern; send less, or simpler text"
 TOO_LARGE = "does not fit its schema, and is too large to say where; send less at once"
 
-_MOST_LISTED = 50
+_MAX_LISTED = 50
 _A = {"array": "an array", "integer": "an integer", "object": "an object", "null": "null"}
 _RULES = {
     "minLength": "must have at least {} characters",
@@ -42,7 +42,7 @@ _FORMATS = {
 }
 
 
-def wrong_type(members: list[Part], value: Any) -> str:
+def wrong_type(members: list[SchemaNode], value: Any) -> str:
     if isinstance(value, str):
         for opening, kind in (("{", "object"), ("[", "array")):
             if any(kind in m.types for m in members) and value.lstrip().startswith(opening):
@@ -90,12 +90,10 @@ def _a(kind: str) -> str:
 
 
 def one_of(values: Sequence[Any]) -> str:
-    listed = _listed(
-        [json.dumps(v, ensure_ascii=False) for v in values[:_MOST_LISTED]], len(values)
-    )
+    listed = _listed([json.dumps(v, ensure_ascii=False) for v in values[:_MAX_LISTED]], len(values))
     return listed if len(values) == 1 else f"one of {listed}"
 
 
 def _listed(words: Sequence[str], total: int = 0) -> str:
-    more = (total or len(words)) - _MOST_LISTED
-    return ", ".join(words[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
+    more = (total or len(words)) - _MAX_LISTED
+    return ", ".join(words[:_MAX_LISTED]) + (f" and {more} more" if more > 0 else "")

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from ..text import jsontext
+from .. import jsontext
 from .costs import one_budget
-from .part import Part
+from .node import SchemaNode
 
 
-def repaired(part: Part, arguments: Any, *, read_only: bool) -> Any:
+def repaired(part: SchemaNode, arguments: Any, *, read_only: bool) -> Any:
     """The arguments with each string of JSON that fits read as that JSON.
 
     With `read_only`, a null or an empty string in an optional field is dropped too. A write keeps
@@ -25,9 +25,9 @@ class _Repairer:
         self._read_only = read_only
         # Each member of a recursive union would otherwise repair the same subtrees again.
         # An entry holds its value, so that the id is not reused.
-        self._done: dict[tuple[Part, int], tuple[Any, Any]] = {}
+        self._done: dict[tuple[SchemaNode, int], tuple[Any, Any]] = {}
 
-    def repair(self, part: Part, value: Any, depth: int) -> Any:
+    def repair(self, part: SchemaNode, value: Any, depth: int) -> Any:
         if not isinstance(value, str | dict | list) or depth > jsontext.MAX_LEVELS:
             return value
         if isinstance(value, str):
@@ -37,7 +37,7 @@ class _Repairer:
             self._done[part, id(value)] = value, result
         return self._done[part, id(value)][1]
 
-    def _parsed(self, part: Part, text: str, depth: int) -> Any:
+    def _parsed(self, part: SchemaNode, text: str, depth: int) -> Any:
         try:
             parsed = jsontext.loads(text)
         except ValueError:
@@ -47,7 +47,7 @@ class _Repairer:
         parsed = parsed if isinstance(parsed, str) else self.repair(part, parsed, depth)
         return parsed if part.accepts(parsed) else text
 
-    def _inside(self, part: Part, value: Any, depth: int) -> Any:
+    def _inside(self, part: SchemaNode, value: Any, depth: int) -> Any:
         for members in part.unions:
             if not any(member.accepts(value) for member in members):
                 forms = [(member, self.repair(member, value, depth)) for member in members]
@@ -67,7 +67,7 @@ class _Repairer:
                 kept[key] = item
         return kept
 
-    def _stands_for_absent(self, part: Part, key: str, item: Any) -> bool:
+    def _stands_for_absent(self, part: SchemaNode, key: str, item: Any) -> bool:
         optional = key in part.fields and key not in part.required
         blank = item is None or item == ""
         return self._read_only and optional and blank and not part.fields[key].accepts(item)

@@ -3,11 +3,11 @@
 from functools import lru_cache
 from typing import Any
 
-from .part import Part
+from .node import SchemaNode
 from .unions import discriminator_of
 
 
-def trimmed(part: Part, value: Any) -> Any:
+def trimmed(part: SchemaNode, value: Any) -> Any:
     """JSON without the keys that the schema refuses, at every depth. It may still not fit.
 
     A null in an optional field that takes none is dropped too. In a union, the discriminator picks
@@ -20,9 +20,9 @@ class _Trimmer:
     def __init__(self) -> None:
         # Each member of a recursive union would otherwise trim the same subtrees again.
         # An entry holds its value, so that the id is not reused.
-        self._chosen: dict[tuple[Part, int], tuple[Any, Any]] = {}
+        self._chosen: dict[tuple[SchemaNode, int], tuple[Any, Any]] = {}
 
-    def trim(self, part: Part, value: Any) -> Any:
+    def trim(self, part: SchemaNode, value: Any) -> Any:
         if not isinstance(value, dict | list):
             return value
         if part.unions:
@@ -40,7 +40,7 @@ class _Trimmer:
             for index, item in enumerate(value)
         ]
 
-    def _object(self, part: Part, value: dict[str, Any]) -> dict[str, Any]:
+    def _object(self, part: SchemaNode, value: dict[str, Any]) -> dict[str, Any]:
         late = part.schema.get("unevaluatedProperties") is False
         kept = {}
         for key, item in value.items():
@@ -56,7 +56,7 @@ class _Trimmer:
                 kept[key] = item
         return kept
 
-    def _through_unions(self, part: Part, value: Any) -> Any:
+    def _through_unions(self, part: SchemaNode, value: Any) -> Any:
         for members in part.unions:
             candidates = _candidates(members, value)
             forms = [self.trim(member, value) for member in candidates]
@@ -68,7 +68,7 @@ class _Trimmer:
         return value
 
 
-def _candidates(members: tuple[Part, ...], value: Any) -> list[Part]:
+def _candidates(members: tuple[SchemaNode, ...], value: Any) -> list[SchemaNode]:
     """The members that take values of this type, or the one that the value's tag names."""
     holding = [m for m in members if any(leaf.may_hold(value) for leaf in m.alternatives)]
     if len(holding) > 1 and isinstance(value, dict) and (by := _tag_field(tuple(holding))) in value:
@@ -82,11 +82,11 @@ def _candidates(members: tuple[Part, ...], value: Any) -> list[Part]:
 
 
 @lru_cache(maxsize=1024)
-def _tag_field(members: tuple[Part, ...]) -> Any:
+def _tag_field(members: tuple[SchemaNode, ...]) -> Any:
     return discriminator_of([leaf for member in members for leaf in member.alternatives])
 
 
-def _declares(part: Part, key: str) -> bool:
+def _declares(part: SchemaNode, key: str) -> bool:
     """Whether this schema, or one that judges the same value, has a rule for the key."""
     inner = [*part.conjuncts, *part.conditionals, *(m for union in part.unions for m in union)]
     return bool(part.of_key(key)) or any(_declares(each, key) for each in inner)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from ..text.jsontext import canonical
-from .part import Part
+from ..jsontext import canonical
+from .node import SchemaNode
 
 M = TypeVar("M")
 
@@ -23,7 +23,7 @@ def discriminator(
     return None
 
 
-def tags(member: Part, name: str) -> list[Any]:
+def tags(member: SchemaNode, name: str) -> list[Any]:
     """The values that an object lists for a field, or none unless it requires that field."""
     if name not in member.fields or name not in member.required:
         return []
@@ -31,6 +31,6 @@ def tags(member: Part, name: str) -> list[Any]:
     return [] if others else field.constants or []
 
 
-def discriminator_of(members: Sequence[Part]) -> str | None:
+def discriminator_of(members: Sequence[SchemaNode]) -> str | None:
     """The discriminator of objects in a published schema, where a `by` is no longer written."""
     return discriminator(members, members[0].fields, tags)

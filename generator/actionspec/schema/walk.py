@@ -7,6 +7,9 @@ from urllib.parse import quote, unquote
 Schema: TypeAlias = dict[str, Any]
 Subschema: TypeAlias = Schema | bool
 
+MEDIA = "x-media"
+"""Marks a `text`, `file`, `image` or `audio` value, which MCP carries as a content block."""
+
 SECRET = "x-secret"
 """Marks the schema of a value that is declared `secret: true`."""
 
@@ -71,13 +74,13 @@ def descendants(
             yield from descendants(child, path + steps)
 
 
-def stands_for(schema: Subschema) -> Iterator[str]:
+def in_place_refs(schema: Subschema) -> Iterator[str]:
     """The references that judge the same value as this schema. A cycle of these has no end."""
     if isinstance(schema, dict) and "$ref" in schema:
         yield schema["$ref"]
     for (keyword, *_), child in children(schema):
         if keyword in SAME_VALUE:
-            yield from stands_for(child)
+            yield from in_place_refs(child)
 
 
 def map_children(schema: Schema, change: Callable[[Subschema], Subschema]) -> Schema:

@@ -17,11 +17,11 @@ from mcp import types
 from mcp.shared.message import SessionMessage
 
 from ..context import Caller
+from ..jsontext import MAX_LEVELS, MAX_REQUEST_BYTES
+from ..mcp.server.factory import sdk_server
+from ..mcp.server.peer import Peer
 from ..pipeline.in_flight import DRAIN_SECONDS
 from ..pipeline.server import Server
-from ..sdk.peer import Peer
-from ..sdk.server import sdk_server
-from ..text.jsontext import MAX_LEVELS, MAX_REQUEST_BYTES
 from .pipes import MAX_UNREAD_BYTES, LineReader, LineWriter, TooLong
 from .shutdown import Detached, drain, reopen_for_others
 from .streams import claim_stdin, claim_stdout

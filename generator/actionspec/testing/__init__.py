@@ -1,10 +1,10 @@
 """For testing a generated server the way that hosts will use it."""
 
-from ..wire.mcp import REVISIONS
+from ..mcp.protocol import REVISIONS
 from .harness import Harness
 from .reply import Reply
-from .session import Session
+from .session import ClientSession
 from .smoke import check_read_only
 from .spawned import Spawned
 
-__all__ = ["REVISIONS", "Harness", "Reply", "Session", "Spawned", "check_read_only"]
+__all__ = ["REVISIONS", "ClientSession", "Harness", "Reply", "Spawned", "check_read_only"]

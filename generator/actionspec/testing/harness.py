@@ -10,16 +10,16 @@ from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
 from ..context import Caller
-from ..sdk.peer import Peer
-from ..sdk.server import sdk_server
-from ..wire.content import gives_text
-from ..wire.mcp import NEWEST
+from ..mcp.content import gives_text
+from ..mcp.protocol import NEWEST
+from ..mcp.server.factory import sdk_server
+from ..mcp.server.peer import Peer
 from .reply import Message
-from .session import Approve, Session
+from .session import Approve, ClientSession
 from .source import ServerSource, server_from
 
 
-class Harness(Session):
+class Harness(ClientSession):
     """A host that is connected to a server in this process. Use it with `async with`.
 
     Args:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from ..client.connection import error_in
-from ..wire.content import JSON_TYPE, success_value, text_block
+from ..mcp.content import JSON_TYPE, success_value, text_block
 
 Message: TypeAlias = dict[str, Any]
 

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-from ..wire import mcp as mcp_wire
+from ..mcp import protocol as mcp_wire
 from .reply import Message, Reply
 
 Approve: TypeAlias = bool | Mapping[str, Any] | None
@@ -15,7 +15,7 @@ _META = "io.modelcontextprotocol/"
 _CLIENT = {"name": "actionspec.testing", "version": "1"}
 
 
-class Session:
+class ClientSession:
     """A host's side of one MCP connection, which `Harness` and `Spawned` give a transport.
 
     A transport implements `send`, calls `received` for each message that comes, and calls `ended`

@@ -4,11 +4,11 @@ import asyncio
 from itertools import islice
 from typing import Any
 
+from .. import jsontext
 from ..context import Caller
 from ..pipeline.calls import Approval, Call, Failure, approve
 from ..pipeline.server import Server
-from ..sampling.samples import samples
-from ..text import jsontext
+from ..schema.samples.values import samples
 from .source import ServerSource, server_from
 
 _FAULTS = ("InternalError", "Unimplemented", "UpstreamFailed")

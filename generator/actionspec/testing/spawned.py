@@ -9,14 +9,14 @@ from pathlib import Path
 from subprocess import PIPE
 from typing import Self
 
-from ..wire.mcp import NEWEST
+from ..mcp.protocol import NEWEST
 from .reply import Message
-from .session import Approve, Session
+from .session import Approve, ClientSession
 
 _LONGEST_LINE = 2**30
 
 
-class Spawned(Session):
+class Spawned(ClientSession):
     """A host that runs a server's `command`. Leaving its `async with` expects a clean exit.
 
     It raises AssertionError, with the server's stderr, if the server writes anything but JSON-RPC

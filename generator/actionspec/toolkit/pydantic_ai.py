@@ -10,7 +10,7 @@ from pydantic_ai.messages import BinaryContent, DocumentMediaType, InstructionPa
 from pydantic_core import SchemaValidator, core_schema
 
 from ..context import Caller
-from ..wire.content import text_of
+from ..mcp.content import text_of
 from .toolkit import Toolkit
 
 Deps = TypeVar("Deps")

@@ -3,13 +3,13 @@
 from itertools import chain
 from typing import Any
 
-from ..schema.part import Part, json_type
+from .. import jsontext
+from ..schema.node import SchemaNode, json_type
 from ..schema.unions import tags
-from ..text import jsontext
 from .strict import AS_JSON, OMIT
 
 
-def read_back(part: Part, value: Any) -> Any:
+def read_back(part: SchemaNode, value: Any) -> Any:
     """Undo a strict mode's forms: parse `_json`, and drop `_omit` and nulls that mean absent."""
     return _Reader().read(part, value)
 
@@ -17,16 +17,16 @@ def read_back(part: Part, value: Any) -> Any:
 class _Reader:
     def __init__(self) -> None:
         # Each member of a union reads the same values, at every level of a recursive type.
-        self._known: dict[tuple[Part, int], Any] = {}
+        self._known: dict[tuple[SchemaNode, int], Any] = {}
 
-    def read(self, part: Part, value: Any) -> Any:
+    def read(self, part: SchemaNode, value: Any) -> Any:
         if not isinstance(value, dict | list):
             return value
         if (key := (part, id(value))) not in self._known:
             self._known[key] = self._read(part, value)
         return self._known[key]
 
-    def _read(self, part: Part, value: dict[str, Any] | list[Any]) -> Any:
+    def _read(self, part: SchemaNode, value: dict[str, Any] | list[Any]) -> Any:
         members = part.alternatives
         if _carries(value, AS_JSON, members) and isinstance(value, dict):
             try:
@@ -52,7 +52,7 @@ class _Reader:
                 read[key] = self.read(field, item)
         return read
 
-    def _without_others(self, union: Part, member: Part, value: Any) -> Any:
+    def _without_others(self, union: SchemaNode, member: SchemaNode, value: Any) -> Any:
         """In a merged root, the fields of the other members have to be sent too."""
         if not (union.fields and isinstance(value, dict)):
             return value
@@ -62,7 +62,7 @@ class _Reader:
         return kept
 
 
-def _carries(value: Any, key: str, members: list[Part]) -> bool:
+def _carries(value: Any, key: str, members: list[SchemaNode]) -> bool:
     """Whether the value is an object of this key alone, and no member has a field of that name."""
     return (
         isinstance(value, dict)
@@ -71,11 +71,11 @@ def _carries(value: Any, key: str, members: list[Part]) -> bool:
     )
 
 
-def _left_out(field: Part, value: Any) -> bool:
+def _left_out(field: SchemaNode, value: Any) -> bool:
     return not field.accepts(None) if value is None else _carries(value, OMIT, field.alternatives)
 
 
-def _tags_agree(member: Part, value: Any) -> bool:
+def _tags_agree(member: SchemaNode, value: Any) -> bool:
     """Whether an invalid value was meant as this member, whose errors are then the ones to show."""
     if not isinstance(value, dict):
         return json_type(value) in member.types

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..schema.part import Part, json_type
+from .. import jsontext
+from ..schema.node import SchemaNode, json_type
 from ..schema.walk import ANNOTATIONS, Schema, assertions, descendants
-from ..text import jsontext
 
 AS_JSON = "_json"
 """`{"_json": text}` stands for a value of a shape that the mode has no words for."""
@@ -92,7 +92,7 @@ def size(written: Schema) -> Counter[str]:
 def strict_schema(schema: Schema, mode: Mode) -> Schema:
     """An input schema in the forms that the mode can express."""
     writer = _Writer(mode)
-    root = Part(schema)
+    root = SchemaNode(schema)
     if not _has_fields(root):
         return _as_json(root)
     written = writer.object(root, 1)
@@ -119,10 +119,10 @@ class _Writer:
         self.mode = mode
         self.properties = 0
         self.definitions: dict[str, Schema] = {}
-        self._names: dict[Part, str] = {}
+        self._names: dict[SchemaNode, str] = {}
         self._unrolling = False
 
-    def value(self, part: Part, level: int) -> Schema:
+    def value(self, part: SchemaNode, level: int) -> Schema:
         """`level` is that of the object or array that holds it."""
         if part.target and not part.fields:
             return self.reference(part, part.target, level)
@@ -136,10 +136,10 @@ class _Writer:
             return self.annotated(part, _any_of(forms))
         if not part.types:
             scalars = [{"type": kind} for kind in ("string", "number", "boolean", "null")]
-            return self.annotated(part, _any_of([*scalars, _as_json(Part({}))]))
+            return self.annotated(part, _any_of([*scalars, _as_json(SchemaNode({}))]))
         return _any_of([self.of_kind(part, kind, level + 1) for kind in sorted(part.types)])
 
-    def of_kind(self, part: Part, kind: str, level: int) -> Schema:
+    def of_kind(self, part: SchemaNode, kind: str, level: int) -> Schema:
         # The last level is kept free for the object that carries JSON text.
         deep = level >= self.mode.levels
         if kind == "object":
@@ -150,7 +150,7 @@ class _Writer:
             return self.annotated(part, {"type": kind, "items": self.value(part.items, level)})
         return {"type": kind} if kind == "null" else self.annotated(part, {"type": kind})
 
-    def reference(self, part: Part, target: Part, level: int) -> Schema:
+    def reference(self, part: SchemaNode, target: SchemaNode, level: int) -> Schema:
         if self.mode.recursion:
             if target not in self._names:
                 name = self._names[target] = f"type{len(self._names) + 1}"
@@ -164,7 +164,7 @@ class _Writer:
         self._unrolling = False
         return written
 
-    def object(self, part: Part, level: int) -> Schema:
+    def object(self, part: SchemaNode, level: int) -> Schema:
         required = [name for name in part.schema.get("required", ()) if name in part.fields]
         fields = {name: self.value(inner, level) for name, inner in part.fields.items()}
         self.properties += len(fields)
@@ -174,7 +174,7 @@ class _Writer:
             required = list(fields)
         return self.annotated(part, _closed(fields, required))
 
-    def annotated(self, part: Part, written: Schema) -> Schema:
+    def annotated(self, part: SchemaNode, written: Schema) -> Schema:
         """`written` with each constraint of the part: as a keyword, or else in its description."""
         in_words = {}
         for key, value in part.schema.items():
@@ -204,13 +204,13 @@ class _Writer:
         return key in self.mode.keywords
 
 
-def _has_fields(part: Part) -> bool:
+def _has_fields(part: SchemaNode) -> bool:
     closed = part.schema.get("additionalProperties") is False
     declared = part.fields.keys() >= set(part.schema.get("required", ()))
     return (bool(part.fields) or closed) and declared and "patternProperties" not in part.schema
 
 
-def _forms(union: Part) -> str:
+def _forms(union: SchemaNode) -> str:
     """A whole input that is a union is shown merged, so say which fields go together."""
     forms = [assertions(member.schema) for member in union.alternatives]
     return f"Send the fields of exactly one of these forms: {jsontext.dumps(forms)}"
@@ -230,14 +230,14 @@ def _any_of(forms: list[Schema]) -> Schema:
     return flat[0] if len(flat) == 1 and "$ref" not in flat[0] else {"anyOf": flat}
 
 
-def _as_json(part: Part) -> Schema:
+def _as_json(part: SchemaNode) -> Schema:
     rules = assertions(part.schema)
     about = "The value, as JSON text." + (f" Its schema: {jsontext.dumps(rules)}" if rules else "")
     carrier = _closed({AS_JSON: {"type": "string", "description": about}}, [AS_JSON])
     return carrier | {key: part.schema[key] for key in ("description",) if key in part.schema}
 
 
-def _omissible(part: Part, written: Schema) -> Schema:
+def _omissible(part: SchemaNode, written: Schema) -> Schema:
     """An optional field, for a mode in which every field is required."""
     if not part.accepts(None):
         how, extra = "Send null to leave it out.", {"type": "null"}

@@ -7,19 +7,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
+from .. import jsontext
 from ..context import Caller
 from ..contract import Action
+from ..contract.access import access_error
+from ..contract.results import Results
 from ..errors import ActionError, BuiltInError, InvalidInput
+from ..mcp.content import success_result, text_block, text_of
+from ..mcp.protocol import NEWEST
+from ..models.decode import decoder
 from ..pipeline.calls import Approval, ApprovalRequest, Call, Failure, Outcome, Pending, Success
-from ..pipeline.server import Server, turned_away
-from ..schema.part import Part
-from ..schema.secrets import masked
+from ..pipeline.server import Server
+from ..schema.node import SchemaNode
+from ..schema.redact import redact_fields
 from ..schema.walk import Schema
-from ..text import jsontext
-from ..typed.decode import decoder
-from ..typed.results import Results
-from ..wire.content import success_result, text_block, text_of
-from ..wire.mcp import NEWEST
 from .read_back import read_back
 
 Stricter: TypeAlias = Callable[[str, Action, Any], bool]
@@ -60,7 +61,7 @@ class ToolResult:
 
     def __repr__(self) -> str:
         if self.error is None:
-            value = masked(Part(self._output or {}), jsontext.loads(self.json))
+            value = redact_fields(SchemaNode(self._output or {}), jsontext.loads(self.json))
             return f"ToolResult(value={value!r})"
         return f"ToolResult(error={self.json}, approval={self.approval!r})"
 
@@ -81,8 +82,8 @@ class Tool:
         return self.server.actions[self.name]
 
     @cached_property
-    def _input(self) -> Part:
-        return Part(self.action.input)
+    def _input(self) -> SchemaNode:
+        return SchemaNode(self.action.input)
 
     async def call(self, arguments: Any, caller: Caller | None, approval: Approval) -> ToolResult:
         """Run a model's call, whose arguments may be JSON text, and in a strict mode's form."""
@@ -96,7 +97,7 @@ class Tool:
         self, request: ApprovalRequest, caller: Caller | None, approval: Approval
     ) -> ToolResult:
         """If the host has edited what was shown, that is sent instead, and the seal refuses it."""
-        unedited = request.sent is not None and request.arguments == masked(
+        unedited = request.sent is not None and request.arguments == redact_fields(
             self._input, decoder(self._input, Any)(request.sent)
         )
         arguments = deepcopy(request.sent if unedited else request.arguments)
@@ -108,7 +109,7 @@ class Tool:
         """End a call that cannot reach the pipeline. The `caller` line still has the first word."""
         call = Call(self.name, arguments, caller, surface="toolkit")
         return self._result(
-            await self.server.refuse(call, turned_away(self.action, caller) or error)
+            await self.server.refuse(call, access_error(self.action, caller) or error)
         )
 
     async def _run(self, arguments: Any, caller: Caller | None, approval: Approval) -> ToolResult:
@@ -133,7 +134,7 @@ class Tool:
         )
 
 
-def as_meant(input: Part, arguments: Any) -> Any:
+def as_meant(input: SchemaNode, arguments: Any) -> Any:
     """A model's arguments, parsed and read back. Raises InvalidInput for text that is not JSON."""
     if isinstance(arguments, str | bytes):
         try:

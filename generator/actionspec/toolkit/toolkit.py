@@ -7,17 +7,17 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from .. import jsontext
 from ..context import Caller
 from ..contract import SEARCH_TOOLS, Action, no_such_action, selector
+from ..contract.results import Results
 from ..errors import BuiltInError, Refusal
-from ..pipeline.calls import Answer, Approval, ApprovalRequest, Pending, Refused, approve
+from ..mcp.search import Search, forwarded
+from ..mcp.tools import offered
+from ..pipeline.calls import Approval, ApprovalAnswer, ApprovalRequest, Pending, Refused, approve
 from ..pipeline.server import Server
-from ..schema.part import Part
+from ..schema.node import SchemaNode
 from ..schema.walk import Schema
-from ..search import Search, forwarded
-from ..text import jsontext
-from ..typed.results import Results
-from ..wire.tools import offered
 from .strict import ANTHROPIC, OPENAI, Mode, strict_schemas
 from .tool import Stricter, Tool, ToolResult, as_meant
 
@@ -166,13 +166,15 @@ class Toolkit:
         """Finish a call that waited. It runs only on True, for the same caller, and only once."""
         if (tool := self._tools.get(_api_name(request.action))) is None:
             return self._unknown(request.action, caller)
-        return await tool.resume(request, caller, Approval(answer=Answer(request.token, approved)))
+        return await tool.resume(
+            request, caller, Approval(answer=ApprovalAnswer(request.token, approved))
+        )
 
     async def _call_search_tool(
         self, name: str, arguments: Any, caller: Caller | None, approval: Approval
     ) -> ToolResult:
         try:
-            arguments = as_meant(Part(self._search.tools[name].input), arguments)
+            arguments = as_meant(SchemaNode(self._search.tools[name].input), arguments)
             named = forwarded(self._searched, name, arguments, self._ignored)
             if named is None:
                 found = self._search.answer(name, arguments, caller, self._shown(caller))

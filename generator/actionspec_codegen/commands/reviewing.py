@@ -50,7 +50,7 @@ def checked_source(source: str, name: str, against: str | None = None) -> str:
 
 
 def check_names(given: Iterable[str], known: Collection[str], option: str, noun: str) -> None:
-    from actionspec.text.spelling import nearest
+    from actionspec.spelling import nearest
 
     for name in given:
         if name not in known:

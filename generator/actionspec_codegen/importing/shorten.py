@@ -5,7 +5,7 @@ import re
 from itertools import product
 from typing import Any, TypeAlias
 
-from actionspec.sampling.notation import FORMAT_TYPES
+from actionspec.schema.samples.notation import FORMAT_TYPES
 from actionspec.schema.walk import (
     DISCRIMINATOR,
     SECRET,

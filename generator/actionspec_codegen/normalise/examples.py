@@ -2,9 +2,9 @@
 
 import json
 
+from actionspec.jsontext import cut
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import Schema, is_secret
-from actionspec.text.jsontext import cut
 
 from ..spec.keywords import Steps, def_name
 from .document import Document, Note

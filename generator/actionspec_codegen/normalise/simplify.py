@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from actionspec.jsontext import canonical
 from actionspec.schema.merge import BOUNDS, tightest
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import DISCRIMINATOR, SAME_VALUE, Schema, assertions, descendants
-from actionspec.text.jsontext import canonical
 
 from ..spec.keywords import CONSTRAINED_TYPES, annotations, def_name
 from .document import NOTHING, NULL, Document, is_nothing, map_parts

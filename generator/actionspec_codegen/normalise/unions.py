@@ -3,7 +3,7 @@
 from itertools import combinations
 
 from actionspec.schema import unions
-from actionspec.schema.part import json_type
+from actionspec.schema.node import json_type
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import DISCRIMINATOR, Schema, assertions
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import filterfalse
 from typing import Any
 
+from actionspec.jsontext import cut
 from actionspec.schema.references import References
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import (
@@ -18,7 +19,6 @@ from actionspec.schema.walk import (
     pointer_to,
     resolve,
 )
-from actionspec.text.jsontext import cut
 
 from .. import names
 from ..graph import self_defined

@@ -1,11 +1,11 @@
 """The table that tells the runtime which class each member of a union has.
 
-`actionspec.typed.classes` reads it, and describes its entries.
+`actionspec.models.classes` reads it, and describes its entries.
 """
 
 from collections.abc import Collection, Iterator, Mapping
 
-from actionspec.typed.classes import Entry
+from actionspec.models.classes import Entry
 
 from ..graph import reachable, reaching
 

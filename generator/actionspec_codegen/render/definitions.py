@@ -3,7 +3,7 @@
 import keyword
 from collections.abc import Collection
 
-from actionspec.typed.classes import TABLE
+from actionspec.models.classes import TABLE
 
 from .. import names
 from .expressions import (

@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from actionspec.contract import MEDIA
-from actionspec.schema.part import json_type
-from actionspec.schema.walk import Schema, Subschema, children, union_members
+from actionspec.schema.node import json_type
+from actionspec.schema.walk import MEDIA, Schema, Subschema, children, union_members
 
 from ..spec.publish import FROM_FILE, NO_DEFAULT, type_name
 from .expressions import NO_VALUE, SCALARS

@@ -7,7 +7,7 @@ generator, reach the code that it writes, or be respelled by it.
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from actionspec.schema.part import Part
+from actionspec.schema.node import SchemaNode
 from actionspec.schema.walk import Schema, is_closed
 
 from ..spec.keywords import DEFS
@@ -22,20 +22,20 @@ class GeneratorInput:
     def __init__(self, roots: Mapping[str, Schema], types: Mapping[str, Schema]) -> None:
         self.texts: dict[str, str] = {}
         """The text that each token stands for."""
-        self.sources: dict[str, Part] = {}
+        self.sources: dict[str, SchemaNode] = {}
         """What each definition was made from."""
         self._tokens: dict[str, str] = {}
         self._names: dict[int, str] = {}
-        self._waiting: list[tuple[str, Part]] = []
+        self._waiting: list[tuple[str, SchemaNode]] = []
         # In this whole, the `#/types/Name` of a declared schema is a pointer like any other.
-        self._declared = Part({"types": types, "roots": roots})
+        self._declared = SchemaNode({"types": types, "roots": roots})
         self.roots = {name: self._name(self._declared.at("roots", name)) for name in roots}
         """The definition of each root."""
         self.definitions: dict[str, Schema] = {}
         for name, part in self._waiting:
             self.definitions[name] = _object_apart(self._simplify(part))
 
-    def _name(self, part: Part) -> str:
+    def _name(self, part: SchemaNode) -> str:
         if id(part.schema) not in self._names:
             # The letter at the end keeps it apart from the names that the generator numbers.
             name = self._names[id(part.schema)] = f"D{len(self._names)}X"
@@ -48,9 +48,9 @@ class GeneratorInput:
         self.texts[token] = text
         return token
 
-    def _simplify(self, part: Part) -> Schema:
+    def _simplify(self, part: SchemaNode) -> Schema:
         if "$id" in part.schema and part.pointer.startswith(("#/types/", "#/roots/")):
-            part = Part(part.schema)
+            part = SchemaNode(part.schema)
         schema: Schema = {}
         if values := forms.literals(part.schema):
             return {"enum": [self._token(v) if isinstance(v, str) else v for v in values]}
@@ -72,15 +72,15 @@ class GeneratorInput:
         every += unions[1:]
         return schema | (unions[0] if unions else {}) | ({"allOf": every} if every else {})
 
-    def _lists_values(self, part: Part) -> bool:
+    def _lists_values(self, part: SchemaNode) -> bool:
         return any(forms.literals(leaf.schema) for leaf in part.alternatives)
 
-    def _members(self, union: tuple[Part, ...]) -> list[Schema]:
+    def _members(self, union: tuple[SchemaNode, ...]) -> list[Schema]:
         """The members of a union. There are none if one of them says nothing of its type."""
         members = [self._simplify(member) for member in union if not member.refuses_all]
         return members if all(member.keys() - {"required"} for member in members) else []
 
-    def _object(self, part: Part) -> Schema:
+    def _object(self, part: SchemaNode) -> Schema:
         schema: Schema = {}
         if required := part.schema.get("required"):
             schema["required"] = list(map(self._token, required))
@@ -99,7 +99,7 @@ class GeneratorInput:
             return schema
         return schema | self._one_of("additionalProperties", values)
 
-    def _array(self, part: Part) -> Schema:
+    def _array(self, part: SchemaNode) -> Schema:
         leading = len(part.schema.get("prefixItems", ()))
         rest = (
             [] if part.schema.get("maxItems", leading + 1) <= leading else [part.of_item(leading)]
@@ -110,12 +110,12 @@ class GeneratorInput:
             "items", list(filter(None, [*map(part.of_item, range(leading)), *rest]))
         )
 
-    def _one_of(self, keyword: str, parts: list[Part]) -> Schema:
+    def _one_of(self, keyword: str, parts: list[SchemaNode]) -> Schema:
         """The keyword with one schema for all items or values, if each part has a type."""
         members = self._members(tuple(parts))
         return {keyword: members[0] if len(members) == 1 else {"anyOf": members}} if members else {}
 
-    def _field(self, part: Part) -> Schema:
+    def _field(self, part: SchemaNode) -> Schema:
         description: Any = part.schema.get("description")
         return self._simplify(part) | (
             {"description": self._token(description)} if description else {}
@@ -130,7 +130,7 @@ def _object_apart(schema: Schema) -> Schema:
     return {"anyOf": [schema | {"type": "object"}, *others]}
 
 
-def _untyped_keys(part: Part) -> list[str]:
+def _untyped_keys(part: SchemaNode) -> list[str]:
     """Keys that it only requires, or describes under a condition. mypy must know of them."""
     if is_closed(part.schema):
         return []
@@ -139,7 +139,7 @@ def _untyped_keys(part: Part) -> list[str]:
     return [k for k in dict.fromkeys([*part.schema.get("required", ()), *named]) if k not in typed]
 
 
-def _judges(part: Part, *, conditional: bool) -> Iterator[Part]:
+def _judges(part: SchemaNode, *, conditional: bool) -> Iterator[SchemaNode]:
     """A schema, and the others that may judge the same value."""
     waiting, seen = [part], {part}
     for each in waiting:

@@ -3,13 +3,12 @@
 from collections import defaultdict
 from typing import Any
 
-from actionspec import errors
+from actionspec import errors, jsontext
 from actionspec.contract import Action, Contract
 from actionspec.contract.frozen import Frozen
-from actionspec.schema.part import Part
+from actionspec.contract.rest import APPROVAL_HEADER, PREFIX
+from actionspec.schema.node import SchemaNode
 from actionspec.schema.walk import Schema, Subschema, map_children
-from actionspec.text import jsontext
-from actionspec.wire.rest import APPROVAL_HEADER, PREFIX
 
 from .. import names
 from ..spec.keys import ACTION, SERVER
@@ -100,7 +99,7 @@ def _settings(contract: Contract) -> dict[str, Any]:
     """What each setting is for. This document may be served to anyone, so it gives no value."""
     if not contract.settings:
         return {}
-    fields = Part(contract.settings).fields.items()
+    fields = SchemaNode(contract.settings).fields.items()
     return {"settings": {name: field.schema.get("description", "") for name, field in fields}}
 
 

@@ -5,19 +5,20 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from actionspec.contract import MEDIA, Action, Contract
-from actionspec.sampling.notation import type_of
-from actionspec.schema.part import Part
+from actionspec import jsontext
+from actionspec.contract import Action, Contract
+from actionspec.models.settings import flag_name, variable_name
+from actionspec.schema.node import SchemaNode
+from actionspec.schema.samples.notation import type_of
 from actionspec.schema.walk import (
     ANNOTATIONS,
+    MEDIA,
     SECRET,
     Schema,
     Subschema,
     descendants,
     union_members,
 )
-from actionspec.text import jsontext
-from actionspec.typed.settings import flag_name, variable_name
 
 from .. import markdown, names
 from ..spec import Spec
@@ -80,7 +81,7 @@ def reference(spec: Spec) -> dict[str, Any]:
 def _settings(spec: Spec) -> Iterator[list[str]]:
     if not (spec.declared.settings and spec.contract.settings):
         return
-    published = Part(spec.contract.settings)
+    published = SchemaNode(spec.contract.settings)
     for name, declared in spec.declared.settings["properties"].items():
         field = published.fields[name]
         flag = "" if field.reaches_secret else flag_name(name)
@@ -155,7 +156,7 @@ def _printed(text: str) -> str:
         if name := type_name(inner):
             inner[_NAMED] = name
             del inner["$ref"]
-    return type_of((Part(schema),), levels=MAX_LEVELS, name_of=_name)
+    return type_of((SchemaNode(schema),), levels=MAX_LEVELS, name_of=_name)
 
 
 def _name(schema: Schema) -> str | None:

@@ -6,10 +6,9 @@ A type admits every value that its schema does. Constraints stay with the valida
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from actionspec.contract import MEDIA
 from actionspec.models import MEDIA_CLASSES
-from actionspec.schema.walk import Schema, Subschema, is_closed, union_members
-from actionspec.typed.classes import Entry
+from actionspec.models.classes import Entry
+from actionspec.schema.walk import MEDIA, Schema, Subschema, is_closed, union_members
 
 from .. import names
 from ..spec import Spec

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from actionspec.typed.classes import TABLE
+from actionspec.models.classes import TABLE
 
 from .. import names
 from ..graph import cyclic, dependencies_first

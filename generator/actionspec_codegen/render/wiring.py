@@ -41,7 +41,7 @@ def server(spec: Spec, types: Types, digest: str) -> View:
         module.name(Symbol("actionspec", name))
     if is_lazy:
         module.name(Symbol("typing", "TYPE_CHECKING"))
-        module.name(Symbol("actionspec.typed.classes", "LazyModels"))
+        module.name(Symbol("actionspec.models.classes", "LazyModels"))
     return {
         "is_lazy": is_lazy,
         "bindings": [

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from actionspec.text.jsontext import visible
+from actionspec.jsontext import visible
 
 from .. import markdown
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from actionspec.contract import SEARCH_TOOLS, Contract
+from actionspec.contract.rates import parse_rate
+from actionspec.mcp.tools import listed_tools
 from actionspec.schema.validate import validator
-from actionspec.text.rates import parse_rate
-from actionspec.wire.tools import listed_tools
 from pydantic import ValidationError
 
 from ..diagnostics import Place, SpecError, start_of

@@ -10,7 +10,7 @@ from typing import Any
 
 import anyio
 import httpx2
-from actionspec.wire.bearer import TOKEN, may_use_proxy, sendable
+from actionspec.client.bearer import TOKEN, may_use_proxy, sendable
 from mcp import Client, MCPError, StdioServerParameters, stdio_client
 from mcp.client import Transport
 from mcp.client.oauth import BearerAuth, OAuthError
@@ -22,7 +22,7 @@ from pydantic import BaseModel, ValidationError
 from .errors import SourceError
 from .tool_list import Listing, Tool, checked_tools
 
-_MOST_PAGES = 10_000
+_MAX_PAGES = 10_000
 _LAST_WORDS = 400
 
 # With no handler, Python prints the SDK's tracebacks, such as one for each line of a banner.
@@ -118,7 +118,7 @@ async def _list(transport: Transport, origin: str, timeout: float) -> Listing:
         async with Client(transport, middleware=[keep]) as client:
             page = await client.list_tools()
             while (cursor := page.next_cursor) is not None:
-                if cursor in cursors or len(cursors) == _MOST_PAGES:
+                if cursor in cursors or len(cursors) == _MAX_PAGES:
                     raise SourceError(f"the pages of {origin} never end: its cursors loop")
                 cursors.add(cursor)
                 page = await client.list_tools(cursor=cursor)

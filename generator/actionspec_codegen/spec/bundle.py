@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from actionspec.schema.part import Part
+from actionspec.schema.node import SchemaNode
 from actionspec.schema.references import References
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import (
@@ -169,7 +169,7 @@ def _unfolded(root: Schema, definitions: dict[str, Subschema]) -> Schema:
 
 def _drop_bad_defaults(bundled: Schema) -> None:
     """JSON Schema lets a default break its own schema, but here it would reach a handler."""
-    whole = Part(bundled)
+    whole = SchemaNode(bundled)
     for path, inner in list(descendants(bundled)):
         if "default" in inner and not whole.at(*path).accepts(inner["default"]):
             del inner["default"]

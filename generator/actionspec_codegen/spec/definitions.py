@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from actionspec.contract import MEDIA
 from actionspec.schema.merge import narrow
-from actionspec.schema.part import json_type
-from actionspec.schema.walk import DISCRIMINATOR, SECRET, Schema, as_object, descendants
-from actionspec.text.spelling import nearest
+from actionspec.schema.node import json_type
+from actionspec.schema.walk import DISCRIMINATOR, MEDIA, SECRET, Schema, as_object, descendants
+from actionspec.spelling import nearest
 
 from ..diagnostics import Place
 from . import language
@@ -22,7 +21,7 @@ from .publish import FROM_FILE, type_name
 from .raw_schema import read_schema, sound_pattern
 from .schema_files import SchemaFiles
 from .yaml.nodes import Entry, Map, Node, Scalar, Seq
-from .yaml.read import Reader, Section, whole
+from .yaml.read import Reader, Section, as_int
 
 _COMPANIONS = {"items": "type: list", "values": "type: map", "open": "fields", "by": "union"}
 _HABITS = {
@@ -236,7 +235,7 @@ class Definitions:
                 message = f"`{item.text}` could be text or the number {value}"
                 fix = f'write "{item.text}" for the text, {value} for the number'
                 self.reader.report(item.place, "ambiguous-value", message, fix)
-            value = whole(value) if isinstance(value, float) else value
+            value = as_int(value) if isinstance(value, float) else value
             if (spelled := json.dumps(value, sort_keys=True)) in places:
                 message = f"{spelled} is listed twice"
                 self.reader.report(

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from actionspec.jsontext import cut
 from actionspec.schema.walk import ANNOTATIONS, DISCRIMINATOR, Schema
-from actionspec.text.jsontext import cut
 
 from .portable import portable
 

@@ -4,9 +4,8 @@ import re
 from collections.abc import Collection
 from typing import NoReturn
 
-from actionspec.contract import MEDIA
-from actionspec.sampling.notation import FORMAT_TYPES
-from actionspec.schema.walk import Schema
+from actionspec.schema.samples.notation import FORMAT_TYPES
+from actionspec.schema.walk import MEDIA, Schema
 
 from ..diagnostics import Place
 from .publish import TYPE_REF

@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 import jsonschema_rs
 from actionspec.schema.walk import Schema, assertions, descendants
-from actionspec.text.spelling import nearest
+from actionspec.spelling import nearest
 
 Steps: TypeAlias = tuple[str | int, ...]
 """The keys that lead to a subschema, such as `("properties", "issues", "items")`."""

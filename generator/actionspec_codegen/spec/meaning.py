@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from actionspec.schema.explain import Reporter
-from actionspec.schema.part import Part
+from actionspec.schema.node import SchemaNode
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import SECRET, Schema, Subschema, descendants, resolve, union_members
 
@@ -66,7 +66,7 @@ def _check_constraints(definition: Definition, publisher: Publisher, reader: Rea
     schema = definition.schema
     plain = "type" in schema and not union_members(schema)
     members = [schema] if plain else publisher.alternatives(schema)
-    types = {kind for member in members for kind in Part(member).types or ["any"]}
+    types = {kind for member in members for kind in SchemaNode(member).types or ["any"]}
     for key in stated:
         if "any" not in types and not types & set(CONSTRAINED_TYPES[key]):
             message = f"`{key}` says nothing about a value of type {' or '.join(sorted(types))}"
@@ -177,7 +177,7 @@ def _check_values(place: Place, examples: Node | None, schema: Schema, reader: R
     if isinstance(examples, Seq):
         pairs = zip(examples.items, schema.get("examples", []), strict=False)
         values += [(node.place, "example", value) for node, value in pairs]
-    part = Part(schema)
+    part = SchemaNode(schema)
     for at, what, value in values:
         if not part.accepts(value):
             issue = Reporter(part).issues(value)[0][0]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 
 from actionspec.contract import SEARCH_TOOLS, WAIT_TOOL
 from actionspec.errors import BUILT_IN, RESERVED_FIELDS, StillRunning
-from actionspec.typed.settings import variable_name
+from actionspec.models.settings import variable_name
 
 from .. import names
 from . import language

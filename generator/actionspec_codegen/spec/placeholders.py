@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from actionspec.contract import placeholders
+from actionspec.contract.placeholders import PLACEHOLDER, Source
 from actionspec.schema.walk import Schema, as_object, union_members
-from actionspec.text import placeholders
-from actionspec.text.placeholders import PLACEHOLDER, Source
 
 from ..diagnostics import Place
 from .scope import Scope
@@ -45,7 +45,7 @@ def check_placeholders(
     """
     uses = []
     for text in _texts(node):
-        whole = placeholders.whole(text.text) is not None
+        whole = placeholders.sole_placeholder(text.text) is not None
         for match in PLACEHOLDER.finditer(text.text):
             name = match[1]
             if name is None or (special and special(name) and name not in (scope.fields or ())):

@@ -2,8 +2,8 @@
 
 import re
 
+from actionspec.schema.patterns import class_members, tokens
 from actionspec.schema.validate import validator
-from actionspec.text.patterns import class_members, tokens
 
 _SET = re.compile(r"\\[dDwWsS]|\\[pP]\{.*")
 # To the validator, these two are word boundaries.

@@ -6,11 +6,12 @@ from collections.abc import Container, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from actionspec.contract import MEDIA
+from actionspec.jsontext import canonical
 from actionspec.schema.merge import narrow
-from actionspec.schema.part import json_type
+from actionspec.schema.node import json_type
 from actionspec.schema.walk import (
     DISCRIMINATOR,
+    MEDIA,
     SECRET,
     Schema,
     Subschema,
@@ -19,7 +20,6 @@ from actionspec.schema.walk import (
     map_children,
     union_members,
 )
-from actionspec.text.jsontext import canonical
 
 from ..graph import cyclic, dependencies_first
 from .keywords import DEFS, def_name
@@ -32,7 +32,7 @@ FROM_FILE = "x-from-file"
 MAX_BYTES = 2**20
 MAX_LEVELS = 150
 
-_MOST_REPEATED = 1000
+_MAX_REPEATED = 1000
 _OF_DECLARED = frozenset({"$ref", FROM_FILE, NO_DEFAULT, MEDIA, DISCRIMINATOR})
 _ORDER = {
     keyword: rank
@@ -89,7 +89,7 @@ class Publisher:
             self._inlined[name] = self._inline_object(types[name])
             size = self._measure(self._inlined[name])[0]
             # Schema files reuse their parts so freely that inlining would multiply their size.
-            if name in from_files and uses[name] > 1 and size > _MOST_REPEATED:
+            if name in from_files and uses[name] > 1 and size > _MAX_REPEATED:
                 self._in_defs.add(name)
 
     def publish(self, schema: Schema) -> Schema:

@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import jsonschema_rs
-from actionspec.contract import MEDIA
 from actionspec.schema.validate import validator
-from actionspec.schema.walk import SECRET, Schema, as_object, descendants
+from actionspec.schema.walk import MEDIA, SECRET, Schema, as_object, descendants
 
 from ..diagnostics import Place
 from .bundle import bundle, outside_reference

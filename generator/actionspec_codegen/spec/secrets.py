@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from actionspec.schema.part import Part
-from actionspec.schema.secrets import secret_texts
+from actionspec.schema.node import SchemaNode
+from actionspec.schema.redact import secret_texts
 from actionspec.schema.walk import (
     SECRET,
     Schema,
@@ -21,7 +21,7 @@ from .definitions import Definition, Definitions
 from .publish import Publisher, TooLarge, aliased
 from .yaml.nodes import Seq
 
-_ANY_SECRET = Part({SECRET: True})
+_ANY_SECRET = SchemaNode({SECRET: True})
 
 
 def holds_secret(schema: Subschema, root: Schema) -> bool:
@@ -71,7 +71,7 @@ def check_secrets(definitions: Definitions, publisher: Publisher) -> None:
 
 def _published_secrets(root: Schema) -> Iterator[tuple[str, str]]:
     """Yields `("default", text)` or `("example", text)` for each secret text in one of those."""
-    whole = Part(root)
+    whole = SchemaNode(root)
     secret_paths = [path for path, inner in descendants(root) if inner.get(SECRET)]
     for path, inner in descendants(root):
         values: list[tuple[str, Any]] = [("example", each) for each in inner.get("examples", ())]

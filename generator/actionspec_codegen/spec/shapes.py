@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-from actionspec.contract import MEDIA
-from actionspec.schema.walk import DISCRIMINATOR, SECRET, Schema, descendants, union_members
+from actionspec.schema.walk import DISCRIMINATOR, MEDIA, SECRET, Schema, descendants, union_members
 
 from ..diagnostics import Place
 from .definitions import Definitions

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...context import Caller
-from ...text.jsontext import cut
+from ...jsontext import cut
 
 _SCOPE_CLAIMS = ("scope", "scp")
 _ROLE_CLAIMS = ("roles", "permissions")

@@ -13,16 +13,17 @@ from starlette.types import Scope
 
 from ...context import Caller
 from ...contract import Action
+from ...contract.access import access_error
 from ...errors import Unauthenticated
 from ...pipeline.calls import Call, Surface
 from ...pipeline.invoke import Threads, invoke
-from ...pipeline.server import Server, turned_away
+from ...pipeline.server import Server
 from ...pipeline.telemetry import internal_error
 from ..exchange import Rejected, address, header
 from ..peer import HttpPeer
 from .challenges import Challenge, Resource
 from .claims import AccessRules, InvalidToken, quoted
-from .tokens import Tokens
+from .tokens import FixedTokens
 
 if TYPE_CHECKING:
     from .issuer import Issuer
@@ -57,7 +58,7 @@ class Gate:
             self._issuer = _issuer_at(issuer, rules)
             self._verify = self._issuer.verify
         elif tokens is not None:
-            self._verify = Tokens(tokens).verify
+            self._verify = FixedTokens(tokens).verify
         protected = [name for name, action in server.actions.items() if not action.public]
         if protected and self._verify is None:
             raise ValueError(
@@ -94,7 +95,7 @@ class Gate:
 
     def admit(self, scope: Scope, peer: HttpPeer, action: Action) -> None:
         """Challenge a client that the action's `caller` line refuses."""
-        if refusal := turned_away(action, peer.caller):
+        if refusal := access_error(action, peer.caller):
             raise self.resource.challenge(scope, refusal, peer.caller)
 
     def require_caller(self, scope: Scope, peer: HttpPeer) -> None:

@@ -8,9 +8,9 @@ from typing import Any
 
 import jwt
 
+from ... import jsontext
 from ...context import Caller
 from ...pipeline.telemetry import log
-from ...text import jsontext
 from .claims import AccessRules, InvalidToken, quoted
 from .keys import FetchFailed, Key, Unreachable, fetch_keys, require_tls
 

@@ -11,7 +11,7 @@ import httpx2
 import jwt
 
 from ...pipeline.telemetry import log
-from ...text.urls import may_get_credentials
+from ...urls import may_get_credentials
 from .claims import quoted
 
 SECONDS_TO_ANSWER = 5.0

@@ -33,7 +33,7 @@ def read_tokens(path: Path) -> dict[str, Caller]:
     return {token: Caller(entry.id, entry.scopes, entry.claims) for token, entry in entries.items()}
 
 
-class Tokens:
+class FixedTokens:
     """Verifies tokens against a fixed table."""
 
     def __init__(self, callers: Mapping[str, Caller]) -> None:

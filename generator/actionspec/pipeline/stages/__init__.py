@@ -6,7 +6,7 @@ of that or around it. An action's stages are joined once, and one that it does n
 
 from collections.abc import Sequence
 
-from ..run import Served, Stage, Step
+from ..run import ServedAction, Stage, Step
 from .approve import approve, spend_approval
 from .audit import audit_finish, audit_start
 from .authenticate import authenticate
@@ -39,7 +39,7 @@ TASK_STAGES: Sequence[Stage] = (audit_finish, record_task, validate, audit_start
 """What a worker still has to do for a call that `background` took."""
 
 
-def join(stages: Sequence[Stage], served: Served, last: Step | None = None) -> Step:
+def join(stages: Sequence[Stage], served: ServedAction, last: Step | None = None) -> Step:
     """These stages as one step, which ends in `last` or else by executing the action."""
     step = last or execute(served)
     for stage in reversed(stages):

@@ -11,23 +11,23 @@ from dataclasses import replace
 from functools import partial
 
 from ...contract import FromHandler
+from ...contract.placeholders import Values, fill_message
 from ...errors import ActionError, ApprovalDenied, ApprovalRequired, RateLimited
-from ...schema.secrets import masked, scrub
-from ...text.placeholders import Values, fill_message
-from ..calls import Answer, ApprovalRequest, Failure, Outcome, Pending, Refused
-from ..failures import settled
+from ...schema.redact import redact_fields, redact_text
+from ..calls import ApprovalAnswer, ApprovalRequest, Failure, Outcome, Pending, Refused
+from ..failures import run_catching
 from ..question import one_line
-from ..run import Run, Served, Step
+from ..run import ActionRun, ServedAction, Step
 from ..telemetry import log_fault
 from .rate_limit import hold_to_limit
 
 _STALE = "This approval is used, expired or for another call. The action did not run again."
 
 
-def approve(served: Served, proceed: Step) -> Step:
+def approve(served: ServedAction, proceed: Step) -> Step:
     may_ask = served.action.approval != "never"
 
-    async def step(run: Run) -> Outcome:
+    async def step(run: ActionRun) -> Outcome:
         approval = run.call.approval
         if approval.answer is not None:
             # Even if the call would not be asked about now, a no stops it and a yes works once.
@@ -42,26 +42,26 @@ def approve(served: Served, proceed: Step) -> Step:
     return step
 
 
-def spend_approval(served: Served, proceed: Step) -> Step:
+def spend_approval(served: ServedAction, proceed: Step) -> Step:
     """Comes after the idempotency claim, so that retries with one approval share one outcome."""
-    store = served.runtime.store
+    store = served.state.store
 
-    async def step(run: Run) -> Outcome:
+    async def step(run: ActionRun) -> Outcome:
         if run.ticket is None:
             return await proceed(run)
         if not await store.spend(run.ticket):
             run.approval = "denied"
             return Failure.of(ApprovalDenied(_STALE))
-        outcome = await settled(proceed, run)
+        outcome = await run_catching(proceed, run)
         if not run.entered and isinstance(outcome, Failure) and outcome.tag == RateLimited._tag:
             # The caller is told to retry, which should not take a second approval.
-            await store.issue(run.ticket, served.runtime.approval_seconds)
+            await store.issue(run.ticket, served.state.approval_seconds)
         return outcome
 
     return step
 
 
-async def _needs_approval(run: Run) -> bool:
+async def _needs_approval(run: ActionRun) -> bool:
     served, stricter = run.served, run.call.approval.stricter
     if served.action.approval == "always":
         return True
@@ -79,7 +79,7 @@ async def _needs_approval(run: Run) -> bool:
         return True
 
 
-async def _ask(run: Run) -> None:
+async def _ask(run: ActionRun) -> None:
     """Returns only on a yes."""
     served, approval = run.served, run.call.approval
     if not approval.repeats:
@@ -87,7 +87,7 @@ async def _ask(run: Run) -> None:
     question = await _own_question(run)
     if approval.ask is None and not approval.can_return:
         raise Refused(ApprovalRequired(question and one_line(question)))
-    server = served.runtime.contract.server.name
+    server = served.state.contract.server.name
     write = partial(ApprovalRequest.about, server, served.name, served.action, run.filled, question)
     request = await run.off_the_loop(write) if run.costly else write()
     run.approval = "asked"
@@ -99,14 +99,14 @@ async def _ask(run: Run) -> None:
     run.approval = "granted"
 
 
-async def _own_question(run: Run) -> str | None:
+async def _own_question(run: ActionRun) -> str | None:
     """The action's `question`, filled in. None stands for the plain question."""
     served, question = run.served, run.served.action.question
     if question is None:
         return None
     if not isinstance(question, FromHandler):
         input = served.shapes.input
-        arguments, settings = masked(input, run.filled), served.runtime.masked_settings
+        arguments, settings = redact_fields(input, run.filled), served.state.redacted_settings
         return fill_message(question, Values(served.shapes.keys, arguments, settings, run.caller))
     try:
         assert served.binding.question is not None
@@ -119,19 +119,19 @@ async def _own_question(run: Run) -> str | None:
         problem = f"cannot write the question of {served.name}, so asking the plain one"
         log_fault(logging.WARNING, problem, error, run.secrets)
         return None
-    return scrub(text, run.secrets)
+    return redact_text(text, run.secrets)
 
 
-async def _issue(run: Run) -> str:
-    store, seconds = run.served.runtime.store, run.served.runtime.approval_seconds
+async def _issue(run: ActionRun) -> str:
+    store, seconds = run.served.state.store, run.served.state.approval_seconds
     ticket = f"approval/{secrets.token_urlsafe(16)}"
     await store.issue(ticket, seconds)
     return store.seal("approval").seal([ticket, _subject(run), time.time() + seconds])
 
 
-async def _read_answer(run: Run, answer: Answer) -> None:
+async def _read_answer(run: ActionRun, answer: ApprovalAnswer) -> None:
     """Returns only on a yes to this very call, whose ticket it leaves for `spend_approval`."""
-    store = run.served.runtime.store
+    store = run.served.state.store
     run.approval = "denied"
     ticket, subject, expiry = store.seal("approval").unseal(answer.token) or ("", "", 0)
     if subject != _subject(run) or time.time() >= expiry:
@@ -141,9 +141,9 @@ async def _read_answer(run: Run, answer: Answer) -> None:
     run.approval, run.ticket = "granted", ticket
 
 
-def _subject(run: Run) -> str:
+def _subject(run: ActionRun) -> str:
     """What an approval is for: this caller, these arguments, and the contract that was shown."""
     served = run.served
-    server = served.runtime.contract.server.name
+    server = served.state.contract.server.name
     subject = [server, run.identity, served.name, served.digest, run.filled]
-    return served.runtime.store.seal("approval").fingerprint(subject)
+    return served.state.store.seal("approval").fingerprint(subject)

@@ -3,16 +3,16 @@
 import time
 
 from ..calls import Failure, Outcome
-from ..failures import settled
-from ..run import Run, Served, Step
+from ..failures import run_catching
+from ..run import ActionRun, ServedAction, Step
 from ..telemetry import internal_error
 
 
-def audit_start(served: Served, proceed: Step) -> Step:
-    if (trail := served.runtime.audit) is None or served.action.read_only:
+def audit_start(served: ServedAction, proceed: Step) -> Step:
+    if (trail := served.state.audit) is None or served.action.read_only:
         return proceed
 
-    async def step(run: Run) -> Outcome:
+    async def step(run: ActionRun) -> Outcome:
         try:
             await trail.store(trail.record(run.call, run.id, run.audited, run.approval))
         except Exception as error:  # noqa: BLE001
@@ -23,14 +23,14 @@ def audit_start(served: Served, proceed: Step) -> Step:
     return step
 
 
-def audit_finish(served: Served, proceed: Step) -> Step:
-    if (trail := served.runtime.audit) is None:
+def audit_finish(served: ServedAction, proceed: Step) -> Step:
+    if (trail := served.state.audit) is None:
         return proceed
 
-    async def step(run: Run) -> Outcome:
+    async def step(run: ActionRun) -> Outcome:
         began, outcome = time.perf_counter(), None
         try:
-            outcome = await settled(proceed, run)
+            outcome = await run_catching(proceed, run)
             return outcome
         finally:
             record = trail.record(run.call, run.id, run.audited, run.approval)

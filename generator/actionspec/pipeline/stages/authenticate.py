@@ -1,13 +1,13 @@
 """Holds the caller to the action's `caller` line, before any argument is looked at."""
 
+from ...contract.access import access_error
 from ..calls import Failure, Outcome
-from ..run import Run, Served, Step
-from ..runtime import turned_away
+from ..run import ActionRun, ServedAction, Step
 
 
-def authenticate(served: Served, proceed: Step) -> Step:
-    async def step(run: Run) -> Outcome:
-        if refusal := turned_away(served.action, run.call.caller):
+def authenticate(served: ServedAction, proceed: Step) -> Step:
+    async def step(run: ActionRun) -> Outcome:
+        if refusal := access_error(served.action, run.call.caller):
             return Failure.of(refusal)
         return await proceed(run)
 

@@ -1,17 +1,17 @@
 """Asks the `authorize` hook, which must say True."""
 
 from ...errors import Forbidden
-from ...typed.encode import Misfit
+from ...models.encode import Misfit
 from ..calls import Failure, Outcome
-from ..run import Run, Served, Step
+from ..run import ActionRun, ServedAction, Step
 
 
-def authorize(served: Served, proceed: Step) -> Step:
-    if (hook := served.runtime.hooks.authorize) is None:
+def authorize(served: ServedAction, proceed: Step) -> Step:
+    if (hook := served.state.hooks.authorize) is None:
         return proceed
 
-    async def step(run: Run) -> Outcome:
-        services = served.runtime.lifespan.services
+    async def step(run: ActionRun) -> Outcome:
+        services = served.state.lifespan.services
         verdict = await served.invoke_hook(hook, run.caller, served.name, run.input, services)
         if verdict is False:
             return Failure.of(Forbidden())

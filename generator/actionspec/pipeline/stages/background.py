@@ -2,16 +2,16 @@
 
 from ...errors import StillRunning
 from ..calls import Failure, Outcome
-from ..run import Run, Served, Step
+from ..run import ActionRun, ServedAction, Step
 from .write import shutting_down
 
 
-def background(served: Served, proceed: Step) -> Step:
-    writes = served.runtime.writes
+def background(served: ServedAction, proceed: Step) -> Step:
+    writes = served.state.writes
     # With no replica to take it over, a write that was accepted must run before the process ends.
-    holds_shutdown = not (served.action.read_only or served.runtime.store.shared)
+    holds_shutdown = not (served.action.read_only or served.state.store.shared)
 
-    async def step(run: Run) -> Outcome:
+    async def step(run: ActionRun) -> Outcome:
         call = run.call
         if call.background is None:
             return await proceed(run)

@@ -2,16 +2,16 @@
 
 from ...errors import RateLimited
 from ..calls import Failure, Outcome
-from ..run import Run, Served, Step
+from ..run import ActionRun, ServedAction, Step
 from .write import shutting_down
 
 _FULL = "The server has too many calls in flight, and did not run this one. Retry shortly."
 
 
-def capacity(served: Served, proceed: Step) -> Step:
-    room, writes = served.runtime.capacity, served.runtime.writes
+def capacity(served: ServedAction, proceed: Step) -> Step:
+    room, writes = served.state.capacity, served.state.writes
 
-    async def step(run: Run) -> Outcome:
+    async def step(run: ActionRun) -> Outcome:
         if writes.draining:
             return shutting_down()
         sender = run.call.sender

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import anyio
 
 from ...context import ActionCall
+from ...contract.results import Results
 from ...contract.upstreams import DEFAULT_TIMEOUT
 from ...errors import (
     MAY_HAVE_TAKEN_EFFECT,
@@ -20,28 +21,27 @@ from ...errors import (
     Unimplemented,
     UpstreamFailed,
 )
-from ...typed.results import Results
-from ..bindings import Function
 from ..calls import Failure, Outcome
+from ..hooks import Function
 from ..invoke import contained, invoke
 from ..iterators import holds_iterator, read_in_thread, read_on_loop
-from ..run import Run, Served, Step
+from ..run import ActionRun, ServedAction, Step
 from ..telemetry import log_fault
 
-Work: TypeAlias = Callable[[Run], Awaitable[Any]]
+Work: TypeAlias = Callable[[ActionRun], Awaitable[Any]]
 """Gives a result that has yet to be held to the contract."""
 
 
-def execute(served: Served) -> Step:
+def execute(served: ServedAction) -> Step:
     handler, seconds = served.binding.handler, served.action.timeout
     work = _request(served) if handler is None else _handler(served, handler)
-    if (around := served.runtime.hooks.around) is not None:
+    if (around := served.state.hooks.around) is not None:
         work = _inside_hook(served, around, work)
     if handler is None:
         # The request keeps the time itself, since it can tell whether a write was sent.
         seconds = None if around is None else (seconds or DEFAULT_TIMEOUT) + 1
 
-    async def step(run: Run) -> Outcome:
+    async def step(run: ActionRun) -> Outcome:
         run.entered, run.did_nothing = True, False
         try:
             with nullcontext() if seconds is None else anyio.move_on_after(seconds):
@@ -59,7 +59,7 @@ def execute(served: Served) -> Step:
     return step
 
 
-def _invites_a_retry(error: ActionError, served: Served) -> bool:
+def _invites_a_retry(error: ActionError, served: ServedAction) -> bool:
     """Whether the error says that nothing was done, and that the same call may work later."""
     if error._received:
         return False
@@ -71,11 +71,11 @@ def _invites_a_retry(error: ActionError, served: Served) -> bool:
     return isinstance(error, RateLimited | Unimplemented)
 
 
-def _handler(served: Served, handler: Function) -> Work:
-    def on_loop(run: Run) -> Awaitable[Any]:
+def _handler(served: ServedAction, handler: Function) -> Work:
+    def on_loop(run: ActionRun) -> Awaitable[Any]:
         return contained(handler(run.input, run.context))
 
-    async def in_thread(run: Run) -> Any:
+    async def in_thread(run: ActionRun) -> Any:
         def call() -> Any:
             try:
                 result = handler(run.input, run.context)
@@ -97,29 +97,29 @@ def _handler(served: Served, handler: Function) -> Work:
     return _reading(served, on_loop if inspect.iscoroutinefunction(handler) else in_thread)
 
 
-def _reading(served: Served, work: Work) -> Work:
+def _reading(served: ServedAction, work: Work) -> Work:
     """The work, followed by reading any generator that is still in its result."""
 
-    async def read(run: Run) -> Any:
+    async def read(run: ActionRun) -> Any:
         result = await work(run)
         return await contained(read_on_loop(result)) if _is_unread(served, result) else result
 
     return read
 
 
-def _is_unread(served: Served, result: Any) -> bool:
+def _is_unread(served: ServedAction, result: Any) -> bool:
     # Searching models costs time. Without a timeout, the encoder can read what they hold.
     return holds_iterator(result, in_models=served.action.timeout is not None)
 
 
-def _request(served: Served) -> Work:
-    from ...upstream import DeclaredFailure
+def _request(served: ServedAction) -> Work:
+    from ...bindings.http import DeclaredFailure
 
-    runtime, upstreams = served.runtime, served.runtime.upstreams
+    state, upstreams = served.state, served.state.upstreams
     assert upstreams is not None
-    results = Results(runtime.contract, runtime.errors)
+    results = Results(state.contract, state.errors)
 
-    async def request(run: Run) -> Any:
+    async def request(run: ActionRun) -> Any:
         try:
             return await upstreams.call(
                 served.name, served.action, run.filled, run.caller, run.call.token
@@ -131,8 +131,8 @@ def _request(served: Served) -> Work:
     return request
 
 
-def _inside_hook(served: Served, around: Function, work: Work) -> Work:
-    async def hooked(run: Run) -> Any:
+def _inside_hook(served: ServedAction, around: Function, work: Work) -> Work:
+    async def hooked(run: ActionRun) -> Any:
         spent = False
 
         async def proceed() -> Any:

@@ -12,8 +12,8 @@ import anyio
 
 from ...errors import MAY_HAVE_TAKEN_EFFECT, RateLimited, Refusal, StillRunning, Timeout
 from ..calls import Failure, Outcome, Refused, Success, outcome_from_json, outcome_to_json
-from ..failures import settled
-from ..run import Run, Served, Step
+from ..failures import run_catching
+from ..run import ActionRun, ServedAction, Step
 from ..store import Store, StoreFull
 from ..telemetry import log, log_fault
 
@@ -26,18 +26,18 @@ _CUT = f"An earlier call with this key was cut short. {MAY_HAVE_TAKEN_EFFECT}"
 _FULL = "The server holds too many of this caller's idempotency keys, and did not run this call."
 
 
-def replay(served: Served, proceed: Step) -> Step:
+def replay(served: ServedAction, proceed: Step) -> Step:
     """Comes before approval, so that nobody is asked about a call that has run."""
 
-    async def step(run: Run) -> Outcome:
-        held = (key := _key(run)) and await served.runtime.store.get(key)
+    async def step(run: ActionRun) -> Outcome:
+        held = (key := _key(run)) and await served.state.store.get(key)
         return (key and held and await _outcome_of(run, key, held)) or await proceed(run)
 
     return proceed if served.action.idempotency_key is None else step
 
 
-def claim_key(served: Served, proceed: Step) -> Step:
-    async def step(run: Run) -> Outcome:
+def claim_key(served: ServedAction, proceed: Step) -> Step:
+    async def step(run: ActionRun) -> Outcome:
         if (key := _key(run)) is None:
             return await proceed(run)
         while (held := await _claim(run, key)) is not None:
@@ -46,9 +46,9 @@ def claim_key(served: Served, proceed: Step) -> Step:
         run.claim, outcome = key, None
         try:
             async with anyio.create_task_group() as tasks:
-                if served.runtime.store.shared:
-                    tasks.start_soon(_renew_lease, served.runtime.store, run.id)
-                outcome = await settled(proceed, run)
+                if served.state.store.shared:
+                    tasks.start_soon(_renew_lease, served.state.store, run.id)
+                outcome = await run_catching(proceed, run)
                 tasks.cancel_scope.cancel()
         finally:
             await _record(run, f"run/{run.id}", outcome)
@@ -58,13 +58,13 @@ def claim_key(served: Served, proceed: Step) -> Step:
     return proceed if served.action.idempotency_key is None else step
 
 
-def record_task(served: Served, proceed: Step) -> Step:
+def record_task(served: ServedAction, proceed: Step) -> Step:
     """Keeps the outcome of a task, whose key was claimed by the call that made it."""
 
-    async def step(run: Run) -> Outcome:
+    async def step(run: ActionRun) -> Outcome:
         outcome = None
         try:
-            outcome = await settled(proceed, run)
+            outcome = await run_catching(proceed, run)
             return outcome
         finally:
             if run.claim is not None:
@@ -73,7 +73,7 @@ def record_task(served: Served, proceed: Step) -> Step:
     return proceed if served.action.idempotency_key is None else step
 
 
-def _key(run: Run) -> str | None:
+def _key(run: ActionRun) -> str | None:
     """Where the store holds this call's key, if the call has one."""
     served, field = run.served, run.served.action.idempotency_key
     if (value := run.filled.get(field or "")) is None:
@@ -81,7 +81,7 @@ def _key(run: Run) -> str | None:
     if value == "":
         # Hosts send this for a field that was left blank, so unrelated calls would share it.
         raise Refused(Refusal(f"`{field}` is empty. This call did not run.", hint=_new_key(field)))
-    scope = [served.runtime.contract.server.name, served.name, run.identity, value]
+    scope = [served.state.contract.server.name, served.name, run.identity, value]
     return "key/" + hashlib.sha256(json.dumps(scope, sort_keys=True).encode()).hexdigest()[:32]
 
 
@@ -89,13 +89,13 @@ def _new_key(field: str | None) -> str:
     return f"Give each new request a new `{field}`."
 
 
-def _fingerprint(run: Run) -> str:
-    return run.served.runtime.store.seal("idempotency").fingerprint(run.filled)
+def _fingerprint(run: ActionRun) -> str:
+    return run.served.state.store.seal("idempotency").fingerprint(run.filled)
 
 
-async def _claim(run: Run, key: str) -> str | None:
+async def _claim(run: ActionRun, key: str) -> str | None:
     """None if this call now holds the key, and otherwise the claim of the call that does."""
-    store, owner = run.served.runtime.store, run.caller.id if run.caller else ""
+    store, owner = run.served.state.store, run.caller.id if run.caller else ""
     # A replica can die without a word, so there the mark lapses unless it is renewed.
     await store.put(f"run/{run.id}", _RUNNING, _LEASE_SECONDS if store.shared else KEPT_SECONDS)
     try:
@@ -118,10 +118,10 @@ async def _renew_lease(store: Store, id: str) -> None:
             log.warning("cannot tell the store that a call is still running: %s", error)
 
 
-async def _record(run: Run, place: str, outcome: Outcome | None) -> None:
+async def _record(run: ActionRun, place: str, outcome: Outcome | None) -> None:
     """Keep the outcome of the run that holds a key, or free the key if nothing was done."""
     assert run.claim is not None
-    store = run.served.runtime.store
+    store = run.served.state.store
     try:
         if run.did_nothing:
             await store.delete(run.claim)
@@ -134,9 +134,9 @@ async def _record(run: Run, place: str, outcome: Outcome | None) -> None:
         log_fault(logging.ERROR, f"cannot store the outcome of {run.served.name}", error)
 
 
-async def _outcome_of(run: Run, key: str, held: str) -> Outcome | None:
+async def _outcome_of(run: ActionRun, key: str, held: str) -> Outcome | None:
     """Waits for the run that holds the key. None if that frees the key."""
-    store = run.served.runtime.store
+    store = run.served.state.store
     fingerprint, id = held.split()
     if fingerprint != _fingerprint(run):
         field = run.served.action.idempotency_key
@@ -154,8 +154,8 @@ async def _outcome_of(run: Run, key: str, held: str) -> Outcome | None:
     return outcome
 
 
-def _unsealed(run: Run, state: str | None) -> Success | Failure:
-    kept = state and run.served.runtime.store.seal("idempotency").unseal(state)
+def _unsealed(run: ActionRun, state: str | None) -> Success | Failure:
+    kept = state and run.served.state.store.seal("idempotency").unseal(state)
     outcome = outcome_from_json(kept) if kept else None
     # The contract may have changed since.
     stale = isinstance(outcome, Success) and not run.served.shapes.output.accepts(outcome.value)

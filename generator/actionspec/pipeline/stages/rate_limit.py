@@ -7,14 +7,14 @@ questions are held to the same rate by a count of their own.
 import hashlib
 from typing import Literal
 
+from ...contract.rates import parse_rate
 from ...errors import RateLimited
-from ...text.rates import parse_rate
 from ..calls import Outcome, Refused
-from ..run import Run, Served, Step
+from ..run import ActionRun, ServedAction, Step
 
 
-def rate_limit(served: Served, proceed: Step) -> Step:
-    async def step(run: Run) -> Outcome:
+def rate_limit(served: ServedAction, proceed: Step) -> Step:
+    async def step(run: ActionRun) -> Outcome:
         await hold_to_limit(run, "runs")
         return await proceed(run)
 
@@ -22,7 +22,7 @@ def rate_limit(served: Served, proceed: Step) -> Step:
 
 
 async def hold_to_limit(
-    run: Run, counter: Literal["runs", "questions"], *, count: bool = True
+    run: ActionRun, counter: Literal["runs", "questions"], *, count: bool = True
 ) -> None:
     """Raises Refused if this caller's counter is at the limit. Otherwise, adds to it if `count`."""
     served, call = run.served, run.call
@@ -30,7 +30,7 @@ async def hold_to_limit(
         return
     who = f"caller {call.caller.id}" if call.caller else f"address {call.address}"
     whose = hashlib.sha256(who.encode()).hexdigest()[:32]
-    key = f"{counter}/{served.runtime.contract.server.name}/{served.name}/{whose}"
-    wait = await served.runtime.store.hit(key, parse_rate(served.action.rate_limit), count=count)
+    key = f"{counter}/{served.state.contract.server.name}/{served.name}/{whose}"
+    wait = await served.state.store.hit(key, parse_rate(served.action.rate_limit), count=count)
     if wait is not None:
         raise Refused(RateLimited(wait))

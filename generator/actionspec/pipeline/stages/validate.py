@@ -1,34 +1,34 @@
 """Holds the arguments to the input schema, and makes the handler's `input` and `ctx`."""
 
-from ...schema.secrets import masked, secret_texts
-from ...text import jsontext
+from ... import jsontext
+from ...schema.redact import redact_fields, secret_texts
 from ..calls import Outcome
 from ..costly_inputs import LARGE_VALUES, count_values
-from ..run import Run, Served, Step
+from ..run import ActionRun, ServedAction, Step
 
 
-def validate(served: Served, proceed: Step) -> Step:
-    shapes, runtime, action = served.shapes, served.runtime, served.action
+def validate(served: ServedAction, proceed: Step) -> Step:
+    shapes, state, action = served.shapes, served.state, served.action
     has_secrets = shapes.input.reaches_secret
     needs_defaults = action.approval != "never" or action.idempotency_key is not None
-    upstreams = runtime.upstreams if served.binding.kind == "http" else None
+    upstreams = state.upstreams if served.binding.kind == "http" else None
 
-    def check(run: Run) -> None:
+    def check(run: ActionRun) -> None:
         run.arguments = shapes.accept(run.call.arguments)
         # These are taken now, because a handler may change the lists and objects in its input.
         if needs_defaults:
             _ = run.filled
         if has_secrets:
             run.secrets = run.secrets | secret_texts(shapes.input, run.filled)
-        if runtime.audit is not None:
-            run.audited = jsontext.plain(masked(shapes.input, run.filled))
+        if state.audit is not None:
+            run.audited = jsontext.plain(redact_fields(shapes.input, run.filled))
         # A call that cannot be made must fail here, before anyone is asked to approve it.
         if upstreams is None:
             _ = run.input, run.context
         else:
             upstreams.check(served.name, action, run.filled, run.caller)
 
-    async def step(run: Run) -> Outcome:
+    async def step(run: ActionRun) -> Outcome:
         run.values = count_values(run.call.arguments)
         run.costly = run.values > LARGE_VALUES or shapes.input.backtracks
         if run.costly:

@@ -4,7 +4,7 @@ import anyio.lowlevel
 
 from ...errors import MAY_HAVE_TAKEN_EFFECT, RateLimited, Timeout
 from ..calls import Failure, Outcome
-from ..run import Run, Served, Step
+from ..run import ActionRun, ServedAction, Step
 
 _CUT = f"The server shut down before the action finished. {MAY_HAVE_TAKEN_EFFECT}"
 
@@ -13,10 +13,10 @@ def shutting_down() -> Failure:
     return Failure.of(RateLimited(1, "The server is shutting down, and did not run this call."))
 
 
-def write(served: Served, proceed: Step) -> Step:
-    writes = served.runtime.writes
+def write(served: ServedAction, proceed: Step) -> Step:
+    writes = served.state.writes
 
-    async def step(run: Run) -> Outcome:
+    async def step(run: ActionRun) -> Outcome:
         # The store and the audit trail hold a cancellation back, and it must not land mid-write.
         await anyio.lowlevel.checkpoint_if_cancelled()
         was_queued = writes.queued.pop(run.id, None) if run.call.admission else None

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from ...text.rates import Rate
+from ...contract.rates import Rate
 from .seal import Seal
 
 

@@ -8,7 +8,7 @@ import time
 from bisect import bisect_right
 from collections import Counter, OrderedDict, defaultdict
 
-from ...text.rates import Rate
+from ...contract.rates import Rate
 from .base import Store, StoreFull
 
 MAX_CLAIMS = 100_000

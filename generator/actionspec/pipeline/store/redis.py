@@ -9,7 +9,7 @@ import anyio
 from redis.asyncio import BlockingConnectionPool, Redis
 from redis.exceptions import AuthenticationError, ConnectionError, RedisError, TimeoutError
 
-from ...text.rates import Rate
+from ...contract.rates import Rate
 from ..telemetry import log
 from .base import Store
 

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from actionspec.schema.part import Part
-from actionspec.text.spelling import words
+from actionspec.schema.node import SchemaNode
+from actionspec.spelling import words
 
 from ... import names
 from ...normalise.close import close
@@ -68,7 +68,7 @@ def advice(imported: Imported) -> Iterator[str]:
             f"{untyped} of {len(actions)} tools have no outputSchema, so they have `success: any`; "
             "where the old server answered with plain text, `success: text` keeps that"
         )
-    fields = (field for action in actions for field in Part(action.input).fields.values())
+    fields = (field for action in actions for field in SchemaNode(action.input).fields.values())
     if any({"array", "object"} & set(m.types or ()) for f in fields for m in f.alternatives):
         yield (
             "if the old server took a string of JSON for a list or an object, as those made with "

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from actionspec.contract.upstreams import FRAMING_HEADERS
-from actionspec.text.urls import may_get_credentials
+from actionspec.urls import may_get_credentials
 
 from ... import names
 from ...sources.descriptions import Description

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from actionspec.schema.part import json_type
+from actionspec.schema.node import json_type
 from actionspec.schema.walk import Schema
 
 from ... import names
@@ -22,9 +22,9 @@ _Key: TypeAlias = frozenset[int]
 
 _KINDS = ("string", "integer", "number", "boolean", "array", "object", "null")
 _BOUNDS = {"minimum": "At least {}.", "maximum": "At most {}."}
-_MOST_VALUES = 12
-_MOST_LEVELS = 12
-_MOST_MERGES = 2000
+_MAX_VALUES = 12
+_MAX_LEVELS = 12
+_MAX_MERGES = 2000
 _OBJECT: Schema = {"type": "object"}
 
 
@@ -49,7 +49,7 @@ class _Outline:
         self.items |= other.items
         self.values |= other.values
         self.required |= other.required
-        self.enum += other.enum[: _MOST_VALUES + 1]
+        self.enum += other.enum[: _MAX_VALUES + 1]
         self.said = other.said | self.said
 
 
@@ -142,7 +142,7 @@ class Answers:
         if (kind, key) not in self._inline:
             # Until it is done, a type that has no name and holds itself finds this.
             self._inline[kind, key] = unknown = {"type": kind}
-            if not key or self._level == _MOST_LEVELS:
+            if not key or self._level == _MAX_LEVELS:
                 return self._inline.pop((kind, key), unknown)
             self._level += 1
             self._inline[kind, key] = self._container(kind, outline)
@@ -163,7 +163,7 @@ class Answers:
     def _merged_name(self, key: _Key) -> str | None:
         """Names the merger of components, such as `CustomerOrDeletedCustomer`."""
         parts = [self._names.get(frozenset([each])) for each in key]
-        if not all(parts) or self._merges == _MOST_MERGES:
+        if not all(parts) or self._merges == _MAX_MERGES:
             return None
         self._merges += 1
         first, *others = sorted(map(str, parts), key=lambda name: (len(name), name))
@@ -221,8 +221,8 @@ def _own_outline(schema: Schema) -> _Outline:
 def _in_words(outline: _Outline) -> str:
     said = outline.said
     values = list(dict.fromkeys(spelled(value) for value in outline.enum if value is not None))
-    listed = ", ".join(values[:_MOST_VALUES])
-    lead = "Such as" if len(values) > _MOST_VALUES else "One of" if len(values) > 1 else "Always"
+    listed = ", ".join(values[:_MAX_VALUES])
+    lead = "Such as" if len(values) > _MAX_VALUES else "One of" if len(values) > 1 else "Always"
     format_ = str(said.get("format") or "")
     return sentences(
         first_sentence(said.get("description", "")),

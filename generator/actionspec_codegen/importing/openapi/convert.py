@@ -8,7 +8,7 @@ from typing import Any
 
 from actionspec.contract import SEARCH_TOOLS
 from actionspec.schema.walk import Schema, assertions
-from actionspec.text.spelling import nearest
+from actionspec.spelling import nearest
 
 from ...normalise.document import NULL, Document
 from ...normalise.upgrade import as_type_name
@@ -31,7 +31,7 @@ from .request import Request, sent_parameters
 ANSWER_BUDGET = 5_000
 INPUT_BUDGET = 100_000
 MAX_RESULT_BYTES = 100_000
-MOST_LISTED = 128
+MAX_LISTED = 128
 """Some hosts take no more tools than this, so a larger server offers search."""
 
 _HEADER = "Imported from an API description. Review every `caller`, `readOnly` and `approval`."
@@ -113,7 +113,7 @@ def _server(description: Description, name: str, actions: int) -> dict[str, Any]
         "title": description.text(info.get("title")),
         "description": first_sentence(plain(description.text(info.get("description")))),
         "maxResultBytes": MAX_RESULT_BYTES,
-        "search": actions > MOST_LISTED,
+        "search": actions > MAX_LISTED,
     }
     return {key: value for key, value in server.items() if value}
 

@@ -6,10 +6,10 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
+from actionspec.jsontext import cut
 from actionspec.schema.merge import BOUNDS
-from actionspec.schema.part import json_type
+from actionspec.schema.node import json_type
 from actionspec.schema.walk import DISCRIMINATOR, Schema
-from actionspec.text.jsontext import cut
 
 from ... import names
 from ...normalise.document import NOTHING

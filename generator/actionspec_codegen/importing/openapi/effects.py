@@ -5,7 +5,7 @@ Some APIs write on a GET. A doubtful one counts as a write, which costs only a q
 
 import re
 
-from actionspec.text.spelling import words
+from actionspec.spelling import words
 
 from .operations import Operation
 

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Callable
 
+from actionspec.jsontext import canonical
 from actionspec.schema.walk import SECRET, Schema, assertions
-from actionspec.text.jsontext import canonical
-from actionspec.text.spelling import names_a_credential
+from actionspec.spelling import names_a_credential
 
 from ...normalise.close import close
 from ...normalise.document import Document, Note, ignore, is_nothing, map_parts

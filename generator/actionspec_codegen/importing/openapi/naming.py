@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Container
 
-from actionspec.text.spelling import words
+from actionspec.spelling import words
 
 from .operations import Operation
 

@@ -3,8 +3,8 @@
 import shlex
 from pathlib import Path
 
+from actionspec.models.settings import variable_name
 from actionspec.schema.walk import Schema
-from actionspec.typed.settings import variable_name
 
 from ...diagnostics import printable
 from ...spec import Spec

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from actionspec.contract import MEDIA
-from actionspec.sampling.cases import Case
-from actionspec.text.jsontext import canonical
+from actionspec.jsontext import canonical
+from actionspec.schema.samples.cases import Case
+from actionspec.schema.walk import MEDIA
 
 from .gap import Gap
 from .limits import enforced

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from actionspec.sampling.cases import Case, dependent, narrowed, other_keys
-from actionspec.schema.part import Part
+from actionspec.schema.node import SchemaNode
+from actionspec.schema.samples.cases import Case, dependent, narrowed, other_keys
 from actionspec.schema.walk import assertions
 
 from ..quoting import code
@@ -41,12 +41,12 @@ def unmet(prover: Prover, left: Case, right: Case) -> list[Gap]:
     return gaps
 
 
-def _forbids_a_field(excluded: Part, left: Case) -> bool:
+def _forbids_a_field(excluded: SchemaNode, left: Case) -> bool:
     """Whether it only rules out a field, which the comparison of that field reports."""
     return any(assertions(excluded.schema) == {"required": [name]} for name in left.names)
 
 
-def _conditional(prover: Prover, left: Case, part: Part, keyword: str) -> list[Gap]:
+def _conditional(prover: Prover, left: Case, part: SchemaNode, keyword: str) -> list[Gap]:
     if any(prover.same(ours, part) for ours in left.parts):
         return []
     return [
@@ -58,7 +58,9 @@ def _conditional(prover: Prover, left: Case, part: Part, keyword: str) -> list[G
     ]
 
 
-def _outcomes(left: Case, part: Part, keyword: str) -> Iterator[tuple[Condition, list[Case], Part]]:
+def _outcomes(
+    left: Case, part: SchemaNode, keyword: str
+) -> Iterator[tuple[Condition, list[Case], SchemaNode]]:
     """Each side of a condition: its name, the left's values there, and what they must fit."""
     if keyword != "if":
         for name in part.schema[keyword]:
@@ -72,7 +74,7 @@ def _outcomes(left: Case, part: Part, keyword: str) -> Iterator[tuple[Condition,
         yield Condition("its `if`", "fails"), [left.but_not(test)], part.at("else")
 
 
-def _unread(case: Case) -> Iterator[tuple[Part, str]]:
+def _unread(case: Case) -> Iterator[tuple[SchemaNode, str]]:
     for part in case.parts:
         for keyword in _UNREAD.get(case.kind, ()):
             # Beside `additionalProperties`, or alone, it is read as the rule for other keys.
@@ -81,7 +83,7 @@ def _unread(case: Case) -> Iterator[tuple[Part, str]]:
                 yield part, keyword
 
 
-def _states_too(prover: Prover, ours: Part, theirs: Part, keyword: str) -> bool:
+def _states_too(prover: Prover, ours: SchemaNode, theirs: SchemaNode, keyword: str) -> bool:
     if keyword != "contains" or keyword not in ours.schema:
         return prover.same(ours, theirs)
     counts = ("minContains", "maxContains")
@@ -89,7 +91,7 @@ def _states_too(prover: Prover, ours: Part, theirs: Part, keyword: str) -> bool:
     return alike and prover.same(ours.at(keyword), theirs.at(keyword))
 
 
-def _said(part: Part, keyword: str) -> object:
+def _said(part: SchemaNode, keyword: str) -> object:
     """Some keywords mean what they do because of the rest of their schema."""
     whole = keyword.startswith("unevaluated") or keyword == "contains"
     return without_annotations(part.schema if whole else {keyword: part.schema[keyword]})

@@ -7,16 +7,16 @@ It gives no place and no witness, so it is asked only to dismiss a gap.
 from collections.abc import Sequence
 
 import jsonschema_rs
-from actionspec.sampling.cases import Case, Parts
-from actionspec.schema.part import Part
+from actionspec.schema.node import SchemaNode
+from actionspec.schema.samples.cases import Case, Parts
 from actionspec.schema.walk import Schema
 
 
 def covers(rights: Sequence[Case | Parts], left: Case | Parts) -> bool:
     """Whether it is proved that each value of `left` fits one of `rights`."""
-    addresses: dict[Part, str] = {}
+    addresses: dict[SchemaNode, str] = {}
 
-    def reference(part: Part) -> Schema:
+    def reference(part: SchemaNode) -> Schema:
         address = addresses.setdefault(part.part("#"), f"urn:actionspec:{len(addresses)}")
         return {"$ref": address + part.pointer}
 

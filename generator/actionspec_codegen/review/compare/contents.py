@@ -4,16 +4,16 @@ import math
 from collections.abc import Iterator
 from itertools import product
 
-from actionspec.sampling.cases import Case, Parts, other_keys
-from actionspec.sampling.patterns import search
-from actionspec.schema.part import Part
+from actionspec.schema.node import SchemaNode
+from actionspec.schema.samples.cases import Case, Parts, other_keys
+from actionspec.schema.samples.patterns import search
 
 from ..paths import Each
 from .gap import Gap, Step, refusing
 from .prover import Prover
 
 _MAX_PATTERNS = 6
-_STRING = Part({"type": "string"})
+_STRING = SchemaNode({"type": "string"})
 
 
 def of_arrays(prover: Prover, left: Case, right: Case) -> list[Gap]:
@@ -34,7 +34,7 @@ def of_objects(prover: Prover, left: Case, right: Case) -> list[Gap]:
     gaps = [gap for name in names for gap in _of_field(prover, left, right, name)]
     for name in right.required:
         if name not in left.required:
-            without = left.but_not(Part({"required": [name]}))
+            without = left.but_not(SchemaNode({"required": [name]}))
             schemas = (left.field(name), right.field(name))
             gap = Gap(
                 "required", field=name, schemas=schemas, subjects=(without,), holders=(left, right)
@@ -120,7 +120,7 @@ def _sorts_of_key(patterns: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], 
 
 
 def _under(case: Case, matched: tuple[str, ...]) -> Parts:
-    found: list[Part] = []
+    found: list[SchemaNode] = []
     for part in case.parts:
         own = [p for p in matched if p in part.schema.get("patternProperties", ())]
         found += [part.at("patternProperties", pattern) for pattern in own] or other_keys(part)

@@ -6,9 +6,9 @@ from functools import cache
 from itertools import islice
 from typing import Any, TypeAlias
 
-from actionspec.schema.part import Part
+from actionspec.jsontext import canonical
+from actionspec.schema.node import SchemaNode
 from actionspec.schema.walk import ANNOTATIONS, DISCRIMINATOR, Schema, descendants, union_members
-from actionspec.text.jsontext import canonical
 
 from ...spec.keywords import DEFS, DYNAMIC_REFERENCES
 from ..finding import Witness
@@ -48,7 +48,7 @@ class Comparison:
     def __init__(
         self, old: Schema, new: Schema, ignored: Ignored, *, declared: bool, arguments: bool
     ) -> None:
-        self._old, self._new = Part(_unmerged(old)), Part(_unmerged(new))
+        self._old, self._new = SchemaNode(_unmerged(old)), SchemaNode(_unmerged(new))
         self._accepts = _acceptance_test(old, ignored[0]), _acceptance_test(new, ignored[1])
         self._prover = Inclusion()
         self._sampler = self._prover.sampler
@@ -89,7 +89,7 @@ class Comparison:
         """Whether it is certain, although no witness was found."""
         return self._searchable and witness.evident(difference.gap, self._sampler)
 
-    def _gaps(self, left: Part, right: Part) -> list[Gap]:
+    def _gaps(self, left: SchemaNode, right: SchemaNode) -> list[Gap]:
         try:
             if self._searchable:
                 return self._prover.inner((left,), (right,))
@@ -104,7 +104,7 @@ class Comparison:
 
 
 def _acceptance_test(schema: Schema, ignored: Collection[str]) -> Callable[[Any], bool]:
-    whole = Part(schema)
+    whole = SchemaNode(schema)
     if not ignored:
         return lambda value: whole.accepts(value)
     return lambda value: (
@@ -138,7 +138,11 @@ def _unmerged(schema: Schema) -> Schema:
     union["anyOf"] = members
     root = {key: value for key, value in schema.items() if key != "dependentSchemas"}
     try:
-        return schema if refusing(Inclusion().inner((Part(union),), (Part(root),))) else union
+        return (
+            schema
+            if refusing(Inclusion().inner((SchemaNode(union),), (SchemaNode(root),)))
+            else union
+        )
     except (TooHard, RecursionError):
         return schema
 

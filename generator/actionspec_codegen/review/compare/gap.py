@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from actionspec.sampling.cases import Case, Parts
+from actionspec.schema.samples.cases import Case, Parts
 
 from ..paths import Each, Path
 

@@ -5,11 +5,11 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from actionspec.sampling.cases import Case, Parts, cases, other_keys
-from actionspec.schema.part import Part
+from actionspec.schema.node import SchemaNode
+from actionspec.schema.samples.cases import Case, Parts, cases, other_keys
 from actionspec.schema.walk import Subschema, assertions, descendants, map_children
 
-_Pair = tuple[Part, Part]
+_Pair = tuple[SchemaNode, SchemaNode]
 
 serialized = json.JSONEncoder(sort_keys=True, ensure_ascii=False).encode
 """A value as JSON with sorted keys. Ids are digests of this text, so it must never change."""
@@ -30,7 +30,7 @@ class Sameness:
     def __init__(self) -> None:
         self._known: dict[_Pair, bool] = {}
 
-    def __call__(self, left: Part, right: Part) -> bool:
+    def __call__(self, left: SchemaNode, right: SchemaNode) -> bool:
         if (known := self._known.get((left, right), self._known.get((right, left)))) is not None:
             return known
         pairs = [(left, right)]
@@ -54,7 +54,7 @@ class Sameness:
         return len(lefts) == len(rights) and all(map(self, lefts, rights))
 
 
-def _targets(left: Part, right: Part) -> list[_Pair] | None:
+def _targets(left: SchemaNode, right: SchemaNode) -> list[_Pair] | None:
     """The targets of each pair of references, or None if the two are not written alike."""
     if left.schema != right.schema or (text := serialized(left.schema)) != serialized(right.schema):
         return None

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from actionspec.sampling.cases import KINDS, Case, Parts, distinct
-from actionspec.schema.part import Part
+from actionspec.schema.node import SchemaNode
+from actionspec.schema.samples.cases import KINDS, Case, Parts, distinct
 from actionspec.schema.walk import assertions
 
 from ..paths import Path
@@ -64,7 +64,7 @@ class Inclusion(Prover):
             sole = len(open_ended) == len(rights)
             return gaps if sole else [replace(gap, alone=False) for gap in gaps]
         values = [value for case in rights for value in case.listed or ()]
-        others = tuple(c.but_not(Part({"enum": values})) for c in lefts if not self.empty(c))
+        others = tuple(c.but_not(SchemaNode({"enum": values})) for c in lefts if not self.empty(c))
         return [Gap("limit", "enum", None, values, subjects=others)] if others else []
 
     def between(self, left: Case, right: Case) -> list[Gap]:

@@ -6,9 +6,9 @@ from fractions import Fraction
 from functools import cache
 from typing import Any
 
-from actionspec.sampling.cases import SIZES, Case
-from actionspec.sampling.patterns import search
-from actionspec.schema.part import Part
+from actionspec.schema.node import SchemaNode
+from actionspec.schema.samples.cases import SIZES, Case
+from actionspec.schema.samples.patterns import search
 from actionspec.schema.validate import validator
 
 from .gap import Gap
@@ -30,7 +30,7 @@ def tighter(left: Case, right: Case) -> Iterator[Gap]:
         yield from _unstated("format", left, right, list(filter(enforced, right.stated("format"))))
     unique = left.kind != "array" or any(left.stated("uniqueItems")) or left.max_size < 2
     if not unique and any(right.stated("uniqueItems")):
-        yield _limit("uniqueItems", None, True, left.but_not(Part({"uniqueItems": True})))
+        yield _limit("uniqueItems", None, True, left.but_not(SchemaNode({"uniqueItems": True})))
 
 
 def contradictory(case: Case) -> bool:
@@ -55,7 +55,7 @@ def enforced(name: str) -> bool:
 
 def _of_numbers(left: Case, right: Case) -> Iterator[Gap]:
     if not left.integral and right.says_integer:
-        yield Gap("type", subjects=(left.but_not(Part({"type": "integer"})),))
+        yield Gap("type", subjects=(left.but_not(SchemaNode({"type": "integer"})),))
     for name, ours, theirs, beyond in (
         ("minimum", left.lower_bound, right.lower_bound, ("exclusiveMaximum", "maximum")),
         ("maximum", left.upper_bound, right.upper_bound, ("exclusiveMinimum", "minimum")),
@@ -83,7 +83,7 @@ def _unstated(keyword: str, left: Case, right: Case, demands: list[Any]) -> Iter
     was = next((value for value in ours if value not in right.stated(keyword)), None)
     for demand in demands:
         if demand not in ours:
-            yield _limit(keyword, was, demand, left.but_not(Part({keyword: demand})))
+            yield _limit(keyword, was, demand, left.but_not(SchemaNode({keyword: demand})))
 
 
 def _limit(keyword: str, left: Any, right: Any, subject: Case) -> Gap:

@@ -8,8 +8,8 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from actionspec.sampling.cases import Case, Parts, cases, distinct, narrowed, other_keys
-from actionspec.sampling.samples import Sampler
+from actionspec.schema.samples.cases import Case, Parts, cases, distinct, narrowed, other_keys
+from actionspec.schema.samples.values import Sampler
 
 from . import limits
 from .gap import Gap, refusing

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from actionspec.sampling.cases import Case
-from actionspec.sampling.notation import shape
-from actionspec.schema.part import Part
-from actionspec.text.jsontext import canonical
+from actionspec.jsontext import canonical
+from actionspec.schema.node import SchemaNode
+from actionspec.schema.samples.cases import Case
+from actionspec.schema.samples.notation import shape
 
 from ..quoting import code, value
 from .containment import covers
@@ -121,7 +121,7 @@ def _of_a_choice(left: Case, closest: list[tuple[Case, list[Gap]]]) -> list[Gap]
     ]
     if not all(demands):
         return None
-    lacking = left.but_not(*(Part({"required": names}) for names in demands))
+    lacking = left.but_not(*(SchemaNode({"required": names}) for names in demands))
     details = tuple(gap for gaps in own for gap in gaps)
     choice = Gap("limit", "choice", None, sorted(demands), subjects=(lacking,), details=details)
     return [gap for gap in closest[0][1] if name(gap) in shared] + [choice]

@@ -6,8 +6,8 @@ from functools import lru_cache
 from itertools import chain, islice, tee
 from typing import Any
 
-from actionspec.sampling.cases import Case, narrowed
-from actionspec.sampling.samples import Sampler
+from actionspec.schema.samples.cases import Case, narrowed
+from actionspec.schema.samples.values import Sampler
 
 from ..finding import Witness
 from .declared import UNDECLARED

@@ -5,11 +5,11 @@ from dataclasses import replace
 from itertools import islice
 
 from actionspec.contract import Action, Contract
-from actionspec.sampling.cases import cases
-from actionspec.sampling.notation import type_of
-from actionspec.sampling.samples import samples
-from actionspec.schema.part import Part
-from actionspec.text.spelling import words
+from actionspec.schema.node import SchemaNode
+from actionspec.schema.samples.cases import cases
+from actionspec.schema.samples.notation import type_of
+from actionspec.schema.samples.values import samples
+from actionspec.spelling import words
 
 from ..compare.differences import Ignored
 from ..compare.identity import signature
@@ -108,7 +108,7 @@ def action_changes(
     if old.output is not None and new.output is not None:
         yield from schema_changes("output", old.output, new.output, declared=declared)
     elif (output := old.output if new.output is None else new.output) is not None:
-        parts = (Part(output),)
+        parts = (SchemaNode(output),)
         shape = code(type_of(parts))
         rule, message = rules.OUTPUT_ADDED, f"returned nothing, and now returns {shape}"
         if new.output is None:
@@ -135,7 +135,7 @@ def _dropped(action: Action, contract: Contract) -> list[str]:
 
 
 def _declares(action: Action, key: str) -> bool:
-    return any(key in case.names for case in cases((Part(action.input),)))
+    return any(key in case.names for case in cases((SchemaNode(action.input),)))
 
 
 def _of_listed_errors(was: Action, now: Action, old: Contract, new: Contract) -> Iterator[Finding]:
@@ -169,7 +169,9 @@ def _of_ignored_arguments(old: Contract, new: Contract) -> Iterator[Finding]:
 def _newly_ignored(key: str, both: dict[str, tuple[Action, Action]]) -> tuple[Rule, str, None]:
     says = "is now dropped from calls that do not declare it"
     for was, now in both.values():
-        if not _declares(now, key) and any(cases(c.field(key)) for c in cases((Part(was.input),))):
+        if not _declares(now, key) and any(
+            cases(c.field(key)) for c in cases((SchemaNode(was.input),))
+        ):
             return rules.UNDECIDED, f"{says}; undecided whether a handler read it", None
     return rules.ARGUMENT_IGNORED, says, None
 
@@ -179,7 +181,7 @@ def _not_ignored(
 ) -> tuple[Rule, str, Witness | None]:
     says = "is no longer dropped from calls"
     for name, (was, now) in both.items():
-        accepts = Part(now.input).accepts
+        accepts = SchemaNode(now.input).accepts
         calls = (a | {key: v} for a in islice(samples(was.input), 10) for v in _ANY_VALUES)
         if not _declares(was, key) and (call := next((c for c in calls if not accepts(c)), None)):
             return rules.ARGUMENT_REFUSED, f"{says}, so {code(name)} refuses it", Witness(call)

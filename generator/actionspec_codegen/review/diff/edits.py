@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from actionspec.contract import MEDIA
-from actionspec.sampling.cases import Parts, cases
-from actionspec.sampling.notation import type_of
+from actionspec.schema.samples.cases import Parts, cases
+from actionspec.schema.samples.notation import type_of
+from actionspec.schema.walk import MEDIA
 
 from ..compare.differences import Difference
 from ..compare.gap import Gap

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import product
 
-from actionspec.sampling.cases import Case, Parts, cases, other_keys
-from actionspec.schema.part import Part
+from actionspec.schema.node import SchemaNode
+from actionspec.schema.samples.cases import Case, Parts, cases, other_keys
 from actionspec.schema.walk import Schema, is_secret
 
 from ..compare.identity import Sameness
@@ -15,7 +15,7 @@ def exposed(hiding: Schema, other: Schema) -> list[Path]:
     """The places of the values that `hiding` masks, and that `other` takes without masking them."""
     same = Sameness()
     found: dict[Path, None] = {}
-    waiting: list[tuple[Path, Parts, Parts]] = [((), (Part(hiding),), (Part(other),))]
+    waiting: list[tuple[Path, Parts, Parts]] = [((), (SchemaNode(hiding),), (SchemaNode(other),))]
     seen: set[tuple[Parts, Parts]] = set()
     for path, ours, theirs in waiting:
         if (ours, theirs) in seen or not any(part.reaches_secret for part in ours):

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from actionspec.text.spelling import words
+from actionspec.spelling import words
 
 from ...sources.tool_list import Tool
 
-_MOST_PAIRS = 250_000
+_MAX_PAIRS = 250_000
 
 
 class _Traits(NamedTuple):
@@ -25,7 +25,7 @@ def renames(gone: Mapping[str, Tool], come: Mapping[str, Tool]) -> dict[str, str
     described: dict[frozenset[str], list[str]] = {}
     for name, traits in news.items():
         described.setdefault(traits.description, []).append(name)
-    room = _MOST_PAIRS // len(gone)
+    room = _MAX_PAIRS // len(gone)
     scored = []
     for name, tool in gone.items():
         old = _traits(tool)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from actionspec.contract import Action, Contract, DeclaredError, ServerInfo
-from actionspec.text.rates import parse_rate
+from actionspec.contract.rates import parse_rate
 
 from ..finding import Finding, Rule
 from ..quoting import code, series

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from actionspec.sampling.cases import cases, kind_of
-from actionspec.sampling.notation import shape
-from actionspec.schema.secrets import has_secrets
+from actionspec.schema.redact import has_secrets
+from actionspec.schema.samples.cases import cases, kind_of
+from actionspec.schema.samples.notation import shape
 from actionspec.schema.walk import Schema
 
 from ..compare.differences import Comparison, Difference, Ignored

@@ -7,8 +7,8 @@ that judges the same edit undone.
 from collections.abc import Callable
 from typing import NamedTuple
 
-from actionspec.contract import MEDIA
-from actionspec.sampling.cases import NOTHING, cases
+from actionspec.schema.samples.cases import NOTHING, cases
+from actionspec.schema.walk import MEDIA
 
 from ..compare.differences import Difference
 from ..finding import Level, Rule

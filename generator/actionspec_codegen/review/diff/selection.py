@@ -6,9 +6,9 @@ required, and no longer has its default.
 
 from collections.abc import Collection, Iterator
 
-from actionspec.contract import MEDIA
-from actionspec.sampling.cases import cases
-from actionspec.text.spelling import nearest, words
+from actionspec.schema.samples.cases import cases
+from actionspec.schema.walk import MEDIA
+from actionspec.spelling import nearest, words
 
 from ..compare.declared import UNDECLARED
 from ..compare.differences import Comparison, Difference
@@ -18,7 +18,7 @@ from ..paths import Path
 from . import edits
 
 _FIELD_KINDS = {"field", "undeclared"}
-_MOST_NAMES_COMPARED = 10_000
+_MAX_NAMES_COMPARED = 10_000
 
 
 class Selection:
@@ -71,7 +71,7 @@ class Selection:
         self, olds: dict[str, Difference], news: dict[str, Difference]
     ) -> Iterator[tuple[Difference, Difference]]:
         """By a similar name, or else as the only required field of its type on each side."""
-        if len(olds) * len(news) >= _MOST_NAMES_COMPARED:
+        if len(olds) * len(news) >= _MAX_NAMES_COMPARED:
             return
         for name, old in olds.items():
             match = nearest(name, news)

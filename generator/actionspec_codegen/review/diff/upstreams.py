@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
-from actionspec.contract import Action, Contract
+from actionspec.contract import Action, Contract, placeholders
 from actionspec.contract.upstreams import Http, is_credential
-from actionspec.schema.part import Part
-from actionspec.text import placeholders
-from actionspec.text.jsontext import canonical
+from actionspec.jsontext import canonical
+from actionspec.schema.node import SchemaNode
 
 from ..finding import Finding, Rule
 from ..quoting import code, value
@@ -126,7 +125,7 @@ def _secrets(action: Action, contract: Contract) -> set[str]:
     return {
         prefix + name
         for prefix, schema in holders.items()
-        for name, part in Part(schema).fields.items()
+        for name, part in SchemaNode(schema).fields.items()
         if part.reaches_secret
     }
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..quoting import code
 
 _CONTEXT = 4
-_MOST_COMPARISONS = 10**6
+_MAX_COMPARISONS = 10**6
 
 
 class Rewording(NamedTuple):
@@ -51,7 +51,7 @@ def _hunks(was: list[str], now: list[str]) -> list[tuple[slice, slice]]:
     start = _shared(was, now)
     end = _shared(was[start:][::-1], now[start:][::-1])
     was, now = was[start : len(was) - end], now[start : len(now) - end]
-    if len(was) * len(now) > _MOST_COMPARISONS:
+    if len(was) * len(now) > _MAX_COMPARISONS:
         return [(slice(start, start + len(was)), slice(start, start + len(now)))]
     hunks: list[tuple[slice, slice]] = []
     for tag, *bounds in SequenceMatcher(None, was, now, autojunk=False).get_opcodes():

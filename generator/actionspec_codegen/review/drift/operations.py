@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from actionspec.schema.part import Part
+from actionspec.jsontext import canonical
+from actionspec.schema.node import SchemaNode
 from actionspec.schema.walk import Schema, as_object, union_members
-from actionspec.text.jsontext import canonical
 
 from ..diff import rules
 from ..diff.key_rules import same, value_edit
@@ -180,7 +180,7 @@ def _with_single_values(query: dict[str, Schema], old: "StatedOperation") -> dic
 
 def _lists(schema: Schema) -> list[Schema]:
     members = map(as_object, union_members(as_object(schema)) or [schema])
-    return [member for member in members if "array" in Part(member).types]
+    return [member for member in members if "array" in SchemaNode(member).types]
 
 
 def _folded(place: str, name: str) -> str:

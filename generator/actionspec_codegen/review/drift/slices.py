@@ -12,7 +12,7 @@ from actionspec.schema.walk import Schema, Subschema, assertions, map_children
 
 from ...spec.keywords import DEFS, def_name, def_names
 
-_MOST_DEFINITIONS = 100
+_MAX_DEFINITIONS = 100
 
 
 def without_prose(schema: Subschema) -> Any:
@@ -86,7 +86,7 @@ class Slicer:
         changes are reported for that operation.
         """
         before, after = self.old.reached(was), self.new.reached(now)
-        if len(before) > _MOST_DEFINITIONS:
+        if len(before) > _MAX_DEFINITIONS:
             own = {*def_names(was), *def_names(now)}
 
             def opens(name: str) -> bool:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from actionspec.sampling.cases import Case, Parts, cases, other_keys
-from actionspec.schema.part import Part
+from actionspec.schema.node import SchemaNode
+from actionspec.schema.samples.cases import Case, Parts, cases, other_keys
 from actionspec.schema.walk import HOLD_MAP, HOLD_ONE, Schema, Subschema, as_object, assertions
 
 from ...spec.keywords import DEFS, def_name
@@ -23,7 +23,7 @@ class Trimmer:
         self._components, self._names = components, names
         self._defs: dict[str, Schema] = {}
 
-    def trimmed(self, answer: Schema, reads: Part) -> Schema:
+    def trimmed(self, answer: Schema, reads: SchemaNode) -> Schema:
         return self._trim(answer, (reads,)) | {"$defs": self._defs}
 
     def _trim(self, written: Subschema, reads: Parts) -> Schema:

@@ -5,12 +5,11 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from actionspec.contract import Action
+from actionspec.contract import Action, placeholders
 from actionspec.contract.upstreams import Http, Parameter, Upstream
-from actionspec.sampling.cases import Case, cases
-from actionspec.schema.part import Part
+from actionspec.schema.node import SchemaNode
+from actionspec.schema.samples.cases import Case, cases
 from actionspec.schema.walk import Schema, as_object
-from actionspec.text import placeholders
 
 from ..compare.containment import covers
 from ..finding import Finding, Rule
@@ -20,7 +19,7 @@ from .trimming import Trimmer
 ANSWER_REFUSED = Rule("answer-refused", "breaking")
 
 _GONE = ("field-removed", "field-renamed")
-_MOST_LISTS = 8
+_MAX_LISTS = 8
 
 
 class OperationUse:
@@ -28,11 +27,11 @@ class OperationUse:
 
     def __init__(self, action: Action, http: Http, upstream: Upstream) -> None:
         self._action, self._http, self._upstream = action, http, upstream
-        self._names: dict[tuple[str, tuple[Part, ...]], str] = {}
+        self._names: dict[tuple[str, tuple[SchemaNode, ...]], str] = {}
 
     def of_request(self, findings: list[Finding], new: Schema) -> Iterator[Finding]:
         """The changes of a request that can refuse what this action sends."""
-        whole = Part(new)
+        whole = SchemaNode(new)
         for finding in findings:
             keys = finding.keys[1:]
             sent = _cases_at(self._sends, keys)
@@ -50,7 +49,7 @@ class OperationUse:
 
     def of_answer(self, findings: list[Finding], new: Schema) -> Iterator[Finding]:
         """The changes of an answer that take a field from this action, or no longer fit it."""
-        whole = Part(new)
+        whole = SchemaNode(new)
         for finding in findings:
             keys = finding.keys[1:]
             holders = _objects(_cases_at(self._reads, keys[:-1]))
@@ -63,7 +62,7 @@ class OperationUse:
                 stated = _cases_at(whole, keys, declared=True)
                 # A null in an optional field is trimmed away.
                 given = [case for case in stated if needed or case.kind != "null"]
-                if not _fit(given, _cases_at(self._reads, keys), _MOST_LISTS):
+                if not _fit(given, _cases_at(self._reads, keys), _MAX_LISTS):
                     proved = finding.witness and finding.rule.level != "breaking"
                     yield replace(finding, rule=ANSWER_REFUSED) if proved else finding
 
@@ -76,7 +75,7 @@ class OperationUse:
         return Trimmer(components, self._names).trimmed(answer, self._reads)
 
     @cached_property
-    def _sends(self) -> Part:
+    def _sends(self) -> SchemaNode:
         """The schema of its requests, in the shape of an operation's."""
         http, upstream = self._http, self._upstream
         headers = {name.lower(): each for name, each in (upstream.headers | http.headers).items()}
@@ -86,7 +85,7 @@ class OperationUse:
         schema = self._sent(request | ({} if body is None else {"body": body}))
         schema["properties"]["path"] = {"type": "object"}
         schema["required"].append("path")
-        return Part(schema | {"$defs": self._action.input.get("$defs", {})})
+        return SchemaNode(schema | {"$defs": self._action.input.get("$defs", {})})
 
     def _sent(self, template: Any) -> Schema:
         template = template.value if isinstance(template, Parameter) else template
@@ -106,11 +105,11 @@ class OperationUse:
         return field is None or name in required or "default" in as_object(field)
 
     @cached_property
-    def _reads(self) -> Part:
+    def _reads(self) -> SchemaNode:
         """The schema that an answer's body must fit, once trimmed, to give the action's success."""
         output = self._action.output or {}
         wanted = list(_wanted(self._http.result, output, required=True))
-        return Part({"allOf": [{}, *wanted], "$defs": output.get("$defs", {})})
+        return SchemaNode({"allOf": [{}, *wanted], "$defs": output.get("$defs", {})})
 
 
 def _wanted(template: Any, schema: Schema, *, required: bool) -> Iterator[Schema]:
@@ -131,10 +130,10 @@ def _wanted(template: Any, schema: Schema, *, required: bool) -> Iterator[Schema
 
 def _whole(template: Any) -> str | None:
     """The name of the placeholder that is the whole of a template."""
-    return placeholders.whole(template) if isinstance(template, str) else None
+    return placeholders.sole_placeholder(template) if isinstance(template, str) else None
 
 
-def _cases_at(whole: Part, keys: tuple[str, ...], *, declared: bool = False) -> list[Case]:
+def _cases_at(whole: SchemaNode, keys: tuple[str, ...], *, declared: bool = False) -> list[Case]:
     """The cases of what these fields lead to, going through any lists on the way.
 
     With `declared`, a member of a union that says nothing of a field is taken not to have it.

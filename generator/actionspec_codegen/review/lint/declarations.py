@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from actionspec.contract import Contract
-from actionspec.sampling.cases import cases
-from actionspec.schema.part import Part
+from actionspec.schema.node import SchemaNode
+from actionspec.schema.samples.cases import cases
 from actionspec.schema.walk import Schema, descendants, is_secret
-from actionspec.text.spelling import names_a_credential
+from actionspec.spelling import names_a_credential
 
 from ... import names
 from ...graph import reachable
@@ -59,7 +59,7 @@ _CREDENTIAL_NOT_SECRET = ACTIONS[-1].rule
 
 
 def _credentials_in_clear(schema: Schema) -> Iterator[Steps]:
-    whole = Part(schema)
+    whole = SchemaNode(schema)
     hidden = [steps for steps, inner in descendants(schema) if is_secret(inner)]
     for steps, inner in descendants(schema):
         if any(steps[: len(above)] == above for above in hidden):

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Iterator
 
+from actionspec.schema.patterns import has_lookaround
 from actionspec.schema.walk import resolve
-from actionspec.text.patterns import has_lookaround
 
 from ...spec.keywords import Steps
 from ..quoting import series

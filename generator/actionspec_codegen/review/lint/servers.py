@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from actionspec.text.spelling import nearest
+from actionspec.spelling import nearest
 
 from ...spec import Spec
 from ..finding import Finding, Rule

@@ -13,8 +13,8 @@ from .summary import Report, elsewhere, heading, proof, sentence
 _COMMENT_CHARACTERS = 60_000
 """GitHub refuses a comment of more than 65,536."""
 _FOLDED = ("safe", "note", "existing")
-_MOST_ACTIONS = 250
-_MOST_OTHERWISE = 25
+_MAX_ACTIONS = 250
+_MAX_OTHERWISE = 25
 """How many actions are named for a cause that fails, and for any other."""
 _UNMATCHED = "matches no change, and can be deleted"
 
@@ -44,7 +44,7 @@ def _details(report: Report, group: list[Finding]) -> list[str]:
 
 
 def _elsewhere(report: Report, group: list[Finding]) -> list[str]:
-    return elsewhere(group, _MOST_ACTIONS if report.fails(group[0]) else _MOST_OTHERWISE)
+    return elsewhere(group, _MAX_ACTIONS if report.fails(group[0]) else _MAX_OTHERWISE)
 
 
 def markdown(report: Report) -> str:

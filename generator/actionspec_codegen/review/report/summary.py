@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
-from actionspec.text.jsontext import canonical
+from actionspec.jsontext import canonical
 
 from ...diagnostics import Place
 from ..finding import FAILING, WORST_FIRST, Finding

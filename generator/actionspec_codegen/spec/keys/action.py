@@ -3,7 +3,7 @@
 from typing import Any
 
 from actionspec.contract import Action, FromHandler, Scopes
-from actionspec.text.rates import RATE
+from actionspec.contract.rates import RATE
 
 from ... import markdown
 from .. import editor

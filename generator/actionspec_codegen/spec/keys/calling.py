@@ -4,9 +4,9 @@ import re
 from contextlib import suppress
 
 from actionspec.contract import FromHandler, Scopes
+from actionspec.contract.rates import parse_rate
 from actionspec.errors import BUILT_IN
-from actionspec.schema.part import Part
-from actionspec.text.rates import parse_rate
+from actionspec.schema.node import SchemaNode
 
 from .. import editor, language
 from ..placeholders import check_placeholders
@@ -82,13 +82,13 @@ def idempotency_key(node: Node, scope: Scope) -> str | None:
     elif fields[name].get("default") is not None:
         message = f"`{name}` has a default, so all calls that leave it out would count as one"
         reader.report(node.place, "idempotency-key", message, "remove the default")
-    elif not _can_tell_calls_apart(Part(scope.shape or {}).fields[name]):
+    elif not _can_tell_calls_apart(SchemaNode(scope.shape or {}).fields[name]):
         message = f"`{name}` cannot give each call a key of its own"
         reader.report(node.place, "idempotency-key", message, "make it a `string` or a `uuid`")
     return name
 
 
-def _can_tell_calls_apart(field: Part) -> bool:
+def _can_tell_calls_apart(field: SchemaNode) -> bool:
     forms = [form for form in field.alternatives if form.types != {"null"}]
     return bool(forms) and all(
         form.types and form.types <= {"string", "integer", "null"} and form.constants is None

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from actionspec.contract import MEDIA
+from actionspec.schema.walk import MEDIA
 
 from ..expression import BROKEN
 from ..scope import Scope

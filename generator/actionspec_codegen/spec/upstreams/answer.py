@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
+from actionspec.contract import placeholders
 from actionspec.contract.upstreams import ErrorMapping
-from actionspec.schema.part import Part
+from actionspec.schema.node import SchemaNode
 from actionspec.schema.walk import Schema, is_closed
-from actionspec.text import placeholders
 
 from ...diagnostics import Place
 from ..placeholders import check_name
@@ -41,7 +41,7 @@ def read_result(keys: Section, scope: Scope) -> dict[str, Any]:
 def _check_fields(node: Map, schema: Schema, what: str, scope: Scope) -> None:
     """Report a map that could never fit the object that it fills, at any depth."""
     reader, fields = scope.reader, schema.get("properties", {})
-    if (types := Part(schema).types) and "object" not in types:
+    if (types := SchemaNode(schema).types) and "object" not in types:
         fix = 'give one placeholder, such as "{body.items}"'
         reader.report(node.place, "wrong-value", f"{what} is not an object", fix)
         return
@@ -109,7 +109,7 @@ def _check_input_fills(
     if field not in scope.fields:
         problem = "no input has its name" if required else None
     elif use := check_name(field, place, scope, whole=True, readable=True):
-        ours, theirs = Part(schema).types, Part(use.schema).types
+        ours, theirs = SchemaNode(schema).types, SchemaNode(use.schema).types
         ours |= {"integer"} if "number" in ours else set()
         if use.optional and required:
             problem = "the input of its name is optional"

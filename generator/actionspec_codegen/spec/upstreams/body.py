@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
+from actionspec.contract import placeholders
 from actionspec.contract.upstreams import ENCODINGS, Encoding, encoding_of
-from actionspec.schema.part import Part
-from actionspec.text import placeholders
+from actionspec.schema.node import SchemaNode
 
 from ..yaml.nodes import Map, Node, Scalar, Seq
 from ..yaml.read import Section
@@ -56,7 +56,7 @@ def _media_type(node: Node, templates: Templates) -> str | None:
 
 def _whole_body(node: Scalar, encoding: Encoding, templates: Templates) -> str:
     reader, text = templates.reader, templates.text(node)
-    name, fields = placeholders.whole(text), templates.fields or {}
+    name, fields = placeholders.sole_placeholder(text), templates.fields or {}
     if name is None and text and encoding != "text":
         message = "a body is a list of input fields, a map, or one placeholder"
         fix = "for longer text, add `encoding: text`"
@@ -66,7 +66,7 @@ def _whole_body(node: Scalar, encoding: Encoding, templates: Templates) -> str:
         reader.report(node.place, "wrong-value", message, fix)
     needed = {"form": "object", "multipart": "object", "binary": "string"}.get(encoding)
     stated = fields.get(name or "", {})
-    if needed and "type" in stated and needed not in Part(stated).types:
+    if needed and "type" in stated and needed not in SchemaNode(stated).types:
         wanted = "a string of base64" if needed == "string" else "an object"
         message = f"a {encoding} body is {wanted}, and `{name}` is not"
         reader.report(node.place, "wrong-value", message, "change its type, or the `encoding`")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from actionspec.contract import placeholders
 from actionspec.contract.upstreams import (
     Auth,
     Upstream,
@@ -11,9 +12,8 @@ from actionspec.contract.upstreams import (
     is_credential,
     split_at_caller,
 )
-from actionspec.schema.secrets import has_secrets
-from actionspec.text import placeholders
-from actionspec.text.urls import may_get_credentials
+from actionspec.schema.redact import has_secrets
+from actionspec.urls import may_get_credentials
 
 from ..scope import Scope
 from ..yaml.nodes import Entry, Map, Node

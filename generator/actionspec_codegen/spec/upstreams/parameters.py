@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from actionspec.contract import placeholders
 from actionspec.contract.upstreams import Parameter, Parameters, Upstream, is_credential
-from actionspec.schema.secrets import has_secrets
-from actionspec.text import placeholders
+from actionspec.schema.redact import has_secrets
 
 from ...diagnostics import Place
 from ..yaml.nodes import Map, Node, Scalar, Seq
@@ -80,7 +80,7 @@ def _is_styled(node: Map) -> bool:
 
 
 def _text(name: str, node: Scalar, kind: str, templates: Templates) -> str:
-    if kind == "path" and (whole := placeholders.whole(node.text)) is not None:
+    if kind == "path" and (whole := placeholders.sole_placeholder(node.text)) is not None:
         # A path cannot leave a value out, so it is checked as a part of longer text.
         templates.placeholder(whole, node.place)
         return node.text

@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
+from actionspec.contract import placeholders
 from actionspec.contract.upstreams import Http, Parameters, Upstream, needs_caller
-from actionspec.schema.part import Part
+from actionspec.schema.node import SchemaNode
 from actionspec.schema.walk import is_closed
-from actionspec.text import placeholders
 
 from ...diagnostics import Place
 from ...markdown import code
@@ -132,7 +132,7 @@ def _check_input_is_sent(place: Place, templates: Templates) -> None:
             message = f"the request does not use the input field `{field}`"
             fix = "add it to `request`, `query`, `headers` or `body`, or remove it from `input`"
             scope.reader.report(place, "unused-input", message, fix)
-    members = Part(scope.shape).alternatives
+    members = SchemaNode(scope.shape).alternatives
     if not all(is_closed(member.schema) for member in members):
         message = "the input takes keys that it does not declare, and the request would drop them"
         fix = 'close the input, or make the open object a field and send it as `body: "{field}"`'

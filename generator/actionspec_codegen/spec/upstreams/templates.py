@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from typing import Any
 
+from actionspec.contract import placeholders
 from actionspec.contract.upstreams import FRAMING_HEADERS, names_the_answer
-from actionspec.text import placeholders
-from actionspec.text.spelling import nearest
+from actionspec.spelling import nearest
 
 from ...diagnostics import Place
 from ..placeholders import check_name
@@ -45,7 +45,7 @@ class Templates:
         if not isinstance(node, Scalar) or (node.plain and not node.text):
             self.reader.misfit(node, "text")
             return ""
-        whole = placeholders.whole(node.text) is not None
+        whole = placeholders.sole_placeholder(node.text) is not None
         for name, place in placeholders_in(node):
             self.placeholder(name, place, whole=whole, absent_ok=absent_ok)
         return node.text
@@ -66,7 +66,9 @@ class Templates:
         for name, place in self.reader.names(node).items():
             sent[name] = f"{{{name}}}"
             fields = self.fields
-            if fields is None or (name in fields and placeholders.whole(sent[name]) == name):
+            if fields is None or (
+                name in fields and placeholders.sole_placeholder(sent[name]) == name
+            ):
                 self.used[name] += 1
             else:
                 otherwise = 'list input fields, or write a map, as in `{name: "{field}"}`'

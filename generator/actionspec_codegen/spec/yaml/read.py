@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
-from actionspec.text.spelling import nearest
+from actionspec.spelling import nearest
 
 from ...diagnostics import Diagnostic, Place
 from .nodes import Entry, Map, Node, Scalar, Seq
@@ -23,7 +23,7 @@ _INTEGER = re.compile(r"[-+]?[0-9]{1,308}")
 _RADIX = re.compile(r"0o[0-7]{1,64}|0x[0-9a-fA-F]{1,64}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
-_MOST_SUGGESTIONS = 200
+_MAX_SUGGESTIONS = 200
 
 
 def scalar_value(node: Scalar) -> Any:
@@ -42,7 +42,7 @@ def scalar_value(node: Scalar) -> Any:
     return math.nan if _NOT_FINITE.fullmatch(text) else text
 
 
-def whole(number: float) -> int | float:
+def as_int(number: float) -> int | float:
     """`5.0` as `5`, which JSON Schema holds equal, so that both give the same bytes."""
     return int(number) if abs(number) < 2**53 and number == int(number) else number
 
@@ -60,7 +60,7 @@ class Reader:
 
     def suggest(self, word: str, known: Iterable[str], otherwise: str) -> str:
         # Each guess reads every known name, which would make a file of mistakes quadratic.
-        guess = nearest(word, known) if len(self.problems) < _MOST_SUGGESTIONS else None
+        guess = nearest(word, known) if len(self.problems) < _MAX_SUGGESTIONS else None
         return f"did you mean `{guess}`?" if guess else otherwise
 
     def misfit(self, node: Node, wanted: str) -> None:
@@ -105,7 +105,7 @@ class Reader:
         value = scalar_value(unquoted)
         is_number = isinstance(value, int | float) and not isinstance(value, bool)
         if is_number and math.isfinite(value) and fits(value):
-            return whole(value)
+            return as_int(value)
         self.misfit(node, wanted)
         return None
 

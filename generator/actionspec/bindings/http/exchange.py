@@ -1,0 +1,116 @@
+"""One call's dealings with an upstream: its request, its answer, and how a failure is told."""
+
+import logging
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+import httpx2
+
+from ... import jsontext
+from ...contract import Action
+from ...contract.placeholders import Values
+from ...contract.upstreams import DEFAULT_TIMEOUT
+from ...errors import MAY_HAVE_TAKEN_EFFECT, UpstreamFailed
+from ...schema.node import SchemaNode
+from ...schema.redact import redact_text, secret_texts
+
+log = logging.getLogger("actionspec")
+
+Pairs: TypeAlias = list[tuple[str, str]]
+"""Names with their values, in order, both already percent-encoded."""
+Headers: TypeAlias = dict[str, tuple[str, bytes]]
+"""Each header's name as it is written, and its value, by its name in lower case."""
+
+
+@dataclass(slots=True, repr=False)
+class Outgoing:
+    """A request without what its upstream adds to every request: a base URL and credentials."""
+
+    method: str
+    path: str
+    query: Pairs = field(default_factory=list)
+    headers: Headers = field(default_factory=dict)
+    cookies: Pairs = field(default_factory=list)
+    content: bytes | None = None
+    has_credentials: bool = False
+
+
+@dataclass(slots=True, repr=False)
+class UpstreamResponse:
+    """An upstream's whole answer, decompressed."""
+
+    status: int
+    headers: httpx2.Headers
+    content: bytes
+
+    @property
+    def media_type(self) -> str:
+        return self.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+    @property
+    def text(self) -> str:
+        """Decoded by its charset, or as UTF-8, with U+FFFD for bytes that mean nothing there."""
+        labelled = {b"content-type": self.headers.get("content-type", "").encode()}
+        decoded = httpx2.Response(200, headers=labelled, content=self.content).text
+        return decoded.removeprefix("\ufeff")
+
+
+class Exchange:
+    """The state of one call to an upstream, through its retries and redirects."""
+
+    def __init__(
+        self,
+        upstream: str,
+        action: Action,
+        values: Values,
+        token: str | None,
+        secrets: Collection[str],
+    ) -> None:
+        self.upstream = upstream
+        self.action = action
+        self.values = values
+        self.token = token
+        self.seconds = action.timeout or DEFAULT_TIMEOUT
+        self.repeatable = action.read_only or bool(action.idempotent)
+        self.follows_redirects = action.read_only
+        self.effect_unknown = False
+        """True once a write has left, until an answer shows that it was turned down."""
+        self.query_credentials: Pairs = []
+        """The secret query parameters that were sent, which links in the answer may repeat."""
+        self.base_url = ""
+        """The part of the upstream's URL that all callers share, for the log."""
+        self.unset_credentials: Sequence[str] = ()
+        """The settings for lack of which the upstream's own credentials are not sent."""
+        self._secrets = [*secrets, token or ""]
+
+    def hide(self, credentials: Iterable[str]) -> None:
+        """Keep these out of messages too."""
+        self._secrets += credentials
+
+    def redact(self, text: str) -> str:
+        """Text from outside, without any secret that this call knows."""
+        given = secret_texts(SchemaNode(self.action.input), self.values.fields)
+        return redact_text(text, given.union(self._secrets))
+
+    @property
+    def destination(self) -> str:
+        """Sentences for the log that say where the request goes, without any of its values."""
+        request = f" Request: {self.action.http.request}." if self.action.http else ""
+        return request + (self.base_url and f" Base URL: {self.redact(self.base_url)}")
+
+    def failed(self, what: str, detail: str = "") -> UpstreamFailed:
+        """Log a failure and return its error. `what` follows the upstream's name in both.
+
+        The caller never reads `detail`, which is for the operator.
+        """
+        sentence = f"The upstream `{self.upstream}` {what}."
+        detail = detail and " " + jsontext.visible(" ".join(self.redact(detail).split())[:2000])
+        log.warning("UpstreamFailed: %s%s%s", sentence, detail, self.destination)
+        if self.action.read_only:
+            return UpstreamFailed(sentence)
+        if self.effect_unknown:
+            return UpstreamFailed(f"{sentence} {MAY_HAVE_TAKEN_EFFECT}")
+        error = UpstreamFailed(f"{sentence} The action did not take effect.")
+        error.no_effect = True
+        return error

@@ -1,0 +1,67 @@
+"""Pooled connections to one origin, and reading an answer within the size limit.
+
+Requests go to httpx2's transport directly. Its client would keep cookies between callers, and log
+each URL with the credentials in its query.
+"""
+
+import logging
+from contextlib import aclosing
+from contextvars import ContextVar
+from urllib.request import getproxies, proxy_bypass
+
+import httpx2
+
+from ...urls import may_get_credentials
+from .exchange import UpstreamResponse
+
+MAX_ANSWER_BYTES = 16 * 2**20
+
+# Many servers close a connection that has been idle for five seconds. A write that meets such a
+# close cannot be repeated, so ours expire first.
+_LIMITS = httpx2.Limits(max_connections=100, max_keepalive_connections=20, keepalive_expiry=4)
+
+# At DEBUG, the HTTP library logs every header of an answer, which may hold a session or a key.
+_is_ours = ContextVar("is_ours", default=False)
+logging.getLogger("httpcore2.http11").addFilter(lambda record: not _is_ours.get())
+
+
+class AnswerTooLarge(Exception):
+    """The answer passed `MAX_ANSWER_BYTES`, before or after decompression."""
+
+
+class Pool:
+    """The connections to the origin of one URL, through the environment's proxy if it has one."""
+
+    def __init__(self, url: httpx2.URL) -> None:
+        self._url = url
+        self._transport: httpx2.AsyncHTTPTransport | None = None
+
+    async def send(self, request: httpx2.Request) -> UpstreamResponse:
+        if self._transport is None:
+            self._transport = httpx2.AsyncHTTPTransport(limits=_LIMITS, proxy=_proxy(self._url))
+        outer = _is_ours.set(True)
+        try:
+            response = await self._transport.handle_async_request(request)
+            content = bytearray()
+            async with aclosing(response.aiter_bytes()) as chunks:
+                async for chunk in chunks:
+                    content += chunk
+                    if len(content) > MAX_ANSWER_BYTES:
+                        raise AnswerTooLarge
+        finally:
+            _is_ours.reset(outer)
+        return UpstreamResponse(response.status_code, response.headers, bytes(content))
+
+    async def aclose(self) -> None:
+        transport, self._transport = self._transport, None
+        if transport is not None:
+            await transport.aclose()
+
+
+def _proxy(url: httpx2.URL) -> str | None:
+    is_loopback = may_get_credentials(str(url.copy_with(scheme="http")))
+    if is_loopback or proxy_bypass(url.netloc.decode()):
+        return None
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    return proxy if proxy is None or "://" in proxy else f"http://{proxy}"

@@ -1,0 +1,104 @@
+"""JSON text as every surface reads and writes it, and the limits on a request."""
+
+import json
+import math
+import re
+from typing import Any
+
+import pydantic_core
+
+MAX_REQUEST_BYTES = 4 * 2**20
+MAX_LEVELS = 64
+MAX_QUOTED = 200
+
+_MAX_INDENTED = 10_000
+# Python calls these printable, but they draw nothing: Unicode's default-ignorable letters and
+# marks, such as fillers and variation selectors, and the blank Braille pattern.
+_BLANK = re.compile(
+    r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
+    r"\U000e0100-\U000e01ef]"
+)
+
+
+def loads(text: str | bytes) -> Any:
+    """Raises ValueError for anything but JSON, NaN and unpaired surrogates included."""
+    return pydantic_core.from_json(text, allow_inf_nan=False)
+
+
+def dumps(value: Any) -> str:
+    """Compact JSON of plain data, models, dates and UUIDs. Raises ValueError for the rest."""
+    # Going by each value's own type lets the schema see a wrong one, where pydantic would warn.
+    return pydantic_core.to_json(value, serialize_as_any=True).decode()
+
+
+def plain(value: Any) -> Any:
+    """What a value is once it has been through JSON."""
+    return loads(dumps(value))
+
+
+def shown(value: Any) -> str:
+    """JSON for a person to judge: what would be invisible or reorder text is escaped."""
+    text = json.dumps(value, ensure_ascii=False)
+    # Indenting costs a line's depth for each item, which a large request would multiply by 64.
+    if len(text) <= _MAX_INDENTED:
+        text = json.dumps(value, indent=2, ensure_ascii=False)
+    return visible(text)
+
+
+def visible(text: str) -> str:
+    """Text in which each character that would not show, but a line break, is a JSON escape."""
+    hidden = (c for c in set(text) if c != "\n" and (not c.isprintable() or _BLANK.match(c)))
+    return text.translate(
+        {ord(c): json.dumps(c)[1:-1] if c != "\x7f" else r"\u007f" for c in hidden}
+    )
+
+
+def canonical(value: Any) -> str:
+    """Text that is the same only for values that JSON Schema holds equal, such as `1` and `1.0`."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key!r}:{canonical(value[key])}" for key in sorted(value)) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(canonical, value)) + "]"
+    return repr(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def cut(text: str) -> str:
+    """A caller's text, short enough to repeat in a message."""
+    return text if len(text) <= MAX_QUOTED else text[: MAX_QUOTED - 1] + "…"
+
+
+def why_not_json(value: Any) -> str | None:
+    """Why this value is not JSON that a schema can judge, or None if it is."""
+    level = [value]
+    for depth in range(MAX_LEVELS + 1):
+        below: list[Any] = []
+        for item in level:
+            kind = type(item)
+            if kind is str:
+                if not item.isascii() and not _encodes(item):
+                    return "holds text with an unpaired surrogate"
+            elif kind is dict or kind is list:
+                if depth == MAX_LEVELS:
+                    return f"is nested more than {MAX_LEVELS} levels deep"
+                below += item
+                if kind is dict:
+                    if not all(type(key) is str for key in item):
+                        return "holds a key that is not a string"
+                    below += item.values()
+            elif kind is float:
+                if not math.isfinite(item):
+                    return "holds a number that is NaN, infinite or too large"
+            elif not (kind is int or kind is bool or item is None):
+                return f"holds a {kind.__name__}, which is not JSON"
+        if not below:
+            break
+        level = below
+    return None
+
+
+def _encodes(text: str) -> bool:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return False
+    return True

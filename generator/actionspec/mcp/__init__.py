@@ -1,0 +1,1 @@
+"""MCP: its revisions, content and tool lists, the server, and the search tools."""

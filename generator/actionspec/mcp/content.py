@@ -1,0 +1,198 @@
+"""A result as MCP's content blocks or a resource's contents, and back again."""
+
+import base64
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote
+
+from .. import jsontext
+from ..contract import Action
+from ..pipeline.calls import Success
+from ..schema.walk import MEDIA
+from .protocol import is_modern
+
+JSON_TYPE = "application/json"
+TEXT_TYPE = "text/plain"
+
+_FIELD = "actionspec/field"
+"""In a block's `_meta`: the field of the success that the block carries."""
+_ITEMS = "actionspec/items"
+"""In a result's `_meta`: the kind of each block, where the blocks are the items of a list."""
+_NAME = "actionspec/name"
+"""In an embedded resource's `_meta`: the name of a file that has a URI of its own."""
+
+_ATTACHMENT = "attachment:///"
+"""MCP wants a URI for every embedded resource. A file without one gets this and its name."""
+_TEXT_SUBTYPES = {"json", "xml", "yaml", "x-yaml", "toml", "javascript", "sql", "x-ndjson"}
+
+
+class Piece(NamedTuple):
+    """A part of a result that travels on its own."""
+
+    kind: str
+    """`json`, `text`, `file`, `image` or `audio`."""
+    value: Any
+    field: str | None = None
+
+
+def pieces(action: Action, success: Success) -> list[Piece]:
+    """A result split into what is plain JSON, which leads, and each of its media values."""
+    value, output = success.value, action.output or {}
+    if isinstance(success.media, list):
+        return [
+            Piece(kind or _kind(item), item)
+            for kind, item in zip(success.media, value, strict=True)
+        ]
+    if kind := success.media or output.get(MEDIA):
+        return [Piece(kind, value)]
+    if not (fields := action.media_fields):
+        return [Piece(_kind(value), value)]
+    media = [Piece(kind, value[name], name) for name, kind in fields.items() if name in value]
+    rest = {name: part for name, part in value.items() if name not in fields}
+    leads = rest or not media or action.structured_output is not None
+    return [Piece("json", rest), *media] if leads else media
+
+
+def success_result(action: Action, success: Success, revision: str) -> dict[str, Any]:
+    """The `tools/call` result of an action that succeeded."""
+    value, output = success.value, action.output
+    if success.media or action.media_fields or (output and MEDIA in output):
+        return _media_result(action, success)
+    if isinstance(value, str):
+        bare = not is_modern(revision) or not gives_text(action)
+        content = [text_block(value if bare else success.text)]
+    else:
+        content = [text_block(success.text)]
+    if is_modern(revision) or isinstance(value, dict):
+        return {"content": content, "structuredContent": value, "isError": False}
+    return {"content": content, "isError": False}
+
+
+def _media_result(action: Action, success: Success) -> dict[str, Any]:
+    split = pieces(action, success)
+    result: dict[str, Any] = {"content": [_block(piece) for piece in split], "isError": False}
+    if isinstance(success.media, list):
+        result["_meta"] = {_ITEMS: [piece.kind for piece in split]}
+    elif action.media_fields and action.structured_output is not None:
+        result["structuredContent"] = split[0].value
+    return result
+
+
+def error_result(text: str) -> dict[str, Any]:
+    return {"content": [text_block(text)], "isError": True}
+
+
+def gives_text(action: Action) -> bool:
+    """Whether the action's success is always a string."""
+    return (action.output or {}).get("type") == "string"
+
+
+def success_value(result: Mapping[str, Any], *, is_text: bool) -> Any:
+    """The plain JSON that `success_result` made this result from.
+
+    Text that stands alone is read as JSON if it can be, unless it is known to be a string.
+    """
+    blocks = result["content"]
+    if kinds := (result.get("_meta") or {}).get(_ITEMS):
+        return [_value(block, kind == "json") for kind, block in zip(kinds, blocks, strict=True)]
+    fields = {name: _value(block) for block in blocks if (name := _field_of(block)) is not None}
+    if "structuredContent" in result:
+        return result["structuredContent"] | fields if fields else result["structuredContent"]
+    if fields:
+        return ({} if _field_of(blocks[0]) is not None else _value(blocks[0], True)) | fields
+    with suppress(ValueError):
+        return _value(blocks[0], not is_text)
+    return blocks[0]["text"]
+
+
+def resource_contents(action: Action, success: Success, uri: str) -> list[dict[str, Any]]:
+    """The `contents` of a `resources/read` result."""
+    return [{"uri": uri, **_contents(piece)} for piece in pieces(action, success)]
+
+
+def text_block(text: str) -> dict[str, Any]:
+    return {"type": "text", "text": text}
+
+
+def text_of(block: Mapping[str, Any]) -> str:
+    """A block for a reader that takes only text. A binary value is named, and not spelled out."""
+    inner = block.get("resource", block)
+    if "text" in inner:
+        return str(inner["text"])
+    about = ", ".join(inner[key] for key in ("mimeType", "uri") if key in inner)
+    return f"[{block['type']}: {about}]"
+
+
+def _kind(value: Any) -> str:
+    return "text" if isinstance(value, str) else "json"
+
+
+def _block(piece: Piece) -> dict[str, Any]:
+    match piece.kind:
+        case "json":
+            block = text_block(jsontext.dumps(piece.value))
+        case "text":
+            block = text_block(piece.value)
+        case "file":
+            block = _file_block(piece.value)
+        case _:
+            block = {"type": piece.kind, **piece.value}
+    return block if piece.field is None else block | {"_meta": {_FIELD: piece.field}}
+
+
+def _file_block(file: Mapping[str, str]) -> dict[str, Any]:
+    if "data" not in file:
+        return {"type": "resource_link", "name": file["uri"], **file}
+    resource = {"uri": file.get("uri", _ATTACHMENT + quote(file.get("name", ""), safe=""))}
+    named = {"_meta": {_NAME: file["name"]}} if "uri" in file and "name" in file else {}
+    return {"type": "resource", "resource": resource | _contents(Piece("file", file)) | named}
+
+
+def _contents(piece: Piece) -> dict[str, Any]:
+    kind, value, _ = piece
+    if kind == "json":
+        return {"mimeType": JSON_TYPE, "text": jsontext.dumps(value)}
+    if kind == "text":
+        return {"mimeType": TEXT_TYPE, "text": value}
+    if "data" not in value:
+        return {"mimeType": "text/uri-list", "text": value["uri"]}
+    typed = {"mimeType": value["mimeType"]} if "mimeType" in value else {}
+    if kind == "file" and _is_text(value.get("mimeType", "")):
+        # A model can read text, and not base64. Text in another encoding stays a blob.
+        with suppress(ValueError):
+            return typed | {"text": base64.b64decode(value["data"], validate=True).decode()}
+    return typed | {"blob": value["data"]}
+
+
+def _is_text(media_type: str) -> bool:
+    kind, _, subtype = media_type.partition(";")[0].strip().lower().partition("/")
+    return kind == "text" or subtype.rpartition("+")[2] in _TEXT_SUBTYPES
+
+
+def _field_of(block: Mapping[str, Any]) -> str | None:
+    field: str | None = (block.get("_meta") or {}).get(_FIELD)
+    return field
+
+
+def _value(block: Mapping[str, Any], is_json: bool = False) -> Any:
+    match block["type"]:
+        case "text":
+            return jsontext.loads(block["text"]) if is_json else block["text"]
+        case "resource":
+            return _embedded_file(block["resource"])
+        case "resource_link":
+            file = {key: block[key] for key in ("mimeType", "name", "uri") if key in block}
+            return {k: v for k, v in file.items() if (k, v) != ("name", block["uri"])}
+    return {"data": block["data"], "mimeType": block["mimeType"]}
+
+
+def _embedded_file(resource: Mapping[str, Any]) -> dict[str, str]:
+    uri, name = resource["uri"], (resource.get("_meta") or {}).get(_NAME)
+    if uri.startswith(_ATTACHMENT):
+        name, uri = unquote(uri.removeprefix(_ATTACHMENT)) or None, None
+    data = resource.get("blob")
+    if data is None:
+        data = base64.b64encode(resource["text"].encode()).decode()
+    file = {"data": data, "mimeType": resource.get("mimeType"), "name": name, "uri": uri}
+    return {key: value for key, value in file.items() if value is not None}

@@ -1,0 +1,121 @@
+"""`tools/call` for the actions, by name or through the search tools."""
+
+import json
+from collections.abc import Callable, Iterable
+from functools import cache, cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+from mcp import MCPError
+from mcp.types import INVALID_PARAMS
+
+from ... import jsontext
+from ...contract import SEARCH_TOOLS, WAIT_TOOL, no_such_action
+from ...contract.access import access_error
+from ...errors import BuiltInError, Refusal
+from ...pipeline.calls import Call, Failure, Success
+from ...pipeline.server import Server
+from ...schema.walk import MEDIA, Schema
+from ..tools import offered
+from .peer import Peer
+from .requests import Request, approval_of, call_from
+from .results import tool_result
+from .routing import action_of, through_search
+
+if TYPE_CHECKING:
+    from ..search import Search
+    from .tasks import Tasks
+
+
+class Actions:
+    """Runs the tools that come from the contract, and turns each outcome into an MCP result."""
+
+    def __init__(self, server: Server[Any], peer_of: Callable[[Request], Peer]) -> None:
+        self._server, self._peer_of = server, peer_of
+        self.names = {name for name, action in server.actions.items() if action.tool}
+        """Every tool name that this answers to, listed or not."""
+        self.names.update(SEARCH_TOOLS if server.search else ())
+        self.tasks: Tasks | None = None
+        """The SDK extension that serves the tasks, if there are any."""
+        if any(action.task for action in server.actions.values()):
+            from . import tasks
+
+            self.tasks = tasks.Tasks(server, peer_of)
+            self.names.add(WAIT_TOOL)
+        self.mirrored_schema = cache(self._mirrored_schema)
+
+    def serves(self, request: Request) -> bool:
+        name = (request.params or {}).get("name") if request.method == "tools/call" else None
+        return isinstance(name, str) and name in self.names
+
+    def may_give_null(self, request: Request) -> bool:
+        """Whether the word `null` in the answer to this request is JSON, and not a `text`."""
+        action = action_of(self._server, {"method": request.method, "params": request.params})
+        return action is not None and MEDIA not in (action.output or {})
+
+    async def call(self, request: Request, tool: str) -> dict[str, Any]:
+        arguments = _arguments(request)
+        if self._server.search and tool in SEARCH_TOOLS:
+            return await self._call_search_tool(request, tool, arguments)
+        if self.tasks and tool == WAIT_TOOL:
+            return await self.tasks.wait(request, arguments)
+        return await self._run(request, tool, arguments)
+
+    async def unknown(self, request: Request, tool: str, others: Iterable[str]) -> MCPError:
+        """Audit a name that no tool has, and give its error. `others` are those of `features`."""
+        server, peer = self._server, self._peer_of(request)
+        shown = server.permitted(peer.caller)
+        known = offered(shown, search=False) | offered(shown, search=server.search)
+        error = Refusal(no_such_action(tool, [*known, *others]))
+        await server.refuse(call_from(request, peer, tool, _arguments(request)), error)
+        return MCPError(INVALID_PARAMS, error.message)
+
+    async def _run(self, request: Request, name: str, arguments: Any) -> dict[str, Any]:
+        server, peer = self._server, self._peer_of(request)
+        approval = approval_of(request, peer, server.approval_seconds)
+        call = call_from(request, peer, name, arguments, approval)
+        action, revision = server.actions[name], request.protocol_version
+        if self.tasks and action.task:
+            finish = partial(tool_result, action, revision=revision)
+            return await self.tasks.call(request, peer, call, finish)
+        return tool_result(action, await peer.run(server.call, call), revision)
+
+    async def _call_search_tool(
+        self, request: Request, tool: str, arguments: Any
+    ) -> dict[str, Any]:
+        server, peer = self._server, self._peer_of(request)
+        named = through_search(server, tool, arguments)
+        if named is None:
+            outcome = await self._answer(call_from(request, peer, tool, arguments), peer)
+        elif named.refusal is None:
+            return await self._run(request, named.action, named.arguments)
+        else:
+            refusal = access_error(server.actions[named.action], peer.caller) or named.refusal
+            call = call_from(request, peer, named.action, named.arguments)
+            outcome = await server.refuse(call, refusal)
+        return tool_result(self._search.tools[tool], outcome, request.protocol_version)
+
+    async def _answer(self, call: Call, peer: Peer) -> Success | Failure:
+        """The outcome of a search tool's call that runs no action."""
+        shown = self._server.permitted(peer.caller)
+        try:
+            found = self._search.answer(call.action, call.arguments, peer.caller, shown)
+        except BuiltInError as error:
+            peer.refused(failure := await self._server.refuse(call, error))
+            return failure
+        return Success(found, jsontext.dumps(found))
+
+    @cached_property
+    def _search(self) -> "Search":
+        from ..search import Search
+
+        return Search(self._server.actions, self._server.contract.server.ignore_arguments)
+
+    def _mirrored_schema(self, tool: str) -> Schema | None:
+        """The SDK searches a schema for header mirrors on every call, so skip one that has none."""
+        action = self._server.actions.get(tool)
+        return action.input if action and "x-mcp-header" in json.dumps(action.input) else None
+
+
+def _arguments(request: Request) -> Any:
+    """As they were sent, since the SDK's parsed params have lost each null."""
+    return (request.params or {}).get("arguments") or {}

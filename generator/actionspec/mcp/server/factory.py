@@ -1,0 +1,153 @@
+"""The SDK server that carries the actions, and the `features` beside them."""
+
+import inspect
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Any
+
+from mcp.server import CallNext, HandlerResult, MCPServer, apply_extensions
+from mcp.server import Server as SdkServer
+from mcp.server.context import ServerMiddleware
+from mcp.server.request_state import RequestStateSecurity
+from mcp.types import CallToolRequestParams, Icon
+
+from ...pipeline.server import Server
+from ..content import text_block
+from ..protocol import NEWEST_WITH_HANDSHAKE, REVISIONS, is_modern
+from ..tools import listed_tools
+from .actions import Actions
+from .lists import LIST_KEYS, Entries, Lists
+from .peer import Peer
+from .requests import Request
+
+_NULL = [text_block("null")]
+
+
+def sdk_server(
+    server: Server[Any], peer_of: Callable[[Request], Peer], *, features: bool = True
+) -> SdkServer[Any]:
+    """The SDK's server for these actions. Running it opens the services of `server`.
+
+    `peer_of` tells who sent a request. Without `features`, the hook of that name is not called.
+    """
+    actions = Actions(server, peer_of)
+    extra: MCPServer[Any] | None = None
+
+    async def extra_tools() -> list[str]:
+        return [tool.name for tool in await extra.list_tools()] if extra else []
+
+    @asynccontextmanager
+    async def lifespan(_: object) -> AsyncIterator[Any]:
+        for name in await extra_tools():
+            if name in server.contract.actions or name in actions.names:
+                raise ValueError(f"`features` adds a tool `{name}`, which is an action's name")
+        async with server.running() as services:
+            yield services
+
+    if features and server.hooks.features:
+        extra = _with_features(server, server.hooks.features, lifespan)
+    sdk = extra.session_manager.app if extra else SdkServer(**_about(server), lifespan=lifespan)
+    if actions.tasks:
+        apply_extensions(sdk, [actions.tasks])
+    sdk.extensions.update(server.contract.server.extensions)
+    call_extra, schema_of_extra = sdk.get_request_handler("tools/call"), sdk.get_tool_input_schema
+
+    async def call_tool(request: Request, params: CallToolRequestParams) -> HandlerResult:
+        if params.name in actions.names:
+            return await actions.call(request, params.name)
+        others = [name for name in await extra_tools() if name not in server.contract.actions]
+        if call_extra is None or params.name not in others:
+            raise await actions.unknown(request, params.name, others)
+        return await call_extra.handler(request, params)
+
+    def input_schema(name: str) -> Any:
+        if name in actions.names:
+            return actions.mirrored_schema(name)
+        return schema_of_extra(name) if schema_of_extra else None
+
+    sdk.add_request_handler("tools/call", CallToolRequestParams, call_tool)
+    sdk.get_tool_input_schema = input_schema
+    lists = Lists(server, peer_of, sdk, _list_entries(server, peer_of, sdk))
+    sdk.middleware[:] = [
+        _outermost(actions, lists),
+        *(_unless_an_action(layer, actions) for layer in sdk.middleware),
+    ]
+    return sdk
+
+
+def _about(server: Server[Any]) -> dict[str, Any]:
+    info = server.contract.server
+    about: dict[str, Any] = info.model_dump(
+        include={"name", "version", "title", "description", "instructions", "website_url"}
+    )
+    return about | {"icons": [Icon.model_validate(icon) for icon in info.icons] or None}
+
+
+def _with_features(server: Server[Any], hook: Callable[..., Any], lifespan: Any) -> MCPServer[Any]:
+    if inspect.iscoroutinefunction(hook):
+        raise ValueError("`features` only registers things, so it must be a plain `def`")
+    sealing = RequestStateSecurity(keys=[server.store.secret])
+    extra: MCPServer[Any] = MCPServer(
+        **_about(server), lifespan=lifespan, log_level=None, request_state_security=sealing
+    )
+    # The session manager is the one public way to an MCPServer's low-level server.
+    # It is made first, so that the hook can take that way too.
+    extra.streamable_http_app()
+    hook(extra)
+    return extra
+
+
+def _list_entries(
+    server: Server[Any], peer_of: Callable[[Request], Peer], sdk: SdkServer[Any]
+) -> dict[str, Entries]:
+    entries: dict[str, Entries] = {
+        "tools/list": lambda shown, revision: listed_tools(
+            shown, search=server.search, revision=revision
+        )
+    }
+    if any(action.resource or action.prompt for action in server.actions.values()):
+        from .declared import Declared
+
+        entries |= Declared(server, peer_of, sdk).add_handlers()
+    return entries
+
+
+def _outermost(actions: Actions, lists: Lists) -> ServerMiddleware[Any]:
+    """The middleware that sees each message as it came, and each result as it will be sent."""
+
+    async def middleware(ctx: Request, call_next: CallNext) -> HandlerResult:
+        if ctx.method in LIST_KEYS:
+            return await lists(ctx, call_next)
+        if ctx.method == "initialize":
+            _ask_for_a_revision_of_ours(ctx.params)
+        result = await call_next(ctx)
+        # The SDK's result models drop a null.
+        if (
+            isinstance(result, dict)
+            and result.get("content") == _NULL
+            and is_modern(ctx.protocol_version)
+            and actions.may_give_null(ctx)
+        ):
+            result.setdefault("structuredContent", None)
+        return result
+
+    return middleware
+
+
+def _ask_for_a_revision_of_ours(params: Any) -> None:
+    """The SDK would agree to older revisions, which allow what we refuse, such as batches.
+
+    The params change in place, since the SDK reads them again once it has answered.
+    """
+    asked = params.get("protocolVersion") if isinstance(params, dict) else None
+    if isinstance(asked, str) and asked not in REVISIONS:
+        params["protocolVersion"] = NEWEST_WITH_HANDSHAKE
+
+
+def _unless_an_action(layer: ServerMiddleware[Any], actions: Actions) -> ServerMiddleware[Any]:
+    """The pipeline makes an action's span and seals its state, the same on every surface."""
+
+    async def middleware(ctx: Request, call_next: CallNext) -> HandlerResult:
+        return await (call_next(ctx) if actions.serves(ctx) else layer(ctx, call_next))
+
+    return middleware

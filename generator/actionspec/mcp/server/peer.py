@@ -1,0 +1,27 @@
+"""The other end of a request, as its transport sees it."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from ...context import Caller
+from ...pipeline.calls import Call, Failure, Outcome
+
+
+@dataclass(eq=False)
+class Peer:
+    """What the transport knows about the other end of one request."""
+
+    caller: Caller | None = None
+    address: str | None = None
+    token: str | None = field(default=None, repr=False)
+    can_ask: bool = True
+    """False if the reply can carry no request to the client, as when it takes only JSON."""
+    signed_out: bool = False
+    """True if there is a way to sign in, and this client has not."""
+
+    async def run(self, answer: Callable[[Call], Awaitable[Outcome]], call: Call) -> Outcome:
+        """Await the answer to this peer's call. HTTP adds what a disconnect does to it."""
+        return await answer(call)
+
+    def refused(self, failure: Failure) -> None:
+        """Note how the request ended. HTTP challenges if another token could cure that."""

@@ -1,0 +1,260 @@
+"""What a handler gives, as plain JSON that fits its schema."""
+
+import dataclasses
+import datetime as dt
+import math
+import secrets
+from collections.abc import Iterator
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import pydantic_core
+from pydantic import BaseModel
+
+from .. import jsontext
+from ..schema.explain import Reporter
+from ..schema.node import SchemaNode
+from ..schema.walk import descendants
+from . import MISSING, Model
+
+_Path: TypeAlias = tuple[str | int, ...]
+
+_STAND_IN = f"{secrets.token_hex(16)}:"
+"""Starts the string that holds the place of an object that JSON has no form for."""
+_PLAIN = frozenset({str, int, float, bool, type(None), list, dict})
+_RESPELLED = frozenset({"number", "integer", "duration"})
+_LONGEST_INTEGER = 4000
+
+
+class Misfit(Exception):
+    """What a handler gave does not fit the contract. The message holds paths, never values."""
+
+
+class Encoder:
+    """Turns Python values into the JSON of one schema. `what` names them, as in "the result"."""
+
+    def __init__(self, schema: SchemaNode, what: str) -> None:
+        self._schema, self._what = schema, what
+
+    def encode(self, value: Any) -> tuple[Any, str]:
+        """The value as plain JSON, and as its text. Raises Misfit."""
+        if not isinstance(value, Model) and self._formats_and_types & _RESPELLED:
+            value = _with_lists(value)
+        data, text = self._written(value)
+        is_plain = text is not None and not isinstance(value, Model) and data == value
+        if text is not None and not is_plain:
+            self._check_losses(value, data, text)
+        converts = not is_plain and "duration" in self._formats_and_types
+        if text is not None and not converts and self._schema.accepts(data):
+            return data, text
+        try:
+            data = _Converter().convert(self._schema, value, data)
+        except _TooPrecise as error:
+            raise self._not_json(
+                error.path, "a Decimal with more digits than a float keeps"
+            ) from None
+        data = self._without_stand_ins(data, ())
+        if not self._schema.accepts(data):
+            issues, _ = Reporter(self._schema).issues(data)
+            listed = "; ".join(
+                f"{jsontext.dumps(issue['path']) if issue['path'] else 'it'} {issue['message']}"
+                for issue in issues
+            )
+            raise Misfit(f"{self._what} does not fit its schema: {listed}")
+        return data, jsontext.dumps(data)
+
+    def _written(self, value: Any) -> tuple[Any, str | None]:
+        """What pydantic writes. There is no text if the data holds a stand-in or a NaN."""
+        unwritable: list[Any] = []
+
+        def stand_in(item: Any) -> str:
+            unwritable.append(item)
+            return _STAND_IN + ("" if item is MISSING else _class_name(item))
+
+        try:
+            # Going by each value's own class lets the schema see a wrong one.
+            text = pydantic_core.to_json(value, serialize_as_any=True, fallback=stand_in).decode()
+            try:
+                data = jsontext.loads(text)
+            except ValueError:
+                return pydantic_core.from_json(text), None
+        except (ValueError, TypeError):
+            causes = (
+                "an unpaired surrogate, bytes that are not UTF-8, a cycle or a failing iterator"
+            )
+            raise Misfit(f"{self._what} is not JSON: look for {causes}") from None
+        if unwritable:
+            self._check_losses(value, data, text)
+        return data, None if unwritable else text
+
+    def _check_losses(self, value: Any, data: Any, text: str) -> None:
+        """Refuse what pydantic dropped without a word."""
+        # Of two keys with one spelling, the schema would see the last and the text would hold both.
+        if len(jsontext.dumps(data)) != len(text):
+            raise Misfit(f'{self._what} has two keys that are the same in JSON, such as 1 and "1"')
+        # A user's own pydantic model writes NaN as null, unless it is configured not to.
+        if self._takes_null_for_number and "null" in text and _holds_foreign_model(value):
+            for path in _nulled_numbers(value, data, ()):
+                raise self._not_json(path, "NaN or infinite")
+
+    def _without_stand_ins(self, data: Any, path: _Path) -> Any:
+        """Leaves out each field that is `MISSING`, and refuses all else that is not JSON."""
+        if isinstance(data, list):
+            return [self._without_stand_ins(item, (*path, n)) for n, item in enumerate(data)]
+        if isinstance(data, dict):
+            for key in data:
+                if key.startswith(_STAND_IN):
+                    raise self._not_json(path, f"keyed by a {key.removeprefix(_STAND_IN)}")
+            return {
+                key: self._without_stand_ins(item, (*path, key))
+                for key, item in data.items()
+                if item != _STAND_IN
+            }
+        if isinstance(data, float) and not math.isfinite(data):
+            raise self._not_json(path, "NaN or infinite")
+        if isinstance(data, str) and data.startswith(_STAND_IN):
+            name = data.removeprefix(_STAND_IN)
+            raise self._not_json(path, f"a {name}" if name else "MISSING")
+        return data
+
+    def _not_json(self, path: _Path, found: str) -> Misfit:
+        place = jsontext.dumps([jsontext.cut(s) if isinstance(s, str) else s for s in path])
+        return Misfit(f"{self._what} is not JSON: {place} is {found}")
+
+    @cached_property
+    def _parts(self) -> list[SchemaNode]:
+        return [self._schema.at(*path) for path, _ in descendants(self._schema.schema)]
+
+    @cached_property
+    def _formats_and_types(self) -> set[str]:
+        return {name for p in self._parts for name in (*p.types, p.schema.get("format", ""))}
+
+    @cached_property
+    def _takes_null_for_number(self) -> bool:
+        def takes_both(part: SchemaNode) -> bool:
+            if "object" in part.types:
+                return part.schema.get("additionalProperties", True) is True
+            if "array" in part.types:
+                return part.schema.get("items", True) is True
+            kinds = {kind for leaf in part.alternatives for kind in leaf.types or ["any"]}
+            return "any" in kinds or {"null", "number"} <= kinds
+
+        return any(map(takes_both, self._parts))
+
+
+class _TooPrecise(Exception):
+    """A Decimal that no JSON number of ours equals. Each container adds its step to `path`."""
+
+    path: _Path = ()
+
+
+class _Converter:
+    """Respells the decimals and timedeltas in JSON, as the schema at their place wants them."""
+
+    def __init__(self) -> None:
+        # Each member of a recursive union would otherwise convert the same subtrees again.
+        # An entry holds its data, so that the id is not reused.
+        self._chosen: dict[tuple[tuple[SchemaNode, ...], int], tuple[Any, Any]] = {}
+
+    def convert(self, part: SchemaNode, value: Any, data: Any) -> Any:
+        if isinstance(value, Decimal):
+            return data if part.accepts(data) or not value.is_finite() else _number(value)
+        if not isinstance(data, dict | list) and not isinstance(value, dt.timedelta):
+            return data
+        if isinstance(value, dt.timedelta) and part.schema.get("format") == "duration":
+            return _duration(value) or data
+        for members in part.unions:
+            if (members, id(data)) not in self._chosen:
+                forms = ((member, self.convert(member, value, data)) for member in members)
+                fitting = (form for member, form in forms if member.accepts(_present(form)))
+                self._chosen[members, id(data)] = data, next(fitting, data)
+            _, data = self._chosen[members, id(data)]
+        for inner in part.conjuncts:
+            data = self.convert(inner, value, data)
+        converted: Any = data.copy() if isinstance(data, dict | list) else data
+        for step, item in _children(value, data):
+            judges = part.of_key(step) if isinstance(step, str) else [part.of_item(step)]
+            for inner in filter(None, judges):
+                try:
+                    converted[step] = self.convert(inner, item, converted[step])
+                except _TooPrecise as error:
+                    error.path = (step, *error.path)
+                    raise
+        return converted
+
+
+def _present(data: Any) -> Any:
+    """JSON without the fields that are `MISSING`."""
+    if isinstance(data, dict):
+        return {key: _present(item) for key, item in data.items() if item != _STAND_IN}
+    return list(map(_present, data)) if isinstance(data, list) else data
+
+
+def _number(value: Decimal) -> int | float:
+    if value == value.to_integral_value() and value.adjusted() < _LONGEST_INTEGER:
+        return int(value)
+    if Decimal(repr(float(value))) != value:
+        raise _TooPrecise
+    return float(value)
+
+
+def _duration(span: dt.timedelta) -> str | None:
+    """RFC 3339's spelling, which has no sign or fraction, and skips no unit between two others."""
+    if span.days < 0 or span.microseconds:
+        return None
+    units = [f"{span.seconds // 3600}H", f"{span.seconds // 60 % 60}M", f"{span.seconds % 60}S"]
+    used = [index for index, unit in enumerate(units) if unit[0] != "0"]
+    time = "T" + "".join(units[used[0] : used[-1] + 1]) if used else ""
+    return f"P{span.days}D{time}" if span.days else f"P{time or 'T0S'}"
+
+
+def _children(value: Any, data: Any) -> Iterator[tuple[str | int, Any]]:
+    """Each key or index of `data`, with the part of `value` that it was written from."""
+    if isinstance(value, BaseModel):
+        value = value.model_dump(by_alias=True, serialize_as_any=True, warnings=False)
+    elif dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(data, dict) and isinstance(value, dict):
+        if all(isinstance(key, str) for key in value):
+            yield from ((key, item) for key, item in value.items() if key in data)
+        elif len(value) == len(data):
+            yield from zip(data, value.values(), strict=True)
+    elif isinstance(data, list) and isinstance(value, list | tuple | set | frozenset):
+        yield from zip(range(len(data)), value, strict=False)
+
+
+def _nulled_numbers(value: Any, data: Any, path: _Path) -> Iterator[_Path]:
+    if data is None and isinstance(value, float):
+        yield path
+    for step, item in _children(value, data):
+        yield from _nulled_numbers(item, data[step], (*path, step))
+
+
+def _holds_foreign_model(value: Any) -> bool:
+    waiting = [value]
+    for item in waiting:
+        if (kind := type(item)) is str or kind is int or item is None:
+            continue
+        if isinstance(item, dict):
+            waiting += item.values()
+        elif isinstance(item, list | tuple):
+            waiting += item
+        elif hasattr(kind, "__pydantic_serializer__") and not isinstance(item, Model):
+            return True
+        elif hasattr(kind, "__pydantic_serializer__") or dataclasses.is_dataclass(kind):
+            waiting += getattr(item, "__dict__", {}).values()
+            waiting += (getattr(item, "model_extra", None) or {}).values()
+    return False
+
+
+def _with_lists(value: Any) -> Any:
+    """A result with its iterators, and those of its fields, read: they can be read only once."""
+    if type(value) is dict and not _PLAIN.issuperset(map(type, value.values())):
+        return {k: list(v) if hasattr(v, "__next__") else v for k, v in value.items()}
+    return list(value) if hasattr(value, "__next__") else value
+
+
+def _class_name(value: Any) -> str:
+    kind = type(value)
+    return f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")

@@ -1,0 +1,152 @@
+"""A server's tasks: making one from an admitted call, and what its caller may do with it."""
+
+import asyncio
+import importlib
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
+
+import anyio.to_thread
+
+from ...context import Caller, Progress
+from ...contract.access import access_error
+from ...errors import RateLimited, StillRunning
+from ..calls import Call, Failure
+from ..lifespan import SharedLifespan
+from ..server import Server
+from .ids import action_of_task, new_task_id
+from .records import Record
+
+if TYPE_CHECKING:
+    from .worker import Worker
+
+_queues: "WeakValueDictionary[int, TaskQueue]" = WeakValueDictionary()
+
+
+def queue_of(server: Server[Any]) -> "TaskQueue":
+    """The one queue of a server, however many transports serve it."""
+    return _queues.get(id(server)) or _queues.setdefault(id(server), TaskQueue(server))
+
+
+class TaskQueue:
+    """Makes tasks, and reads, answers and cancels them, whichever replica runs them."""
+
+    def __init__(self, server: Server[Any]) -> None:
+        if find_spec("docket") is None:
+            name = next(name for name, action in server.actions.items() if action.task)
+            raise ValueError(
+                f"`{name}` is a task, which needs the `tasks` extra of actionspec: add [tasks] to "
+                "what you install, as in `pip install '.[tasks]'` in its clone"
+            )
+        self._server = server
+        self._lifespan = SharedLifespan(self._open)
+
+    def running(self) -> AbstractAsyncContextManager[None]:
+        """Keep the worker going. Enter this inside `server.running()`."""
+        return self._lifespan.use()
+
+    async def submit(self, call: Call, *, can_ask: bool) -> Failure:
+        """A call's `background`. Gives StillRunning with the new task's id, or RateLimited."""
+        worker = await self._worker()
+        from .job import stored_call
+
+        public = self._server.actions[call.action].public
+        task_id = new_task_id(call.action)
+        about = {"caller": None if public or not call.caller else call.caller.id}
+        with anyio.CancelScope(shield=True):
+            stored = await stored_call(self._server, call, can_ask=can_ask)
+            try:
+                record = await worker.records.create(
+                    task_id, about | {"created": time.time()}, stored, call.caller, call.address
+                )
+            except RateLimited as error:
+                return Failure.of(error)
+            await worker.enqueue(record.key)
+        return Failure.of(StillRunning(task_id))
+
+    async def find(self, task_id: str, caller: Caller | None) -> Record | None:
+        """The task, if this caller may know of it. Raises what its action's `caller` line would."""
+        action = self._server.actions.get(action_of_task(task_id))
+        if action is None or not action.task:
+            return None
+        if refusal := access_error(action, caller):
+            raise refusal
+        records = (await self._worker()).records
+        record = await records.read(records.key_of(task_id))
+        mine = record and record.about["caller"] in (None, caller and caller.id)
+        return record if mine else None
+
+    async def wait(self, record: Record, seconds: float, progress: Progress) -> Record | None:
+        """The task once it has ended, or as it is when the time is up. None if it is gone."""
+        records = (await self._worker()).records
+        latest: Record | None = record
+        reported = None
+        with anyio.move_on_after(seconds):
+            async with records.following(record.key) as states:
+                async for latest in states:
+                    if latest is None or latest.end or self._hands_over:
+                        break
+                    if (now := latest.status.get("progress")) and now != reported:
+                        await progress(*(reported := now))
+        return latest
+
+    async def answer(self, record: Record, answers: Mapping[str, Any]) -> None:
+        """Pass on each answer to a question that is open, and ignore any other."""
+        records = (await self._worker()).records
+        for key in answers.keys() & record.questions.keys():
+            given = answers[key]
+            await records.put(record.key, f"answer:{key}", given if isinstance(given, dict) else {})
+
+    async def cancel(self, record: Record) -> None:
+        records = (await self._worker()).records
+        from .job import cancel
+
+        if not record.end:
+            await cancel(self._server, records, record)
+
+    async def forget(self, record: Record) -> None:
+        """Drop an ended task whose id nobody was told."""
+        await (await self._worker()).records.forget(record.key)
+
+    @property
+    def _hands_over(self) -> bool:
+        """Whether this process is shutting down, and another replica can take up the wait."""
+        return self._server.draining and self._server.store.shared
+
+    async def _worker(self) -> "Worker":
+        self._wanted.set()
+        return await asyncio.shield(self._ready)
+
+    @asynccontextmanager
+    async def _open(self) -> AsyncIterator[None]:
+        self._wanted, closing = asyncio.Event(), asyncio.Event()
+        self._ready: asyncio.Future[Worker] = asyncio.get_running_loop().create_future()
+        # Made here, the worker's task inherits nothing from the request that first needs it.
+        hosting = asyncio.create_task(self._host(closing), name="tasks")
+        try:
+            # Alone, a server spares itself docket until its first task. A replica may have work.
+            if self._server.store.shared:
+                await self._worker()
+            yield
+        finally:
+            closing.set()
+            self._wanted.set()
+            await hosting
+
+    async def _host(self, closing: asyncio.Event) -> None:
+        await self._wanted.wait()
+        if closing.is_set():
+            return
+        try:
+            module = await anyio.to_thread.run_sync(importlib.import_module, ".worker", __package__)
+            worker: Worker = module.Worker(self._server)
+            async with worker.running():
+                self._ready.set_result(worker)
+                await closing.wait()
+        except Exception as error:
+            if self._ready.done():
+                raise
+            self._ready.set_exception(error)

@@ -1,1 +1,0 @@
-"""Text that every layer handles: JSON, the spelling of names, and placeholders."""

@@ -1,1 +1,0 @@
-"""Valid JSON as the Python objects that generated code declares."""

@@ -1,1 +1,0 @@
-"""What servers and clients both know about MCP and REST."""
