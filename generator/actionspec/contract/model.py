@@ -24,6 +24,8 @@ FORMAT = 2
 SEARCH_TOOLS = ("search_actions", "describe_action", "read_action", "write_action")
 """What a server with `search` lists in place of its actions."""
 
+BINDINGS = ("http",)
+"""The fields of an action that say how it is carried out without a handler."""
 WAIT_TOOL = "wait_for_task"
 """What a server with a task lists beside its actions."""
 
@@ -101,6 +103,11 @@ class Action(Frozen):
     input: Schema
     output: Schema | None = None
     """None when the action returns nothing, `{}` when it returns any JSON value."""
+
+    @property
+    def binding(self) -> str:
+        """What carries the action out: the name of one of `BINDINGS`, or else `handler`."""
+        return next((kind for kind in BINDINGS if getattr(self, kind) is not None), "handler")
 
     @property
     def public(self) -> bool:

@@ -75,8 +75,8 @@ class Wiring(Generic[S, Settings]):
     ) -> HandlerSlot[Input, Result, CallerContext[S, Settings]]:
         return HandlerSlot(self._bindings, name, input, success)
 
-    def http(self, name: str, input: Any, success: Any) -> None:
-        """Serve an action by the request that the contract gives it."""
+    def declared(self, name: str, input: Any, success: Any) -> None:
+        """Serve an action that has no handler, since the contract says how it is carried out."""
         self._bindings[name] = Binding("http", input, success)
 
     def create_server(

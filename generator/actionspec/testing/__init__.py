@@ -3,8 +3,8 @@
 from ..mcp.protocol import REVISIONS
 from .harness import Harness
 from .reply import Reply
-from .session import ClientSession
+from .session import Session
 from .smoke import check_read_only
 from .spawned import Spawned
 
-__all__ = ["REVISIONS", "ClientSession", "Harness", "Reply", "Spawned", "check_read_only"]
+__all__ = ["REVISIONS", "Harness", "Reply", "Session", "Spawned", "check_read_only"]

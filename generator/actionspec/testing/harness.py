@@ -15,11 +15,11 @@ from ..mcp.protocol import NEWEST
 from ..mcp.server.factory import sdk_server
 from ..mcp.server.peer import Peer
 from .reply import Message
-from .session import Approve, ClientSession
+from .session import Approve, Session
 from .source import ServerSource, server_from
 
 
-class Harness(ClientSession):
+class Harness(Session):
     """A host that is connected to a server in this process. Use it with `async with`.
 
     Args:

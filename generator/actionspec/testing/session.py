@@ -15,7 +15,7 @@ _META = "io.modelcontextprotocol/"
 _CLIENT = {"name": "actionspec.testing", "version": "1"}
 
 
-class ClientSession:
+class Session:
     """A host's side of one MCP connection, which `Harness` and `Spawned` give a transport.
 
     A transport implements `send`, calls `received` for each message that comes, and calls `ended`

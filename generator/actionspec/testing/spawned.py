@@ -11,12 +11,12 @@ from typing import Self
 
 from ..mcp.protocol import NEWEST
 from .reply import Message
-from .session import Approve, ClientSession
+from .session import Approve, Session
 
 _LONGEST_LINE = 2**30
 
 
-class Spawned(ClientSession):
+class Spawned(Session):
     """A host that runs a server's `command`. Leaving its `async with` expects a clean exit.
 
     It raises AssertionError, with the server's stderr, if the server writes anything but JSON-RPC

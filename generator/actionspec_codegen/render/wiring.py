@@ -33,7 +33,7 @@ def companions(action: Action) -> Iterator[Companion]:
 
 def server(spec: Spec, types: Types, digest: str) -> View:
     actions = spec.contract.actions
-    is_lazy = all(action.http for action in actions.values())
+    is_lazy = all(action.binding != "handler" for action in actions.values())
     module = Module("lazy" if is_lazy else "qualified")
     for symbol in (Symbol("pathlib", "Path"), Symbol(".", "errors"), Symbol(".", "hooks")):
         module.name(symbol)
@@ -59,8 +59,8 @@ def server(spec: Spec, types: Types, digest: str) -> View:
 
 def _binding(name: str, action: Action, signature: Iterable[Expression], module: Module) -> str:
     arguments = [literal(name), *map(module.spell, signature)]
-    if action.http is not None:
-        return statement(bracketed("wiring.http(", arguments, ")"))
+    if action.binding != "handler":
+        return statement(bracketed("wiring.declared(", arguments, ")"))
     function = names.function_name(name)
     file = module.name(Symbol(".handlers", function), _OWN_NAMES)
     bound = [f"{file}.{function}"]
