@@ -1,4 +1,4 @@
-"""Places inside a value, such as `issues[].labels`, and the subschemas that judge them."""
+"""Paths into a value, such as `issues[].labels`, and the subschemas that validate them."""
 
 import json
 import re

@@ -15,7 +15,7 @@ _OF_A_VALUE = ("type", "items", "values", "union", "schema", "anyOf", "oneOf", "
 _OF_FIELDS = ("fields", "properties")
 
 
-def placed(finding: Finding, side: Side, old_lines: Collection[str] = ()) -> Finding:
+def with_place(finding: Finding, side: Side, old_lines: Collection[str] = ()) -> Finding:
     """The finding with its place. A line not among `old_lines` wins, as a review shows those."""
     keys = finding.keys if finding.action is None else ("actions", finding.action, *finding.keys)
     return replace(finding, place=_place(side.spec, keys, old_lines) if side.spec else side.file)

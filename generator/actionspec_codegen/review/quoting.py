@@ -1,4 +1,4 @@
-"""A spec's text inside a message: on one line, with nothing hidden, and never more than text."""
+"""Escapes a spec's text for a message: one line, no invisible characters, no markup."""
 
 import json
 import re
@@ -9,13 +9,13 @@ from actionspec.jsontext import visible
 
 from .. import markdown
 
-_LONGEST = 120
-_LISTED = 5
+_MAX_LENGTH = 120
+_MAX_LISTED = 5
 
 
-def code(text: str, longest: int | None = _LONGEST) -> str:
-    """A Markdown code span, cut to `longest` characters unless that is None."""
-    short = text if longest is None or len(text) <= longest else text[: longest - 1] + "…"
+def code(text: str, max_length: int | None = _MAX_LENGTH) -> str:
+    """A Markdown code span, cut to `max_length` characters unless that is None."""
+    short = text if max_length is None or len(text) <= max_length else text[: max_length - 1] + "…"
     return markdown.code(inert(short))
 
 
@@ -30,11 +30,11 @@ def as_json(shown: Any) -> str:
     return visible(json.dumps(shown, ensure_ascii=False).replace("  ", " \\u0020"))
 
 
-def value(shown: Any, longest: int | None = _LONGEST) -> str:
-    return code(as_json(shown), longest)
+def value(shown: Any, max_length: int | None = _MAX_LENGTH) -> str:
+    return code(as_json(shown), max_length)
 
 
-def series(items: Sequence[str], last: str = "and", most: int = _LISTED) -> str:
+def series(items: Sequence[str], last: str = "and", most: int = _MAX_LISTED) -> str:
     """`a, b and c`, or `a, b and 7 more` past `most` items."""
     if len(items) > most:
         return f"{', '.join(items[: most - 1])} {last} {len(items) - most + 1:,} more"

@@ -1,4 +1,4 @@
-"""What two schemas say about a value without judging it: descriptions, defaults and the like."""
+"""Compares annotations, the keywords that validate nothing, such as `description`."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""What a case demands beyond its shape: `not`, `if`, dependent keys, and what no rule can read."""
+"""Compares conditional keywords: `not`, `if`, dependent keys, `contains` and `unevaluated…`."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,7 +12,7 @@ from .gap import Condition, Gap, refusing
 from .identity import without_annotations
 from .prover import Prover
 
-_UNREAD = {
+_OPAQUE_KEYWORDS = {
     "object": ("unevaluatedProperties", "dependencies"),
     "array": ("unevaluatedItems", "contains"),
 }
@@ -31,13 +31,17 @@ def unmet(prover: Prover, left: Case, right: Case) -> list[Gap]:
             gaps += (
                 [Gap("limit", "not", None, rule, subjects=both, overlap=overlap)] if both else []
             )
-    for part, keyword in [*dict.fromkeys(right.unexpanded), *_unread(right)]:
+    for part, keyword in [*dict.fromkeys(right.unexpanded), *_opaque_keywords(right)]:
         if keyword in ("if", "dependentSchemas", "dependentRequired"):
             gaps += _conditional(prover, left, part, keyword)
-        elif not any(_states_too(prover, ours, part, keyword) for ours in left.parts):
-            was = next((_said(p, keyword) for p in left.parts if keyword in p.schema), None)
+        elif not any(_has_same_keyword(prover, ours, part, keyword) for ours in left.parts):
+            was = next(
+                (_keyword_value(p, keyword) for p in left.parts if keyword in p.schema), None
+            )
             broken = left.but_not(part)
-            gaps.append(Gap("limit", keyword, was, _said(part, keyword), subjects=(broken,)))
+            gaps.append(
+                Gap("limit", keyword, was, _keyword_value(part, keyword), subjects=(broken,))
+            )
     return gaps
 
 
@@ -74,16 +78,16 @@ def _outcomes(
         yield Condition("its `if`", "fails"), [left.but_not(test)], part.at("else")
 
 
-def _unread(case: Case) -> Iterator[tuple[SchemaNode, str]]:
+def _opaque_keywords(case: Case) -> Iterator[tuple[SchemaNode, str]]:
     for part in case.parts:
-        for keyword in _UNREAD.get(case.kind, ()):
+        for keyword in _OPAQUE_KEYWORDS.get(case.kind, ()):
             # Beside `additionalProperties`, or alone, it is read as the rule for other keys.
             read = keyword == "unevaluatedProperties" and other_keys(part)
             if keyword in part.schema and not read:
                 yield part, keyword
 
 
-def _states_too(prover: Prover, ours: SchemaNode, theirs: SchemaNode, keyword: str) -> bool:
+def _has_same_keyword(prover: Prover, ours: SchemaNode, theirs: SchemaNode, keyword: str) -> bool:
     if keyword != "contains" or keyword not in ours.schema:
         return prover.same(ours, theirs)
     counts = ("minContains", "maxContains")
@@ -91,7 +95,7 @@ def _states_too(prover: Prover, ours: SchemaNode, theirs: SchemaNode, keyword: s
     return alike and prover.same(ours.at(keyword), theirs.at(keyword))
 
 
-def _said(part: SchemaNode, keyword: str) -> object:
+def _keyword_value(part: SchemaNode, keyword: str) -> object:
     """Some keywords mean what they do because of the rest of their schema."""
     whole = keyword.startswith("unevaluated") or keyword == "contains"
     return without_annotations(part.schema if whole else {keyword: part.schema[keyword]})

@@ -1,4 +1,4 @@
-"""What objects and arrays hold: each field, other key and item of one case against another's."""
+"""Compares the properties of two objects, and the items of two arrays."""
 
 import math
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ def of_arrays(prover: Prover, left: Case, right: Case) -> list[Gap]:
 def of_objects(prover: Prover, left: Case, right: Case) -> list[Gap]:
     listed = _listed_keys(prover, left)
     # A closed object lacks the other side's own fields, and a merged union may have thousands.
-    theirs = {} if prover.most_keys(left) < math.inf else right.names
+    theirs = {} if prover.max_keys(left) < math.inf else right.names
     names = {**left.names, **theirs, **dict.fromkeys(listed or ())}
     gaps = [gap for name in names for gap in _of_field(prover, left, right, name)]
     for name in right.required:
@@ -45,7 +45,7 @@ def of_objects(prover: Prover, left: Case, right: Case) -> list[Gap]:
     return gaps
 
 
-def free_form(case: Case) -> bool:
+def is_free_form(case: Case) -> bool:
     said = ("properties", "patternProperties", "required")
     rest = [part.schema for outer in case.parts for part in other_keys(outer)]
     return case.kind == "object" and not any(rest + [v for k in said for v in case.stated(k)])
@@ -80,7 +80,7 @@ def _of_other_keys(prover: Prover, left: Case, right: Case) -> list[Gap]:
         return [Gap("limit", "patternProperties", was, now, subjects=(left,))]
     gaps: list[Gap] = []
     others = False
-    for matched, example in _sorts_of_key(patterns):
+    for matched, example in _key_classes(patterns):
         ours, theirs = _under(left, matched), _under(right, matched)
         if prover.unsatisfiable(ours):
             continue
@@ -109,7 +109,7 @@ def _listed_keys(prover: Prover, case: Case) -> list[str] | None:
     return prover.listed((_STRING, *rules)) if (rules := case.key_rules) else None
 
 
-def _sorts_of_key(patterns: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
+def _key_classes(patterns: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
     """Each set of these patterns that some key may match alone, with such a key."""
     for choice in product((False, True), repeat=len(patterns)):
         matched = tuple(pattern for pattern, on in zip(patterns, choice, strict=True) if on)

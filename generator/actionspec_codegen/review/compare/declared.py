@@ -27,7 +27,7 @@ def as_declared(gaps: list[Gap], *, arguments: bool) -> list[Gap]:
     return [
         _of_field(gap)
         for gap in gaps
-        if not any(isinstance(s.shown, str) and _silent(s.left, s.shown) for s in gap.route)
+        if not any(isinstance(s.shown, str) and _is_undeclared(s.left, s.shown) for s in gap.route)
     ]
 
 
@@ -35,7 +35,7 @@ def _is_whole(gap: Gap) -> bool:
     return gap.keyword == WHOLE and not gap.path
 
 
-def _silent(case: Case, name: str) -> bool:
+def _is_undeclared(case: Case, name: str) -> bool:
     return name not in case.required and not case.field(name)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import cache
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -14,12 +13,11 @@ from ...spec.keywords import DEFS, DYNAMIC_REFERENCES
 from ..finding import Witness
 from ..paths import Path
 from . import witness
-from .containment import covers
 from .declared import UNDECLARED, as_declared
 from .gap import Condition, Gap, refusing
 from .identity import without_annotations
 from .inclusion import Inclusion
-from .prover import TooHard
+from .prover import ProofLimitExceeded
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +54,6 @@ class Comparison:
         lost, gained = self._gaps(self._old, self._new), self._gaps(self._new, self._old)
         if declared:
             lost, gained = (as_declared(gaps, arguments=arguments) for gaps in (lost, gained))
-        self._covers = cache(lambda left, right: covers([(right,)], (left,)))
         self._witnesses: dict[Difference, Witness | None] = {}
         # An annotation inside a condition is seen from one side only, whether or not it changed.
         noted = {(gap.keyword, gap.path) for gap in gained if gap.kind == "annotation"}
@@ -77,23 +74,15 @@ class Comparison:
             self._witnesses[difference] = next(filter(None, found), None)
         return self._witnesses.get(difference)
 
-    def dismissed(self, difference: Difference) -> bool:
-        """Whether a second prover shows that no value is refused where ours could not."""
-        if difference.gap.field is not None or not self._searchable or self.witness(difference):
-            return False
-        left, right = (self._old, self._new) if difference.lost else (self._new, self._old)
-        here = all(covers([each.schemas[1]], each.schemas[0]) for each in difference.gaps)
-        return here or self._covers(left, right)
-
-    def evident(self, difference: Difference) -> bool:
+    def is_certain(self, difference: Difference) -> bool:
         """Whether it is certain, although no witness was found."""
-        return self._searchable and witness.evident(difference.gap, self._sampler)
+        return self._searchable and witness.is_certain(difference.gap, self._sampler)
 
     def _gaps(self, left: SchemaNode, right: SchemaNode) -> list[Gap]:
         try:
             if self._searchable:
                 return self._prover.inner((left,), (right,))
-        except (TooHard, RecursionError):
+        except (ProofLimitExceeded, RecursionError):
             # It was stopped while it held assumptions that are not proved.
             self._prover = Inclusion()
         was, now = without_annotations(left.schema), without_annotations(right.schema)
@@ -143,7 +132,7 @@ def _unmerged(schema: Schema) -> Schema:
             if refusing(Inclusion().inner((SchemaNode(union),), (SchemaNode(root),)))
             else union
         )
-    except (TooHard, RecursionError):
+    except (ProofLimitExceeded, RecursionError):
         return schema
 
 

@@ -24,7 +24,7 @@ _RULES = (
 )
 
 
-class Sameness:
+class SchemaEquality:
     """Whether two schemas are written alike, and so is all that they refer to."""
 
     def __init__(self) -> None:

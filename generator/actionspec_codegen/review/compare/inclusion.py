@@ -10,7 +10,7 @@ from actionspec.schema.walk import assertions
 from ..paths import Path
 from . import annotations, conditions, contents, limits, variants
 from .gap import WHOLE, Gap, refusing
-from .prover import Prover
+from .prover import ProofLimitExceeded, Prover
 
 _MAX_WAYS = 64
 _MAX_COUNTED = 1024
@@ -47,7 +47,7 @@ class Inclusion(Prover):
             theirs = [_without_references(case) for case in rights if case.kind == kind]
             unlisted = []
             for case in dict.fromkeys(ours):
-                values = _counted(case) if len(theirs) > 1 or listing else case.values
+                values = _enumerated(case) if len(theirs) > 1 or listing else case.values
                 if not theirs and not (listing and case.listed):
                     lacking += [] if self.empty(case) else [case]
                 elif values is None:
@@ -98,9 +98,20 @@ class Inclusion(Prover):
         gaps += conditions.unmet(self, left, right)
         if refusing(gaps) and self.empty(left):
             return []
-        if refusing(gaps) and right.names and contents.free_form(left):
+        if refusing(gaps) and right.names and contents.is_free_form(left):
             return [Gap("type", WHOLE, subjects=(left,), details=tuple(refusing(gaps)))]
         return _nearest(gaps)
+
+
+def covers(rights: list[Case], left: Case) -> bool:
+    """Whether it is proved that each value of `left` fits one of `rights`."""
+    if (values := _enumerated(left)) is not None:
+        return all(any(right.accepts(value) for right in rights) for value in values)
+    candidates = [right for right in rights if right.kind == left.kind and right.listed is None]
+    try:
+        return bool(candidates) and not refusing(variants.compare(Inclusion(), [left], candidates))
+    except (ProofLimitExceeded, RecursionError):
+        return False
 
 
 def _without_references(case: Case) -> Case:
@@ -111,7 +122,7 @@ def _without_references(case: Case) -> Case:
     return case if len(parts) == len(case.parts) else replace(case, parts=parts)
 
 
-def _counted(case: Case) -> list[Any] | None:
+def _enumerated(case: Case) -> list[Any] | None:
     """Its values, if they are listed or are a short run of integers."""
     if case.values is None and case.kind == "number" and case.integral:
         low, high = case.lower_bound[0], case.upper_bound[0]

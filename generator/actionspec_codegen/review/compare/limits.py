@@ -1,4 +1,4 @@
-"""Bounds, lengths, patterns and formats: those of one case that another is not known to keep."""
+"""Compares the bounds, lengths, patterns and formats of two cases."""
 
 import math
 from collections.abc import Iterator

@@ -13,14 +13,14 @@ from actionspec.schema.samples.values import Sampler
 
 from . import limits
 from .gap import Gap, refusing
-from .identity import Sameness
+from .identity import SchemaEquality
 
 _MAX_COMPARISONS = 50_000
 _MAX_NEGATIONS = 2
 
 
-class TooHard(Exception):
-    """The proof would take more work than any review can wait for."""
+class ProofLimitExceeded(Exception):
+    """The proof has used up its budget of comparisons."""
 
 
 class Prover(ABC):
@@ -32,7 +32,7 @@ class Prover(ABC):
 
     def __init__(self) -> None:
         self.sampler = Sampler()
-        self.same = Sameness()
+        self.same = SchemaEquality()
         self.depth = 0
         """How far inside a value the proof is."""
         self._cases: dict[Parts, list[Case]] = {}
@@ -88,12 +88,12 @@ class Prover(ABC):
         if case.kind == "array":
             forced = map(case.item, range(min(case.min_size, case.prefix_length + 1)))
         if case.kind == "object":
-            if len(case.required) > case.max_size or case.min_size > self.most_keys(case):
+            if len(case.required) > case.max_size or case.min_size > self.max_keys(case):
                 return True
             forced = map(case.field, case.required)
         return any(map(self.unsatisfiable, forced)) or self._all_excluded(case)
 
-    def most_keys(self, case: Case) -> float:
+    def max_keys(self, case: Case) -> float:
         closed = [
             len(part.fields)
             for part in case.parts
@@ -110,7 +110,7 @@ class Prover(ABC):
     def spend(self) -> None:
         self._comparisons += 1
         if self._comparisons > _MAX_COMPARISONS:
-            raise TooHard
+            raise ProofLimitExceeded
 
     def _all_excluded(self, case: Case) -> bool:
         """Whether all of its values fit a schema that they must not."""

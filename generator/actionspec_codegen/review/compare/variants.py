@@ -8,7 +8,6 @@ from actionspec.schema.samples.cases import Case
 from actionspec.schema.samples.notation import shape
 
 from ..quoting import code, value
-from .containment import covers
 from .gap import Condition, Gap, refusing
 from .prover import Prover
 
@@ -67,15 +66,15 @@ def _best_tag(prover: Prover, found: list[Case]) -> str | None:
 def _against(prover: Prover, left: Case, lefts: list[Case], rights: list[Case]) -> list[Gap]:
     """The gaps between one of `lefts` and the member on the right that is most like it."""
     tried: list[tuple[Case, list[Gap]]] = []
-    for right in sorted(rights, key=lambda right: -_likeness(left, right)):
+    for right in sorted(rights, key=lambda right: -_similarity(left, right)):
         if not (gaps := prover.between(left, right)):
             return []
         tried.append((right, gaps))
     if fitting := [gaps for _, gaps in tried if not refusing(gaps)]:
         return _without_false_removals(min(fitting, key=len), tried[0][1])
-    if len(rights) > 1 and covers(rights, left):
-        return []
-    closest = [pair for pair in tried if _likeness(left, pair[0]) == _likeness(left, tried[0][0])]
+    closest = [
+        pair for pair in tried if _similarity(left, pair[0]) == _similarity(left, tried[0][0])
+    ]
     if not (free := [gaps for right, gaps in closest if not _taken(prover, right, left, lefts)]):
         name = code(shape(left))
         return [Gap("variant", "", name, subjects=(left,), details=tuple(refusing(tried[0][1])))]
@@ -84,18 +83,18 @@ def _against(prover: Prover, left: Case, lefts: list[Case], rights: list[Case]) 
     return gaps if len(rights) == 1 else [replace(gap, alone=False) for gap in gaps]
 
 
-def _without_false_removals(fitting: list[Gap], likest: list[Gap]) -> list[Gap]:
+def _without_false_removals(fitting: list[Gap], most_similar: list[Gap]) -> list[Gap]:
     """The gaps of the member that takes every value, with the fields of the most similar one.
 
     A small open object takes a large one's values without declaring its fields. Those are not
     gone while the large one's own counterpart declares them.
     """
-    refused = {gap.path for gap in likest if gap.kind == "field"}
+    refused = {gap.path for gap in most_similar if gap.kind == "field"}
     kept = [gap for gap in fitting if gap.kind != "undeclared" or gap.path in refused]
-    return kept + [gap for gap in likest if gap.kind == "undeclared"]
+    return kept + [gap for gap in most_similar if gap.kind == "undeclared"]
 
 
-def _likeness(left: Case, right: Case) -> float:
+def _similarity(left: Case, right: Case) -> float:
     names = left.names.keys() | right.names.keys()
     return len(left.names.keys() & right.names.keys()) / len(names) if names else 1
 
@@ -104,7 +103,7 @@ def _taken(prover: Prover, right: Case, left: Case, lefts: list[Case]) -> bool:
     """Whether `right` is the counterpart of another member on the left, and so not of `left`."""
     if left.kind == "array" or (left.kind == "object" and not left.names):
         return any(not refusing(prover.between(other, right)) for other in lefts)
-    return any(_likeness(other, right) > _likeness(left, right) for other in lefts)
+    return any(_similarity(other, right) > _similarity(left, right) for other in lefts)
 
 
 def _of_a_choice(left: Case, closest: list[tuple[Case, list[Gap]]]) -> list[Gap] | None:

@@ -25,7 +25,7 @@ def find(gap: Gap, shows: Callable[[Any], bool], sampler: Sampler) -> Witness | 
     return next(map(Witness, found), None)
 
 
-def evident(gap: Gap, sampler: Sampler) -> bool:
+def is_certain(gap: Gap, sampler: Sampler) -> bool:
     """Whether the gap is real although it has no witness, as when no value fits around it.
 
     One field with a pattern too hard to sample must not let the removal of another pass.

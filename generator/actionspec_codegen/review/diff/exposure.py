@@ -7,13 +7,13 @@ from actionspec.schema.node import SchemaNode
 from actionspec.schema.samples.cases import Case, Parts, cases, other_keys
 from actionspec.schema.walk import Schema, is_secret
 
-from ..compare.identity import Sameness
+from ..compare.identity import SchemaEquality
 from ..paths import Each, Path
 
 
 def exposed(hiding: Schema, other: Schema) -> list[Path]:
     """The places of the values that `hiding` masks, and that `other` takes without masking them."""
-    same = Sameness()
+    same = SchemaEquality()
     found: dict[Path, None] = {}
     waiting: list[tuple[Path, Parts, Parts]] = [((), (SchemaNode(hiding),), (SchemaNode(other),))]
     seen: set[tuple[Parts, Parts]] = set()

@@ -112,7 +112,7 @@ class _Judge:
         candidates = [*([d] if is_risky(d) else self._selection.siblings(d)), replacement]
         found = (self._comparison.witness(each) for each in candidates if each and is_risky(each))
         witness = next(filter(None, found), None)
-        if witness or not is_risky(d) or self._comparison.evident(d):
+        if witness or not is_risky(d) or self._comparison.is_certain(d):
             return replace(finding, witness=witness)
         harm = "breaks a call" if self._selection.incoming else "allows anything new"
         message = f"{finding.message}; undecided whether that {harm}"

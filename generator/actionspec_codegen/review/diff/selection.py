@@ -29,11 +29,7 @@ class Selection:
 
     def __init__(self, comparison: Comparison, *, incoming: bool) -> None:
         self.incoming = incoming
-        real = [
-            d
-            for d in comparison.lost + comparison.gained
-            if not _is_generated_title(d.gap) and not (self.is_risky(d) and comparison.dismissed(d))
-        ]
+        real = [d for d in comparison.lost + comparison.gained if not _is_generated_title(d.gap)]
         self._at: dict[Path, list[Difference]] = {}
         for difference in real:
             self._at.setdefault(difference.gap.path, []).append(difference)
@@ -136,9 +132,9 @@ def _are_one_edit(risky: Difference, other: Difference) -> bool:
 def _is_generated_title(gap: Gap) -> bool:
     if gap.keyword != "title" or not gap.path:
         return False
-    return all(respells(str(title), str(gap.path[-1])) for title in (*gap.left, *gap.right))
+    return all(is_respelling(str(title), str(gap.path[-1])) for title in (*gap.left, *gap.right))
 
 
-def respells(title: str, name: str) -> bool:
+def is_respelling(title: str, name: str) -> bool:
     """Whether a title says no more than a name, as pydantic's "Issue Key" for `issue_key`."""
     return title.isascii() and "".join(words(title)).lower() == "".join(words(name)).lower()

@@ -4,14 +4,14 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 
 from ..finding import Finding, ReviewError
-from ..places import lines_of, placed
+from ..places import lines_of, with_place
 from ..quoting import code, count, series
 from ..report import Report
 from ..report.version import suggest
 from ..sides import Side
 from . import contracts, rules, schema_rules, upstreams
-from .accepted import Acceptance
-from .ids import Acceptances
+from .accepted import Acceptance, Acceptances
+from .tool_lists import tool_changes
 
 RULES = rules.RULES | schema_rules.RULES | upstreams.RULES
 
@@ -38,9 +38,11 @@ def diff(
     for old, new in _pairs(olds, news, alone):
         name = (new.name if new else "") or (old.name if old else "")
         found = [replace(change, server=name) for change in _changes(old, new)]
-        changes = [c for c in acceptances.identified(found, old, new) if c.rule.id not in ignore]
+        changes = [c for c in acceptances.assign_ids(found) if c.rule.id not in ignore]
         old_lines = lines_of(old)
-        report.findings += [placed(change, new, old_lines) if new else change for change in changes]
+        report.findings += [
+            with_place(change, new, old_lines) if new else change for change in changes
+        ]
         if changes and old and new and old.contract and new.contract:
             versions = old.contract.server.version, new.contract.server.version
             report.versions.append(suggest(name, *versions, changes))
@@ -52,7 +54,7 @@ def of_api(
     findings: list[Finding], accepted: Mapping[str, Acceptance], ignore: Collection[str]
 ) -> Report:
     """The report on an upstream's changes. Accepted lines that match none are about the specs."""
-    identified = Acceptances(accepted).identified(findings, None, None)
+    identified = Acceptances(accepted).assign_ids(findings)
     return Report("diff", [each for each in identified if each.rule.id not in ignore]).sorted()
 
 
@@ -65,8 +67,6 @@ def _changes(old: Side | None, new: Side | None) -> Iterator[Finding]:
         if old is None and new.contract:
             yield from (contracts.added(*named) for named in new.contract.actions.items())
         else:
-            from .tool_lists import tool_changes
-
             yield from tool_changes(old or Side("", []), new)
     elif old:
         actions = count(len(old.contract.actions if old.contract else old.tools), "action")

@@ -23,9 +23,9 @@ from ..quoting import code
 from ..sides import Side
 from . import contracts
 from .key_rules import KEY_CHANGED, same, value_edit
+from .raw_schemas import raw_schema_changes
 from .renames import renames
 from .rules import INPUT_ROOT_CHANGED
-from .unread import unread_changes
 
 _SCHEMAS = {"input": "inputSchema", "output": "outputSchema"}
 _HINTS = {
@@ -38,8 +38,8 @@ _TASKS = {"forbidden": False, "optional": True, "required": "required"}
 
 
 def tool_changes(old: Side, new: Side) -> Iterator[Finding]:
-    olds, news = by_name(old.as_listed_by(new)), by_name(new.as_listed_by(old))
-    compare = as_imported if old.contract or new.contract else _as_written
+    olds, news = _by_name(old.as_listed_by(new)), _by_name(new.as_listed_by(old))
+    compare = _as_imported if old.contract or new.contract else _as_written
     gone = {name: tool for name, tool in olds.items() if name not in news}
     come = {name: tool for name, tool in news.items() if name not in olds}
     for old_name, name in contracts.paired(olds, news, renames(gone, come)):
@@ -55,7 +55,7 @@ def tool_changes(old: Side, new: Side) -> Iterator[Finding]:
             yield contracts.added(name, _read(_without_schemas(news[name]))[0], listed=True)
 
 
-def by_name(listed: list[Tool]) -> dict[str, Tool]:
+def _by_name(listed: list[Tool]) -> dict[str, Tool]:
     tools: dict[str, Tool] = {}
     for tool in listed:
         if not same(tools.setdefault(tool["name"], tool), tool):
@@ -63,10 +63,10 @@ def by_name(listed: list[Tool]) -> dict[str, Tool]:
     return tools
 
 
-def as_imported(old: Tool, new: Tool) -> list[Finding]:
+def _as_imported(old: Tool, new: Tool) -> list[Finding]:
     was, now = map(_imported, _changed_schemas(old, new))
     found = list(contracts.action_changes(was, now))
-    return [*found, *unread_changes(old, new, found, unknown=False)]
+    return [*found, *raw_schema_changes(old, new, found, unknown=False)]
 
 
 def _as_written(old: Tool, new: Tool) -> list[Finding]:
@@ -80,7 +80,7 @@ def _as_written(old: Tool, new: Tool) -> list[Finding]:
         if not same(before := old_rest.get(key), after := new_rest.get(key)):
             says = value_edit(key, before, after).says
             found.append(Finding(KEY_CHANGED, "action", says, facts=[key, before, after]))
-    return [*found, *unread_changes(old, new, found, unknown=True)]
+    return [*found, *raw_schema_changes(old, new, found, unknown=True)]
 
 
 def _changed_schemas(old: Tool, new: Tool) -> tuple[Tool, Tool]:

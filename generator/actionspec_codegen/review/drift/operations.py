@@ -12,7 +12,7 @@ from ..diff import rules
 from ..diff.key_rules import same, value_edit
 from ..diff.schema_changes import schema_changes
 from ..finding import Finding, ReviewError, Rule
-from ..places import placed
+from ..places import with_place
 from ..quoting import code, series
 from ..sides import Side
 from .routes import called, route_of, variables
@@ -45,7 +45,7 @@ def drift(
         for route in (route for route in routes if route in releases.olds):
             found = releases.changes(route, use)
             own = (replace(f, server=side.name, action=name, keys=("http",)) for f in found)
-            findings += [placed(finding, side) for finding in own]
+            findings += [with_place(finding, side) for finding in own]
     if not matched:
         raise ReviewError("no action of these specs calls an operation of this API")
     if unknown:

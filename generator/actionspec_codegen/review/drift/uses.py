@@ -11,7 +11,7 @@ from actionspec.schema.node import SchemaNode
 from actionspec.schema.samples.cases import Case, cases
 from actionspec.schema.walk import Schema, as_object
 
-from ..compare.containment import covers
+from ..compare.inclusion import covers
 from ..finding import Finding, Rule
 from .slices import Components
 from .trimming import Trimmer
@@ -90,7 +90,9 @@ class OperationUse:
     def _sent(self, template: Any) -> Schema:
         template = template.value if isinstance(template, Parameter) else template
         if not isinstance(template, dict):
-            return as_object(self._action.input.get("properties", {}).get(_whole(template), {}))
+            return as_object(
+                self._action.input.get("properties", {}).get(_sole_placeholder(template), {})
+            )
         return {
             "type": "object",
             "properties": {name: self._sent(inner) for name, inner in template.items()},
@@ -99,7 +101,7 @@ class OperationUse:
         }
 
     def _always(self, template: Any) -> bool:
-        name = _whole(template.value if isinstance(template, Parameter) else template)
+        name = _sole_placeholder(template.value if isinstance(template, Parameter) else template)
         field = self._action.input.get("properties", {}).get(name)
         required = self._action.input.get("required", ())
         return field is None or name in required or "default" in as_object(field)
@@ -121,14 +123,14 @@ def _wanted(template: Any, schema: Schema, *, required: bool) -> Iterator[Schema
         return
     for name in placeholders.names(template):
         first, *steps = name.split(".")
-        nested = schema if _whole(template) else {}
+        nested = schema if _sole_placeholder(template) else {}
         for step in reversed(steps):
             holder = {"properties": {step: nested}, "required": [step] if required else []}
             nested = {"items": nested} if step.isdigit() else holder
         yield from [nested] if first == "body" else ()
 
 
-def _whole(template: Any) -> str | None:
+def _sole_placeholder(template: Any) -> str | None:
     """The name of the placeholder that is the whole of a template."""
     return placeholders.sole_placeholder(template) if isinstance(template, str) else None
 

@@ -9,7 +9,7 @@ from actionspec.spelling import nearest
 
 from ...spec import Spec
 from ..finding import Finding, Rule
-from ..places import placed
+from ..places import with_place
 from ..quoting import code
 from ..report import Report
 from ..sides import Side
@@ -95,7 +95,7 @@ def _kept(side: Side, findings: Iterable[Finding], ignore: Collection[str] = ())
     ignored = side.spec.ignored_rules if side.spec else {}
     everywhere = (*ignore, *ignored.get(None, ()))
     return [
-        placed(replace(finding, server=side.name), side)
+        with_place(replace(finding, server=side.name), side)
         for finding in findings
         if finding.rule.id not in (*everywhere, *ignored.get(finding.action, ()))
     ]

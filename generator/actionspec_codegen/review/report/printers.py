@@ -8,7 +8,7 @@ from typing import Any
 from ...diagnostics import Place
 from ..finding import Finding
 from ..quoting import code, inert, series
-from .summary import Report, elsewhere, heading, proof, sentence
+from .summary import Report, elsewhere, heading, sentence, witness_line
 
 _COMMENT_CHARACTERS = 60_000
 """GitHub refuses a comment of more than 65,536."""
@@ -37,7 +37,7 @@ def text(report: Report) -> str:
 
 def _details(report: Report, group: list[Finding]) -> list[str]:
     first = group[0]
-    details = [*_elsewhere(report, group), ": ".join(proof(first) or ())]
+    details = [*_elsewhere(report, group), ": ".join(witness_line(first) or ())]
     details += [f"reason: {first.accepted}"] if first.accepted else []
     details += [f"id: {first.id}"] if first.id and report.fails(first) else []
     return list(filter(None, details))
@@ -84,7 +84,7 @@ def markdown(report: Report) -> str:
 def _item(group: list[Finding], details: list[str], several: bool) -> str:
     first = group[0]
     rule = f" ({code(first.rule.id)})" if first.id is None else ""
-    if shown := proof(first):
+    if shown := witness_line(first):
         details.append(f"{shown[0]}: {code(shown[1], 2000)}")
     if first.accepted:
         details.append(f"{first.rule.level}, accepted because {code(first.accepted, 500)}")

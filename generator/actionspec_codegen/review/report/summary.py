@@ -14,8 +14,8 @@ from .version import Suggestion
 ACCEPTED_FILE = "accepted-changes.txt"
 
 _HEADINGS = (*WORST_FIRST, "accepted", "existing")
-_LONGEST_TEXT = 60
-_LONGEST_LIST = 8
+_MAX_TEXT_LENGTH = 60
+_MAX_LIST_LENGTH = 8
 
 
 @dataclass
@@ -134,22 +134,22 @@ def _places(findings: list[Finding], usual_path: str, most: int) -> str:
     return series(places, most=most)
 
 
-def proof(finding: Finding) -> tuple[str, str] | None:
+def witness_line(finding: Finding) -> tuple[str, str] | None:
     """A label, and the witness with its long runs cut. JSON output has it whole."""
     if finding.witness is None:
         return None
     sent = finding.where in ("input", "settings")
     label = "accepted before, refused now" if sent else "possible now, not before"
-    return label, as_json(_abridged(finding.witness.value))
+    return label, as_json(_truncated(finding.witness.value))
 
 
-def _abridged(value: Any) -> Any:
+def _truncated(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _abridged(item) for key, item in value.items()}
+        return {key: _truncated(item) for key, item in value.items()}
     if isinstance(value, list):
-        rest = [f"… ({len(value):,} items)"] if len(value) > _LONGEST_LIST else []
-        return [_abridged(item) for item in value[: 2 if rest else None]] + rest
-    if isinstance(value, str) and len(value) > _LONGEST_TEXT:
+        rest = [f"… ({len(value):,} items)"] if len(value) > _MAX_LIST_LENGTH else []
+        return [_truncated(item) for item in value[: 2 if rest else None]] + rest
+    if isinstance(value, str) and len(value) > _MAX_TEXT_LENGTH:
         return f"{value[:12]}… ({len(value):,} characters)"
     return value
 

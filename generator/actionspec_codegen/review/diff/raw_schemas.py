@@ -1,6 +1,7 @@
-"""Changes in a listed tool's schemas that comparing their meaning does not reach.
+"""Changes in a listed tool's schemas that the semantic comparison does not see.
 
-These are keywords that are unknown or malformed, and descriptions of parts that judge no value.
+These are unknown or malformed keywords, and text anywhere in the schema. A model reads all of it,
+so an instruction works as well in a title, a default or an example as in a description.
 """
 
 from collections.abc import Iterator
@@ -16,22 +17,24 @@ from ...spec.drafts import UNSTATED, respell
 from ..compare.identity import serialized
 from ..finding import Finding, Rule, Where
 from ..paths import Path, spelled, subschemas, value_path
-from ..quoting import code
+from ..quoting import as_json, code, inert
 from .key_rules import KEY_CHANGED, Edit, same, text_edit, value_edit
-from .new_texts import added_texts
-from .rules import DESCRIPTION_CHANGED, HINT_CHANGED, UNDECIDED
+from .rules import DESCRIPTION_CHANGED, HINT_CHANGED, TEXT_ADDED, UNDECIDED
+from .selection import is_respelling
 
 _CONSTRAINTS = BOUNDS | {"type", "enum", "required", "dependentRequired", "$ref"}
 _CONSTRAINTS |= {"pattern", "format", "multipleOf", "uniqueItems"}
 _HINTS = {"readOnly", "writeOnly", "contentEncoding", "contentMediaType", "$comment"}
-_READ = HOLD_ONE | HOLD_LIST | HOLD_MAP | {"additionalItems", "dependencies", "const"}
+_DIFFED_BY_WORD = ("description", "title")
+_SUBSCHEMAS = HOLD_ONE | HOLD_LIST | HOLD_MAP
+_READ = _SUBSCHEMAS | {"additionalItems", "dependencies", "const"}
 _READ |= {"title", "default", "example", "examples", "deprecated", "discriminator", DISCRIMINATOR}
 _READ |= {"$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$dynamicRef", "$recursiveRef"}
 
 _Keywords = dict[Path, dict[str, list[Any]]]
 
 
-def unread_changes(
+def raw_schema_changes(
     old: Tool, new: Tool, found: list[Finding], *, unknown: bool
 ) -> Iterator[Finding]:
     """The changes that `found` lacks. Without `unknown`, only those that may refuse a value."""
@@ -41,7 +44,7 @@ def unread_changes(
             more = list(_of_keywords(where, was, now, found))
             yield from (finding for finding in more if unknown or finding.rule == UNDECIDED)
             if unknown and where == "input":
-                yield from added_texts(was, now, found + more)
+                yield from _added_texts(was, now, found + more)
 
 
 def _of_keywords(where: Where, old: Any, new: Any, found: list[Finding]) -> Iterator[Finding]:
@@ -69,13 +72,13 @@ def _keywords(written: Any) -> _Keywords:
         for keyword in schema.keys() - _READ - {"$ref"}:
             here.setdefault(keyword, []).append(schema[keyword])
         here.setdefault("pattern", []).extend(schema.get("patternProperties", ()))
-        if "$ref" in schema and not _leads_somewhere(schema["$ref"], references):
+        if "$ref" in schema and not _resolves(schema["$ref"], references):
             # What it was meant to name may be defined beside it.
             here.setdefault("$ref", []).append(assertions(schema))
     return found
 
 
-def _leads_somewhere(reference: Any, references: References) -> bool:
+def _resolves(reference: Any, references: References) -> bool:
     try:
         return references.locate(str(reference)) is not None
     except (TypeError, ValueError):
@@ -116,3 +119,37 @@ def _compiles(keyword: str, written: Any) -> bool:
     except ValueError:
         return False
     return True
+
+
+def _added_texts(old: Any, new: Any, found: list[Finding]) -> Iterator[Finding]:
+    """One finding that quotes all such text, if there is any. `found` are the other findings."""
+    known = serialized([old, [f.facts for f in found if f.keyword in _DIFFED_BY_WORD]])
+    shown = " ".join(finding.message for finding in found)
+    texts = {
+        text: spelled(path) or "."
+        for path, text in _prose(new)
+        if serialized(text) not in known and inert(text) not in shown and as_json(text) not in shown
+    }
+    if texts:
+        quoted = "; ".join(f"{code(at)}: {code(text, None)}" for text, at in texts.items())
+        message = f"the input has new text at {quoted}"
+        yield Finding(TEXT_ADDED, "input", message, facts=list(texts), cause=list(texts))
+
+
+def _prose(written: Any) -> Iterator[tuple[Path, str]]:
+    """Each description, and each other string of several words, with the place that it is about."""
+    for steps, schema in subschemas(written):
+        path = value_path(steps)
+        for keyword in (keyword for keyword in schema if keyword not in _SUBSCHEMAS):
+            for text in _strings(schema[keyword]):
+                generated = keyword == "title" and path and is_respelling(text, str(path[-1]))
+                if keyword == "description" or (len(text.split()) > 1 and not generated):
+                    yield path, text
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _strings(inner)
