@@ -23,15 +23,14 @@ from ..contract.access import access_error
 from ..pipeline.calls import ApprovalRequest, Ask, Success, approve
 from ..pipeline.server import Server
 from ..schema.node import SchemaNode
-from ..surfaces.pipes import write_all
+from ..surfaces.pipes import claim_stdout, write_all
 from ..surfaces.shutdown import Detached, drain
-from ..surfaces.streams import claim_stdout
 from .flags import Flag, flags_of, values_of
-from .guard import Guard
 from .options import AUDIT, DRAIN, WithSettings, caller_from
 from .package import GeneratedPackage
+from .supervisor import Supervisor
 
-_OWN = [
+_CALL_OPTIONS = [
     click.Option(["--input"], metavar="JSON", help="All arguments: JSON, a file, or - for stdin."),
     click.Option(["--caller"], metavar="ID", help="Who to call as."),
     click.Option(["--scope"], multiple=True, help="A scope that the caller has."),
@@ -44,13 +43,13 @@ _OWN = [
 _SECONDS_TO_PRINT = 0.5
 
 
-class _Action(WithSettings):
+class _ActionCommand(WithSettings):
     """One action, which takes its fields and each flag of `call` that no field displaces."""
 
     names_variables = False
 
 
-class _Actions(WithSettings, click.Group):
+class _CallGroup(WithSettings, click.Group):
     """`call`, whose subcommands are the actions."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -70,19 +69,19 @@ class _Actions(WithSettings, click.Group):
         options = [option for flag in flags for option in flag.options]
         taken = {spelling for option in options for spelling in option.opts}
         displaced = ", ".join(own.opts[0] for own in self.params if own.opts[0] in taken)
-        return _Action(
+        return _ActionCommand(
             cmd_name,
             help=action.served_description,
-            params=[*options, *(own for own in _OWN if own.opts[0] not in taken)],
+            params=[*options, *(own for own in _CALL_OPTIONS if own.opts[0] not in taken)],
             epilog=displaced and f"Give this command's own {displaced} before the action's name.",
             callback=partial(_run, cmd_name, flags),
             context_settings={"allow_extra_args": True},
         )
 
 
-call = _Actions(
+call = _CallGroup(
     "call",
-    params=list(_OWN),
+    params=list(_CALL_OPTIONS),
     subcommand_metavar="ACTION [FLAGS]...",
     help="Call one action. The result goes to stdout; an error goes to stderr, with exit 1.",
 )
@@ -105,9 +104,9 @@ def _run(name: str, flags: list[Flag], /, **given: Any) -> None:
     arguments = _arguments(own["input"], values_of(flags, given))
     on_terminal = sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()
     ask: Ask | None = approve if own["yes"] else _prompt if on_terminal else None
-    guard = Guard("warning", own["drain_seconds"])
-    guard.status = 1
-    request = _Request(name, action, arguments, ask, guard, claim_stdout())
+    supervisor = Supervisor("warning", own["drain_seconds"])
+    supervisor.status = 1
+    request = _Request(name, action, arguments, ask, supervisor, claim_stdout())
     # Scripts read the error's JSON from stderr, so only a person is told more.
     if not (action.public or caller or own["url"]) and sys.stderr.isatty():
         scopes = [word for scope in action.scopes for word in ("--scope", scope)]
@@ -121,11 +120,11 @@ def _run(name: str, flags: list[Flag], /, **given: Any) -> None:
             audit=own["audit"],
             settings=own["settings"] or None,
         )
-        guard.redact_text = server.redact_text
+        supervisor.redact_text = server.redact_text
         connection = InProcess(server, caller=caller, surface="cli")
         return partial(request.send_and_drain, connection, server, own["drain_seconds"])
 
-    guard.run(prepare)
+    supervisor.run(prepare)
 
 
 @dataclass
@@ -136,19 +135,19 @@ class _Request:
     action: Action
     arguments: Any
     ask: Ask | None
-    guard: Guard
+    supervisor: Supervisor
     stdout: int
 
     async def send(self, connection: Connection) -> None:
         try:
             async with connection.open(can_ask=self.ask is not None) as send:
-                self.guard.ready()
+                self.supervisor.ready()
                 outcome = await send(self.name, self.action, self.arguments, self.ask)
         except ConnectionError as error:
             click.echo(f"Error: {error}", err=True)
             return
         if isinstance(outcome, Success):
-            self.guard.status = 0
+            self.supervisor.status = 0
             # The call has run, whether or not `| head` reads all of its result.
             with suppress(BrokenPipeError):
                 write_all(self.stdout, outcome.text.encode() + b"\n")
@@ -197,7 +196,11 @@ def _names_to_suggest(contract: Contract, before: dict[str, Any], after: list[st
     if contract.server.list_tools == "all":
         return list(_callable(contract))
     lenient = {"ignore_unknown_options": True, "resilient_parsing": True}
-    given = click.Command("", params=list(_OWN)).make_context("", after, None, **lenient).params
+    given = (
+        click.Command("", params=list(_CALL_OPTIONS))
+        .make_context("", after, None, **lenient)
+        .params
+    )
     identity, scopes = (given.get(key) or before[key] for key in ("caller", "scope"))
     caller = caller_from(identity, scopes, ())
     return [

@@ -65,10 +65,10 @@ def _codex(entry: _Entry) -> str:
     return "\n".join(lines)
 
 
-_FORMS = {"claude": _claude, "vscode": _vscode, "cursor": _cursor, "codex": _codex}
+_FORMATS = {"claude": _claude, "vscode": _vscode, "cursor": _cursor, "codex": _codex}
 _HOST = click.Option(
     ["--host"],
-    type=click.Choice(list(_FORMS)),
+    type=click.Choice(list(_FORMATS)),
     default="claude",
     show_default=True,
     help="The host whose form to write.",
@@ -88,7 +88,7 @@ def config(ctx: click.Context, /, host: str, settings: dict[str, Any], **options
     # With a safe path, a package of the same name in the host's directory cannot stand in.
     env = {"PYTHONPATH": str(root), "PYTHONSAFEPATH": "1"}
     plain, secrets = _variables(package, settings)
-    click.echo(_FORMS[host](_Entry(package.contract.server.name, args, env | plain, secrets)))
+    click.echo(_FORMATS[host](_Entry(package.contract.server.name, args, env | plain, secrets)))
 
 
 def _identity(contract: Contract, options: dict[str, Any]) -> list[str]:
@@ -116,9 +116,9 @@ def _variables(
 ) -> tuple[dict[str, str], list[str]]:
     """The plain settings' variables with their values, empty if unset, and the secret ones."""
     plain, secrets = {}, []
-    for field, part in package.settings.fields.items():
+    for field, node in package.settings.fields.items():
         variable = variable_name(package.name, field)
-        if part.reaches_secret:
+        if node.reaches_secret:
             secrets.append(variable)
             continue
         value = given.get(field, os.environ.get(variable, ""))

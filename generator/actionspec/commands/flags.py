@@ -13,7 +13,7 @@ from ..schema.node import SchemaNode
 from ..schema.walk import DISCRIMINATOR
 from ..spelling import words
 
-_NOTHING = object()
+_UNSET = object()
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Flag:
     key: str
     """Its name among click's parameters, which must be an identifier."""
     options: list[click.Option]
-    part: SchemaNode
+    node: SchemaNode
     cleared: Any
     """What the `--no-` option sets the field to."""
 
@@ -38,12 +38,12 @@ class Flag:
         elif isinstance(value, bool):
             yield self.field, value
         elif isinstance(value, str):
-            yield self.field, from_text(value, self.part)
+            yield self.field, from_text(value, self.node)
         elif value:
             yield self.field, self._list(value)
 
     def _list(self, texts: tuple[str, ...]) -> Any:
-        items = items_of(self.part)
+        items = items_of(self.node)
         assert items is not None
         if len(texts) == 1 and isinstance(whole := _json(texts[0]), list):
             if not items.accepts(whole) and not items.accepts(texts[0]):
@@ -67,12 +67,14 @@ def flags_of(root: SchemaNode) -> list[Flag]:
             name = f"{stem}-{number}"
         names[name] = field
     return [
-        flag_for(f"field_{n}", name, field, root.fields[field], _need(root, field, names), names)
+        flag_for(
+            f"field_{n}", name, field, root.fields[field], _requirement(root, field, names), names
+        )
         for n, (name, field) in enumerate(names.items())
     ]
 
 
-def _need(root: SchemaNode, field: str, names: dict[str, str]) -> str:
+def _requirement(root: SchemaNode, field: str, names: dict[str, str]) -> str:
     """When a field must or may be given; in a union, that depends on the member."""
     by = root.schema.get(DISCRIMINATOR, "")
     members = root.members if all(by in each.fields for each in (root, *root.members)) else []
@@ -96,35 +98,35 @@ def _choices(values: list[Any]) -> str:
 
 
 def flag_for(
-    key: str, name: str, field: str, part: SchemaNode, note: str, taken: Container[str]
+    key: str, name: str, field: str, node: SchemaNode, note: str, taken: Container[str]
 ) -> Flag:
     """The flag `--name`. `note` joins its help, and `taken` holds the other flags' names."""
-    kinds, items = kinds_of(part), items_of(part)
-    notes = [part.schema.get("description", "")]
+    kinds, items = kinds_of(node), items_of(node)
+    notes = [node.schema.get("description", "")]
     notes += ["Repeat for each item."] if items else []
     notes.append(note)
-    if "default" in part.schema and not part.reaches_secret:
-        notes.append(f"[default: {jsontext.dumps(part.schema['default'])}]")
+    if "default" in node.schema and not node.reaches_secret:
+        notes.append(f"[default: {jsontext.dumps(node.schema['default'])}]")
     about = " ".join(filter(None, notes))
     negative = f"--no-{name}" if f"no-{name}" not in taken else None
     if kinds - {"null"} == {"boolean"} and negative:
         option = click.Option([f"--{name}/{negative}", key], default=None, help=about)
-        return Flag(field, key, [option], part, _NOTHING)
-    metavar = _metavar(items or part)
+        return Flag(field, key, [option], node, _UNSET)
+    metavar = _metavar(items or node)
     options = [click.Option([f"--{name}", key], multiple=bool(items), metavar=metavar, help=about)]
-    cleared: Any = None if "null" in kinds else [] if items else _NOTHING
-    if negative and cleared is not _NOTHING:
+    cleared: Any = None if "null" in kinds else [] if items else _UNSET
+    if negative and cleared is not _UNSET:
         about = f"Set it to {jsontext.dumps(cleared)}."
         options.append(click.Option([negative, f"no_{key}"], is_flag=True, help=about))
-    return Flag(field, key, options, part, cleared)
+    return Flag(field, key, options, node, cleared)
 
 
-def _metavar(part: SchemaNode) -> str:
-    members = [member for member in part.alternatives if member.types != {"null"}]
-    if members and all(member.constants for member in members) and not part.reaches_secret:
+def _metavar(node: SchemaNode) -> str:
+    members = [member for member in node.alternatives if member.types != {"null"}]
+    if members and all(member.constants for member in members) and not node.reaches_secret:
         values = [value for member in members for value in member.constants or ()]
         return f"[{_choices(values)}]"
-    kinds = kinds_of(part) - {"null"}
+    kinds = kinds_of(node) - {"null"}
     labels = {"string": "TEXT", "integer": "INTEGER", "number": "NUMBER"}
     return labels.get(kinds.pop(), "JSON") if len(kinds) == 1 else "JSON"
 
@@ -133,7 +135,7 @@ def _json(text: str) -> Any:
     try:
         return jsontext.loads(text)
     except (ValueError, TypeError):
-        return _NOTHING
+        return _UNSET
 
 
 def values_of(flags: list[Flag], given: dict[str, Any]) -> dict[str, Any]:

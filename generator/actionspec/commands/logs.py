@@ -3,7 +3,6 @@
 import atexit
 import logging
 import threading
-import time
 from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,11 +21,11 @@ _MAX_LIBRARY_CHARACTERS = 2000
 
 def log_to_stderr(level: str, redact_text: Callable[[str], str]) -> None:
     """Set the root logger up. `redact_text` masks secrets in each line, whoever logged it."""
-    handler = _Stderr()
+    handler = _NonBlockingHandler()
     atexit.register(handler.finish)
-    handler.setFormatter(_Lines(redact_text))
+    handler.setFormatter(_RedactingFormatter(redact_text))
     if level != "debug":
-        handler.addFilter(_Repeats())
+        handler.addFilter(_LibraryRateLimit())
         for library in _LIBRARIES:
             logging.getLogger(library).setLevel(max(logging.WARNING, _number(level)))
     logging.basicConfig(level=_number(level), handlers=[handler])
@@ -36,7 +35,7 @@ def _number(level: str) -> int:
     return logging.getLevelNamesMapping()[level.upper()]
 
 
-class _Stderr(logging.Handler):
+class _NonBlockingHandler(logging.Handler):
     """Never waits for stderr's reader. A host may ignore that pipe, and every call logs a line."""
 
     def __init__(self) -> None:
@@ -81,24 +80,16 @@ class _Stderr(logging.Handler):
                 more = bool(self._unread)
 
 
-class _Lines(logging.Formatter):
+class _RedactingFormatter(logging.Formatter):
     def __init__(self, redact_text: Callable[[str], str]) -> None:
         super().__init__("%(asctime)s %(levelname)s %(name)s %(message)s")
-        self._scrub = redact_text
-        self._second, self._clock = 0, ""
+        self._redact_text = redact_text
 
     def format(self, record: logging.LogRecord) -> str:
-        return self._scrub(super().format(record))
-
-    def formatTime(self, record: logging.LogRecord, datefmt: str | None = None) -> str:
-        # Every call logs a line, and formatting the time afresh would be a third of its cost.
-        if int(record.created) != self._second:
-            self._second = int(record.created)
-            self._clock = time.strftime(self.default_time_format, time.localtime(self._second))
-        return f"{self._clock},{int(record.msecs):03d}"
+        return self._redact_text(super().format(record))
 
 
-class _Repeats(logging.Filter):
+class _LibraryRateLimit(logging.Filter):
     """Bounds what the libraries log: how often each message, and how long."""
 
     def __init__(self) -> None:

@@ -115,15 +115,15 @@ class WithSettings(click.Command):
         taken = {name.removeprefix("--") for name in (*own, "--help")}
         names = {field: flag_name(field).removeprefix("--") for field in package.settings.fields}
         self._flags, without_flag = [], []
-        for number, (field, part) in enumerate(package.settings.fields.items()):
+        for number, (field, node) in enumerate(package.settings.fields.items()):
             variable = variable_name(package.name, field)
             required = "; required" if field in package.settings.required else ""
-            if part.reaches_secret or names[field] in taken:
+            if node.reaches_secret or names[field] in taken:
                 without_flag.append(variable + (" (required)" if required else ""))
                 continue
             note, others = f"[env var: {variable}{required}]", taken | set(names.values())
             self._flags.append(
-                flag_for(f"setting_{number}", names[field], field, part, note, others)
+                flag_for(f"setting_{number}", names[field], field, node, note, others)
             )
         self.params = [*self.params, *(option for flag in self._flags for option in flag.options)]
         if without_flag and self.names_variables:

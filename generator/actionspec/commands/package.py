@@ -1,6 +1,7 @@
 """The generated package that a command runs."""
 
 import importlib
+import traceback
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -31,17 +32,29 @@ class GeneratedPackage:
 
     @cached_property
     def settings(self) -> SchemaNode:
-        """The schema of the settings. Every start needs it, so it does not load the contract."""
+        """The schema of the settings. Even `--help` needs it, so a faulty contract gives none."""
         # Starting the server is what reports a contract that cannot be read.
         with suppress(OSError, ValueError):
-            text = (self.folder / "contract.json").read_bytes()
-            match b'"settings"' in text and jsontext.loads(text):
+            match jsontext.loads((self.folder / "contract.json").read_bytes()):
                 case {"settings": dict(schema)}:
                     return SchemaNode(schema)
         return SchemaNode({})
 
     def create_server(self, **options: Any) -> Server[Any]:
         """Import the user's code, and make its server."""
-        module = importlib.import_module(f"{self.name}.server")
+        try:
+            module = importlib.import_module(f"{self.name}.server")
+        except (ImportError, AttributeError) as error:
+            if not _asks_for_removed_name(error, self.folder / "server.py"):
+                raise
+            problem = f"another release of actionspec built {self.folder}; run `codegen build`"
+            raise ValueError(problem) from None
         server: Server[Any] = module.create_server(**options)
         return server
+
+
+def _asks_for_removed_name(error: ImportError | AttributeError, generated: Path) -> bool:
+    """Whether that file failed on a name of the runtime's, and not on one of the user's."""
+    owner = error.name if isinstance(error, ImportError) else type(error.obj).__module__
+    raised_in = Path(traceback.extract_tb(error.__traceback__)[-1].filename)
+    return raised_in == generated and (owner or "").partition(".")[0] == "actionspec"

@@ -1,18 +1,16 @@
 """`stdio` and `http`."""
 
-import sys
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
 from ..pipeline.server import Server
-from ..surfaces.streams import claim_stdin, claim_stdout
-from .guard import Guard
+from ..surfaces.pipes import claim_stdin, claim_stdout
 from .options import IDENTITY, SERVING, WithSettings, caller_from, option
 from .package import GeneratedPackage
+from .supervisor import Supervisor
 
 _HTTP = [
     option("--host", default="127.0.0.1", help="The address to listen on."),
@@ -62,12 +60,14 @@ def _take(options: dict[str, Any], *names: str) -> dict[str, Any]:
     return {name: options.pop(name) for name in names}
 
 
-def _guard(options: dict[str, Any]) -> Guard:
+def _supervisor(options: dict[str, Any]) -> Supervisor:
     own = _take(options, "log_level", "exit_on_stray_error")
-    return Guard(drain_seconds=options["drain_seconds"], **own)
+    return Supervisor(drain_seconds=options["drain_seconds"], **own)
 
 
-def _server(package: GeneratedPackage, guard: Guard, options: dict[str, Any]) -> Server[Any]:
+def _server(
+    package: GeneratedPackage, supervisor: Supervisor, options: dict[str, Any]
+) -> Server[Any]:
     """Make the server, and take the options that it uses out of `options`."""
     server = package.create_server(
         **_take(options, "read_only", "store", "approval_seconds", "max_calls", "audit"),
@@ -75,19 +75,8 @@ def _server(package: GeneratedPackage, guard: Guard, options: dict[str, Any]) ->
         settings=options.pop("settings") or None,
         search=False if options.pop("no_search") else None,
     )
-    guard.redact_text = server.redact_text
+    supervisor.redact_text = server.redact_text
     return server
-
-
-@contextmanager
-def _without_uvicorn() -> Iterator[None]:
-    """The SDK's imports load uvicorn if they find it, which costs stdio memory for nothing."""
-    hidden = sys.modules.setdefault("uvicorn", None) is None  # type: ignore[arg-type]
-    try:
-        yield
-    finally:
-        if hidden:
-            del sys.modules["uvicorn"]
 
 
 @click.command(cls=WithSettings, params=[*IDENTITY, *SERVING])
@@ -97,29 +86,28 @@ def stdio(package: GeneratedPackage, /, **options: Any) -> None:
     caller = caller_from(*_take(options, "caller", "scopes", "claims").values())
     claim_stdin()
     claim_stdout()
-    guard = _guard(options)
+    supervisor = _supervisor(options)
 
     def prepare() -> Callable[[], Awaitable[None]]:
-        with _without_uvicorn():
-            from ..surfaces.stdio import serve_stdio
+        from ..surfaces.stdio import serve_stdio
 
-        server = _server(package, guard, options)
+        server = _server(package, supervisor, options)
         return lambda: serve_stdio(
             server,
             caller=caller,
-            ready=lambda: guard.ready("stdio"),
-            closing=guard.stopping,
+            ready=lambda: supervisor.ready("stdio"),
+            closing=supervisor.stopping,
             **options,
         )
 
-    guard.run(prepare)
+    supervisor.run(prepare)
 
 
 @click.command(cls=WithSettings, params=[*_HTTP, *SERVING])
 @click.pass_obj
 def http(package: GeneratedPackage, /, tokens: Path | None, **options: Any) -> None:
     """Serve MCP over HTTP."""
-    guard = _guard(options)
+    supervisor = _supervisor(options)
     listening = _take(options, "host", "port", "trust_proxies", "keep_alive_seconds")
     options["allow_hosts"] += (listening["host"],)
 
@@ -127,8 +115,8 @@ def http(package: GeneratedPackage, /, tokens: Path | None, **options: Any) -> N
         from ..http import HttpApp, serve_http
         from ..http.auth.tokens import read_tokens
 
-        server = _server(package, guard, options)
+        server = _server(package, supervisor, options)
         app = HttpApp(server, tokens=read_tokens(tokens) if tokens else None, **options)
-        return lambda: serve_http(app, ready=guard.ready, **listening)
+        return lambda: serve_http(app, ready=supervisor.ready, **listening)
 
-    guard.run(prepare)
+    supervisor.run(prepare)

@@ -1,4 +1,4 @@
-"""Reading and writing lines on descriptors that may block, without ever blocking the event loop.
+"""The process's stdin and stdout: reserving them for the protocol, and line I/O off the loop.
 
 The descriptors stay in blocking mode, since other processes share them. Where the system can say
 that one is ready, it is used from the loop, which costs less than a change of thread.
@@ -12,6 +12,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from queue import SimpleQueue
 
 import anyio
@@ -21,6 +22,33 @@ MAX_UNREAD_BYTES = 32 * 2**20
 
 _CHUNK_BYTES = 2**16
 _BYTES_KEPT = 4096
+
+
+@cache
+def claim_stdout() -> int:
+    """A descriptor of the real stdout. Whatever else writes to stdout now reaches stderr."""
+    original = os.dup(1)
+    _redirect(2, 1)
+    sys.stdout = sys.stderr
+    return original
+
+
+@cache
+def claim_stdin() -> int:
+    """A descriptor of the real stdin. Whatever else reads stdin now finds it empty."""
+    original = os.dup(0)
+    with open(os.devnull, "rb") as nothing:
+        _redirect(nothing.fileno(), 0)
+    return original
+
+
+def _redirect(source: int, descriptor: int) -> None:
+    os.dup2(source, descriptor)
+    if sys.platform == "win32":
+        # Child processes inherit the Win32 handle, which `dup2` may leave as it was.
+        from mcp.os.win32.utilities import rebind_std_handle_to_fd
+
+        rebind_std_handle_to_fd(descriptor)
 
 
 @dataclass(frozen=True)

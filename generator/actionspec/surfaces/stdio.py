@@ -22,11 +22,10 @@ from ..mcp.server.factory import sdk_server
 from ..mcp.server.peer import Peer
 from ..pipeline.in_flight import DRAIN_SECONDS
 from ..pipeline.server import Server
-from .pipes import MAX_UNREAD_BYTES, LineReader, LineWriter, TooLong
+from .pipes import MAX_UNREAD_BYTES, LineReader, LineWriter, TooLong, claim_stdin, claim_stdout
 from .shutdown import Detached, drain, reopen_for_others
-from .streams import claim_stdin, claim_stdout
 
-_SECONDS_FOR_QUICK_ANSWERS = 0.5
+_SECONDS_FOR_RESPONSES = 0.5
 _SECONDS_TO_READ_AFTER_A_SIGNAL = 1
 _ID_AT_THE_END = re.compile(rb',\s*"id"\s*:\s*(-?[0-9]+|"[^"\\]*")\s*}\s*$')
 
@@ -47,46 +46,48 @@ async def serve_stdio(
     """
     peer = Peer(caller)
     sdk = sdk_server(server, lambda _: peer)
-    wire = _Wire(max_request_bytes, ready)
-    serving = Detached(lambda: sdk.run(wire, wire, sdk.create_initialization_options()))
+    transport = _Transport(max_request_bytes, ready)
+    serving = Detached(lambda: sdk.run(transport, transport, sdk.create_initialization_options()))
     cut = None
     try:
         try:
-            await asyncio.wait([serving.task, wire.host_gone], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(
+                [serving.task, transport.disconnected], return_when=asyncio.FIRST_COMPLETED
+            )
             closing()
             # `printf ... | server` closes stdin right behind its requests, and wants the answers.
-            await wire.quick_answers()
+            await transport.wait_for_responses()
         finally:
-            if wire.is_open and not serving.task.done():
+            if transport.is_open and not serving.task.done():
                 cut = await drain(server, drain_seconds)
                 with anyio.CancelScope(shield=True):
-                    await wire.quick_answers()
+                    await transport.wait_for_responses()
             await serving.stop()
             await reopen_for_others(server)
-        await wire.output.wait_until_unread(at_most=0)
+        await transport.output.wait_until_unread(at_most=0)
     finally:
         with anyio.move_on_after(_SECONDS_TO_READ_AFTER_A_SIGNAL, shield=True):
-            await wire.output.wait_until_unread(at_most=0)
+            await transport.output.wait_until_unread(at_most=0)
         if cut:
             raise cut
 
 
-class _Wire:
+class _Transport:
     """Both of the streams that the SDK's server runs on."""
 
     def __init__(self, limit: int, ready: Callable[[], object]) -> None:
         self._limit, self._ready = limit, ready
         self._lines = LineReader(claim_stdin(), limit)
-        self.output = LineWriter(claim_stdout(), on_broken=self._note_host_gone)
-        self._unanswered: set[object] = set()
+        self.output = LineWriter(claim_stdout(), on_broken=self._on_disconnect)
+        self._pending_ids: set[object] = set()
         self.is_open = False
-        self.host_gone: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.disconnected: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         """Done once the host has closed either stream."""
 
-    async def quick_answers(self) -> None:
+    async def wait_for_responses(self) -> None:
         """Wait a moment for the requests that are nearly answered."""
-        with anyio.move_on_after(_SECONDS_FOR_QUICK_ANSWERS):
-            while self._unanswered:
+        with anyio.move_on_after(_SECONDS_FOR_RESPONSES):
+            while self._pending_ids:
                 await anyio.sleep(0.01)
 
     async def __anext__(self) -> SessionMessage:
@@ -102,26 +103,26 @@ class _Wire:
                 self._track(message)
                 return SessionMessage(message)
         # At the end of its input the SDK cancels every call, so it is not told of it.
-        self._note_host_gone()
+        self._on_disconnect()
         await anyio.sleep_forever()
         raise StopAsyncIteration
 
-    def _note_host_gone(self) -> None:
-        if not self.host_gone.done():
-            self.host_gone.set_result(None)
+    def _on_disconnect(self) -> None:
+        if not self.disconnected.done():
+            self.disconnected.set_result(None)
 
     def _track(self, message: types.JSONRPCMessage) -> None:
         if isinstance(message, types.JSONRPCRequest):
-            self._unanswered.add(message.id)
+            self._pending_ids.add(message.id)
         elif getattr(message, "method", None) == "notifications/cancelled":
             match getattr(message, "params", None):
                 case {"requestId": int() | str() as cancelled}:
-                    self._unanswered.discard(cancelled)
+                    self._pending_ids.discard(cancelled)
 
     def _parse(self, line: bytes | TooLong) -> types.JSONRPCMessage | None:
         if isinstance(line, TooLong):
             problem = f"A line may hold {self._limit} bytes; --max-request-bytes raises the limit."
-            self._refuse(_request_id_at_an_end(line), types.INVALID_REQUEST, problem)
+            self._send_error(_request_id_at_an_end(line), types.INVALID_REQUEST, problem)
             return None
         if not line or line.isspace():
             return None
@@ -129,7 +130,7 @@ class _Wire:
             data = pydantic_core.from_json(line)
         except ValueError:
             problem = f"Parse error: send one line of UTF-8 JSON, at most {MAX_LEVELS} levels deep."
-            self._refuse(_request_id(line), types.PARSE_ERROR, problem)
+            self._send_error(_request_id(line), types.PARSE_ERROR, problem)
             return None
         try:
             # Left to the adapter, a request with a bad id would pass for a notification.
@@ -138,10 +139,10 @@ class _Wire:
             return types.jsonrpc_message_adapter.validate_python(data, by_name=False)
         except ValueError:
             problem = "Invalid request: this is not one JSON-RPC 2.0 message."
-            self._refuse(_request_id(line), types.INVALID_REQUEST, problem)
+            self._send_error(_request_id(line), types.INVALID_REQUEST, problem)
             return None
 
-    def _refuse(self, request_id: int | str | None, code: int, message: str) -> None:
+    def _send_error(self, request_id: int | str | None, code: int, message: str) -> None:
         reply = {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": message}}
         self.output.write(json.dumps(reply, separators=(",", ":")).encode())
 
@@ -149,7 +150,7 @@ class _Wire:
         """Never waits, so that a host that has stopped reading holds no handler up."""
         message = item.message
         if isinstance(message, types.JSONRPCResponse | types.JSONRPCError):
-            self._unanswered.discard(message.id)
+            self._pending_ids.discard(message.id)
         elif self.output.is_full and isinstance(message, types.JSONRPCNotification):
             return
         self.output.write(message.model_dump_json(by_alias=True, exclude_unset=True).encode())

@@ -5,7 +5,7 @@ import signal
 import sys
 import time
 from collections import Counter
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -42,7 +42,7 @@ def build(specs: Path, out: Path, check: bool, watch: bool) -> None:
     # As an exception, this lets a build that is told to stop put the old files back.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if not watch:
-        sys.exit(_once(_Sources(specs), out, check=check))
+        sys.exit(_build_and_report(_Sources(specs), out, check=check))
     with suppress(KeyboardInterrupt):
         _watch(_Sources(specs), out)
 
@@ -85,31 +85,31 @@ def _stamp(file: Path) -> object:
     return None
 
 
-def _once(sources: _Sources, out: Path, *, check: bool) -> int:
+def _build_and_report(sources: _Sources, out: Path, *, check: bool) -> int:
     """Build or check, say how it went, and give the exit status."""
     from ..diagnostics import SpecError
 
     try:
-        specs, found = _build(sources, out, check=check)
+        specs, result = _build(sources, out, check=check)
     except SpecError as error:
         count = len(error.diagnostics)
-        _complain(f"{error}\n\n{count} error{'s' if count > 1 else ''}; nothing was written")
+        _echo_error(f"{error}\n\n{count} error{'s' if count > 1 else ''}; nothing was written")
         return 2 if error.diagnostics[0].code == "server-folder" else 1
     except OSError as error:
-        _complain(f"error: {error}; the output is as it was")
+        _echo_error(f"error: {error}; the output is as it was")
         return 1
-    _status("")
-    _warn_of_hosts(specs)
-    for warning in found.warnings if check else [*found.warnings, *found.stranded]:
-        _complain(f"warning: {warning}")
-    for problem in [*found.errors, *found.stranded] if check else found.errors:
-        _complain(f"error: {problem}")
+    _show_progress("")
+    _warn_of_host_rejections(specs)
+    for warning in result.warnings if check else [*result.warnings, *result.orphans]:
+        _echo_error(f"warning: {warning}")
+    for problem in [*result.errors, *result.orphans] if check else result.errors:
+        _echo_error(f"error: {problem}")
     if check:
-        return 0 if _report_drift(found, sources.path) else 1
-    if found.errors:
-        _complain("nothing was written")
+        return 0 if _report_drift(result, sources.path) else 1
+    if result.errors:
+        _echo_error("nothing was written")
         return 1
-    _report_build(found, out, [spec.package for spec in specs])
+    _report_build(result, out, [spec.package for spec in specs])
     return 0
 
 
@@ -119,60 +119,61 @@ def _build(sources: _Sources, out: Path, *, check: bool) -> "tuple[list[Spec], P
     from ..spec import check_not_a_server, servers_beside
 
     def waiting() -> None:
-        _complain(f"waiting for another build of {out.as_posix()}")
+        _echo_error(f"waiting for another build of {out.as_posix()}")
 
     while True:
-        _status(f"checking {sources.path}")
+        _show_progress(f"checking {sources.path}")
         specs = sources.load()
-        _status(f"rendering {sum(len(spec.contract.actions) for spec in specs):,} actions")
+        _show_progress(f"rendering {sum(len(spec.contract.actions) for spec in specs):,} actions")
         packages = [render(spec) for spec in specs]
         if not check:
             out.mkdir(parents=True, exist_ok=True)
-        with locked(out, waiting) if out.is_dir() else nullcontext():
+        with locked(out, waiting):
             # A build of newer specs may have finished meanwhile, and must not be undone.
             if sources.changed():
                 continue
             whole = sources.path.is_dir()
             beside = () if whole else servers_beside(sources.path)
-            found = plan(packages, out, whole=whole, beside=beside)
-            check_not_a_server(sources.path, found.removed)
-            if not check and not found.errors:
-                _status(f"writing {len(found.changes):,} files")
+            result = plan(packages, out, whole=whole, beside=beside)
+            check_not_a_server(sources.path, result.removed)
+            if not check and not result.errors:
+                _show_progress(f"writing {len(result.changes):,} files")
                 try:
-                    write(found.changes, out)
+                    write(result.changes, out)
                 except OSError as error:
                     # Someone made a new package's folder meanwhile, so the plan is out of date.
                     if error.errno != errno.ENOTEMPTY:
                         raise
                     continue
-            return specs, found
+            return specs, result
 
 
-def _warn_of_hosts(specs: "list[Spec]") -> None:
+def _warn_of_host_rejections(specs: "list[Spec]") -> None:
     from ..review.lint import rejections
     from ..review.report import sentence
     from ..review.sides import of_spec
 
     for finding in (finding for spec in specs for finding in rejections(of_spec(spec))):
-        _complain(f"{finding.place}: warning[{finding.rule.id}]: {sentence(finding, server=False)}")
+        message = sentence(finding, server=False)
+        _echo_error(f"{finding.place}: warning[{finding.rule.id}]: {message}")
 
 
-def _report_drift(found: "Plan", source: Path) -> bool:
-    for change in found.changes:
+def _report_drift(result: "Plan", source: Path) -> bool:
+    for change in result.changes:
         click.echo(f"{change.kind}: {change.path.as_posix()}")
-    for path in found.strays:
+    for path in result.untracked:
         click.echo(f"leftover: {path.as_posix()} (no build wrote it; delete it yourself)")
-    if found.changes:
+    if result.changes:
         click.echo(f"out of date; run `codegen build {source.as_posix()}`")
-    current = not (found.changes or found.strays or found.errors or found.stranded)
+    current = not (result.changes or result.untracked or result.errors or result.orphans)
     if current:
         click.echo("up to date")
     return current
 
 
-def _report_build(found: "Plan", out: Path, packages: list[str]) -> None:
+def _report_build(result: "Plan", out: Path, packages: list[str]) -> None:
     counts: dict[str, Counter[str]] = {package: Counter() for package in packages}
-    for change in found.changes:
+    for change in result.changes:
         counts.setdefault(change.path.relative_to(out).parts[0], Counter())[change.kind] += 1
     for package, kinds in counts.items():
         done = ", ".join(f"{kinds[kind]} {verb}" for kind, verb in _VERBS.items() if kinds[kind])
@@ -182,17 +183,17 @@ def _report_build(found: "Plan", out: Path, packages: list[str]) -> None:
 def _watch(sources: _Sources, out: Path) -> None:
     while True:
         if sources.changed():
-            _once(sources, out, check=False)
+            _build_and_report(sources, out, check=False)
             click.echo(f"watching {sources.path.as_posix()}; Ctrl-C stops")
         time.sleep(_POLL_SECONDS)
 
 
-def _status(text: str) -> None:
+def _show_progress(text: str) -> None:
     """One line of progress that the next replaces, on a terminal only."""
     if sys.stderr.isatty():
         click.echo(f"\r\x1b[K{text}", nl=False, err=True)
 
 
-def _complain(text: str) -> None:
-    _status("")
+def _echo_error(text: str) -> None:
+    _show_progress("")
     click.echo(text, err=True)

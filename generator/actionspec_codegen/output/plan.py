@@ -29,16 +29,16 @@ class Change:
 
 @dataclass
 class Plan:
-    """The changes that would bring an output folder up to date, and what else was found there."""
+    """The changes that would bring an output folder up to date, and what else was result there."""
 
     changes: list[Change] = field(default_factory=list)
     """In an order that a later build can pick up from wherever this one is stopped."""
     errors: list[str] = field(default_factory=list)
     """Why nothing may be written."""
     warnings: list[str] = field(default_factory=list)
-    strays: list[Path] = field(default_factory=list)
+    untracked: list[Path] = field(default_factory=list)
     """Files in `schemas/` that no build wrote. They look served, and are not."""
-    stranded: list[str] = field(default_factory=list)
+    orphans: list[str] = field(default_factory=list)
     """A sentence on each handler that no action runs."""
     removed: list[str] = field(default_factory=list)
     """The packages whose spec is gone."""
@@ -53,21 +53,21 @@ def plan(
         whole: They are all that `out` should hold, so any other is left over.
         beside: Other packages that are known to have a spec still.
     """
-    found = Plan()
+    result = Plan()
     built = {package.name for package in packages}
     folders = [folder for folder in files_in(out, "") if not folder.is_symlink()]
     others = [Manifest(folder) for folder in folders if folder.name not in built]
     for package in packages:
-        _plan_package(package, out / package.name, found)
+        _plan_package(package, out / package.name, result)
     for other in others:
         if whole:
-            _plan_removal(other, packages, found)
+            _plan_removal(other, packages, result)
         elif other.ours and other.folder.name not in beside:
-            found.errors += user_files.hooks_left_behind(other, packages, out)
-    return found
+            result.errors += user_files.hooks_left_behind(other, packages, out)
+    return result
 
 
-def _plan_package(package: PackageFiles, folder: Path, found: Plan) -> None:
+def _plan_package(package: PackageFiles, folder: Path, result: Plan) -> None:
     manifest, generated = Manifest(folder), dict(package.generated)
     if _ATTRIBUTES not in manifest.files and os.path.lexists(folder / _ATTRIBUTES):
         # It is the user's own, and nothing depends on ours.
@@ -95,36 +95,36 @@ def _plan_package(package: PackageFiles, folder: Path, found: Plan) -> None:
             changes.append(Change("changed", path, text))
         else:
             problem = f"no build wrote {path.as_posix()}, so none will overwrite it; move it away"
-            found.errors.append(problem)
+            result.errors.append(problem)
 
     if changes:
         inner = {os.path.dirname(change.path) for change in changes}
         for link in filter(Path.is_symlink, sorted({folder, *map(Path, inner)})):
             problem = f"{link.as_posix()} is a link, and a build follows none; make it a folder"
-            found.errors.append(problem)
+            result.errors.append(problem)
     if manifest.ours and not os.path.lexists(folder / "hooks.py"):
         hooks = (folder / "hooks.py").as_posix()
-        found.warnings.append(f"{hooks} was missing, and a fresh one has no `authorize`")
-    found.changes += changes
-    found.strays += _strays(folder, {*generated, *leftovers})
-    found.stranded += user_files.stranded_handlers(folder, package, manifest.files)
-    found.warnings += user_files.missing_functions(folder, package)
+        result.warnings.append(f"{hooks} was missing, and a fresh one has no `authorize`")
+    result.changes += changes
+    result.untracked += _untracked_schemas(folder, {*generated, *leftovers})
+    result.orphans += user_files.orphaned_handlers(folder, package, manifest.files)
+    result.warnings += user_files.missing_functions(folder, package)
 
 
-def _plan_removal(manifest: Manifest, packages: Sequence[PackageFiles], found: Plan) -> None:
+def _plan_removal(manifest: Manifest, packages: Sequence[PackageFiles], result: Plan) -> None:
     """Plan for a folder that no spec builds. It may be a package, or what is left of one."""
     folder = manifest.folder
     if manifest.ours:
         # The contract tells which schemas a build wrote, and the list which files, so they go last.
         listed = sorted(manifest.files, key=lambda name: (name == "contract.json", name))
         leftovers = [*filter(manifest.may_remove, listed), MANIFEST]
-        found.changes += [Change("leftover", folder / name) for name in leftovers]
-        found.removed.append(folder.name)
+        result.changes += [Change("leftover", folder / name) for name in leftovers]
+        result.removed.append(folder.name)
     elif not user_files.were_left_by_a_build(folder):
         return
-    found.errors += user_files.stranded_hooks(folder, packages)
-    found.stranded += user_files.stranded_handlers(folder, None, manifest.files)
+    result.errors += user_files.orphaned_hooks(folder, packages)
+    result.orphans += user_files.orphaned_handlers(folder, None, manifest.files)
 
 
-def _strays(folder: Path, known: set[str]) -> list[Path]:
+def _untracked_schemas(folder: Path, known: set[str]) -> list[Path]:
     return [p for p in files_in(folder / "schemas", ".json") if f"schemas/{p.name}" not in known]

@@ -14,7 +14,7 @@ _IMPORT = re.compile(r"^[ \t]*(?:from[ \t][\w. \t]+)?import[ \t]+(?:\([^)]*|.*)"
 _STUB_IMPORT = re.compile(r"^from \.\.context import (Caller)?Context\b", re.MULTILINE)
 
 
-def stranded_handlers(
+def orphaned_handlers(
     folder: Path, package: PackageFiles | None, generated: Collection[str]
 ) -> Iterator[str]:
     """The handlers in a package's folder that no action runs, and that no other module imports."""
@@ -68,7 +68,7 @@ def were_left_by_a_build(folder: Path) -> bool:
     )
 
 
-def stranded_hooks(folder: Path, packages: Sequence[PackageFiles]) -> Iterator[str]:
+def orphaned_hooks(folder: Path, packages: Sequence[PackageFiles]) -> Iterator[str]:
     """If the spec was only renamed, its new package would start without these hooks."""
     if _has_edited_hooks(folder, packages):
         yield (

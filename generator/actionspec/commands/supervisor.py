@@ -1,4 +1,4 @@
-"""The crash guard: what a server process does about failed starts, stray errors and signals."""
+"""What a server process does about failed starts, stray errors and signals."""
 
 import asyncio
 import gc
@@ -23,7 +23,7 @@ _SECONDS_TO_EXIT = 3
 _RUNTIME = Path(__file__).parents[1]
 
 
-class Guard:
+class Supervisor:
     """Runs a command's work, and owns the process meanwhile: its log, signals and exit status.
 
     Make it before any of the user's code is imported.
