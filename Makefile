@@ -58,7 +58,7 @@ tools: .tools/npm-packages .tools/bin/schemathesis .tools/bin/mcp-atlassian \
 
 # As in CI, a missing tool fails this rather than skipping it.
 conformance: .venv/dev .tools/npm-packages
-	REQUIRE_TOOLS=true $(BIN)/python -m pytest tests/conformance tests/tasks/test_conformance.py --capture=no
+	REQUIRE_TOOLS=true $(BIN)/python -m pytest tests/conformance tests/runtime/pipeline/tasks/test_conformance.py --capture=no
 
 # In an environment of its own, so that the peers' dependencies stay out of the tests.
 .tools/bench/installed: pyproject.toml

@@ -2,6 +2,8 @@ import pytest
 
 from support.project import Project
 
+pytest_plugins = [f"support.servers.{name}" for name in ("lab", "shop", "teller", "vault")]
+
 
 @pytest.fixture
 def anyio_backend():

@@ -49,17 +49,17 @@ async def status(reader):
         return (await reader.readline())[9:12].decode()
 
 
-async def test_a_session_cannot_be_large(bank):
-    async with served_here(bank.app()) as url, OverHttp(url, revision=OLD) as host:
+async def test_a_session_cannot_be_large(teller):
+    async with served_here(teller.app()) as url, OverHttp(url, revision=OLD) as host:
         client = {"name": "x" * 2**17, "version": "1"}
         hello = {"protocolVersion": OLD, "capabilities": {}, "clientInfo": client}
         assert "65536 bytes" in (await host.request("initialize", hello)).text
         assert host.response.status_code == 413
 
 
-async def test_too_many_sessions_end_those_of_whoever_has_most(bank, monkeypatch):
+async def test_too_many_sessions_end_those_of_whoever_has_most(teller, monkeypatch):
     monkeypatch.setattr(sessions, "MAX_SIGNED_OUT", 4)
-    app = bank.app()
+    app = teller.app()
     async with (
         served_here(app, trust_proxies=["127.0.0.1"]) as url,
         OverHttp(url, revision=OLD, token="ada") as member,
@@ -81,8 +81,8 @@ async def test_too_many_sessions_end_those_of_whoever_has_most(bank, monkeypatch
         await until(lambda: len(app._mcp._streaming._manager._server_instances) == 5)
 
 
-async def test_an_idle_session_ends_and_initialize_opens_another(bank, monkeypatch):
-    async with served_here(bank.app()) as url, OverHttp(url, revision=OLD) as host:
+async def test_an_idle_session_ends_and_initialize_opens_another(teller, monkeypatch):
+    async with served_here(teller.app()) as url, OverHttp(url, revision=OLD) as host:
         with monkeypatch.context() as hurried:
             hurried.setattr(sessions, "IDLE_SECONDS", 0)
             await host.call("look", FINE)
@@ -93,9 +93,11 @@ async def test_an_idle_session_ends_and_initialize_opens_another(bank, monkeypat
         assert (await host.call("look", FINE)).ok
 
 
-async def test_a_request_has_a_deadline_to_arrive_and_a_call_has_none(bank, monkeypatch, send_raw):
+async def test_a_request_has_a_deadline_to_arrive_and_a_call_has_none(
+    teller, monkeypatch, send_raw
+):
     monkeypatch.setattr(bodies, "SECONDS_TO_ARRIVE", 0.3)
-    async with served_here(bank.app()) as url, OverHttp(url) as host, OverHttp(url) as idle:
+    async with served_here(teller.app()) as url, OverHttp(url) as host, OverHttp(url) as idle:
         slow = asyncio.create_task(host.call("look", {"code": "await asyncio.sleep(1.5)"}))
         starts = [b"", b"POST /mcp HTTP/1.1\r\nHo", head("/mcp", 9), head("/api/look", 9) + b"{"]
         readers = [await send_raw(url, start) for start in starts]
@@ -106,16 +108,16 @@ async def test_a_request_has_a_deadline_to_arrive_and_a_call_has_none(bank, monk
         assert idle.response.extensions["network_stream"].get_extra_info("client_addr") == before
 
 
-async def test_where_all_is_protected_a_401_does_not_wait_for_the_body(bank, send_raw):
-    async with served_here(bank.app(server={"actions": ["statement"]})) as url:
+async def test_where_all_is_protected_a_401_does_not_wait_for_the_body(teller, send_raw):
+    async with served_here(teller.app(server={"actions": ["statement"]})) as url:
         for path, size in [("/mcp", 2**22), ("/mcp", 9), ("/api/statement", 2**22)]:
             assert await status(await send_raw(url, head(path, size) + b"{")) == "401"
 
 
-async def test_stalled_uploads_make_way_for_live_ones(bank, monkeypatch, send_raw):
+async def test_stalled_uploads_make_way_for_live_ones(teller, monkeypatch, send_raw):
     monkeypatch.setattr(bodies, "_MAX_UNFINISHED", 2)
     size = 2**20
-    async with served_here(bank.app(max_request_bytes=size)) as url, OverHttp(url) as host:
+    async with served_here(teller.app(max_request_bytes=size)) as url, OverHttp(url) as host:
         most = b" " * (size - 10)
         member = await send_raw(url, head("/mcp", size, "Authorization: Bearer ada") + most)
         stalled = [await send_raw(url, head("/mcp", size) + most) for _ in range(3)]
@@ -127,12 +129,12 @@ async def test_stalled_uploads_make_way_for_live_ones(bank, monkeypatch, send_ra
     assert await waiting == "503", "a shutdown does not wait for it"
 
 
-async def test_large_calls_in_flight_are_bounded_and_others_go_on(bank, monkeypatch, seen):
+async def test_large_calls_in_flight_are_bounded_and_others_go_on(teller, monkeypatch, seen):
     monkeypatch.setattr(bodies, "_MAX_IN_USE", 1)
     padding = " #" + "x" * 600_000
     waits = "seen.append(1)\nwhile seen: await asyncio.sleep(0.01)"
     large = {"code": "pass" + padding}
-    async with served_here(bank.app(max_request_bytes=2**20)) as url, OverHttp(url) as host:
+    async with served_here(teller.app(max_request_bytes=2**20)) as url, OverHttp(url) as host:
         first = asyncio.create_task(host.call("look", {"code": waits + padding}))
         await until(lambda: seen)
         assert "too many large requests" in (await host.call("look", large)).text
@@ -145,14 +147,14 @@ async def test_large_calls_in_flight_are_bounded_and_others_go_on(bank, monkeypa
         assert (await host.call("look", large)).ok
 
 
-async def test_one_caller_cannot_take_all_the_room_for_large_calls(bank, monkeypatch, seen):
+async def test_one_caller_cannot_take_all_the_room_for_large_calls(teller, monkeypatch, seen):
     monkeypatch.setattr(bodies, "_MAX_IN_USE", 1)
     padding = " #" + "x" * 400_000
     waits = {"code": "seen.append(1)\nwhile seen: await asyncio.sleep(0.01)" + padding}
     large = {"code": "pass" + padding}
     tokens = {name: Caller(name) for name in ("ada", "bob")}
     async with (
-        served_here(bank.app(max_request_bytes=2**20, tokens=tokens)) as url,
+        served_here(teller.app(max_request_bytes=2**20, tokens=tokens)) as url,
         OverHttp(url, token="ada") as ada,
         OverHttp(url, token="bob") as bob,
     ):
@@ -164,16 +166,16 @@ async def test_one_caller_cannot_take_all_the_room_for_large_calls(bank, monkeyp
         assert (await first).ok
 
 
-async def test_headers_have_a_limit(bank, send_raw):
-    async with served_here(bank.app()) as url:
+async def test_headers_have_a_limit(teller, send_raw):
+    async with served_here(teller.app()) as url:
         endless = await send_raw(url, b"GET /health HTTP/1.1\r\nX: " + b"x" * 2**16)
         assert await status(endless) == "431"
 
 
-async def test_an_offer_of_http_2_is_declined_and_its_body_kept(bank, send_raw):
+async def test_an_offer_of_http_2_is_declined_and_its_body_kept(teller, send_raw):
     body = b'{"code": "return 41 + 1"}'
     offer = ["Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c", "HTTP2-Settings: AAA"]
-    async with served_here(bank.app()) as url:
+    async with served_here(teller.app()) as url:
         reader = await send_raw(url, (head("/api/look", len(body), *offer) + body) * 2)
         for _ in range(2):
             assert await status(reader) == "200"
@@ -188,10 +190,10 @@ runpy.run_module("generated.demo", run_name="__main__", alter_sys=True)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on open files")
-async def test_silent_connections_and_many_calls_leave_a_process_serving(bank):
-    flags = bank.http("--max-calls", 2, "--keep-alive-seconds", 1)[3:]
+async def test_silent_connections_and_many_calls_leave_a_process_serving(teller):
+    flags = teller.http("--max-calls", 2, "--keep-alive-seconds", 1)[3:]
     with (
-        served([sys.executable, "-c", FEW_FILES, *flags], cwd=bank.root) as server,
+        served([sys.executable, "-c", FEW_FILES, *flags], cwd=teller.root) as server,
         ExitStack() as stack,
     ):
         address = "127.0.0.1", urlsplit(server.url).port

@@ -26,10 +26,10 @@ class Accepting(OverHttp):
 
 @pytest.mark.parametrize("sessions", [True, False])
 @pytest.mark.parametrize("revision", REVISIONS[:2])
-async def test_the_answer_is_in_a_type_that_the_client_takes(bank, revision, sessions):
+async def test_the_answer_is_in_a_type_that_the_client_takes(teller, revision, sessions):
     arguments = {"code": "await ctx.progress(1)\nreturn [1]"}
     async with (
-        served_here(bank.app(sessions=sessions)) as url,
+        served_here(teller.app(sessions=sessions)) as url,
         Accepting(url, revision=revision) as host,
     ):
         for host.accept, types in [
@@ -48,9 +48,9 @@ async def test_the_answer_is_in_a_type_that_the_client_takes(bank, revision, ses
         assert host.response.status_code == 406
 
 
-async def test_a_client_that_takes_only_json_is_told_that_approval_is_needed(bank):
+async def test_a_client_that_takes_only_json_is_told_that_approval_is_needed(teller):
     async with (
-        served_here(bank.app()) as url,
+        served_here(teller.app()) as url,
         Accepting(url, revision=REVISIONS[1], approve=True) as host,
     ):
         reply = await host.call("pay_if_asked", {"code": "pass"})
@@ -62,16 +62,16 @@ def test_by_default_an_idle_connection_outlasts_a_balancers_minute():
     assert flag.default == KEEP_ALIVE_SECONDS > 60
 
 
-async def test_the_revision_with_batches_is_not_agreed_to(bank):
+async def test_the_revision_with_batches_is_not_agreed_to(teller):
     client = {"name": "old", "version": "1"}
     hello = {"protocolVersion": "2025-03-26", "capabilities": {}, "clientInfo": client}
-    async with served_here(bank.app()) as url, OverHttp(url, revision=REVISIONS[1]) as host:
+    async with served_here(teller.app()) as url, OverHttp(url, revision=REVISIONS[1]) as host:
         assert (await host.request("initialize", hello)).result["protocolVersion"] in REVISIONS
 
 
-async def test_a_large_body_cannot_name_one_action_in_its_headers_and_run_another(bank, seen):
+async def test_a_large_body_cannot_name_one_action_in_its_headers_and_run_another(teller, seen):
     arguments = {"code": "seen.append(1) #" + "x" * 2**17}
-    async with served_here(bank.app()) as url, OverHttp(url) as host:
+    async with served_here(teller.app()) as url, OverHttp(url) as host:
         message = host.message("tools/call", {"name": "statement", "arguments": arguments})
         for name, status in [("look", 400), ("statement", 401)]:
             headers = host.headers(message) | {"mcp-name": name}
@@ -80,8 +80,8 @@ async def test_a_large_body_cannot_name_one_action_in_its_headers_and_run_anothe
         assert (await host.call("look", arguments)).ok
 
 
-async def test_rest_shows_a_caller_only_what_it_may_call(bank):
-    async with served_here(bank.app()) as url, OverHttp(url) as host:
+async def test_rest_shows_a_caller_only_what_it_may_call(teller):
+    async with served_here(teller.app()) as url, OverHttp(url) as host:
         root = url.removesuffix("/mcp")
         for token, shown in [("ada", False), ("root", True)]:
             host.http.headers["authorization"] = f"Bearer {token}"
@@ -95,8 +95,8 @@ async def test_rest_shows_a_caller_only_what_it_may_call(bank):
         assert (await host.http.post(f"{root}/api/open_vault")).status_code == 403
 
 
-async def test_a_428_carries_the_question(bank):
-    async with served_here(bank.app()) as url, OverHttp(url, approve=False) as host:
+async def test_a_428_carries_the_question(teller):
+    async with served_here(teller.app()) as url, OverHttp(url, approve=False) as host:
         asked = await host.http.post(url.replace("mcp", "api/pay_if_asked"), json={"code": "pass"})
         await host.call("pay_if_asked", {"code": "pass"})
     assert (asked.status_code, [asked.json()["question"]]) == (428, host.questions)

@@ -17,13 +17,13 @@ WAYS = [(revision, sessions) for revision in REVISIONS[:2] for sessions in (True
 
 @pytest.mark.parametrize(("revision", "sessions"), WAYS)
 async def test_a_handler_can_ask_for_more_scopes_until_it_has_sent_something(
-    bank, revision, sessions
+    teller, revision, sessions
 ):
     raises = "raise Forbidden(scopes=['admin', 'a\"\\r\\nb'])"
     challenge = 'Bearer error="insufficient_scope", scope="read admin a%22%0D%0Ab", '
     raises_late = f"await ctx.progress(1)\nawait asyncio.sleep(0.1)\n{raises}"
     async with (
-        served_here(bank.app(sessions=sessions)) as url,
+        served_here(teller.app(sessions=sessions)) as url,
         OverHttp(url, revision=revision, token="ada") as host,
     ):
         for code, meta, status in [
@@ -43,9 +43,9 @@ async def test_a_handler_can_ask_for_more_scopes_until_it_has_sent_something(
 
 @pytest.mark.parametrize(("revision", "sessions"), WAYS)
 async def test_a_protected_handler_always_has_the_token_and_a_public_one_never(
-    bank, monkeypatch, revision, sessions
+    teller, monkeypatch, revision, sessions
 ):
-    app, tokens = bank.app(sessions=sessions), []
+    app, tokens = teller.app(sessions=sessions), []
     run = app._server.call
     monkeypatch.setattr(app._server, "call", lambda call: tokens.append(call.token) or run(call))
     arguments = {"code": "return [(token := get_access_token()) and token.token]"}
@@ -60,10 +60,10 @@ async def test_a_protected_handler_always_has_the_token_and_a_public_one_never(
 
 
 @pytest.mark.parametrize("served", [None, ["open_vault"]])
-async def test_each_refusal_gets_a_log_line_and_an_audit_record(bank, caplog, served):
+async def test_each_refusal_gets_a_log_line_and_an_audit_record(teller, caplog, served):
     caplog.set_level(logging.INFO, "actionspec")
     records = []
-    app = bank.app(server={"audit": records.append, "actions": served})
+    app = teller.app(server={"audit": records.append, "actions": served})
     async with served_here(app) as url, OverHttp(url, token="ada") as host:
         for host.token in (None, "forged", "ada"):
             await host.call("open_vault")

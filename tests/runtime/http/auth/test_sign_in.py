@@ -32,8 +32,8 @@ def issuer(running, monkeypatch):
     return running
 
 
-async def statuses(bank, issuer, flags, *tokens):
-    app = bank.app(issuer=issuer.url, resource=HERE, **flags)
+async def statuses(teller, issuer, flags, *tokens):
+    app = teller.app(issuer=issuer.url, resource=HERE, **flags)
     found = []
     async with served_here(app) as url, OverHttp(url) as host:
         for host.token in tokens:
@@ -70,14 +70,14 @@ async def statuses(bank, issuer, flags, *tokens):
     ],
 )
 async def test_an_issuers_access_token_signs_in_with_its_scopes(
-    bank, issuer, flags, audience, claims
+    teller, issuer, flags, audience, claims
 ):
     other = {name: str(value).replace("read", "other") for name, value in claims.items()}
     tokens = issuer.token(audience, **claims), issuer.token(audience, **other)
-    assert await statuses(bank, issuer, flags, *tokens) == [200, 403]
+    assert await statuses(teller, issuer, flags, *tokens) == [200, 403]
 
 
-async def test_no_other_kind_of_token_signs_in_and_the_log_says_why(bank, issuer, caplog):
+async def test_no_other_kind_of_token_signs_in_and_the_log_says_why(teller, issuer, caplog):
     read = {"scp": "read"}
     refused = [
         ('`token_use` is "id"', issuer.token(APP, token_use="id", **read)),
@@ -98,14 +98,14 @@ async def test_no_other_kind_of_token_signs_in_and_the_log_says_why(bank, issuer
         ("signature", issuer.token(APP, key=issuer.spare_key, **read)),
     ]
     reasons, tokens = zip(*refused, strict=True)
-    assert set(await statuses(bank, issuer, ENTRA, *tokens)) == {401}
+    assert set(await statuses(teller, issuer, ENTRA, *tokens)) == {401}
     logged = [line for line in caplog.messages if line.startswith("refused a token")]
     assert [(r, line) for r, line in zip(reasons, logged, strict=True) if r not in line] == []
     assert not any(token in caplog.text for token in tokens)
 
 
-async def test_with_a_prefix_clients_are_told_the_scopes_to_ask_for(bank, issuer):
-    app = bank.app(issuer=issuer.url, resource=HERE, **ENTRA)
+async def test_with_a_prefix_clients_are_told_the_scopes_to_ask_for(teller, issuer):
+    app = teller.app(issuer=issuer.url, resource=HERE, **ENTRA)
     admin, read = f"api://{APP}/admin", f"api://{APP}/read"
     async with served_here(app) as url, OverHttp(url) as host:
         await host.request("resources/list")
@@ -116,12 +116,14 @@ async def test_with_a_prefix_clients_are_told_the_scopes_to_ask_for(bank, issuer
     assert metadata.json()["scopes_supported"] == [admin, read]
 
 
-async def test_a_wrong_issuer_stops_the_start_and_one_that_is_down_is_logged(bank, issuer, caplog):
+async def test_a_wrong_issuer_stops_the_start_and_one_that_is_down_is_logged(
+    teller, issuer, caplog
+):
     for url, words in [(issuer.url + "/", "pass exactly that"), (issuer.url + "/x", "404")]:
         with pytest.raises(ValueError, match=f"--issuer {url} cannot be used.*{words}"):
-            async with served_here(bank.app(issuer=url, resource=HERE)):
+            async with served_here(teller.app(issuer=url, resource=HERE)):
                 pass
-    async with served_here(bank.app(issuer=f"http://127.0.0.1:{free_port()}", resource=HERE)):
+    async with served_here(teller.app(issuer=f"http://127.0.0.1:{free_port()}", resource=HERE)):
         assert "nobody can sign in until the issuer" in caplog.text
 
 

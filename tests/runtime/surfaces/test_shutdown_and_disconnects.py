@@ -21,8 +21,8 @@ STUCK = "print('stuck')\ntime.sleep(600)"
 
 
 @pytest.mark.parametrize("stop", ["stdin", "SIGTERM", "SIGHUP"])
-async def test_on_stdio_a_write_finishes_and_is_answered_before_the_services_close(bank, stop):
-    async with Spawned(bank.command("stdio"), cwd=bank.root) as host:
+async def test_on_stdio_a_write_finishes_and_is_answered_before_the_services_close(teller, stop):
+    async with Spawned(teller.command("stdio"), cwd=teller.root) as host:
         call = asyncio.create_task(host.call("pay_in_thread", {"code": TRANSFER}))
         await until(lambda: "debit" in host.stderr)
         if stop == "stdin":
@@ -33,9 +33,9 @@ async def test_on_stdio_a_write_finishes_and_is_answered_before_the_services_clo
     assert host.stderr.index("credit") < host.stderr.index("services closed")
 
 
-async def test_on_stdio_a_write_that_is_cut_is_reported_to_everyone(bank):
-    command = bank.command("stdio", "--drain-seconds", 0.2)
-    async with Spawned(command, cwd=bank.root, status=1) as host:
+async def test_on_stdio_a_write_that_is_cut_is_reported_to_everyone(teller):
+    command = teller.command("stdio", "--drain-seconds", 0.2)
+    async with Spawned(command, cwd=teller.root, status=1) as host:
         call = asyncio.create_task(host.call("pay_in_thread", {"code": STUCK}))
         await until(lambda: "stuck" in host.stderr)
         host.process.terminate()
@@ -44,8 +44,8 @@ async def test_on_stdio_a_write_that_is_cut_is_reported_to_everyone(bank):
     assert "stopped: a write did not finish in 0.2 seconds" in host.stderr
 
 
-async def test_on_http_a_shutdown_finishes_the_writes_it_can_and_reports_the_rest(bank):
-    with served(bank.http("--drain-seconds", 2), cwd=bank.root) as server:
+async def test_on_http_a_shutdown_finishes_the_writes_it_can_and_reports_the_rest(teller):
+    with served(teller.http("--drain-seconds", 2), cwd=teller.root) as server:
         async with OverHttp(server.url) as new, OverHttp(server.url, revision=REVISIONS[1]) as old:
             rest = old.http.post(f"{server.root}/api/pay_in_thread", json={"code": STUCK})
             calls = asyncio.gather(
@@ -64,18 +64,18 @@ async def test_on_http_a_shutdown_finishes_the_writes_it_can_and_reports_the_res
     assert "stopped: 3 writes did not finish" in server.log
 
 
-def test_call_finishes_its_write_after_ctrl_c(bank):
-    command = bank.command("call", "pay_in_thread", "--code", TRANSFER)
+def test_call_finishes_its_write_after_ctrl_c(teller):
+    command = teller.command("call", "pay_in_thread", "--code", TRANSFER)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, cwd=bank.root, **pipes) as process:
+    with subprocess.Popen(command, cwd=teller.root, **pipes) as process:
         assert process.stderr.readline() == "debit\n"
         process.send_signal(signal.SIGINT)
         assert process.communicate() == ('"paid"\n', "credit\nservices closed\n")
     assert process.returncode == 0
 
 
-def test_call_waits_for_a_thread_that_outlives_its_timeout(bank):
-    done = bank.run(*bank.command("call", "pay_in_a_hurry", "--code", TRANSFER))
+def test_call_waits_for_a_thread_that_outlives_its_timeout(teller):
+    done = teller.run(*teller.command("call", "pay_in_a_hurry", "--code", TRANSFER))
     lines = [line for line in done.stderr.splitlines() if "actionspec" not in line]
     assert json.loads(lines.pop(1))["_tag"] == "Timeout"
     assert (lines, done.returncode) == (["debit", "credit", "services closed"], 1)
@@ -102,11 +102,11 @@ finally:
     ],
 )
 async def test_a_disconnect_cancels_a_write_only_where_the_revision_says_so(
-    bank, seen, way, sessions, finishes
+    teller, seen, way, sessions, finishes
 ):
     arguments = {"code": WAITS_FOR_A_GO}
     async with (
-        served_here(bank.app(sessions=sessions)) as url,
+        served_here(teller.app(sessions=sessions)) as url,
         OverHttp(url, revision=REVISIONS[0] if way == "rest" else way) as host,
     ):
         call = asyncio.create_task(
@@ -126,8 +126,8 @@ async def test_a_disconnect_cancels_a_write_only_where_the_revision_says_so(
     assert ("credit" in seen) == finishes
 
 
-async def test_a_notification_still_cancels_a_write(bank, seen):
-    async with served_here(bank.app()) as url, OverHttp(url, revision=REVISIONS[1]) as host:
+async def test_a_notification_still_cancels_a_write(teller, seen):
+    async with served_here(teller.app()) as url, OverHttp(url, revision=REVISIONS[1]) as host:
         call = host.message("tools/call", {"name": "pay", "arguments": {"code": WAITS_FOR_A_GO}})
         sending = asyncio.create_task(host.send(call))
         await until(lambda: "debit" in seen)
@@ -137,7 +137,7 @@ async def test_a_notification_still_cancels_a_write(bank, seen):
     assert seen == ["debit", "ended"]
 
 
-def test_a_host_that_stops_reading_holds_no_call_up_and_cannot_send_without_bound(bank):
+def test_a_host_that_stops_reading_holds_no_call_up_and_cannot_send_without_bound(teller):
     def line(action, code):
         call = session.message("tools/call", {"name": action, "arguments": {"code": code}})
         return json.dumps(call).encode() + b"\n"
@@ -151,7 +151,7 @@ def test_a_host_that_stops_reading_holds_no_call_up_and_cannot_send_without_boun
 
     session, sent = Spawned([]), []
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    with subprocess.Popen(bank.command("stdio"), cwd=bank.root, **pipes) as server:
+    with subprocess.Popen(teller.command("stdio"), cwd=teller.root, **pipes) as server:
         server.stdin.write(line("look", "return 'x' * 2**20"))
         server.stdin.write(line("pay", "await asyncio.sleep(0.3)\nprint('credit')"))
         server.stdin.flush()
@@ -166,11 +166,11 @@ def test_a_host_that_stops_reading_holds_no_call_up_and_cannot_send_without_boun
     assert server.returncode == 0
 
 
-def test_a_host_that_ignores_stderr_holds_no_call_up(bank):
+def test_a_host_that_ignores_stderr_holds_no_call_up(teller):
     logs_much = "import logging\nfor n in range(15000): logging.error('line %d', n)\nreturn 'done'"
     call = Spawned([]).message("tools/call", {"name": "look", "arguments": {"code": logs_much}})
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    with subprocess.Popen(bank.command("stdio"), cwd=bank.root, text=True, **pipes) as server:
+    with subprocess.Popen(teller.command("stdio"), cwd=teller.root, text=True, **pipes) as server:
         print(json.dumps(call), file=server.stdin, flush=True)
         assert json.loads(server.stdout.readline())["result"]["structuredContent"] == "done"
         numbers = []
@@ -182,8 +182,8 @@ def test_a_host_that_ignores_stderr_holds_no_call_up(bank):
     assert 10000 <= len(numbers) <= 15001 - int(re.search(r"\d+", line)[0]) <= len(numbers) + 1
 
 
-async def test_a_surface_that_stops_leaves_the_others_of_its_server_serving(bank):
-    server = bank.server(actions=["pay"])
+async def test_a_surface_that_stops_leaves_the_others_of_its_server_serving(teller):
+    server = teller.server(actions=["pay"])
     async with Harness(lambda **_: server) as host:
         async with served_here(HttpApp(server)):
             pass

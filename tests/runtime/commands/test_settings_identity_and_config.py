@@ -25,29 +25,31 @@ BOTH = "def both(input, ctx): return f'{ctx.settings.branch} {input.branch}'"
 
 
 @pytest.fixture
-def run(bank, capsys, monkeypatch):
+def run(teller, capsys, monkeypatch):
     """Run a command that starts no server in this process, and give its status and output."""
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["demo", *arguments])
         with pytest.raises(SystemExit) as exit:
-            main("generated.demo", bank.root / "generated/demo")
+            main("generated.demo", teller.root / "generated/demo")
         return exit.value.code, *capsys.readouterr()
 
     return run
 
 
-def test_call_takes_settings_claims_and_an_audit_file(bank, tmp_path):
+def test_call_takes_settings_claims_and_an_audit_file(teller, tmp_path):
     own = ["--caller", "ada", "--scope", "read", "--claim", "org=a=b", "--audit", tmp_path / "a"]
-    command = bank.command("call", "--branch", "007", "statement", "--code", WHO, *own)
-    done = bank.run(*command, env={"DEMO_BRANCH": "overridden", "DEMO_PORT": "7"})
+    command = teller.command("call", "--branch", "007", "statement", "--code", WHO, *own)
+    done = teller.run(*command, env={"DEMO_BRANCH": "overridden", "DEMO_PORT": "7"})
     assert json.loads(done.stdout) == ["ada", {"org": "a=b"}, "007", 7]
     assert json.loads((tmp_path / "a").read_text())["surface"] == "cli"
 
 
-def test_a_settings_flag_may_follow_the_action(bank):
+def test_a_settings_flag_may_follow_the_action(teller):
     before = ["call", "--branch", "east", "--port", "7", "statement", "--code", WHO]
-    done = bank.run(*bank.command(*before, "--branch", "west", "--caller", "a", "--scope", "read"))
+    done = teller.run(
+        *teller.command(*before, "--branch", "west", "--caller", "a", "--scope", "read")
+    )
     assert json.loads(done.stdout)[2:] == ["west", 7]
 
 
@@ -61,12 +63,12 @@ def test_a_field_takes_the_flag_of_a_setting_with_its_name(project):
     assert "own --branch before the action's name" in project.run(*call, "both", "--help").stdout
 
 
-def test_only_a_terminal_is_told_how_to_name_a_caller(bank):
-    command = bank.command("call", "open_vault")
-    assert bank.run(*command).stderr.startswith('{"_tag":"Unauthenticated"')
+def test_only_a_terminal_is_told_how_to_name_a_caller(teller):
+    command = teller.command("call", "open_vault")
+    assert teller.run(*command).stderr.startswith('{"_tag":"Unauthenticated"')
     screen, terminal = os.openpty()
     with open(screen, "rb") as shown, open(terminal, "wb") as stderr:
-        assert subprocess.call(command, cwd=bank.root, stderr=stderr, timeout=60) == 1
+        assert subprocess.call(command, cwd=teller.root, stderr=stderr, timeout=60) == 1
         assert b"--caller ID --scope admin" in shown.readline()
 
 
@@ -159,24 +161,26 @@ async def test_the_entry_works_as_it_is_and_so_does_one_with_no_command(run, tmp
     assert ("ERROR root ***" in host.stderr, "hunter2" in host.stderr) == (True, False)
 
 
-def test_output_is_utf_8_whatever_the_pipe_claims(bank):
-    done = bank.run(*bank.command("call", "lo✓ok"), env={"PYTHONIOENCODING": "cp1252"})
+def test_output_is_utf_8_whatever_the_pipe_claims(teller):
+    done = teller.run(*teller.command("call", "lo✓ok"), env={"PYTHONIOENCODING": "cp1252"})
     assert (done.returncode, "`lo✓ok`" in done.stderr) == (2, True)
 
 
-async def test_call_and_rest_give_text_and_files_as_the_same_json(bank):
-    printed = bank.run(*bank.command("call", "receipt"), env={"PYTHONIOENCODING": "cp1252"}).stdout
-    async with served_here(bank.app()) as url, OverHttp(url) as host:
+async def test_call_and_rest_give_text_and_files_as_the_same_json(teller):
+    printed = teller.run(
+        *teller.command("call", "receipt"), env={"PYTHONIOENCODING": "cp1252"}
+    ).stdout
+    async with served_here(teller.app()) as url, OverHttp(url) as host:
         answer = await host.http.post(url.replace("mcp", "api/receipt"))
     scan = {"data": "JVBERg==", "mimeType": "application/pdf", "name": "a.pdf"}
     assert json.loads(printed) == answer.json() == {"note": "paid ✓\n", "scan": scan}
 
 
-def test_a_store_that_refuses_us_stops_the_start_with_one_line(bank, tmp_path):
+def test_a_store_that_refuses_us_stops_the_start_with_one_line(teller, tmp_path):
     with RedisServer(tmp_path, "--requirepass", "right") as redis:
         store = ["--store", redis.url.replace("//", "//:hunter2@")]
-        for command in (bank.command("stdio", *store), bank.http(*store)):
-            done = bank.run(*command, env=SECRET)
+        for command in (teller.command("stdio", *store), teller.http(*store)):
+            done = teller.run(*command, env=SECRET)
             [line] = done.stderr.splitlines()
             assert line.startswith("startup failed: the store cannot be used")
             assert (done.returncode, "hunter2" in line) == (1, False)

@@ -70,7 +70,7 @@ async def lifespan():
 TOKENS = {"ada": Caller("ada", ["read"]), "root": Caller("root", ["read", "admin"])}
 
 
-class Bank(Project):
+class Teller(Project):
     def app(self, *, server=None, **options):
         options = {"rest": True} | ({} if "issuer" in options else {"tokens": TOKENS}) | options
         return HttpApp(self.server(**(server or {})), **options)
@@ -80,15 +80,15 @@ class Bank(Project):
 
 
 @pytest.fixture(scope="session")
-def bank(tmp_path_factory):
-    project = Bank(tmp_path_factory.mktemp("bank")).build(SPEC, handlers=HANDLERS, hooks=HOOKS)
+def teller(tmp_path_factory):
+    project = Teller(tmp_path_factory.mktemp("bank")).build(SPEC, handlers=HANDLERS, hooks=HOOKS)
     project.write("tokens.json", json.dumps({"ada": {"id": "ada", "scopes": ["read"]}}))
     return project
 
 
 @pytest.fixture
-def seen(bank):
+def seen(teller):
     """What the handlers of a server in this process have noted."""
-    notes = bank.module("demo.hooks").seen
+    notes = teller.module("demo.hooks").seen
     notes.clear()
     return notes

@@ -1,0 +1,1 @@
+"""Generated servers that tests in several folders use, each with its fixtures."""
