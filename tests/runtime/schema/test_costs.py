@@ -27,11 +27,11 @@ def test_lists_of_large_numbers_are_judged_without_comparing_every_pair():
 import resource
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 from actionspec.schema.explain import Reporter
-from actionspec.schema.part import Part
+from actionspec.schema.node import Part
 for numbers in [10**30 + n for n in range(50_000)], [[n * (2**61 - 1)] for n in range(50_000)]:
-    assert Part({"uniqueItems": True}).accepts(numbers)
-    assert Part({"items": {"not": {"enum": list(range(5_000))}}}).accepts(numbers)
-short = Part({"uniqueItems": True, "maxItems": 20})
+    assert SchemaNode({"uniqueItems": True}).accepts(numbers)
+    assert SchemaNode({"items": {"not": {"enum": list(range(5_000))}}}).accepts(numbers)
+short = SchemaNode({"uniqueItems": True, "maxItems": 20})
 print(sorted(issue["message"] for issue in Reporter(short).issues(numbers + numbers[:1])[0]))
 """
     printed = subprocess.check_output([sys.executable, "-c", script], encoding="utf-8")

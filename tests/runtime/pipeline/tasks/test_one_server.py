@@ -7,7 +7,8 @@ import anyio
 import pytest
 from actionspec import Caller
 from actionspec.client import InProcess, McpHttp
-from actionspec.pipeline.tasks import TaskQueue, records, worker
+from actionspec.pipeline.tasks import records, worker
+from actionspec.pipeline.tasks.queue import TaskQueue
 from actionspec.testing import Harness
 from mcp import Client
 
