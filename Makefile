@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test lint tools conformance bench
+.PHONY: demo test test-all lint tools conformance bench
 
 # The demo needs only the product; everything else needs the development tools too.
 .venv/product: pyproject.toml
@@ -20,7 +20,11 @@ demo: .venv/product
 	$(BIN)/python docs/demo.py
 
 test: .venv/dev
-	$(BIN)/python -m pytest --numprocesses auto
+	$(BIN)/python -m pytest --numprocesses auto -m "not slow"
+
+# With the slow tests, and with whole sweeps where `make test` takes a sample.
+test-all: .venv/dev
+	ACTIONSPEC_SLOW=1 $(BIN)/python -m pytest --numprocesses auto
 
 lint: .venv/dev
 	$(BIN)/ruff check .
