@@ -17,7 +17,7 @@ from .reviewing import (
 )
 
 if TYPE_CHECKING:
-    from ..review.finding import Finding
+    from ..findings import Finding
     from ..review.report import Report
     from ..review.sides import Side
 
@@ -154,8 +154,8 @@ def _drift(
 
 
 def _accept_all(report: "Report", file: Path, reason: str) -> "Report":
+    from ..quoting import count
     from ..review.diff.accepted import append_accepted
-    from ..review.quoting import count
 
     reason = " ".join(reason.split())
     if ids := dict.fromkeys(str(finding.id) for finding in report.failing):

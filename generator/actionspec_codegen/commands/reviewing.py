@@ -61,8 +61,8 @@ def check_names(given: Iterable[str], known: Collection[str], option: str, noun:
 
 def finish(review: Callable[[], "Report"], style: str) -> NoReturn:
     from ..diagnostics import SpecError
-    from ..review.finding import ReviewError
-    from ..review.quoting import inert
+    from ..findings import ReviewError
+    from ..quoting import inert
     from ..review.report import PRINTERS
     from ..sources.errors import SourceError
 

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 from ..diagnostics import Place
+from ..findings import Finding
 from ..spec import Spec
 from ..spec.language import TYPE_NAME
 from ..spec.yaml.nodes import Entry, Map, Node, Scalar, Seq
-from .finding import Finding
 from .sides import Side
 
 _OF_A_VALUE = ("type", "items", "values", "union", "schema", "anyOf", "oneOf", "allOf")

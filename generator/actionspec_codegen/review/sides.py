@@ -16,6 +16,7 @@ from actionspec.schema.validate import validator
 from pydantic import ValidationError
 
 from ..diagnostics import Place, SpecError, start_of
+from ..findings import ReviewError
 from ..sources.descriptions import Description, is_description, read_description
 from ..sources.errors import SourceError, parse_source
 from ..sources.git import Commit
@@ -23,7 +24,6 @@ from ..sources.tool_list import Tool, tools_in
 from ..spec import SUFFIXES, Spec, load_specs
 from ..spec.schema_files import read_file
 from ..spec.yaml.data import without_surrogates
-from .finding import ReviewError
 
 if TYPE_CHECKING:
     from ..importing.openapi.stated import Stated

@@ -7,7 +7,7 @@ from actionspec.schema.node import SchemaNode
 from actionspec.schema.samples.cases import Case, dependent, narrowed, other_keys
 from actionspec.schema.walk import assertions
 
-from ..quoting import code
+from ...quoting import code
 from .gap import Condition, Gap, refusing
 from .identity import without_annotations
 from .prover import Prover

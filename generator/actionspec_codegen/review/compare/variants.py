@@ -7,7 +7,7 @@ from actionspec.schema.node import SchemaNode
 from actionspec.schema.samples.cases import Case
 from actionspec.schema.samples.notation import shape
 
-from ..quoting import code, value
+from ...quoting import code, value
 from .gap import Condition, Gap, refusing
 from .prover import Prover
 

@@ -9,7 +9,7 @@ from typing import Any
 from actionspec.schema.samples.cases import Case, narrowed
 from actionspec.schema.samples.values import Sampler
 
-from ..finding import Witness
+from ...findings import Witness
 from .declared import UNDECLARED
 from .gap import Gap, Step
 

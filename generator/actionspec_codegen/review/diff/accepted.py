@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...diagnostics import Diagnostic, Place, SourceFile, SpecError
+from ...findings import FAILING, Finding, ReviewError
 from ..compare.identity import digest
-from ..finding import FAILING, Finding, ReviewError
 from ..report import cause_of
 from .rules import ACTION_REMOVED, ACTION_RENAMED
 

@@ -11,10 +11,10 @@ from actionspec.schema.samples.notation import type_of
 from actionspec.schema.samples.values import samples
 from actionspec.spelling import words
 
+from ...findings import Finding, Rule, Witness
+from ...quoting import code
 from ..compare.differences import Ignored
 from ..compare.identity import signature
-from ..finding import Finding, Rule, Witness
-from ..quoting import code
 from . import rules, upstreams
 from .renames import renames
 from .schema_changes import schema_changes

@@ -6,11 +6,11 @@ from actionspec.schema.samples.cases import Parts, cases
 from actionspec.schema.samples.notation import type_of
 from actionspec.schema.walk import MEDIA
 
+from ...quoting import code, series, value
+from ...word_diff import Rewording, rewording
 from ..compare.differences import Difference
 from ..compare.gap import Gap
 from ..compare.identity import case_signature, serialized, signature
-from ..quoting import code, series, value
-from .word_diff import Rewording, rewording
 
 _BOUNDS = ("min", "max")
 _UNWORDED = ("not", "contains", "propertyNames", "patternProperties", "dependencies", "$ref")

@@ -6,10 +6,10 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from ...findings import Finding, Rule, Where
+from ...quoting import code, value
+from ...word_diff import rewording
 from ..compare.identity import serialized
-from ..finding import Finding, Rule, Where
-from ..quoting import code, value
-from .word_diff import rewording
 
 M = TypeVar("M", bound=BaseModel)
 

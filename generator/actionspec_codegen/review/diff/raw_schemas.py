@@ -12,12 +12,12 @@ from actionspec.schema.references import References
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import DISCRIMINATOR, HOLD_LIST, HOLD_MAP, HOLD_ONE, assertions
 
+from ...findings import Finding, Rule, Where
+from ...quoting import as_json, code, inert
 from ...sources.tool_list import Tool
 from ...spec.drafts import UNSTATED, respell
 from ..compare.identity import serialized
-from ..finding import Finding, Rule, Where
 from ..paths import Path, spelled, subschemas, value_path
-from ..quoting import as_json, code, inert
 from .key_rules import KEY_CHANGED, Edit, same, text_edit, value_edit
 from .rules import DESCRIPTION_CHANGED, HINT_CHANGED, TEXT_ADDED, UNDECIDED
 from .selection import is_respelling

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from actionspec.contract import Action, Contract, DeclaredError, ServerInfo
 from actionspec.contract.rates import parse_rate
 
-from ..finding import Finding, Rule
-from ..quoting import code, series
+from ...findings import Finding, Rule
+from ...quoting import code, series
 from .key_rules import KEY_CHANGED, KeyRules, When, text_edit
 
 SERVER_ADDED = Rule("server-added", "safe")

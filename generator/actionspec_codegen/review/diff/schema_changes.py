@@ -8,11 +8,11 @@ from actionspec.schema.samples.cases import cases, kind_of
 from actionspec.schema.samples.notation import shape
 from actionspec.schema.walk import Schema
 
+from ...findings import Finding, Rule, Where
+from ...quoting import code
 from ..compare.differences import Comparison, Difference, Ignored
 from ..compare.gap import Gap
-from ..finding import Finding, Rule, Where
 from ..paths import Path, spelled
-from ..quoting import code
 from . import edits
 from .exposure import exposed
 from .key_rules import same

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from actionspec.schema.samples.cases import NOTHING, cases
 from actionspec.schema.walk import MEDIA
 
+from ...findings import Level, Rule
 from ..compare.differences import Difference
-from ..finding import Level, Rule
 from . import edits
 from .rules import DESCRIPTION_CHANGED
 

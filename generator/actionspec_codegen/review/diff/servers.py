@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 
-from ..finding import Finding, ReviewError
+from ...findings import Finding, ReviewError
+from ...quoting import code, count, series
 from ..places import lines_of, with_place
-from ..quoting import code, count, series
 from ..report import Report
 from ..report.version import suggest
 from ..sides import Side

@@ -14,12 +14,12 @@ import jsonschema_rs
 from actionspec.contract import Action
 from actionspec.schema.walk import Schema
 
+from ...findings import Finding, ReviewError
 from ...normalise.document import ignore
 from ...normalise.upgrade import upgrade
+from ...quoting import code
 from ...sources.tool_list import Tool
 from ...spec.language import ACTION_NAME
-from ..finding import Finding, ReviewError
-from ..quoting import code
 from ..sides import Side
 from . import contracts
 from .key_rules import KEY_CHANGED, same, value_edit

@@ -8,8 +8,8 @@ from actionspec.contract.upstreams import Http, is_credential
 from actionspec.jsontext import canonical
 from actionspec.schema.node import SchemaNode
 
-from ..finding import Finding, Rule
-from ..quoting import code, value
+from ...findings import Finding, Rule
+from ...quoting import code, value
 
 DESTINATION_CHANGED = Rule("destination-changed", "security")
 CREDENTIALS_CHANGED = Rule("credentials-changed", "security")

@@ -8,12 +8,12 @@ from actionspec.jsontext import canonical
 from actionspec.schema.node import SchemaNode
 from actionspec.schema.walk import Schema, as_object, union_members
 
+from ...findings import Finding, ReviewError, Rule
+from ...quoting import code, series
 from ..diff import rules
 from ..diff.key_rules import same, value_edit
 from ..diff.schema_changes import schema_changes
-from ..finding import Finding, ReviewError, Rule
 from ..places import with_place
-from ..quoting import code, series
 from ..sides import Side
 from .routes import called, route_of, variables
 from .slices import Components, Slicer, without_prose

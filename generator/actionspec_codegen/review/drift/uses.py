@@ -11,8 +11,8 @@ from actionspec.schema.node import SchemaNode
 from actionspec.schema.samples.cases import Case, cases
 from actionspec.schema.walk import Schema, as_object
 
+from ...findings import Finding, Rule
 from ..compare.inclusion import covers
-from ..finding import Finding, Rule
 from .slices import Components
 from .trimming import Trimmer
 

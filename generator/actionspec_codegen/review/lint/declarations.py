@@ -11,13 +11,13 @@ from actionspec.schema.walk import Schema, descendants, is_secret
 from actionspec.spelling import names_a_credential
 
 from ... import names
+from ...findings import Finding, Rule
 from ...graph import reachable
+from ...quoting import code
 from ...spec import Spec
 from ...spec.keywords import Steps
 from ...spec.publish import type_names
-from ..finding import Finding, Rule
 from ..paths import spelled, value_path
-from ..quoting import code
 from .served import Remark, ServedTool, ToolRules, at
 
 UNUSED_TYPE = Rule("unused-type", "warning")

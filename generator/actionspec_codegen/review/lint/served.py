@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from actionspec.contract import Action
 from actionspec.schema.walk import Schema, Subschema
 
+from ...findings import Finding, Level, Rule, Where
+from ...quoting import code, series
 from ...spec.keywords import Steps
-from ..finding import Finding, Level, Rule, Where
 from ..paths import Path, spelled, subschemas, value_path
-from ..quoting import code, series
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from actionspec.spelling import nearest
 
+from ...findings import Finding, Rule
+from ...quoting import code
 from ...spec import Spec
-from ..finding import Finding, Rule
 from ..places import with_place
-from ..quoting import code
 from ..report import Report
 from ..sides import Side
 from . import declarations

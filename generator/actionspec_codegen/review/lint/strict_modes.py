@@ -3,8 +3,8 @@
 from actionspec.schema.walk import resolve
 
 from ...graph import cyclic
+from ...quoting import series
 from ..paths import keywords
-from ..quoting import series
 from .hosts import reported
 from .served import Remark, ServedTool, ToolRules, has_type
 

@@ -6,9 +6,9 @@ import jsonschema_rs
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import Subschema, resolve
 
+from ...quoting import code
 from ...spec.keywords import Steps
 from ..paths import keywords, subschemas
-from ..quoting import code
 from .served import Remark, ServedTool, ToolRules, at, size
 
 TOOLS = ToolRules()

@@ -6,8 +6,8 @@ from itertools import groupby
 from typing import Any
 
 from ...diagnostics import Place
-from ..finding import Finding
-from ..quoting import code, inert, series
+from ...findings import Finding
+from ...quoting import code, inert, series
 from .summary import Report, elsewhere, heading, sentence, witness_line
 
 _COMMENT_CHARACTERS = 60_000

@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 from actionspec.jsontext import canonical
 
 from ...diagnostics import Place
-from ..finding import FAILING, WORST_FIRST, Finding
-from ..quoting import as_json, code, count, series
+from ...findings import FAILING, WORST_FIRST, Finding
+from ...quoting import as_json, code, count, series
 from .version import Suggestion
 
 ACCEPTED_FILE = "accepted-changes.txt"

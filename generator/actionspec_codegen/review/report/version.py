@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..finding import Finding
+from ...findings import Finding
 
 _ONLY_WORDING = {"description-changed", "hint-changed", "error-advice-changed"}
 _NUMBERED = r"(v?)([0-9]{1,18})(?:\.([0-9]{1,18}))?(?:\.([0-9]{1,18}))?(?:[-+].*)?"

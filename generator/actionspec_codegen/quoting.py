@@ -7,7 +7,7 @@ from typing import Any
 
 from actionspec.jsontext import visible
 
-from .. import markdown
+from . import markdown
 
 _MAX_LENGTH = 120
 _MAX_LISTED = 5

@@ -7,7 +7,7 @@ import re
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from ..quoting import code
+from .quoting import code
 
 _CONTEXT = 4
 _MAX_COMPARISONS = 10**6

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from ..diagnostics import Place
+from .diagnostics import Place
 
 Level: TypeAlias = Literal["breaking", "security", "caution", "safe", "error", "warning", "note"]
 Where: TypeAlias = Literal["input", "output", "errors", "access", "action", "settings"]
