@@ -2,23 +2,34 @@
 
 import inspect
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Self, TypeVar
+from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
 import pydantic_core
 from typing_extensions import TypeForm
 
 from .. import jsontext
-from ..contract import Contract
+from ..contract import Action, Contract
 from ..contract.results import Results
 from ..errors import InvalidInput, declared_in
 from ..models import MISSING
-from ..pipeline.calls import ApprovalRequest, Failure
-from .connection import Connection, Send
+from ..pipeline.calls import ApprovalRequest, Ask, Failure, Success
 
 T = TypeVar("T")
+
+Send: TypeAlias = Callable[[str, Action, Any, Ask | None], Awaitable[Success | Failure]]
+"""Takes an action's name and contract, JSON arguments, and whom to ask for approval.
+
+Raises ConnectionError if no answer comes.
+"""
+
+
+class Connection(Protocol):
+    """A way for a generated `Client` to reach a server."""
+
+    def open(self, *, can_ask: bool) -> AbstractAsyncContextManager[Send]: ...
 
 
 class BaseClient:

@@ -27,8 +27,8 @@ _ATTACHMENT = "attachment:///"
 _TEXT_SUBTYPES = {"json", "xml", "yaml", "x-yaml", "toml", "javascript", "sql", "x-ndjson"}
 
 
-class Piece(NamedTuple):
-    """A part of a result that travels on its own."""
+class ResultPart(NamedTuple):
+    """A part of a result that becomes one content block."""
 
     kind: str
     """`json`, `text`, `file`, `image` or `audio`."""
@@ -36,22 +36,22 @@ class Piece(NamedTuple):
     field: str | None = None
 
 
-def pieces(action: Action, success: Success) -> list[Piece]:
-    """A result split into what is plain JSON, which leads, and each of its media values."""
+def split_result(action: Action, success: Success) -> list[ResultPart]:
+    """Split a result into its plain JSON, which comes first, and each of its media values."""
     value, output = success.value, action.output or {}
     if isinstance(success.media, list):
         return [
-            Piece(kind or _kind(item), item)
+            ResultPart(kind or _kind(item), item)
             for kind, item in zip(success.media, value, strict=True)
         ]
     if kind := success.media or output.get(MEDIA):
-        return [Piece(kind, value)]
+        return [ResultPart(kind, value)]
     if not (fields := action.media_fields):
-        return [Piece(_kind(value), value)]
-    media = [Piece(kind, value[name], name) for name, kind in fields.items() if name in value]
+        return [ResultPart(_kind(value), value)]
+    media = [ResultPart(kind, value[name], name) for name, kind in fields.items() if name in value]
     rest = {name: part for name, part in value.items() if name not in fields}
     leads = rest or not media or action.structured_output is not None
-    return [Piece("json", rest), *media] if leads else media
+    return [ResultPart("json", rest), *media] if leads else media
 
 
 def success_result(action: Action, success: Success, revision: str) -> dict[str, Any]:
@@ -70,10 +70,10 @@ def success_result(action: Action, success: Success, revision: str) -> dict[str,
 
 
 def _media_result(action: Action, success: Success) -> dict[str, Any]:
-    split = pieces(action, success)
-    result: dict[str, Any] = {"content": [_block(piece) for piece in split], "isError": False}
+    split = split_result(action, success)
+    result: dict[str, Any] = {"content": [_block(part) for part in split], "isError": False}
     if isinstance(success.media, list):
-        result["_meta"] = {_ITEMS: [piece.kind for piece in split]}
+        result["_meta"] = {_ITEMS: [part.kind for part in split]}
     elif action.media_fields and action.structured_output is not None:
         result["structuredContent"] = split[0].value
     return result
@@ -108,7 +108,7 @@ def success_value(result: Mapping[str, Any], *, is_text: bool) -> Any:
 
 def resource_contents(action: Action, success: Success, uri: str) -> list[dict[str, Any]]:
     """The `contents` of a `resources/read` result."""
-    return [{"uri": uri, **_contents(piece)} for piece in pieces(action, success)]
+    return [{"uri": uri, **_contents(part)} for part in split_result(action, success)]
 
 
 def text_block(text: str) -> dict[str, Any]:
@@ -128,17 +128,17 @@ def _kind(value: Any) -> str:
     return "text" if isinstance(value, str) else "json"
 
 
-def _block(piece: Piece) -> dict[str, Any]:
-    match piece.kind:
+def _block(part: ResultPart) -> dict[str, Any]:
+    match part.kind:
         case "json":
-            block = text_block(jsontext.dumps(piece.value))
+            block = text_block(jsontext.dumps(part.value))
         case "text":
-            block = text_block(piece.value)
+            block = text_block(part.value)
         case "file":
-            block = _file_block(piece.value)
+            block = _file_block(part.value)
         case _:
-            block = {"type": piece.kind, **piece.value}
-    return block if piece.field is None else block | {"_meta": {_FIELD: piece.field}}
+            block = {"type": part.kind, **part.value}
+    return block if part.field is None else block | {"_meta": {_FIELD: part.field}}
 
 
 def _file_block(file: Mapping[str, str]) -> dict[str, Any]:
@@ -146,11 +146,11 @@ def _file_block(file: Mapping[str, str]) -> dict[str, Any]:
         return {"type": "resource_link", "name": file["uri"], **file}
     resource = {"uri": file.get("uri", _ATTACHMENT + quote(file.get("name", ""), safe=""))}
     named = {"_meta": {_NAME: file["name"]}} if "uri" in file and "name" in file else {}
-    return {"type": "resource", "resource": resource | _contents(Piece("file", file)) | named}
+    return {"type": "resource", "resource": resource | _contents(ResultPart("file", file)) | named}
 
 
-def _contents(piece: Piece) -> dict[str, Any]:
-    kind, value, _ = piece
+def _contents(part: ResultPart) -> dict[str, Any]:
+    kind, value, _ = part
     if kind == "json":
         return {"mimeType": JSON_TYPE, "text": jsontext.dumps(value)}
     if kind == "text":

@@ -9,7 +9,7 @@ from .protocol import NEWEST, has_icons, is_modern
 
 SEARCH, DESCRIBE, READ, WRITE = SEARCH_TOOLS
 
-LONGEST_QUERY = 1000
+MAX_QUERY_LENGTH = 1000
 
 _NAME = {"type": "string", "description": f"The action's name, as {SEARCH} gave it."}
 _ARGUMENTS = {
@@ -18,7 +18,7 @@ _ARGUMENTS = {
 }
 _QUERY = {
     "type": "string",
-    "maxLength": LONGEST_QUERY,
+    "maxLength": MAX_QUERY_LENGTH,
     "description": "What you want to do, in a few words, such as 'cancel an order'.",
 }
 
@@ -55,22 +55,22 @@ def tool_entry(name: str, action: Action, revision: str) -> dict[str, Any]:
 
 
 def search_tools(actions: Collection[Action]) -> dict[str, Action]:
-    """The four search tools. Each that calls actions has the most careful of their hints."""
+    """The four search tools. Each that calls actions has the most conservative of their hints."""
     reads = [action for action in actions if action.read_only]
     writes = [action for action in actions if not action.read_only]
-    calls = _closed({"name": _NAME, "arguments": _ARGUMENTS}, "name")
+    calls = _closed_object({"name": _NAME, "arguments": _ARGUMENTS}, "name")
     return {
         SEARCH: _built_in(
             "Search actions",
             "Find actions of this server by what they do. Gives the best ten, each with its name, "
             f"a summary and whether it is read-only. Start here, then use {DESCRIBE}.",
-            _closed({"query": _QUERY}, "query"),
+            _closed_object({"query": _QUERY}, "query"),
         ),
         DESCRIBE: _built_in(
             "Describe an action",
             "Get an action's full description and the schemas of its arguments and result. "
             "Read it before you first call the action.",
-            _closed({"name": _NAME}, "name"),
+            _closed_object({"name": _NAME}, "name"),
         ),
         READ: _built_in(
             "Call a read-only action",
@@ -95,7 +95,7 @@ def wait_tool() -> Action:
         "Wait for a task",
         "Wait for a call that answered StillRunning, and get its result. "
         "If the answer is StillRunning again, call this again.",
-        _closed({"id": {"type": "string", "description": "The id in that answer."}}, "id"),
+        _closed_object({"id": {"type": "string", "description": "The id in that answer."}}, "id"),
     )
 
 
@@ -112,7 +112,7 @@ def _built_in(title: str, description: str, input: Schema, **hints: Any) -> Acti
     )
 
 
-def _closed(fields: dict[str, Schema], required: str) -> Schema:
+def _closed_object(fields: dict[str, Schema], required: str) -> Schema:
     return {
         "type": "object",
         "properties": fields,
@@ -122,5 +122,5 @@ def _closed(fields: dict[str, Schema], required: str) -> Schema:
 
 
 def _shared_hint(actions: list[Action], hint: str, value: bool) -> bool | None:
-    """The value if every action states it. Otherwise None, which leaves MCP's careful default."""
+    """The value if every action states it. Otherwise None, which leaves MCP's own default."""
     return value if all(getattr(action, hint) is value for action in actions) else None

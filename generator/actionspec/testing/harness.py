@@ -3,7 +3,8 @@
 import asyncio
 import json
 import math
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, Self, TypeAlias
 
 import anyio
 from mcp.shared.message import SessionMessage
@@ -14,9 +15,21 @@ from ..mcp.content import gives_text
 from ..mcp.protocol import NEWEST
 from ..mcp.server.factory import sdk_server
 from ..mcp.server.peer import Peer
+from ..pipeline.server import Server
 from .reply import Message
 from .session import Approve, Session
-from .source import ServerSource, server_from
+
+ServerSource: TypeAlias = Callable[..., Server[Any]] | Server[Any]
+"""A generated package's `create_server`, or a server that it has made."""
+
+
+def server_from(source: ServerSource, **options: Any) -> Server[Any]:
+    """Raises TypeError for options that come too late, since the server is made already."""
+    if not isinstance(source, Server):
+        return source(**options)
+    if given := [name for name, value in options.items() if value is not None]:
+        raise TypeError(f"this server is made already, so give `{given[0]}` to `create_server`")
+    return source
 
 
 class Harness(Session):

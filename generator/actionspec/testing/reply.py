@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from ..client.connection import error_in
+from ..client.remote import error_in
 from ..mcp.content import JSON_TYPE, success_value, text_block
 
 Message: TypeAlias = dict[str, Any]

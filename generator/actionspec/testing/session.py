@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-from ..mcp import protocol as mcp_wire
+from ..mcp import protocol
 from .reply import Message, Reply
 
 Approve: TypeAlias = bool | Mapping[str, Any] | None
@@ -23,8 +23,8 @@ class Session:
     """
 
     def __init__(self, *, revision: str, approve: Approve, timeout: float) -> None:
-        if revision not in mcp_wire.REVISIONS:
-            raise ValueError("the revisions are " + ", ".join(mcp_wire.REVISIONS))
+        if revision not in protocol.REVISIONS:
+            raise ValueError("the revisions are " + ", ".join(protocol.REVISIONS))
         self.revision, self.approve, self.timeout = revision, approve, timeout
         self.questions: list[str] = []
         """Each approval that was asked for."""
@@ -43,7 +43,7 @@ class Session:
 
     async def handshake(self) -> Message:
         """`initialize` on the revisions that have it, `server/discover` on the others."""
-        if mcp_wire.is_modern(self.revision):
+        if protocol.is_modern(self.revision):
             return (await self.request("server/discover")).result
         hello = {"protocolVersion": self.revision, "capabilities": self._capabilities()}
         reply = await self.request("initialize", hello | {"clientInfo": _CLIENT})
@@ -90,7 +90,7 @@ class Session:
     def message(self, method: str, params: Message | None = None) -> Message:
         """A request as this revision writes it."""
         params = dict(params or {})
-        if mcp_wire.is_modern(self.revision):
+        if protocol.is_modern(self.revision):
             params["_meta"] = {
                 f"{_META}protocolVersion": self.revision,
                 f"{_META}clientCapabilities": self._capabilities(),
@@ -127,4 +127,4 @@ class Session:
         self.questions.append(request["params"]["message"])
         if isinstance(self.approve, Mapping):
             return dict(self.approve)
-        return mcp_wire.answer(bool(self.approve))
+        return protocol.answer(bool(self.approve))

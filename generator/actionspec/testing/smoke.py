@@ -9,7 +9,7 @@ from ..context import Caller
 from ..pipeline.calls import Approval, Call, Failure, approve
 from ..pipeline.server import Server
 from ..schema.samples.values import samples
-from .source import ServerSource, server_from
+from .harness import ServerSource, server_from
 
 _FAULTS = ("InternalError", "Unimplemented", "UpstreamFailed")
 

@@ -13,7 +13,7 @@ from ..mcp.protocol import NEWEST
 from .reply import Message
 from .session import Approve, Session
 
-_LONGEST_LINE = 2**30
+_MAX_LINE_BYTES = 2**30
 
 
 class Spawned(Session):
@@ -56,7 +56,7 @@ class Spawned(Session):
             stderr=PIPE,
             cwd=self._cwd,
             env=self._env,
-            limit=_LONGEST_LINE,
+            limit=_MAX_LINE_BYTES,
         )
         self._errors = asyncio.create_task(self._read_stderr())
         self._output = asyncio.create_task(self._read_stdout())

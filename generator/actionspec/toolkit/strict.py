@@ -14,14 +14,14 @@ from ..schema.node import SchemaNode, json_type
 from ..schema.walk import ANNOTATIONS, Schema, assertions, descendants
 
 AS_JSON = "_json"
-"""`{"_json": text}` stands for a value of a shape that the mode has no words for."""
+"""`{"_json": text}` stands for a value of a shape that the mode cannot express."""
 OMIT = "_omit"
 """`{"_omit": true}` leaves a field out, where every field is required and null means null."""
 
 _SHAPE = {"type", "enum", "const", "properties", "required", "additionalProperties", "items"}
 _SHAPE |= {"anyOf", "oneOf", "$ref", "$defs", "definitions"} | (ANNOTATIONS - {"default"})
 _FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
-_INTRICATE_PATTERN = re.compile(r"\(\?[=!<]|\\[1-9bBpPk]")
+_UNSUPPORTED_REGEX = re.compile(r"\(\?[=!<]|\\[1-9bBpPk]")
 
 
 @dataclass(frozen=True)
@@ -170,9 +170,9 @@ class _Writer:
         self.properties += len(fields)
         if self.mode.requires_everything:
             for name in fields.keys() - required:
-                fields[name] = _omissible(part.fields[name], fields[name])
+                fields[name] = _optional(part.fields[name], fields[name])
             required = list(fields)
-        return self.annotated(part, _closed(fields, required))
+        return self.annotated(part, _closed_object(fields, required))
 
     def annotated(self, part: SchemaNode, written: Schema) -> Schema:
         """`written` with each constraint of the part: as a keyword, or else in its description."""
@@ -200,7 +200,7 @@ class _Writer:
         if key == "format":
             return kind == "string" and value in self.mode.formats
         if key == "pattern":
-            return kind == "string" and not _INTRICATE_PATTERN.search(value)
+            return kind == "string" and not _UNSUPPORTED_REGEX.search(value)
         return key in self.mode.keywords
 
 
@@ -216,7 +216,7 @@ def _forms(union: SchemaNode) -> str:
     return f"Send the fields of exactly one of these forms: {jsontext.dumps(forms)}"
 
 
-def _closed(fields: dict[str, Schema], required: list[str]) -> Schema:
+def _closed_object(fields: dict[str, Schema], required: list[str]) -> Schema:
     return {
         "type": "object",
         "properties": fields,
@@ -233,11 +233,11 @@ def _any_of(forms: list[Schema]) -> Schema:
 def _as_json(part: SchemaNode) -> Schema:
     rules = assertions(part.schema)
     about = "The value, as JSON text." + (f" Its schema: {jsontext.dumps(rules)}" if rules else "")
-    carrier = _closed({AS_JSON: {"type": "string", "description": about}}, [AS_JSON])
+    carrier = _closed_object({AS_JSON: {"type": "string", "description": about}}, [AS_JSON])
     return carrier | {key: part.schema[key] for key in ("description",) if key in part.schema}
 
 
-def _omissible(part: SchemaNode, written: Schema) -> Schema:
+def _optional(part: SchemaNode, written: Schema) -> Schema:
     """An optional field, for a mode in which every field is required."""
     if not part.accepts(None):
         how, extra = "Send null to leave it out.", {"type": "null"}
@@ -246,7 +246,7 @@ def _omissible(part: SchemaNode, written: Schema) -> Schema:
     else:
         # Forced to send null, a model would clear a field that it meant to leave alone.
         how = f'Null is a value here; send {{"{OMIT}": true}} to leave it out.'
-        extra = _closed({OMIT: {"type": "boolean", "enum": [True]}}, [OMIT])
+        extra = _closed_object({OMIT: {"type": "boolean", "enum": [True]}}, [OMIT])
     bare = {key: value for key, value in written.items() if key != "description"}
     return _any_of([bare, extra]) | {
         "description": f"{written.get('description', '')} {how}".strip()

@@ -23,7 +23,7 @@ from ..schema.redact import redact_fields
 from ..schema.walk import Schema
 from .read_back import read_back
 
-Stricter: TypeAlias = Callable[[str, Action, Any], bool]
+ApprovalRule: TypeAlias = Callable[[str, Action, Any], bool]
 """Given an action's name, its contract and the typed input: whether to ask for approval."""
 
 
@@ -75,7 +75,7 @@ class Tool:
     name: str
     searched: bool
     """Whether the search tools stand in for it."""
-    rules: tuple[Stricter, ...] = ()
+    rules: tuple[ApprovalRule, ...] = ()
 
     @property
     def action(self) -> Action:
@@ -88,7 +88,7 @@ class Tool:
     async def call(self, arguments: Any, caller: Caller | None, approval: Approval) -> ToolResult:
         """Run a model's call, whose arguments may be JSON text, and in a strict mode's form."""
         try:
-            arguments = as_meant(self._input, arguments)
+            arguments = parse_arguments(self._input, arguments)
         except InvalidInput as error:
             return await self.refuse(arguments, caller, error)
         return await self._run(arguments, caller, approval)
@@ -106,7 +106,7 @@ class Tool:
     async def refuse(
         self, arguments: Any, caller: Caller | None, error: BuiltInError
     ) -> ToolResult:
-        """End a call that cannot reach the pipeline. The `caller` line still has the first word."""
+        """End a call that cannot reach the pipeline. An access error takes precedence."""
         call = Call(self.name, arguments, caller, surface="toolkit")
         return self._result(
             await self.server.refuse(call, access_error(self.action, caller) or error)
@@ -134,7 +134,7 @@ class Tool:
         )
 
 
-def as_meant(input: SchemaNode, arguments: Any) -> Any:
+def parse_arguments(input: SchemaNode, arguments: Any) -> Any:
     """A model's arguments, parsed and read back. Raises InvalidInput for text that is not JSON."""
     if isinstance(arguments, str | bytes):
         try:

@@ -7,19 +7,26 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from .. import jsontext
 from ..context import Caller
 from ..contract import SEARCH_TOOLS, Action, no_such_action, selector
 from ..contract.results import Results
-from ..errors import BuiltInError, Refusal
-from ..mcp.search import Search, forwarded
+from ..errors import BuiltInError, InvalidInput, Refusal
+from ..mcp.search import Search
 from ..mcp.tools import offered
-from ..pipeline.calls import Approval, ApprovalAnswer, ApprovalRequest, Pending, Refused, approve
+from ..pipeline.calls import (
+    Approval,
+    ApprovalAnswer,
+    ApprovalRequest,
+    Pending,
+    Refused,
+    Success,
+    approve,
+)
 from ..pipeline.server import Server
 from ..schema.node import SchemaNode
 from ..schema.walk import Schema
 from .strict import ANTHROPIC, OPENAI, Mode, strict_schemas
-from .tool import Stricter, Tool, ToolResult, as_meant
+from .tool import ApprovalRule, Tool, ToolResult, parse_arguments
 
 if TYPE_CHECKING:
     from anthropic.types import ToolParam
@@ -49,7 +56,7 @@ class Toolkit:
         *sources: "Server[Any] | Toolkit",
         actions: Iterable[str] | None = None,
         read_only: bool = False,
-        needs_approval: Stricter | None = None,
+        needs_approval: ApprovalRule | None = None,
         search: bool | None = None,
     ) -> None:
         tools = [tool for source in sources for tool in _tools_of(source)]
@@ -90,7 +97,7 @@ class Toolkit:
 
     def offered(self, caller: Caller | None = None) -> dict[str, Action]:
         """The tools that this caller's model is shown, by name, the search tools included."""
-        shown = self._shown(caller)
+        shown = self._visible(caller)
         listed = {name: action for name, action in shown.items() if name not in self._searched}
         searched = {name: action for name, action in shown.items() if name in self._searched}
         return listed | offered(searched, search=bool(self._searched))
@@ -173,24 +180,30 @@ class Toolkit:
     async def _call_search_tool(
         self, name: str, arguments: Any, caller: Caller | None, approval: Approval
     ) -> ToolResult:
+        async def run(action: str, arguments: Any) -> ToolResult:
+            return await self._tools[action].call(arguments, caller, approval)
+
+        async def refuse(action: str, arguments: Any, error: BuiltInError) -> ToolResult:
+            # A search tool belongs to no server, so its own errors have no audit trail.
+            tool = self._tools.get(action)
+            return await tool.refuse(arguments, caller, error) if tool else ToolResult.failed(error)
+
         try:
-            arguments = as_meant(SchemaNode(self._search.tools[name].input), arguments)
-            named = forwarded(self._searched, name, arguments, self._ignored)
-            if named is None:
-                found = self._search.answer(name, arguments, caller, self._shown(caller))
-                return ToolResult(jsontext.dumps(found), deepcopy(found))
-        except BuiltInError as error:
+            arguments = parse_arguments(SchemaNode(self._search.tools[name].input), arguments)
+        except InvalidInput as error:
             return ToolResult.failed(error)
-        tool = self._tools[named.action]
-        if named.refusal:
-            return await tool.refuse(named.arguments, caller, named.refusal)
-        return await tool.call(named.arguments, caller, approval)
+        answer = await self._search.dispatch(
+            name, arguments, caller, visible=self._visible, run=run, refuse=refuse
+        )
+        if isinstance(answer, Success):
+            return ToolResult(answer.text, deepcopy(answer.value))
+        return answer
 
     @cached_property
     def _search(self) -> Search:
         return Search(self._searched, self._ignored)
 
-    def _shown(self, caller: Caller | None) -> dict[str, Action]:
+    def _visible(self, caller: Caller | None) -> dict[str, Action]:
         permitted = {server: server.permitted(caller) for server in self._servers}
         return {name: t.action for name, t in self._tools.items() if t.name in permitted[t.server]}
 
@@ -205,7 +218,7 @@ class Toolkit:
             yield _Definition(name, action.served_description, schema, form is not None)
 
     def _unknown(self, name: str, caller: Caller | None) -> ToolResult:
-        known = self._shown(caller) | self.offered(caller)
+        known = self._visible(caller) | self.offered(caller)
         return ToolResult.failed(Refusal(no_such_action(name, known)))
 
 

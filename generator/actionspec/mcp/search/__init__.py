@@ -1,5 +1,5 @@
 """The four tools that stand in for the actions of a large server."""
 
-from .answers import Forwarded, Search, forwarded
+from .dispatch import Search, target_call
 
-__all__ = ["Forwarded", "Search", "forwarded"]
+__all__ = ["Search", "target_call"]

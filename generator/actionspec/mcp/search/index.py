@@ -42,8 +42,8 @@ class Index:
             )
             self._db.executemany(f"insert into {table}(rowid, words) values (?, ?)", rows)
 
-    def best(self, query: str, shown: Collection[str], count: int) -> list[str]:
-        """The names that best fit a query, among those that are `shown`."""
+    def best(self, query: str, visible: Collection[str], count: int) -> list[str]:
+        """The names that best fit a query, among those that are `visible`."""
         terms = dict.fromkeys(list(dict.fromkeys(keywords(query)))[:_MAX_WORDS], 1.0)
         terms |= dict.fromkeys(related(query), _RELATED_WEIGHT)
         totals: defaultdict[int, float] = defaultdict(float)
@@ -60,12 +60,12 @@ class Index:
         if (exact := query.strip(" `")) in self._names:
             ranks[exact] = math.inf
         return heapq.nlargest(
-            count, (name for name in ranks if name in shown), key=ranks.__getitem__
+            count, (name for name in ranks if name in visible), key=ranks.__getitem__
         )
 
-    def topics(self, shown: Collection[str]) -> list[str]:
+    def topics(self, visible: Collection[str]) -> list[str]:
         """The commonest words in the names of these actions."""
-        names = (name for name in self._names if name in shown)
+        names = (name for name in self._names if name in visible)
         used = Counter(word for name in names for word in split(name) if keywords(word))
         return [word for word, _ in used.most_common(_TOPICS)]
 

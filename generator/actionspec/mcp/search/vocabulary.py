@@ -4,14 +4,14 @@ import re
 
 from ...spelling import words
 
-_FILLERS = """
+_STOP_WORDS = """
     a an the this that these those of to in on at by for from with into as about and or is are am
     was were be been do does did can could how what which who when where it its some any please want
     need there much many between
 """
 
 # Each word on the right is read as the one on the left, in queries and in actions alike.
-_SAME = {
+_SYNONYMS = {
     "create": "creates add adds new make",
     "update": "updates edit edits change changes modify modifies patch",
     "delete": "deletes remove removes destroy erase",
@@ -34,8 +34,8 @@ _RELATED = {
     "user": "who account",
 }
 
-_SKIPPED = frozenset(_FILLERS.split())
-_USUAL = {other: usual for usual, others in _SAME.items() for other in others.split()}
+_SKIPPED = frozenset(_STOP_WORDS.split())
+_CANONICAL = {other: usual for usual, others in _SYNONYMS.items() for other in others.split()}
 
 # Chinese and Japanese put no space between words, so each of their characters is one.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
@@ -53,12 +53,12 @@ def split(text: str) -> list[str]:
 
 def keywords(text: str) -> list[str]:
     """The words that a text is about, each as its usual synonym."""
-    return [_USUAL.get(word, word) for word in split(text) if word not in _SKIPPED]
+    return [_CANONICAL.get(word, word) for word in split(text) if word not in _SKIPPED]
 
 
 def related(query: str) -> list[str]:
     """Words that the query lacks, and that the action it asks for may use."""
-    own = {_USUAL.get(word, word) for word in split(query)}
+    own = {_CANONICAL.get(word, word) for word in split(query)}
     return [
         word
         for word, others in _RELATED.items()

@@ -8,21 +8,18 @@ from typing import TYPE_CHECKING, Any
 from mcp import MCPError
 from mcp.types import INVALID_PARAMS
 
-from ... import jsontext
 from ...contract import SEARCH_TOOLS, WAIT_TOOL, no_such_action
-from ...contract.access import access_error
 from ...errors import BuiltInError, Refusal
-from ...pipeline.calls import Call, Failure, Success
+from ...pipeline.calls import Success
 from ...pipeline.server import Server
 from ...schema.walk import MEDIA, Schema
+from ..search import Search
 from ..tools import offered
 from .peer import Peer
-from .requests import Request, approval_of, call_from
-from .results import tool_result
-from .routing import action_of, through_search
+from .requests import Request, approval_of, call_from, tool_result
+from .routing import action_of
 
 if TYPE_CHECKING:
-    from ..search import Search
     from .tasks import Tasks
 
 
@@ -37,7 +34,7 @@ class Actions:
         self.tasks: Tasks | None = None
         """The SDK extension that serves the tasks, if there are any."""
         if any(action.task for action in server.actions.values()):
-            from . import tasks
+            from . import tasks  # It needs the `tasks` extra.
 
             self.tasks = tasks.Tasks(server, peer_of)
             self.names.add(WAIT_TOOL)
@@ -83,31 +80,23 @@ class Actions:
         self, request: Request, tool: str, arguments: Any
     ) -> dict[str, Any]:
         server, peer = self._server, self._peer_of(request)
-        named = through_search(server, tool, arguments)
-        if named is None:
-            outcome = await self._answer(call_from(request, peer, tool, arguments), peer)
-        elif named.refusal is None:
-            return await self._run(request, named.action, named.arguments)
-        else:
-            refusal = access_error(server.actions[named.action], peer.caller) or named.refusal
-            call = call_from(request, peer, named.action, named.arguments)
-            outcome = await server.refuse(call, refusal)
-        return tool_result(self._search.tools[tool], outcome, request.protocol_version)
 
-    async def _answer(self, call: Call, peer: Peer) -> Success | Failure:
-        """The outcome of a search tool's call that runs no action."""
-        shown = self._server.permitted(peer.caller)
-        try:
-            found = self._search.answer(call.action, call.arguments, peer.caller, shown)
-        except BuiltInError as error:
-            peer.refused(failure := await self._server.refuse(call, error))
-            return failure
-        return Success(found, jsontext.dumps(found))
+        async def refuse(name: str, arguments: Any, error: BuiltInError) -> dict[str, Any]:
+            failure = await server.refuse(call_from(request, peer, name, arguments), error)
+            peer.refused(failure)
+            return as_result(failure)
+
+        as_result = partial(
+            tool_result, self._search.tools[tool], revision=request.protocol_version
+        )
+        run = partial(self._run, request)
+        answer = await self._search.dispatch(
+            tool, arguments, peer.caller, visible=server.permitted, run=run, refuse=refuse
+        )
+        return as_result(answer) if isinstance(answer, Success) else answer
 
     @cached_property
-    def _search(self) -> "Search":
-        from ..search import Search
-
+    def _search(self) -> Search:
         return Search(self._server.actions, self._server.contract.server.ignore_arguments)
 
     def _mirrored_schema(self, tool: str) -> Schema | None:

@@ -1,4 +1,4 @@
-"""The SDK server that carries the actions, and the `features` beside them."""
+"""Builds the SDK's server from the actions, and from what the `features` hook registers."""
 
 import inspect
 from collections.abc import AsyncIterator, Callable
@@ -19,6 +19,7 @@ from .actions import Actions
 from .lists import LIST_KEYS, Entries, Lists
 from .peer import Peer
 from .requests import Request
+from .resource_handlers import ResourcesAndPrompts
 
 _NULL = [text_block("null")]
 
@@ -46,7 +47,9 @@ def sdk_server(
 
     if features and server.hooks.features:
         extra = _with_features(server, server.hooks.features, lifespan)
-    sdk = extra.session_manager.app if extra else SdkServer(**_about(server), lifespan=lifespan)
+    sdk = (
+        extra.session_manager.app if extra else SdkServer(**_server_info(server), lifespan=lifespan)
+    )
     if actions.tasks:
         apply_extensions(sdk, [actions.tasks])
     sdk.extensions.update(server.contract.server.extensions)
@@ -69,13 +72,13 @@ def sdk_server(
     sdk.get_tool_input_schema = input_schema
     lists = Lists(server, peer_of, sdk, _list_entries(server, peer_of, sdk))
     sdk.middleware[:] = [
-        _outermost(actions, lists),
-        *(_unless_an_action(layer, actions) for layer in sdk.middleware),
+        _wire_middleware(actions, lists),
+        *(_skip_for_actions(layer, actions) for layer in sdk.middleware),
     ]
     return sdk
 
 
-def _about(server: Server[Any]) -> dict[str, Any]:
+def _server_info(server: Server[Any]) -> dict[str, Any]:
     info = server.contract.server
     about: dict[str, Any] = info.model_dump(
         include={"name", "version", "title", "description", "instructions", "website_url"}
@@ -88,7 +91,7 @@ def _with_features(server: Server[Any], hook: Callable[..., Any], lifespan: Any)
         raise ValueError("`features` only registers things, so it must be a plain `def`")
     sealing = RequestStateSecurity(keys=[server.store.secret])
     extra: MCPServer[Any] = MCPServer(
-        **_about(server), lifespan=lifespan, log_level=None, request_state_security=sealing
+        **_server_info(server), lifespan=lifespan, log_level=None, request_state_security=sealing
     )
     # The session manager is the one public way to an MCPServer's low-level server.
     # It is made first, so that the hook can take that way too.
@@ -106,20 +109,18 @@ def _list_entries(
         )
     }
     if any(action.resource or action.prompt for action in server.actions.values()):
-        from .declared import Declared
-
-        entries |= Declared(server, peer_of, sdk).add_handlers()
+        entries |= ResourcesAndPrompts(server, peer_of, sdk).add_handlers()
     return entries
 
 
-def _outermost(actions: Actions, lists: Lists) -> ServerMiddleware[Any]:
+def _wire_middleware(actions: Actions, lists: Lists) -> ServerMiddleware[Any]:
     """The middleware that sees each message as it came, and each result as it will be sent."""
 
     async def middleware(ctx: Request, call_next: CallNext) -> HandlerResult:
         if ctx.method in LIST_KEYS:
             return await lists(ctx, call_next)
         if ctx.method == "initialize":
-            _ask_for_a_revision_of_ours(ctx.params)
+            _restrict_revision(ctx.params)
         result = await call_next(ctx)
         # The SDK's result models drop a null.
         if (
@@ -134,7 +135,7 @@ def _outermost(actions: Actions, lists: Lists) -> ServerMiddleware[Any]:
     return middleware
 
 
-def _ask_for_a_revision_of_ours(params: Any) -> None:
+def _restrict_revision(params: Any) -> None:
     """The SDK would agree to older revisions, which allow what we refuse, such as batches.
 
     The params change in place, since the SDK reads them again once it has answered.
@@ -144,7 +145,7 @@ def _ask_for_a_revision_of_ours(params: Any) -> None:
         params["protocolVersion"] = NEWEST_WITH_HANDSHAKE
 
 
-def _unless_an_action(layer: ServerMiddleware[Any], actions: Actions) -> ServerMiddleware[Any]:
+def _skip_for_actions(layer: ServerMiddleware[Any], actions: Actions) -> ServerMiddleware[Any]:
     """The pipeline makes an action's span and seals its state, the same on every surface."""
 
     async def middleware(ctx: Request, call_next: CallNext) -> HandlerResult:

@@ -67,7 +67,7 @@ class Lists:
         key, peer = LIST_KEYS[request.method], self._peer_of(request)
         others, ours = result[key], self._all(request)
         if peer.signed_out and key != "tools":
-            # `features` have no `caller` line to make them public.
+            # `features` have no `caller` rule to make them public.
             others = []
             result.pop("nextCursor", None)
         elif others:

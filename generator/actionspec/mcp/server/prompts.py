@@ -16,14 +16,14 @@ _MAX_COMPLETIONS = 100
 def prompt_entries(actions: Mapping[str, Action], revision: str) -> list[dict[str, Any]]:
     """The entries of `prompts/list`."""
     return [
-        described(name, action, revision) | {"arguments": _arguments(SchemaNode(action.input))}
+        list_entry(name, action, revision) | {"arguments": _arguments(SchemaNode(action.input))}
         for name, action in actions.items()
         if action.prompt
     ]
 
 
 def prompt_call(actions: Mapping[str, Action], name: str, given: Any) -> tuple[str, Any] | None:
-    """The action and arguments that a `prompts/get` stands for."""
+    """The action and arguments that a `prompts/get` maps to."""
     if name not in actions or not actions[name].prompt:
         return None
     if not isinstance(given, dict):
@@ -36,6 +36,16 @@ def prompt_call(actions: Mapping[str, Action], name: str, given: Any) -> tuple[s
         if text != "" or key in input.required or key not in input.fields
     }
     return name, typed_arguments(input, filled)
+
+
+def referenced_action(actions: Mapping[str, Action], reference: Any) -> Action | None:
+    """The action that the `ref` of a completion request names, as a prompt or as a resource."""
+    match reference:
+        case {"type": "ref/prompt", "name": str(name)} if name in actions and actions[name].prompt:
+            return actions[name]
+        case {"type": "ref/resource", "uri": str(uri)}:
+            return next((action for action in actions.values() if action.resource == uri), None)
+    return None
 
 
 def completions(action: Action, argument: str, typed_so_far: str) -> dict[str, Any] | None:
@@ -57,7 +67,7 @@ def completions(action: Action, argument: str, typed_so_far: str) -> dict[str, A
     return {"values": shown, "total": len(found), "hasMore": len(found) > len(shown)}
 
 
-def described(name: str, action: Action, revision: str) -> dict[str, Any]:
+def list_entry(name: str, action: Action, revision: str) -> dict[str, Any]:
     """The keys that the entries of prompts, resources and resource templates share."""
     tool = action.as_tool(name)
     keys = ["name", "title", "description", "_meta", *(["icons"] if has_icons(revision) else [])]
@@ -65,7 +75,7 @@ def described(name: str, action: Action, revision: str) -> dict[str, Any]:
 
 
 def typed_arguments(input: SchemaNode, texts: Mapping[str, Any]) -> dict[str, Any]:
-    """Arguments that came as text, each read as its field's type. The pipeline judges them."""
+    """Arguments that came as text, each read as its field's type. The pipeline validates them."""
     return {key: _typed(input.fields.get(key), text) for key, text in texts.items()}
 
 

@@ -1,4 +1,4 @@
-"""Actions as MCP resources: their entries in the lists, and the call that a URI stands for."""
+"""Actions as MCP resources: their entries in the lists, and the call that a URI maps to."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -13,7 +13,7 @@ from ...contract import Action
 from ...schema.node import SchemaNode
 from ...schema.walk import MEDIA
 from ..content import JSON_TYPE, TEXT_TYPE
-from .prompts import described, typed_arguments
+from .prompts import list_entry, typed_arguments
 
 _template = cache(UriTemplate.parse)
 
@@ -24,7 +24,7 @@ def resource_entries(
     """The entries of `resources/templates/list`, or else those of `resources/list`."""
     return [
         {"uriTemplate" if templates else "uri": action.resource}
-        | described(name, action, revision)
+        | list_entry(name, action, revision)
         | _media_type(action)
         for name, action in actions.items()
         if action.resource and UriTemplate.is_template(action.resource) == templates
@@ -32,7 +32,7 @@ def resource_entries(
 
 
 def resource_call(actions: Mapping[str, Action], uri: str) -> tuple[str, Any] | None:
-    """The action and arguments that a URI stands for.
+    """The action and arguments that a URI maps to.
 
     Where several templates match, the one that leaves least of the URI to its variables wins, so
     `issues/new` is not read as `issues/{id}`.
@@ -51,7 +51,7 @@ def resource_call(actions: Mapping[str, Action], uri: str) -> tuple[str, Any] | 
 def _variables(resource: str, uri: str) -> Mapping[str, str | list[str]] | None:
     template = _template(resource)
     variables = template.match(uri)
-    if variables is None or any(map(_leaves_its_folder, _texts(variables))):
+    if variables is None or any(map(_is_unsafe_path, _texts(variables))):
         return None
     if unquote(uri) != unquote(uri, errors="surrogateescape"):
         # The SDK reads bytes that are not UTF-8 as U+FFFD, which is another name.
@@ -69,7 +69,7 @@ def _texts(variables: Mapping[str, str | list[str]]) -> list[str]:
     return ["/".join(value) if isinstance(value, list) else value for value in variables.values()]
 
 
-def _leaves_its_folder(text: str) -> bool:
+def _is_unsafe_path(text: str) -> bool:
     """Handlers often join a variable to a folder, and MCP has servers guard against that."""
     return contains_path_traversal(text) or bool(PureWindowsPath(text).root) or "\0" in text
 

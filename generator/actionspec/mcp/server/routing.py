@@ -1,14 +1,14 @@
 """Which action a JSON-RPC message is about. HTTP asks before the SDK sees the message."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...contract import SEARCH_TOOLS, WAIT_TOOL, Action
 from ...pipeline.server import Server
 from ...pipeline.tasks.ids import action_of_task
-
-if TYPE_CHECKING:
-    from ..search import Forwarded
+from ..search import target_call
+from .prompts import prompt_call, referenced_action
+from .resources import resource_call
 
 _ALWAYS_OPEN = frozenset(
     {"server/discover", "initialize", "ping", "tools/list"}
@@ -26,15 +26,12 @@ def call_of(server: Server[Any], message: Mapping[str, Any]) -> tuple[str, Any] 
                 return tool, arguments
             if tool == WAIT_TOOL and isinstance(arguments, dict):
                 return _task_call(server, arguments.get("id"))
-            named = through_search(server, tool, arguments)
-            return (named.action, named.arguments) if named else None
+            if server.search:
+                ignored = server.contract.server.ignore_arguments
+                return target_call(server.actions, tool, arguments, ignored)
         case {"method": "resources/read", "params": {"uri": str(uri)}}:
-            from .resources import resource_call
-
             return resource_call(server.actions, uri)
         case {"method": "prompts/get", "params": {"name": str(name)} as params}:
-            from .prompts import prompt_call
-
             return prompt_call(server.actions, name, params.get("arguments"))
         case {"method": method, "params": {"taskId": task}} if method in _TASK_METHODS:
             return _task_call(server, task)
@@ -42,7 +39,7 @@ def call_of(server: Server[Any], message: Mapping[str, Any]) -> tuple[str, Any] 
 
 
 def action_of(server: Server[Any], message: Mapping[str, Any]) -> Action | None:
-    """The action whose `caller` line decides whether a message may go on."""
+    """The action whose `caller` rule authorizes this message."""
     call = call_of(server, message)
     return server.actions[call[0]] if call else None
 
@@ -62,31 +59,12 @@ def open_to_all(server: Server[Any], message: Mapping[str, Any]) -> bool:
         case {"method": "prompts/list"}:
             return any(action.prompt for action in actions)
         case {"method": "completion/complete", "params": {"ref": reference}}:
-            action = referenced(server.actions, reference)
+            action = referenced_action(server.actions, reference)
             return action is not None and action.public
         case {"method": method}:
             return isinstance(method, str) and method in _ALWAYS_OPEN
     # The answer to a public action's approval question.
     return "result" in message or "error" in message
-
-
-def through_search(server: Server[Any], tool: str, arguments: Any) -> "Forwarded | None":
-    """The call that `read_action` or `write_action` stands for, on a server that searches."""
-    if not server.search:
-        return None
-    from ..search import forwarded
-
-    return forwarded(server.actions, tool, arguments, server.contract.server.ignore_arguments)
-
-
-def referenced(actions: Mapping[str, Action], reference: Any) -> Action | None:
-    """The action that the `ref` of a completion request names, as a prompt or as a resource."""
-    match reference:
-        case {"type": "ref/prompt", "name": str(name)} if name in actions and actions[name].prompt:
-            return actions[name]
-        case {"type": "ref/resource", "uri": str(uri)}:
-            return next((action for action in actions.values() if action.resource == uri), None)
-    return None
 
 
 def _task_call(server: Server[Any], task: Any) -> tuple[str, Any] | None:

@@ -30,8 +30,7 @@ from ...pipeline.telemetry import internal_error
 from ..content import error_result
 from ..protocol import is_modern
 from .peer import Peer
-from .requests import Request
-from .results import tool_result
+from .requests import Request, tool_result
 
 IDENTIFIER = "io.modelcontextprotocol/tasks"
 WAIT_SECONDS = 45.0

@@ -13,17 +13,15 @@ from ...pipeline.server import Server
 from ..content import resource_contents, text_block
 from .lists import Entries
 from .peer import Peer
-from .prompts import completions, prompt_call, prompt_entries
-from .requests import Request, call_from
+from .prompts import completions, prompt_call, prompt_entries, referenced_action
+from .requests import Request, call_from, success_or_error
 from .resources import resource_call, resource_entries
-from .results import success_or_error
-from .routing import referenced
 
 # What a call gives may depend on its caller, so no cache may keep or share it.
 _NOT_CACHED = {"ttlMs": 0, "cacheScope": "private"}
 
 
-class Declared:
+class ResourcesAndPrompts:
     """Serves the actions that are resources or prompts, and passes other requests to `features`."""
 
     def __init__(
@@ -36,17 +34,17 @@ class Declared:
         """Register with the SDK. Returns what writes our entries in each list, by its method."""
         actions = self._server.actions.values()
         lists: dict[str, Entries] = {}
-        self._take_over("completion/complete", types.CompleteRequestParams, self._complete)
+        self._override("completion/complete", types.CompleteRequestParams, self._complete)
         if any(action.resource for action in actions):
-            self._take_over("resources/read", types.ReadResourceRequestParams, self._read)
+            self._override("resources/read", types.ReadResourceRequestParams, self._read)
             lists["resources/list"] = lambda a, r: resource_entries(a, r, templates=False)
             lists["resources/templates/list"] = lambda a, r: resource_entries(a, r, templates=True)
         if any(action.prompt for action in actions):
-            self._take_over("prompts/get", types.GetPromptRequestParams, self._get)
+            self._override("prompts/get", types.GetPromptRequestParams, self._get)
             lists["prompts/list"] = prompt_entries
         return lists
 
-    def _take_over(self, method: str, params: type[types.RequestParams], handler: Any) -> None:
+    def _override(self, method: str, params: type[types.RequestParams], handler: Any) -> None:
         self._features[method] = self._sdk.get_request_handler(method)
         self._sdk.add_request_handler(method, params, handler)
 
@@ -79,7 +77,7 @@ class Declared:
 
     async def _complete(self, request: Request, params: types.CompleteRequestParams) -> Any:
         peer, argument = self._peer_of(request), params.argument
-        action = referenced(self._server.actions, (request.params or {}).get("ref"))
+        action = referenced_action(self._server.actions, (request.params or {}).get("ref"))
         allowed = action is None or access_error(action, peer.caller) is None
         found = completions(action, argument.name, argument.value) if action and allowed else None
         if found is None and allowed and self._features[request.method] and not peer.signed_out:
