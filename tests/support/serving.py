@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 import httpx2
 from actionspec.http import serve_http
 from actionspec.mcp.protocol import NEWEST, is_modern
-from actionspec.testing import ClientSession
+from actionspec.testing import Session
 
 from .needs import ROOT
 
@@ -93,7 +93,7 @@ async def until(condition):
             await asyncio.sleep(0.01)
 
 
-class OverHttp(ClientSession):
+class OverHttp(Session):
     """`token` and `url` may change between calls. `response` is the latest request's."""
 
     def __init__(self, url, *, revision=NEWEST, token=None, approve=None):
