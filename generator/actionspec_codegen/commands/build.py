@@ -56,7 +56,8 @@ class _Sources:
         self._schemas: dict[Path, object] = {}
 
     def load(self) -> "list[Spec]":
-        from ..spec import load_specs, read_file
+        from ..foreign.files import read_file
+        from ..spec import load_specs
 
         def read(file: Path) -> bytes:
             self._schemas[file] = _stamp(file)

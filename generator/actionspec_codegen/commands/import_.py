@@ -98,10 +98,10 @@ def _target(out: str) -> tuple[Path, bool]:
 
 
 def _load(source: str | None, command: str | None, timeout: float) -> "Description | Listing":
+    from ..foreign.data import MAX_BYTES
     from ..sources.descriptions import Description, is_description
     from ..sources.errors import SourceError, parse_source
     from ..sources.tool_list import Listing, tools_in
-    from ..spec.yaml.data import MAX_BYTES
 
     if source is None or source.lower().startswith(("http://", "https://")):
         # The MCP SDK is slow to import, and reading a file does not need it.

@@ -10,8 +10,8 @@ from ..diagnostics import Diagnostic, SpecError, printable
 from ..sources.errors import SourceError
 from ..spec import Spec, read_spec
 from ..spec.yaml.load import MAX_BYTES
+from .definitions import NamedTypes
 from .repeats import name_repeats, types_used
-from .shorten import NamedTypes
 from .yaml_text import Anchored, MergeKey, dump
 
 _WRITE = "write"

@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 from .. import names
-from ..normalise.upgrade import as_type_name
-from .shorten import Definition, container
+from ..foreign.upgrade import as_type_name
+from .definitions import Definition, container
 
 _Path: TypeAlias = tuple[str, ...]
 """The names of the type or action, and of the fields, that lead to a definition."""
 
 _NAMED_FOR_AN_ACTION = re.compile("(Output|Response|Result|Success)$")
-_LONGEST_NAME = 60
+_MAX_NAME_LENGTH = 60
 _SHAPE = ("by", "union", "open", "fields", "enum", "schema")
 """The keys of a definition that make its shape. A default and the like stay in place."""
-_SMALLEST = 130
+_MIN_SHAPE_SIZE = 130
 """A shape whose `_identity` has fewer characters than this is easier to read where it is used."""
 
 
@@ -130,7 +130,7 @@ class _Namer:
     def new_name(self, path: _Path) -> str:
         """Names a shape for its field or, if that name is taken, for the fields above it too."""
         wanted = [as_type_name(" ".join(path[-length:])) for length in range(1, len(path) + 1)]
-        free = (name for name in wanted if name not in self.types and len(name) <= _LONGEST_NAME)
+        free = (name for name in wanted if name not in self.types and len(name) <= _MAX_NAME_LENGTH)
         return next(free, None) or names.unused(wanted[0], self.types)
 
 
@@ -141,7 +141,7 @@ def _identity(definition: Definition) -> str:
     text = json.dumps([definition.get(key) for key in _SHAPE])
     fields = definition.get("fields")
     is_wrapper = fields is not None and len(fields) < 2
-    return text if len(text) >= _SMALLEST and not is_wrapper else ""
+    return text if len(text) >= _MIN_SHAPE_SIZE and not is_wrapper else ""
 
 
 def _description(definition: Definition) -> str | None:

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ..spec.yaml.data import plain_value
+from ..foreign.data import plain_value
 from ..spec.yaml.read import FLAGS
 
 _WIDTH = 100
-_LONGEST_KEY = 1000
+_MAX_KEY_LENGTH = 1000
 """YAML finds the colon after a key only within 1,024 characters."""
 _UNSAFE = re.compile(r"""^[-?:,\[\]{}#&*!|>'"%@`= ]|^<<$|^\.\.\.|: | #|[: ]$""")
 _UNSAFE_IN_FLOW = re.compile(r"[,\[\]{}:?]")
@@ -56,7 +56,7 @@ def _entry(key: str, value: Any, indent: str) -> Iterator[str]:
         yield f"{indent}<<: *{value.anchor}"
         return
     head = indent + _scalar(key)
-    if len(head.encode()) > _LONGEST_KEY:
+    if len(head.encode()) > _MAX_KEY_LENGTH:
         yield f"{indent}? {_scalar(key)}"
         head = indent
     yield from _value(f"{head}:", value, indent + "  ", flow=key not in _NESTING)

@@ -10,7 +10,7 @@ from typing import Any
 from actionspec.schema.node import SchemaNode
 from actionspec.schema.walk import Schema, is_closed
 
-from ..spec.keywords import DEFS
+from ..keywords import DEFS
 from . import forms
 
 _ANY_KEY = frozenset({"", ".", ".*", ".+", "^.*$", "^.+$"})

@@ -15,7 +15,7 @@ from actionspec.schema.walk import (
     map_children,
 )
 
-from ..spec.keywords import Steps
+from ..keywords import Steps
 
 
 class Each(Enum):

@@ -17,13 +17,13 @@ from pydantic import ValidationError
 
 from ..diagnostics import Place, SpecError, start_of
 from ..findings import ReviewError
+from ..foreign.data import without_surrogates
+from ..foreign.files import read_file
 from ..sources.descriptions import Description, is_description, read_description
 from ..sources.errors import SourceError, parse_source
 from ..sources.git import Commit
 from ..sources.tool_list import Tool, tools_in
 from ..spec import SUFFIXES, Spec, load_specs
-from ..spec.schema_files import read_file
-from ..spec.yaml.data import without_surrogates
 
 if TYPE_CHECKING:
     from ..importing.openapi.stated import Stated

@@ -8,10 +8,8 @@ from urllib.parse import unquote
 
 from actionspec.schema.walk import lookup
 
-from ..spec.yaml.data import MAX_BYTES
+from ..foreign.files import Loader, is_url, path_of, read_file
 from .errors import SourceError, parse_source
-
-_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//")
 
 
 class Description:
@@ -25,12 +23,14 @@ class Description:
         self.root, self.origin, self.folder = root, origin, folder
         self.version = _version(root, origin)
         """One of "2.0", "3.0" and "3.1"."""
-        self._files: dict[str, Any] = {"": root, Path(origin).name: root}
+        self._path = Path(Path(origin).name)
+        self._files = Loader(self._read, _rebased)
+        self._files.documents[self._path] = root
 
     def lookup(self, reference: str) -> Any:
         """Returns what a `$ref` names. Raises SourceError if it cannot be followed."""
         address, _, pointer = reference.partition("#")
-        value = self._file(unquote(address))
+        value = self._file(address) if address else self.root
         try:
             if pointer and not unquote(pointer).startswith("/"):
                 return next(m for m in _mappings(value) if m.get("$anchor") == pointer)
@@ -70,15 +70,15 @@ class Description:
         return str(found).replace("\r\n", "\n").strip()
 
     def _file(self, address: str) -> Any:
-        if _URL.match(address):
+        if is_url(address):
             raise SourceError(f"{address} is a URL, and nothing is fetched")
-        address = address and posixpath.normpath(address)
-        if address not in self._files:
-            self._files[address] = value = parse_source(self._read(address), address)
-            _rebase(value, address)
-        return self._files[address]
+        try:
+            return self._files.load(path_of(address, self._path))
+        except ValueError as error:
+            raise SourceError(str(error)) from None
 
-    def _read(self, address: str) -> bytes:
+    def _read(self, path: Path) -> bytes:
+        address = path.as_posix()
         if self.folder is None:
             raise SourceError(f"{address} cannot be found from {self.origin}")
         try:
@@ -87,8 +87,7 @@ class Description:
                 raise SourceError(f"{address} is outside the document's folder, so it is not read")
             if not file.is_file():
                 raise SourceError(f"there is no file {address}")
-            with file.open("rb") as stream:
-                return stream.read(MAX_BYTES + 1)
+            return read_file(file)
         except (OSError, ValueError, RuntimeError) as error:
             raise SourceError(f"cannot read {address}: {error}") from None
 
@@ -115,13 +114,14 @@ def _version(root: dict[str, Any], origin: str) -> str:
     return "2.0" if match[1] == "2" else "3.0" if match[2] in (None, "0") else "3.1"
 
 
-def _rebase(value: Any, address: str) -> None:
-    """Makes the references in the file at `address` start at the document's folder."""
+def _rebased(path: Path, value: Any) -> Any:
+    """Makes the references in the file at `path` start at the document's folder."""
+    address = path.as_posix()
 
     def rebased(reference: str) -> str:
         if reference.startswith("#"):
             return address + reference
-        if _URL.match(reference):
+        if is_url(reference):
             return reference
         return posixpath.join(posixpath.dirname(address), reference)
 
@@ -133,6 +133,7 @@ def _rebase(value: Any, address: str) -> None:
                 tag: rebased(to) if re.search(r"[#/]|\.(ya?ml|json)$", str(to)) else to
                 for tag, to in tags.items()
             }
+    return value
 
 
 def _mappings(value: Any) -> list[dict[str, Any]]:

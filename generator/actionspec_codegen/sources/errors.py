@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..diagnostics import printable
-from ..spec.yaml.data import parse_data
+from ..foreign.data import parse_data
 
 
 class SourceError(Exception):

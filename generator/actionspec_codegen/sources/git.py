@@ -12,7 +12,7 @@ from .errors import SourceError
 _MAX_LEVELS = 32
 _MAX_FILES = 50_000
 # Git sets these for its hooks, and they would override the repository that holds the specs.
-_OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 class Commit:
@@ -22,7 +22,7 @@ class Commit:
         near = near.resolve()
         found = _git(near if near.is_dir() else near.parent, "rev-parse", "--show-toplevel")
         if found.returncode:
-            raise SourceError(f"--against needs a git repository: {_said(found)}")
+            raise SourceError(f"--against needs a git repository: {_stderr(found)}")
         self.ref = ref
         self.top = Path(os.fsdecode(found.stdout.rstrip(b"\r\n"))).resolve()
         self._id = _commit(self.top, ref)
@@ -113,12 +113,12 @@ def _entries(top: Path, tree: str) -> list[str]:
 
 def _checked(folder: Path, *arguments: str, input: bytes = b"") -> bytes:
     if (done := _git(folder, *arguments, input=input)).returncode:
-        raise SourceError(f"git {arguments[0]} failed: {_said(done)}")
+        raise SourceError(f"git {arguments[0]} failed: {_stderr(done)}")
     return done.stdout
 
 
 def _git(folder: Path, *arguments: str, input: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-    env = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
+    env = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
     try:
         return subprocess.run(
             ["git", *arguments], cwd=folder, input=input, env=env, capture_output=True, check=False
@@ -127,5 +127,5 @@ def _git(folder: Path, *arguments: str, input: bytes = b"") -> subprocess.Comple
         raise SourceError(f"cannot run git: {error.strerror}") from None
 
 
-def _said(done: subprocess.CompletedProcess[bytes]) -> str:
+def _stderr(done: subprocess.CompletedProcess[bytes]) -> str:
     return " ".join(done.stderr.decode(errors="replace").split())

@@ -23,7 +23,7 @@ from .errors import SourceError
 from .tool_list import Listing, Tool, checked_tools
 
 _MAX_PAGES = 10_000
-_LAST_WORDS = 400
+_MAX_STDERR = 400
 
 # With no handler, Python prints the SDK's tracebacks, such as one for each line of a banner.
 for _logger in ("mcp", "client"):
@@ -55,7 +55,7 @@ def _over_stdio(command: str, timeout: float) -> Listing:
             return anyio.run(_list, stdio_client(server, errlog=stderr), origin, timeout)
         except Exception as error:  # noqa: BLE001 - the SDK's failures share no base class
             stderr.seek(0)
-            said = " ".join(stderr.read().split())[-_LAST_WORDS:]
+            said = " ".join(stderr.read().split())[-_MAX_STDERR:]
             cause = _cause(error, origin, timeout)
             raise SourceError(f"{cause}; its stderr ends: {said}" if said else cause) from None
 

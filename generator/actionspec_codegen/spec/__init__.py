@@ -2,14 +2,12 @@
 
 from .checked import Spec
 from .files import SUFFIXES, check_not_a_server, load_specs, read_spec, servers_beside, spec_files
-from .schema_files import read_file
 
 __all__ = [
     "SUFFIXES",
     "Spec",
     "check_not_a_server",
     "load_specs",
-    "read_file",
     "read_spec",
     "servers_beside",
     "spec_files",

@@ -7,6 +7,7 @@ from actionspec.contract import FORMAT, Action, Contract, DeclaredError, ServerI
 from actionspec.schema.walk import Schema
 
 from ..diagnostics import Diagnostic, Place
+from ..foreign.schema_files import SchemaFiles
 from ..names import package_name
 from . import naming
 from .checked import DeclaredSchemas, Spec
@@ -16,7 +17,6 @@ from .keys import ACTION, DOCUMENT, ERROR, SERVER
 from .keys.error import DEFAULT_STATUS
 from .keys.key import Table
 from .meaning import settle
-from .schema_files import SchemaFiles
 from .scope import Scope
 from .shapes import Shapes
 from .upstreams import read_upstreams

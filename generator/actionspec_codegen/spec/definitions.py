@@ -13,13 +13,13 @@ from actionspec.schema.walk import DISCRIMINATOR, MEDIA, SECRET, Schema, as_obje
 from actionspec.spelling import nearest
 
 from ..diagnostics import Place
+from ..foreign.schema_files import SchemaFiles
+from ..keywords import CONSTRAINED_TYPES, meant_format
 from . import language
 from .embed import embed
 from .expression import BROKEN, list_of, map_of, parse, union_of
-from .keywords import CONSTRAINED_TYPES, meant_format
 from .publish import FROM_FILE, type_name
 from .raw_schema import read_schema, sound_pattern
-from .schema_files import SchemaFiles
 from .yaml.nodes import Entry, Map, Node, Scalar, Seq
 from .yaml.read import Reader, Section, as_int
 

@@ -16,8 +16,8 @@ from actionspec.schema.walk import (
     resolve,
 )
 
+from ..keywords import ADDRESSING
 from ..names import unused
-from .keywords import ADDRESSING
 from .publish import TYPE_REF
 
 

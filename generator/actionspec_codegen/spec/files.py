@@ -5,9 +5,10 @@ from pathlib import Path
 
 from .. import names
 from ..diagnostics import Diagnostic, Place, SpecError, start_of
+from ..foreign.files import ReadFile, normalised, read_file
+from ..foreign.schema_files import SchemaFiles
 from .check import check
 from .checked import Spec
-from .schema_files import ReadFile, SchemaFiles, normalised, read_file
 from .yaml.load import MAX_BYTES, load
 from .yaml.nodes import Entry, Map
 from .yaml.read import Reader

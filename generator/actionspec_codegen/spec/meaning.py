@@ -12,9 +12,9 @@ from actionspec.schema.walk import SECRET, Schema, Subschema, descendants, resol
 
 from ..diagnostics import Place
 from ..graph import self_defined
+from ..keywords import CONSTRAINED_TYPES
 from .definitions import Definition, Definitions
 from .expression import BROKEN
-from .keywords import CONSTRAINED_TYPES
 from .publish import NO_DEFAULT, TYPE_REF, Publisher, TooLarge, aliased
 from .secrets import check_secrets
 from .yaml.nodes import Map, Node, Scalar, Seq

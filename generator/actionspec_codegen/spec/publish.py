@@ -22,7 +22,7 @@ from actionspec.schema.walk import (
 )
 
 from ..graph import cyclic, dependencies_first
-from .keywords import DEFS, def_name
+from ..keywords import DEFS, def_name
 
 TYPE_REF = "#/types/"
 NO_DEFAULT = "x-no-default"

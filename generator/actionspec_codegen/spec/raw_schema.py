@@ -8,12 +8,12 @@ from actionspec.schema.validate import validator
 from actionspec.schema.walk import MEDIA, SECRET, Schema, as_object, descendants
 
 from ..diagnostics import Place
-from .bundle import bundle, outside_reference
+from ..foreign.bundle import bundle, outside_reference
+from ..foreign.patterns import portable
+from ..foreign.schema_files import BadReference, SchemaFiles
+from ..keywords import Steps
 from .expression import BROKEN
-from .keywords import Steps
-from .portable import portable
 from .publish import FROM_FILE, NO_DEFAULT
-from .schema_files import BadReference, SchemaFiles
 from .yaml.nodes import Map, Node, Scalar, Seq
 from .yaml.read import Reader
 

@@ -10,19 +10,19 @@ from actionspec.schema.node import SchemaNode
 from actionspec.spelling import words
 
 from ... import names
-from ...normalise.close import close
-from ...normalise.document import Note, is_nothing
-from ...normalise.examples import check_examples
-from ...normalise.simplify import simplify
-from ...normalise.unions import prefer_any_of, unwrap_served
-from ...normalise.upgrade import as_type_name, upgrade
+from ...foreign.data import without_surrogates
+from ...foreign.document import Note, is_nothing
+from ...foreign.upgrade import as_type_name, upgrade
+from ...keywords import Steps
 from ...sources.errors import SourceError
 from ...sources.tool_list import Listing, Tool, checked_tools
-from ...spec.keywords import Steps
 from ...spec.language import ACTION_NAME
-from ...spec.yaml.data import without_surrogates
+from ..definitions import Definition, DefinitionWriter, NamedTypes
 from ..draft import Draft, Imported, distinct_action_names
-from ..shorten import Definition, NamedTypes, Shortener
+from ..normalise.close import close
+from ..normalise.examples import check_examples
+from ..normalise.simplify import simplify
+from ..normalise.unions import prefer_any_of, unwrap_served
 from .hints import hints, server_keys
 
 _COMMENT = """\
@@ -138,4 +138,4 @@ def _shape(
     if arguments and is_nothing(document.root):
         note((), "accepts no object, so every call is refused")
     document = check_examples(prefer_any_of(close(document, note, arguments=arguments)), note)
-    return Shortener(document, types, note).shape(name, arguments=arguments)
+    return DefinitionWriter(document, types, note).shape(name, arguments=arguments)

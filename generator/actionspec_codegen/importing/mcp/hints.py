@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from ...normalise.document import Note
+from ...foreign.data import without_surrogates
+from ...foreign.document import Note
 from ...sources.tool_list import Listing, Tool
-from ...spec.yaml.data import without_surrogates
 
 _HINTS = {f"{key}Hint": key for key in ("readOnly", "destructive", "idempotent", "openWorld")}
 _KNOWN = {"name", "title", "description", "inputSchema", "outputSchema"}

@@ -7,9 +7,9 @@ import json
 
 from actionspec.schema.walk import Schema
 
+from ...foreign.document import Document, map_parts, parts
 from ...graph import dependencies_first
-from ...normalise.document import Document, map_parts, parts
-from ...spec.keywords import Steps, annotations, def_name, def_names
+from ...keywords import Steps, annotations, def_name, def_names
 
 _ENVELOPE_FIELDS = 8
 """An object with no more fields than this has twice the budget, so a page can hold its items."""
@@ -17,7 +17,7 @@ _NESTED = ("properties", "items", "additionalProperties", "anyOf")
 """The keywords under which a looser schema makes the whole looser."""
 
 
-def within_budget(document: Document, budget: int) -> Document:
+def fit_to_budget(document: Document, budget: int) -> Document:
     """Returns the document with each object near `budget` bytes, once its types are inlined.
 
     An object's own fields always stay. The root is only a holder, and has no budget.

@@ -10,23 +10,23 @@ from actionspec.contract import SEARCH_TOOLS
 from actionspec.schema.walk import Schema, assertions
 from actionspec.spelling import nearest
 
-from ...normalise.document import NULL, Document
-from ...normalise.upgrade import as_type_name
+from ...foreign.document import NULL, Document
+from ...foreign.upgrade import as_type_name
 from ...sources.descriptions import Description
 from ...sources.errors import SourceError
+from ..definitions import DefinitionWriter
 from ..draft import Draft, distinct_action_names
-from ..shorten import Shortener
 from . import media
-from .access import Access
-from .answers import Answers
-from .budget import within_budget
-from .dialect import Translator
+from .budget import fit_to_budget
+from .dialect import OpenApiWalker
 from .effects import is_read_only
 from .inputs import input_types, key_of
-from .naming import LONGEST, action_name, file_stems
+from .naming import MAX_NAME_LENGTH, action_name, file_stems
 from .operations import Operation, read_operations
 from .prose import first_sentence, plain
 from .request import Request, sent_parameters
+from .responses import ResponseTypes
+from .upstreams import Upstreams
 
 ANSWER_BUDGET = 5_000
 INPUT_BUDGET = 100_000
@@ -54,7 +54,7 @@ def draft_from_description(description: Description, name: str, choices: Choices
     # Names are given before filtering, so that each is the same in every import.
     wanted = [*SEARCH_TOOLS, *map(action_name, every)]
     named = dict(
-        zip(distinct_action_names(wanted, LONGEST)[len(SEARCH_TOOLS) :], every, strict=True)
+        zip(distinct_action_names(wanted, MAX_NAME_LENGTH)[len(SEARCH_TOOLS) :], every, strict=True)
     )
     chosen = _chosen(named, choices)
     draft = Draft(_HEADER, _server(description, name, len(chosen)))
@@ -124,34 +124,34 @@ class _Converter:
     ) -> None:
         self.api, self.draft, self.operations, self.choices = api, draft, operations, choices
         listed = list(operations.values())
-        self.access = Access(api, listed, draft.server["name"], choices.security, draft.note)
+        self.access = Upstreams(api, listed, draft.server["name"], choices.security, draft.note)
         self.parameters = {
             action: sent_parameters(o, self.access.upstreams[self.access.upstream_of(o)])
             for action, o in operations.items()
         }
         self.answers, self.inputs = self.answer_types(), self.input_types()
         # Answers are shortened first, so a component used both ways is `Pet` and `PetInput`.
-        self.answer_writer = Shortener(self.answers, draft.types)
-        self.input_writer = Shortener(self.inputs, draft.types, suffix="Input")
+        self.answer_writer = DefinitionWriter(self.answers, draft.types)
+        self.input_writer = DefinitionWriter(self.inputs, draft.types, suffix="Input")
 
     def answer_types(self) -> Document:
-        translator = Translator(self.api, self.draft.note, requests=False)
+        walker = OpenApiWalker(self.api, self.draft.note, requests=False)
         schemas = {
-            action: [translator.translate(content.schema) for content in contents]
+            action: [walker.translate(content.schema) for content in contents]
             for action, operation in self.operations.items()
             if (contents := operation.json_answers)
         }
-        return within_budget(Answers(translator.defs).document(schemas), ANSWER_BUDGET)
+        return fit_to_budget(ResponseTypes(walker.defs).document(schemas), ANSWER_BUDGET)
 
     def input_types(self) -> Document:
-        translator = Translator(self.api, self.draft.note, requests=True)
+        walker = OpenApiWalker(self.api, self.draft.note, requests=True)
         schemas: dict[str, Schema] = {}
         for action, operation in self.operations.items():
             written = {key_of(action, p): p.schema for p in self.parameters[action]}
             written |= {key_of(action, None): operation.body.schema} if operation.body else {}
-            schemas |= {key: translator.translate(schema) for key, schema in written.items()}
-        whole = input_types(schemas, translator.defs, self.draft.note)
-        fitted = within_budget(whole, INPUT_BUDGET)
+            schemas |= {key: walker.translate(schema) for key, schema in written.items()}
+        whole = input_types(schemas, walker.defs, self.draft.note)
+        fitted = fit_to_budget(whole, INPUT_BUDGET)
         before, after = ({**d.root.get("properties", {}), **d.defs} for d in (whole, fitted))
         for name in (name for name, schema in before.items() if schema != after[name]):
             self.draft.note(f"{name}: is too large to list, so its largest fields take any object")
@@ -209,8 +209,8 @@ class _Converter:
             request.add_body(operation.body, schema)
         elif operation.body and operation.body.required:
             raise SourceError("no value fits its required body")
-        answers = [media.bare(content.media_type) for content in operation.json_answers]
-        if answers and media.USUAL["json"] not in answers:
+        answers = [media.essence(content.media_type) for content in operation.json_answers]
+        if answers and media.STANDARD_TYPES["json"] not in answers:
             request.add_header("Accept", operation.json_answers[0].media_type)
         return request
 

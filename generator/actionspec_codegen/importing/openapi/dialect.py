@@ -11,41 +11,44 @@ from actionspec.schema.merge import BOUNDS
 from actionspec.schema.node import json_type
 from actionspec.schema.walk import DISCRIMINATOR, Schema
 
-from ... import names
-from ...normalise.document import NOTHING
-from ...normalise.simplify import shared_types
-from ...normalise.upgrade import LIST, MAP, ONE, as_type_name
+from ...foreign.data import plain_value
+from ...foreign.document import NOTHING, shared_types
+from ...foreign.upgrade import as_type_name
+from ...foreign.walker import APPLICATORS, LIST, MAP, Walker
+from ...keywords import Steps
 from ...sources.descriptions import Description
 from ...sources.errors import SourceError
-from ...spec.keywords import DEFS
-from ...spec.yaml.data import plain_value
 from .discriminators import discriminated
 from .prose import plain
 
 MAX_LEVELS = 60
-WIDTHS = {"int32", "int64", "uint32", "uint64", "float", "double"}
+NUMBER_FORMATS = {"int32", "int64", "uint32", "uint64", "float", "double"}
 """The formats that only say how a server stores a number."""
 
 _ONE_WAY = NOTHING | {"title": "one way"}
 _TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
-_TYPE_HABITS = {"int": "integer", "long": "integer", "bool": "boolean", "file": "string"}
-_TYPE_HABITS |= {"float": "number", "double": "number"}
+_TYPE_ALIASES = {"int": "integer", "long": "integer", "bool": "boolean", "file": "string"}
+_TYPE_ALIASES |= {"float": "number", "double": "number"}
 _DROPPED = {"xml", "externalDocs", "$schema", "$id", "id", "$anchor", "$comment", "$defs", "title"}
 _DROPPED |= {"definitions", "readOnly", "writeOnly", "nullable", "discriminator", "example"}
 _DROPPED |= {"collectionFormat", "contentEncoding", "contentMediaType", "contentSchema", "$ref"}
-_BESIDE_A_REFERENCE = {"description", "default", "deprecated", "examples"}
+_REF_SIBLINGS = {"description", "default", "deprecated", "examples"}
 """Before 3.1, keys beside a `$ref` count for nothing. These can do no harm, so they stay."""
-_FLAG_ONLY = {"nullable", "x-nullable", *_BESIDE_A_REFERENCE}
-_HOMES = {"components", "schemas", "definitions", "$defs", "properties", "paths", "schema"}
-_HOMES |= {"content", "application/json", *LIST}
+_FLAG_ONLY = {"nullable", "x-nullable", *_REF_SIBLINGS}
+_CONTAINERS = {"components", "schemas", "definitions", "$defs", "properties", "paths", "schema"}
+_CONTAINERS |= {"content", "application/json", *LIST}
 
 
-class Translator:
+class OpenApiWalker(Walker[int]):
     """Translates the schemas of requests, or those of answers, and collects what they refer to.
 
     A field that only travels the other way, such as a `readOnly` one in a request, gets a schema
     that accepts nothing. That survives the merging of `allOf`, after which it can be removed.
+    A location is the depth of nesting.
     """
+
+    hold_list = LIST | {"items"}
+    depth_first = True
 
     def __init__(
         self,
@@ -53,41 +56,48 @@ class Translator:
         note: Callable[[str], None],
         *,
         requests: bool,
-        beside: "Translator | None" = None,
+        beside: "OpenApiWalker | None" = None,
     ) -> None:
         """With `beside`, both translators share one `defs`."""
         self.api, self.note, self.requests = description, note, requests
-        self.defs: dict[str, Schema] = beside.defs if beside else {}
-        self._names: dict[int, str] = {}
-        self._waiting: list[tuple[str, Any]] = []
+        super().__init__(beside.defs if beside else None)
 
     def translate(self, written: Any) -> Schema:
         """Returns one schema, and adds each component that it needs to `defs`."""
-        schema = self._schema(written, 0)
-        while self._waiting:
-            name, component = self._waiting.pop()
-            self.defs[name] = self._schema(component, 0)
+        schema: Schema = self.read(written, 0)
         return schema
 
-    def _schema(self, written: Any, level: int) -> Schema:
+    def schema(self, written: Any, at: int) -> Schema:
         if not isinstance(written, dict):
             return NOTHING if written is False else {}
-        if level > MAX_LEVELS:
+        if written is _ONE_WAY:
+            return written
+        if at > MAX_LEVELS:
             self.note(f"a schema has more than {MAX_LEVELS} levels; the deeper ones take any value")
             return {}
         schema = self._own_keywords(written)
         if isinstance(reference := written.get("$ref"), str):
             if self.api.version != "3.1":
-                schema = {key: schema[key] for key in schema if key in _BESIDE_A_REFERENCE}
-            schema = self._with_parts(schema, level) | self._reference(reference)
+                schema = {key: schema[key] for key in schema if key in _REF_SIBLINGS}
+            schema = self.keywords(schema, at) | self._reference(reference)
         else:
-            schema = self._with_parts(schema, level)
+            schema = self.keywords(schema, at)
         if self.requests and written.get("discriminator"):
             schema = discriminated(schema, written, self.api)
         if _is_nullable(written):
-            said = {key: schema.pop(key) for key in _BESIDE_A_REFERENCE if key in schema}
+            said = {key: schema.pop(key) for key in _REF_SIBLINGS if key in schema}
             return {"anyOf": [schema, {"type": "null"}]} | said if schema else said
         return schema
+
+    def keywords(self, schema: Schema, at: int) -> Schema:
+        maps = {k: self._fields(v) for k, v in schema.items() if k in MAP and isinstance(v, dict)}
+        return super().keywords(schema | maps, at)
+
+    def keeps(self, key: str, value: Any, at: int) -> bool:
+        return key not in APPLICATORS or (key in self.hold_list and value == [])
+
+    def inside(self, at: int, steps: Steps) -> int:
+        return at + 1
 
     def _own_keywords(self, written: Schema) -> Schema:
         schema = {k: v for k, v in written.items() if k not in _DROPPED and k[:2] != "x-"}
@@ -111,30 +121,14 @@ class Translator:
         has_values = isinstance(schema.get("enum"), list) and schema["enum"]
         return _enum(schema, kinds) if has_values else schema
 
-    def _with_parts(self, schema: Schema, level: int) -> Schema:
-        """Translates the subschemas. A keyword of the wrong shape is dropped."""
-        whole: Schema = {}
-        for key, value in schema.items():
-            if key in ONE and isinstance(value, dict | bool):
-                whole[key] = self._schema(value, level + 1)
-            elif key in (*LIST, "items") and isinstance(value, list):
-                whole[key] = [self._schema(member, level + 1) for member in value]
-            elif key in MAP and isinstance(value, dict):
-                whole[key] = {
-                    name: _ONE_WAY if self._is_one_way(part) else self._schema(part, level + 1)
-                    for name, part in self._fields(value).items()
-                }
-            elif key not in (*ONE, *LIST, *MAP):
-                whole[key] = value
-        return whole
-
     def _fields(self, properties: Schema) -> Schema:
         """Some documents give a whole map of fields by reference."""
         try:
-            return self.api.mapping(properties)
+            fields = self.api.mapping(properties)
         except SourceError as error:
             self.note(f"{error}, so those fields are missing")
             return {}
+        return {name: _ONE_WAY if self._is_one_way(f) else f for name, f in fields.items()}
 
     def _is_one_way(self, field: Any) -> bool:
         marker = "readOnly" if self.requests else "writeOnly"
@@ -152,11 +146,7 @@ class Translator:
         except SourceError as error:
             self.note(f"{error}; what refers to it takes any value")
             return {}
-        if id(component) not in self._names:
-            name = self._names[id(component)] = names.unused(_name(reference), self.defs)
-            self.defs[name] = {}
-            self._waiting.append((name, component))
-        return {"$ref": DEFS + self._names[id(component)]}
+        return {"$ref": self.define(id(component), lambda: _name(reference), component, 0)}
 
 
 def is_one_way(field: Schema) -> bool:
@@ -201,7 +191,7 @@ def _types(schema: Schema) -> list[str]:
         return ["object"] if "properties" in schema else ["array"] if "items" in schema else []
     listed = stated if isinstance(stated, list) else [stated] if stated else []
     kinds = ["null" if kind is None else str(kind).strip().lower() for kind in listed]
-    kinds = [_TYPE_HABITS.get(kind, kind) for kind in kinds]
+    kinds = [_TYPE_ALIASES.get(kind, kind) for kind in kinds]
     return kinds if all(kind in _TYPES for kind in kinds) else []
 
 
@@ -222,7 +212,7 @@ def _name(reference: str) -> str:
     steps = [step.replace("~1", "/") for step in pointer.split("/") if step]
     if len(steps) == 3 and steps[0] == "components":
         return as_type_name(steps[2])
-    words = [step for step in steps[:-1] if step not in _HOMES] + steps[-1:]
+    words = [step for step in steps[:-1] if step not in _CONTAINERS] + steps[-1:]
     if not steps or steps[0] in ("properties", *LIST):
         words.insert(0, PurePosixPath(address).stem)
     return as_type_name(" ".join(words[-3:]))

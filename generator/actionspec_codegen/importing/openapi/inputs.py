@@ -7,18 +7,18 @@ from actionspec.jsontext import canonical
 from actionspec.schema.walk import SECRET, Schema, assertions
 from actionspec.spelling import names_a_credential
 
-from ...normalise.close import close
-from ...normalise.document import Document, Note, ignore, is_nothing, map_parts
-from ...normalise.examples import check_examples
-from ...normalise.simplify import simplify
-from ...normalise.unions import prefer_any_of, unwrap_served
-from ...normalise.upgrade import upgrade
-from ...spec.keywords import Steps, annotations
-from .dialect import WIDTHS, is_one_way
+from ...foreign.document import Document, Note, ignore, is_nothing, map_parts
+from ...foreign.upgrade import upgrade
+from ...keywords import Steps, annotations
+from ..normalise.close import close
+from ..normalise.examples import check_examples
+from ..normalise.simplify import simplify
+from ..normalise.unions import prefer_any_of, unwrap_served
+from .dialect import NUMBER_FORMATS, is_one_way
 from .operations import OperationParameter
-from .prose import sentences, spelled
+from .prose import as_prose, sentences
 
-_LONGEST_EXAMPLE = 200
+_MAX_EXAMPLE_LENGTH = 200
 
 
 def key_of(action: str, parameter: OperationParameter | None) -> str:
@@ -38,8 +38,8 @@ def input_types(
     document = upgrade({"properties": schemas, "$defs": defs}, "Input", located, harmless=ignore)
     document = simplify(unwrap_served(document), arguments=False, inheritance=True)
     document = close(document, located, arguments=False)
-    document = prefer_any_of(without_impossible_fields(document, located).changed(_tidied))
-    document = document.changed(_one_enum)
+    document = prefer_any_of(without_impossible_fields(document, located).changed(_without_noise))
+    document = document.changed(_merged_enum)
     document = document.changed(lambda schema, path: _with_secrets(schema, path, document))
     # A default or an example that is wrong only goes unmentioned, which is worth no note.
     document = check_examples(document, ignore)
@@ -93,26 +93,26 @@ def _without_values(schema: Schema) -> Schema:
     return map_parts(kept, lambda _, part: _without_values(part))
 
 
-def _tidied(schema: Schema, path: Steps) -> Schema:
+def _without_noise(schema: Schema, path: Steps) -> Schema:
     """Drops what only makes a spec longer: the widths of numbers, and long examples."""
-    schema = {k: v for k, v in schema.items() if k != "format" or v not in WIDTHS}
+    schema = {k: v for k, v in schema.items() if k != "format" or v not in NUMBER_FORMATS}
     examples = [
         example
         for example in schema.pop("examples", ())
-        if len(json.dumps(example)) <= _LONGEST_EXAMPLE and "enum" not in schema
+        if len(json.dumps(example)) <= _MAX_EXAMPLE_LENGTH and "enum" not in schema
     ]
     is_obvious = schema.get("type") in ("boolean", "integer", "number") or "properties" in schema
     return schema | {"examples": examples} if examples and not is_obvious else schema
 
 
-def _one_enum(schema: Schema, path: Steps) -> Schema:
+def _merged_enum(schema: Schema, path: Steps) -> Schema:
     """Joins a union of described values into one enum, whose description explains each."""
     members = schema.get("anyOf", []) if assertions(schema).keys() == {"anyOf"} else []
     if not members or not all(assertions(member).keys() == {"enum"} for member in members):
         return schema
     values = {canonical(value): value for member in members for value in member["enum"]}
     meanings = [
-        f"{', '.join(map(spelled, member['enum']))}: {member['description']}"
+        f"{', '.join(map(as_prose, member['enum']))}: {member['description']}"
         for member in members
         if "description" in member
     ]
@@ -127,7 +127,7 @@ def _described(schema: Schema, document: Document) -> Schema:
     if schema.get("format") == "binary":
         words.append("The bytes, in base64.")
     if (default := schema.pop("default", None)) is not None:
-        words.append(f"Default: {spelled(default)}.")
+        words.append(f"Default: {as_prose(default)}.")
     if not words:
         return schema
     said = schema.get("description") or document.target(schema).get("description", "")

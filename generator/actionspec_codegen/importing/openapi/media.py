@@ -5,18 +5,18 @@ from collections.abc import Collection
 from actionspec.contract.upstreams import ENCODINGS, Encoding
 
 
-def bare(media_type: str) -> str:
+def essence(media_type: str) -> str:
     """Returns a media type without its parameters, in lower case."""
     return media_type.partition(";")[0].strip().lower()
 
 
-USUAL = {encoding: bare(media_type) for encoding, media_type in ENCODINGS.items()}
+STANDARD_TYPES = {encoding: essence(media_type) for encoding, media_type in ENCODINGS.items()}
 """The usual media type of each encoding."""
 _PREFERENCE = ("json", "form", "multipart", "text", "binary")
 
 
 def encoding_of(media_type: str) -> Encoding:
-    name = bare(media_type)
+    name = essence(media_type)
     if name.startswith("image/"):
         return "binary"
     if name.endswith(("ndjson", "xml", "yaml", "jsonl", "javascript", "graphql", "sql", "jwt")):
@@ -25,7 +25,7 @@ def encoding_of(media_type: str) -> Encoding:
         return "json"
     if name.startswith("text/"):
         return "text"
-    return next((encoding for encoding, usual in USUAL.items() if usual == name), "binary")
+    return next((encoding for encoding, usual in STANDARD_TYPES.items() if usual == name), "binary")
 
 
 def preferred(media_types: Collection[str]) -> str:
@@ -33,6 +33,6 @@ def preferred(media_types: Collection[str]) -> str:
 
     def rank(media_type: str) -> tuple[int, bool]:
         encoding = encoding_of(media_type)
-        return _PREFERENCE.index(encoding), bare(media_type) != USUAL[encoding]
+        return _PREFERENCE.index(encoding), essence(media_type) != STANDARD_TYPES[encoding]
 
     return min(media_types, key=rank)

@@ -9,17 +9,17 @@ from actionspec.spelling import words
 
 from .operations import Operation
 
-LONGEST = 64
+MAX_NAME_LENGTH = 64
 """Model APIs refuse a longer name for a tool or for a field."""
 
 
 def action_name(operation: Operation) -> str:
     """Returns the operation's id in a form that hosts accept, or a name made of its route."""
-    name = _accepted(operation.id)
+    name = _sanitised(operation.id)
     if not name:
         path = re.sub(r"\{([^{}]*)\}", r"by_\1", operation.path)
-        name = _accepted(f"{operation.method.lower()}_{path.lstrip('/')}")
-    return _short(name)
+        name = _sanitised(f"{operation.method.lower()}_{path.lstrip('/')}")
+    return _truncated(name)
 
 
 def field_name(wanted: str, place: str, taken: Container[str]) -> str:
@@ -27,16 +27,16 @@ def field_name(wanted: str, place: str, taken: Container[str]) -> str:
     name = wanted
     # A placeholder with one of these prefixes would read as something other than a field.
     if not re.fullmatch(r"(?!settings\.|caller\.)[A-Za-z0-9_.-]+", wanted):
-        name = _accepted(wanted) or "field"
-    candidate, number = _short(name), 1
+        name = _sanitised(wanted) or "field"
+    candidate, number = _truncated(name), 1
     while candidate in taken:
-        candidate = _short(f"{name}_{place}{number if number > 1 else ''}")
+        candidate = _truncated(f"{name}_{place}{number if number > 1 else ''}")
         number += 1
     return candidate
 
 
 def snake_case(text: str) -> str:
-    return "_".join(words(_accepted(text))).lower()
+    return "_".join(words(_sanitised(text))).lower()
 
 
 def file_stems(operations: list[Operation]) -> list[str]:
@@ -48,11 +48,11 @@ def file_stems(operations: list[Operation]) -> list[str]:
     stems = []
     for operation, path in zip(operations, paths, strict=True):
         steps = [step for step in path[shared:] if not re.fullmatch(r"api|v\d[\w.]*", step)]
-        stems.append(snake_case([*operation.tags, *steps, ""][0])[:LONGEST])
+        stems.append(snake_case([*operation.tags, *steps, ""][0])[:MAX_NAME_LENGTH])
     return stems
 
 
-def _accepted(text: str) -> str:
+def _sanitised(text: str) -> str:
     ascii_text = unicodedata.normalize("NFKD", text)
     unaccented = "".join(c for c in ascii_text if not unicodedata.combining(c))
     if re.fullmatch(r"[A-Za-z0-9_-]+", unaccented):
@@ -60,8 +60,9 @@ def _accepted(text: str) -> str:
     return re.sub(r"_*[^A-Za-z0-9_-]+_*", "_", unaccented).strip("_")
 
 
-def _short(name: str) -> str:
+def _truncated(name: str) -> str:
     """Cuts a long name. The digest keeps it apart from others that start alike, in any import."""
-    if len(name) <= LONGEST:
+    if len(name) <= MAX_NAME_LENGTH:
         return name
-    return f"{name[: LONGEST - 7].rstrip('_-')}_{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+    digest = hashlib.sha256(name.encode()).hexdigest()[:6]
+    return f"{name[: MAX_NAME_LENGTH - 7].rstrip('_-')}_{digest}"

@@ -199,7 +199,7 @@ class _Reader:
         fields = {name: _annotated(_own_schema(p), p) for name, p in form.items()}
         schema = {"type": "object", "properties": fields, "required": required}
         parts = {name: self.collection_style(p) for name, p in form.items()}
-        return Content(media.USUAL[encoding], encoding, schema, bool(required), parts)
+        return Content(media.STANDARD_TYPES[encoding], encoding, schema, bool(required), parts)
 
     def answers(self, keys: dict[str, Any]) -> dict[str, Content | None]:
         responses = self.api.mapping(keys.get("responses"))
@@ -213,7 +213,7 @@ class _Reader:
             response = self.api.mapping(written)
         except SourceError:
             # The request can still be made. Translating the reference will note what is wrong.
-            return Content(media.USUAL["json"], "json", written)
+            return Content(media.STANDARD_TYPES["json"], "json", written)
         if not self.swagger:
             return self.content(response)
         if "schema" not in response:
@@ -223,7 +223,7 @@ class _Reader:
 
     def media_types(self, keys: dict[str, Any], key: str) -> list[str]:
         stated = _listed(keys.get(key)) or _listed(self.api.root.get(key))
-        return list(map(str, stated)) or [media.USUAL["json"]]
+        return list(map(str, stated)) or [media.STANDARD_TYPES["json"]]
 
     def typed(
         self, media_type: str, schema: Any, holder: dict[str, Any], parts: dict[str, Any]
@@ -235,17 +235,17 @@ class _Reader:
         except SourceError:
             shape = {}
         is_bytes = shape.get("type") == "file" or shape.get("format") == "binary"
-        if media.bare(media_type) in ("*/*", "application/*") and not is_bytes:
+        if media.essence(media_type) in ("*/*", "application/*") and not is_bytes:
             encoding = "json"
         elif is_bytes and encoding == "json":
-            encoding, media_type = "binary", media.USUAL["binary"]
+            encoding, media_type = "binary", media.STANDARD_TYPES["binary"]
         elif is_bytes and encoding == "multipart":
             # The document names no part, and this is the name that servers usually want.
             schema = {"type": "object", "properties": {"file": schema}, "required": ["file"]}
         elif encoding == "form" and shape.get("type") == "string":
             encoding = "text"
         if "*" in media_type:
-            media_type = media.USUAL[encoding]
+            media_type = media.STANDARD_TYPES[encoding]
         return Content(
             media_type, encoding, _annotated(schema, holder), _is_required(holder), parts
         )

@@ -11,7 +11,7 @@ _TAG = re.compile(
 _AS_MARKDOWN = {"p": "\n\n", "div": "\n\n", "br": "\n", "code": "`", "ul": "\n", "ol": "\n"}
 _LINK = re.compile(r"\[([^\[\]]+)\]\([^()\s]*\)")
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<=\S)[.!?](?=\s+[^a-z\s])|(?=\n\s*\n)")
-_LONGEST_SENTENCE = 200
+_MAX_SENTENCE_LENGTH = 200
 
 
 def plain(text: str) -> str:
@@ -30,8 +30,8 @@ def first_sentence(text: str) -> str:
     text = re.sub(r"^(#+ .*\n+)+", "", text)
     end = _SENTENCE_END.search(text)
     sentence = " ".join(_LINK.sub(r"\1", text[: end.end()] if end else text).split())
-    if len(sentence) > _LONGEST_SENTENCE:
-        return sentence[:_LONGEST_SENTENCE].rpartition(" ")[0] + "…"
+    if len(sentence) > _MAX_SENTENCE_LENGTH:
+        return sentence[:_MAX_SENTENCE_LENGTH].rpartition(" ")[0] + "…"
     return sentence
 
 
@@ -41,7 +41,7 @@ def sentences(*texts: str) -> str:
     return " ".join([*(t if t[-1] in ".!?…:" else f"{t}." for t in others), last])
 
 
-def spelled(value: Any) -> str:
+def as_prose(value: Any) -> str:
     """Returns a JSON value as it reads in a sentence."""
     simple = isinstance(value, str) and re.fullmatch(r"[\w./:+-]+", value)
     return value if simple else json.dumps(value, ensure_ascii=False)

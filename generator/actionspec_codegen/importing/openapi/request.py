@@ -8,12 +8,12 @@ from urllib.parse import parse_qsl
 from actionspec.contract.upstreams import FRAMING_HEADERS
 from actionspec.schema.walk import Schema, assertions
 
-from ...normalise.document import NULL, Document, is_nothing
-from ...normalise.simplify import union
-from ...normalise.unions import discriminator, leaves
+from ...foreign.document import NULL, Document, is_nothing
+from ...keywords import annotations
 from ...sources.errors import SourceError
-from ...spec.keywords import annotations
 from ...spec.upstreams.language import STYLES
+from ..normalise.simplify import union
+from ..normalise.unions import discriminator, leaves
 from . import media
 from .naming import field_name
 from .operations import PLACES, Content, Operation, OperationParameter
@@ -108,14 +108,14 @@ class Request:
             self._body = {"body": _keys(leaves(shape, self.types))}
         else:
             self._add_whole_body(body, schema, shape)
-        if self._body and media.bare(body.media_type) != media.USUAL["json"]:
-            usual = media.bare(body.media_type) == media.USUAL[body.encoding]
+        if self._body and media.essence(body.media_type) != media.STANDARD_TYPES["json"]:
+            usual = media.essence(body.media_type) == media.STANDARD_TYPES[body.encoding]
             self._body = {"encoding": body.encoding if usual else body.media_type} | self._body
 
     def _add_raw_body(self, body: Content, schema: Schema) -> None:
         """Takes a body that is not JSON or a form as one string: its text, or its base64."""
         shape = self.types.target(schema)
-        is_plain = media.bare(body.media_type) == media.USUAL[body.encoding]
+        is_plain = media.essence(body.media_type) == media.STANDARD_TYPES[body.encoding]
         if body.encoding == "binary":
             shape = {"type": "string", "description": f"The {body.media_type} bytes, in base64."}
         elif shape.get("type") != "string" or shape.get("format") == "binary":

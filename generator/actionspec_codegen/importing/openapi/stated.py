@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from actionspec.schema.walk import Schema
 
-from ...normalise.document import ignore
-from ...normalise.upgrade import upgrade
+from ...foreign.document import ignore
+from ...foreign.upgrade import upgrade
 from ...sources.descriptions import Description
-from .dialect import Translator
+from .dialect import OpenApiWalker
 from .inputs import without_impossible_fields
 from .operations import PLACES, Operation, read_operations
 from .request import sent_parameters
@@ -40,8 +40,8 @@ class Stated:
 def stated_operations(description: Description) -> Stated:
     """Returns every operation. One that cannot be read has a `problem`, and an empty request."""
     operations = read_operations(description)
-    requests = Translator(description, lambda text: None, requests=True)
-    answers = Translator(description, lambda text: None, requests=False, beside=requests)
+    requests = OpenApiWalker(description, lambda text: None, requests=True)
+    answers = OpenApiWalker(description, lambda text: None, requests=False, beside=requests)
     schemas: dict[str, Schema] = {}
     for number, operation in enumerate(operations):
         schemas[f"request {number}"] = _request(operation, requests)
@@ -59,16 +59,16 @@ def stated_operations(description: Description) -> Stated:
     return Stated(stated, document.defs)
 
 
-def _request(operation: Operation, translator: Translator) -> Schema:
+def _request(operation: Operation, walker: OpenApiWalker) -> Schema:
     parameters = sent_parameters(operation, {})
     parts = {}
     for place in PLACES:
         if own := [parameter for parameter in parameters if parameter.place == place]:
-            fields = {parameter.name: translator.translate(parameter.schema) for parameter in own}
+            fields = {parameter.name: walker.translate(parameter.schema) for parameter in own}
             parts[place] = _object(fields, [p.name for p in own if p.required])
     required = [place for place, part in parts.items() if "required" in part]
     if operation.body:
-        parts["body"] = translator.translate(operation.body.schema)
+        parts["body"] = walker.translate(operation.body.schema)
         required += ["body"] if operation.body.required else []
     return _object(parts, required)
 

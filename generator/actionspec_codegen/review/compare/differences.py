@@ -10,7 +10,7 @@ from actionspec.schema.node import SchemaNode
 from actionspec.schema.walk import ANNOTATIONS, DISCRIMINATOR, Schema, descendants, union_members
 
 from ...findings import Witness
-from ...spec.keywords import DEFS, DYNAMIC_REFERENCES
+from ...keywords import DEFS, DYNAMIC_REFERENCES
 from ..paths import Path
 from . import witness
 from .declared import UNDECLARED, as_declared

@@ -13,9 +13,9 @@ from actionspec.schema.validate import validator
 from actionspec.schema.walk import DISCRIMINATOR, HOLD_LIST, HOLD_MAP, HOLD_ONE, assertions
 
 from ...findings import Finding, Rule, Where
+from ...foreign.drafts import UNKNOWN_DRAFT, modernise
 from ...quoting import as_json, code, inert
 from ...sources.tool_list import Tool
-from ...spec.drafts import UNSTATED, respell
 from ..compare.identity import serialized
 from ..paths import Path, spelled, subschemas, value_path
 from .key_rules import KEY_CHANGED, Edit, same, text_edit, value_edit
@@ -115,7 +115,7 @@ def _verdict(keyword: str, was: list[Any], now: list[Any]) -> tuple[Rule, Edit] 
 
 def _compiles(keyword: str, written: Any) -> bool:
     try:
-        validator(respell({keyword: written}, UNSTATED, lambda text: None))
+        validator(modernise({keyword: written}, UNKNOWN_DRAFT, lambda text: None))
     except ValueError:
         return False
     return True

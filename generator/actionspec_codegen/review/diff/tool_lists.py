@@ -15,8 +15,8 @@ from actionspec.contract import Action
 from actionspec.schema.walk import Schema
 
 from ...findings import Finding, ReviewError
-from ...normalise.document import ignore
-from ...normalise.upgrade import upgrade
+from ...foreign.document import ignore
+from ...foreign.upgrade import upgrade
 from ...quoting import code
 from ...sources.tool_list import Tool
 from ...spec.language import ACTION_NAME

@@ -10,7 +10,7 @@ from typing import Any
 from actionspec.schema.validate import Validator, validator
 from actionspec.schema.walk import Schema, Subschema, assertions, map_children
 
-from ...spec.keywords import DEFS, def_name, def_names
+from ...keywords import DEFS, def_name, def_names
 
 _MAX_DEFINITIONS = 100
 

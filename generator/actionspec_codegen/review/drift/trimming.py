@@ -6,7 +6,7 @@ from actionspec.schema.node import SchemaNode
 from actionspec.schema.samples.cases import Case, Parts, cases, other_keys
 from actionspec.schema.walk import HOLD_MAP, HOLD_ONE, Schema, Subschema, as_object, assertions
 
-from ...spec.keywords import DEFS, def_name
+from ...keywords import DEFS, def_name
 from .slices import Components
 
 _OF_THE_INSIDE = HOLD_ONE | HOLD_MAP | {"prefixItems"}

@@ -13,9 +13,9 @@ from actionspec.spelling import names_a_credential
 from ... import names
 from ...findings import Finding, Rule
 from ...graph import reachable
+from ...keywords import Steps
 from ...quoting import code
 from ...spec import Spec
-from ...spec.keywords import Steps
 from ...spec.publish import type_names
 from ..paths import spelled, value_path
 from .served import Remark, ServedTool, ToolRules, at

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 from actionspec.schema.patterns import has_lookaround
 from actionspec.schema.walk import resolve
 
+from ...keywords import Steps
 from ...quoting import series
-from ...spec.keywords import Steps
 from .served import Remark, ServedTool, ToolRules, at, has_type, size
 
 HOSTS = ToolRules()

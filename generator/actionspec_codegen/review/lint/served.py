@@ -10,8 +10,8 @@ from actionspec.contract import Action
 from actionspec.schema.walk import Schema, Subschema
 
 from ...findings import Finding, Level, Rule, Where
+from ...keywords import Steps
 from ...quoting import code, series
-from ...spec.keywords import Steps
 from ..paths import Path, spelled, subschemas, value_path
 
 

@@ -6,8 +6,8 @@ import jsonschema_rs
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import Subschema, resolve
 
+from ...keywords import Steps
 from ...quoting import code
-from ...spec.keywords import Steps
 from ..paths import keywords, subschemas
 from .served import Remark, ServedTool, ToolRules, at, size
 

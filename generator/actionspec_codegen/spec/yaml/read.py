@@ -8,38 +8,19 @@ from typing import Any, TypeVar
 from actionspec.spelling import nearest
 
 from ...diagnostics import Diagnostic, Place
+from ...foreign.data import plain_value
 from .nodes import Entry, Map, Node, Scalar, Seq
 
 T = TypeVar("T")
 
 FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
-_WORDS: dict[str, bool | None] = {"": None, "~": None} | {
-    spell(word): value
-    for word, value in [("null", None), ("true", True), ("false", False)]
-    for spell in (str.lower, str.title, str.upper)
-}
-_INTEGER = re.compile(r"[-+]?[0-9]{1,308}")
-_RADIX = re.compile(r"0o[0-7]{1,64}|0x[0-9a-fA-F]{1,64}")
-_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
-_NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _MAX_SUGGESTIONS = 200
 
 
 def scalar_value(node: Scalar) -> Any:
     """What YAML 1.2's core schema makes of a scalar."""
-    text = node.text
-    if not node.plain:
-        return text
-    if text in _WORDS:
-        return _WORDS[text]
-    if _INTEGER.fullmatch(text):
-        return int(text)
-    if _RADIX.fullmatch(text):
-        return int(text, 0)
-    if _FLOAT.fullmatch(text):
-        return float(text)
-    return math.nan if _NOT_FINITE.fullmatch(text) else text
+    return plain_value(node.text) if node.plain else node.text
 
 
 def as_int(number: float) -> int | float:

@@ -7,12 +7,12 @@ from actionspec.schema.node import json_type
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import DISCRIMINATOR, Schema, assertions
 
-from ..spec.keywords import Steps, annotations
-from ..spec.publish import Publisher, TooLarge
-from .document import Document, is_nothing, map_parts
-from .simplify import field_of, shared_types, union
+from ...foreign.document import Document, is_nothing, map_parts, shared_types
+from ...keywords import Steps, annotations
+from ...spec.publish import Publisher, TooLarge
+from .simplify import field_of, union
 
-_DEEPEST = 4
+_MAX_DEPTH = 4
 
 
 def unwrap_served(document: Document) -> Document:
@@ -49,7 +49,7 @@ def prefer_any_of(document: Document) -> Document:
         if "oneOf" not in schema or assertions(beside).keys() - {DISCRIMINATOR}:
             return schema
         pairs = combinations(schema["oneOf"], 2)
-        exclusive = all(_disjoint(a, b, document, _DEEPEST) for a, b in pairs)
+        exclusive = all(_disjoint(a, b, document, _MAX_DEPTH) for a, b in pairs)
         return union("anyOf", schema["oneOf"], beside) if exclusive else schema
 
     return document.changed(change)

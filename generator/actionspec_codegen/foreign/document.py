@@ -1,4 +1,4 @@
-"""A schema with its named definitions, which is what each step of normalising takes and gives."""
+"""A schema with its named definitions, as it is once read and while it is normalised."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from actionspec.schema.walk import (
     map_children,
 )
 
-from ..spec.keywords import Steps, def_name
+from ..keywords import Steps, def_name
 
 Note: TypeAlias = Callable[[Steps, str], None]
 """Tells the user what was dropped or changed at a path."""
@@ -71,6 +71,21 @@ def ignore(path: Steps, text: str) -> None:
 
 def is_nothing(schema: Schema) -> bool:
     return "not" in schema and not assertions(schema["not"])
+
+
+def types_of(schema: Schema) -> list[str]:
+    stated = schema.get("type", ["null", "boolean", "number", "string", "array", "object"])
+    return [stated] if isinstance(stated, str) else list(stated)
+
+
+def shared_types(one: Schema, other: Schema) -> list[str]:
+    shared = (
+        a if a == b else "integer"
+        for a in types_of(one)
+        for b in types_of(other)
+        if a == b or {a, b} == {"integer", "number"}
+    )
+    return list(dict.fromkeys(shared))
 
 
 def parts(schema: Schema) -> Iterator[tuple[Steps, Schema]]:

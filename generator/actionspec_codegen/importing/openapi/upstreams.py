@@ -22,7 +22,7 @@ _BEARER = "bearer"
 _HOST_AND_PATH = r"[\w.:-]+(/[\w./~%:@+-]*)?"
 
 
-class Access:
+class Upstreams:
     """Builds the `settings` and `upstreams` through which a spec reaches these operations.
 
     `security` names the scheme to sign in with. Without it, the one that most operations take wins.
@@ -107,7 +107,7 @@ class Access:
         schemes = self._choose(operations)
         if schemes not in self._credentials:
             prefix = f"{name}_" if any(self._credentials) else ""
-            self._credentials[schemes] = self._sign_in(schemes, prefix, operations)
+            self._credentials[schemes] = self._authenticate(schemes, prefix, operations)
         self.upstreams[name] = {"url": f"{{settings.{setting}}}"} | self._credentials[schemes]
         return name
 
@@ -135,7 +135,7 @@ class Access:
             )
         return best
 
-    def _sign_in(
+    def _authenticate(
         self, schemes: tuple[str, ...], prefix: str, operations: list[Operation]
     ) -> dict[str, Any]:
         """Adds the settings for these schemes, and returns the upstream's keys that use them."""

@@ -13,8 +13,7 @@ from actionspec.schema.node import SchemaNode
 from actionspec.schema.references import References
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import (
-    HOLD_LIST,
-    HOLD_MAP,
+    HOLD_ONE,
     Schema,
     Subschema,
     as_object,
@@ -24,12 +23,12 @@ from actionspec.schema.walk import (
     pointer_to,
 )
 
-from ..names import unused
-from .drafts import respell
-from .keywords import ADDRESSING, DEFS, DYNAMIC_ANCHORS, DYNAMIC_REFERENCES, Steps, annotations
+from ..keywords import ADDRESSING, DEFS, DYNAMIC_ANCHORS, DYNAMIC_REFERENCES, Steps, annotations
+from .drafts import modernise
 from .schema_files import BadReference, SchemaFiles, SourceDocument, Target
+from .walker import LIST, MAP, Walker
 
-_OF_A_DOCUMENT = {*ADDRESSING, *DYNAMIC_ANCHORS, "$vocabulary"}
+_DOCUMENT_KEYWORDS = {*ADDRESSING, *DYNAMIC_ANCHORS, "$vocabulary"}
 
 
 def outside_reference(written: Schema) -> Steps | None:
@@ -54,12 +53,9 @@ def bundle(written: Schema, spec: Path, files: SchemaFiles) -> Schema:
     except TypeError as error:
         raise ValueError(error) from None
     own.draft, own.has_nullable = 2020, False
-    root = as_object(bundler.convert(written, own, "#"))
-    definitions: dict[str, Subschema] = {}
-    for name, target in bundler.waiting:
-        definitions[name] = bundler.definition(target)
+    root = as_object(bundler.read(written, Target(own, "#", written)))
     bundler.check_dynamic()
-    bundled = _unfolded(root, definitions)
+    bundled = _inline_root(root, bundler.defs)
     validator(bundled)
     _drop_bad_defaults(bundled)
     return bundled
@@ -69,65 +65,71 @@ class _Malformed(ValueError):
     """A value that stands where a schema should is not one."""
 
 
-class _Bundler:
+class _Bundler(Walker[Target]):
+    """Refuses any flaw. A location is the resource in which a schema's references start."""
+
+    hold_one = HOLD_ONE
+
     def __init__(self, files: SchemaFiles) -> None:
+        super().__init__()
         self.files = files
-        self.names: dict[tuple[Path, str], str] = {}
-        self.taken: set[str] = set()
-        self.waiting: list[tuple[str, Target]] = []
         self.dynamic_anchors: dict[int, str] = {}
         self.dynamic_references: dict[str, SourceDocument] = {}
 
-    def definition(self, target: Target) -> Subschema:
+    def definition(self, written: Any, at: Target) -> Subschema:
         """A part of a file in 2020-12, once it has been found to be a schema."""
         try:
-            converted = self.convert(target.schema, target.document, target.pointer)
+            converted = self.schema(written, at)
             validator(_without_references(converted))
         except (ValueError, RecursionError) as error:
             steps = "/".join(map(str, getattr(error, "instance_path", ())))
             reason = str(error).partition("\n")[0][:200]
-            message = f"{target} is not a JSON Schema{f' at `{steps}`' if steps else ''}: {reason}"
+            message = f"{at} is not a JSON Schema{f' at `{steps}`' if steps else ''}: {reason}"
             raise BadReference("bad-schema", message, "correct that file") from None
         return converted
 
-    def convert(self, written: Any, document: SourceDocument, holder: str) -> Subschema:
+    def schema(self, written: Any, at: Target) -> Subschema:
+        document = at.document
         if isinstance(written, bool):
             return written
         if not isinstance(written, dict):
             raise _Malformed(f"{written!r:.60} stands where a schema should")
         if written.keys() & {"openapi", "swagger"} and written is document.root:
             raise _Malformed("it describes an API; add `#/components/schemas/NAME` to the `$ref`")
-        holder = document.resources.get(id(written), holder)
+        at = at._replace(pointer=document.resources.get(id(written), at.pointer))
         if anchor := written.get("$dynamicAnchor", written.get("$recursiveAnchor")):
             self.dynamic_anchors[id(written)] = "" if anchor is True else str(anchor)
-        respelled = respell(written, document.draft, lambda note: None)
-        schema = {key: value for key, value in respelled.items() if key not in _OF_A_DOCUMENT}
+        modern = modernise(written, document.draft, lambda note: None)
+        schema = {key: value for key, value in modern.items() if key not in _DOCUMENT_KEYWORDS}
         if not isinstance(schema.get("examples", []), list):
             schema["examples"] = [schema["examples"]]
-        for key in schema.keys() & (HOLD_LIST | HOLD_MAP):
-            if not isinstance(schema[key], list if key in HOLD_LIST else dict):
-                raise _Malformed(f"`{key}` must be a {'list' if key in HOLD_LIST else 'mapping'}")
-        schema = map_children(schema, lambda child: self.convert(child, document, holder))
+        schema = self.keywords(schema, at)
         if isinstance(schema.get("$ref"), str):
-            schema["$ref"] = self.reference(schema["$ref"], document, holder)
+            schema["$ref"] = self.reference(schema["$ref"], at)
         for key in DYNAMIC_REFERENCES:
             if isinstance(schema.get(key), str):
                 self.dynamic_references[schema[key].partition("#")[2]] = document
-                static = {"$ref": self.reference(schema.pop(key), document, holder)}
+                static = {"$ref": self.reference(schema.pop(key), at)}
                 schema["allOf"] = [*schema.get("allOf", ()), static]
         nullable = written.get("nullable", written.get("x-nullable")) is True
         return _or_null(schema) if nullable and document.has_nullable else schema
 
-    def reference(self, reference: str, document: SourceDocument, holder: str) -> str:
-        target = self.files.follow(reference, document, holder)
-        key = target.document.path, target.pointer
-        if key not in self.names:
-            last = target.pointer.rpartition("/")[2]
-            word = target.document.path.name.partition(".")[0] if last == "#" else last
-            name = self.names[key] = unused(re.sub(r"\W+", "_", word, flags=re.ASCII), self.taken)
-            self.taken.add(name)
-            self.waiting.append((name, target))
-        return DEFS + self.names[key]
+    def keeps(self, key: str, value: Any, at: Target) -> bool:
+        if key in HOLD_ONE:
+            raise _Malformed(f"{value!r:.60} stands where a schema should")
+        if key in MAP or (key in LIST and value != []):
+            raise _Malformed(f"`{key}` must be a {'list' if key in LIST else 'mapping'}")
+        return True
+
+    def inside(self, at: Target, steps: Steps) -> Target:
+        return at
+
+    def reference(self, reference: str, at: Target) -> str:
+        target = self.files.follow(reference, at.document, at.pointer)
+        path, last = target.document.path, target.pointer.rpartition("/")[2]
+        word = path.name.partition(".")[0] if last == "#" else last
+        name = re.sub(r"\W+", "_", word, flags=re.ASCII)
+        return self.define((path, target.pointer), lambda: name, target.schema, target)
 
     def check_dynamic(self) -> None:
         """A dynamic reference is a plain one as long as only one schema has its anchor."""
@@ -150,7 +152,7 @@ def _or_null(schema: Schema) -> Schema:
     return {"anyOf": [asserted, {"type": "null"}]} | annotations(schema) if asserted else schema
 
 
-def _unfolded(root: Schema, definitions: dict[str, Subschema]) -> Schema:
+def _inline_root(root: Schema, definitions: dict[str, Subschema]) -> Schema:
     """The root with the definitions that it needs. If it only names one, it becomes that one."""
     named: set[str] = set()
     while assertions(root).keys() == {"$ref"} and root["$ref"] not in named:

@@ -7,11 +7,11 @@ from typing import Any, TypeAlias
 from actionspec.jsontext import cut
 from actionspec.schema.walk import ANNOTATIONS, DISCRIMINATOR, Schema
 
-from .portable import portable
+from .patterns import portable
 
-_Say: TypeAlias = Callable[[str], None]
+_Note: TypeAlias = Callable[[str], None]
 
-UNSTATED = 9999
+UNKNOWN_DRAFT = 9999
 """The draft of a schema with no `$schema`. MCP says 2020-12, but older servers wrote draft-07."""
 _SINCE = {
     **dict.fromkeys(("const", "contains", "propertyNames"), 6),
@@ -20,59 +20,59 @@ _SINCE = {
     **dict.fromkeys(("unevaluatedProperties", "unevaluatedItems"), 2019),
     "prefixItems": 2020,
 }
-_BESIDE_A_REFERENCE = {*ANNOTATIONS, "$ref", "$id", "id", "definitions", "$defs"}
+_REF_SIBLINGS = {*ANNOTATIONS, "$ref", "$id", "id", "definitions", "$defs"}
 
 
 def draft_of(root: Schema) -> int:
     match = re.search(r"json-schema\.org/draft[-/](\d{2,4})", str(root.get("$schema")))
-    return int(match[1]) if match else UNSTATED
+    return int(match[1]) if match else UNKNOWN_DRAFT
 
 
-def respell(written: Schema, draft: int, say: _Say) -> Schema:
-    """Returns a schema with its own keywords respelled. Its subschemas stay as they are."""
+def modernise(written: Schema, draft: int, note: _Note) -> Schema:
+    """Returns a schema with its own keywords in 2020-12. Its subschemas stay as they are."""
     schema: Schema = {}
     overridden = draft <= 7 and isinstance(written.get("$ref"), str)
     for key, value in written.items():
-        if overridden and key not in _BESIDE_A_REFERENCE:
-            say(f"dropped `{key}`: this schema's draft ignores it beside `$ref`")
+        if overridden and key not in _REF_SIBLINGS:
+            note(f"dropped `{key}`: this schema's draft ignores it beside `$ref`")
         elif _SINCE.get(key, 0) > draft:
-            say(f"dropped `{key}`: this schema's draft ignores it")
+            note(f"dropped `{key}`: this schema's draft ignores it")
         elif value is not None or key in ("const", "default"):
             schema[key] = value
     if draft <= 4:
         schema.pop("id", None)
     for step in (_tuple, _bounds, _types, _constant, _required, _patterns, _openapi):
-        step(schema, say)
-    if draft <= 7 or draft == UNSTATED:
+        step(schema, note)
+    if draft <= 7 or draft == UNKNOWN_DRAFT:
         _dependencies(schema)
     return schema
 
 
-def respell_id(schema: Schema, draft: int) -> None:
+def modernise_id(schema: Schema, draft: int) -> None:
     """Rewrites a schema's id as `$id` and `$anchor`. Before 2019-09, one keyword held both."""
     # Jackson gives its schemas a URN as `id`, and states no draft.
-    is_jacksons = draft == UNSTATED and "$id" not in schema and str(schema.get("id"))[:4] == "urn:"
-    key = "id" if draft <= 4 or is_jacksons else "$id"
+    has_urn = "$id" not in schema and str(schema.get("id")).startswith("urn:")
+    key = "id" if draft <= 4 or (draft == UNKNOWN_DRAFT and has_urn) else "$id"
     if isinstance(schema.get(key), str):
         address, _, anchor = schema.pop(key).partition("#")
         schema |= {"$id": address} if address else {}
         schema |= {"$anchor": anchor} if anchor else {}
 
 
-def _tuple(schema: Schema, say: _Say) -> None:
+def _tuple(schema: Schema, note: _Note) -> None:
     rest = schema.pop("additionalItems", True)
     if isinstance(schema.get("items"), list):
         first, schema["items"] = schema["items"], rest
         schema |= {"prefixItems": first} if first else {}
 
 
-def _bounds(schema: Schema, say: _Say) -> None:
+def _bounds(schema: Schema, note: _Note) -> None:
     for flag, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
         if isinstance(schema.get(flag), bool) and schema.pop(flag) and bound in schema:
             schema[flag] = schema.pop(bound)
 
 
-def _types(schema: Schema, say: _Say) -> None:
+def _types(schema: Schema, note: _Note) -> None:
     stated = schema.get("type")
     listed = [stated] if isinstance(stated, str) else stated
     if listed and _texts(listed):
@@ -80,14 +80,14 @@ def _types(schema: Schema, say: _Say) -> None:
         schema["type"] = kinds[0] if len(kinds) == 1 else kinds
 
 
-def _constant(schema: Schema, say: _Say) -> None:
+def _constant(schema: Schema, note: _Note) -> None:
     if "const" in schema and "enum" in schema:
         _add(schema, {"enum": [schema.pop("const")]})
     elif "const" in schema:
         schema["enum"] = [schema.pop("const")]
 
 
-def _required(schema: Schema, say: _Say) -> None:
+def _required(schema: Schema, note: _Note) -> None:
     if isinstance(schema.get("required"), bool):
         del schema["required"]
     fields, required = schema.get("properties"), schema.get("required", [])
@@ -95,22 +95,22 @@ def _required(schema: Schema, say: _Say) -> None:
         return
     for name, field in fields.items() if isinstance(fields, dict) else ():
         if isinstance(field, dict) and field.get("required") is True and name not in required:
-            say(f"`{name}` says `required: true`, as in draft-03, so it is required")
+            note(f"`{name}` says `required: true`, as in draft-03, so it is required")
             required = [*required, name]
     if required:
         schema["required"] = list(dict.fromkeys(required))
 
 
-def _patterns(schema: Schema, say: _Say) -> None:
-    def respelled(pattern: str) -> str:
+def _patterns(schema: Schema, note: _Note) -> None:
+    def modern(pattern: str) -> str:
         if (meant := portable(pattern) or pattern) != pattern:
-            say(f"wrote the pattern {cut(pattern)} as {cut(meant)}, which validators agree on")
+            note(f"wrote the pattern {cut(pattern)} as {cut(meant)}, which validators agree on")
         return meant
 
     if isinstance(schema.get("pattern"), str):
-        schema["pattern"] = respelled(schema["pattern"])
+        schema["pattern"] = modern(schema["pattern"])
     if isinstance(keyed := schema.get("patternProperties"), dict):
-        schema["patternProperties"] = {respelled(p): inner for p, inner in keyed.items()}
+        schema["patternProperties"] = {modern(p): inner for p, inner in keyed.items()}
 
 
 def _dependencies(schema: Schema) -> None:
@@ -123,9 +123,9 @@ def _dependencies(schema: Schema) -> None:
                 _add(schema, {key: {name: needs}})
 
 
-def _openapi(schema: Schema, say: _Say) -> None:
+def _openapi(schema: Schema, note: _Note) -> None:
     if schema.pop("nullable", None) is True:
-        say("dropped OpenAPI's `nullable`, which JSON Schema ignores; add it back to accept null")
+        note("dropped OpenAPI's `nullable`, which JSON Schema ignores; add it back to accept null")
     if "example" in schema and "examples" not in schema:
         schema["examples"] = [schema.pop("example")]
     if isinstance(hint := schema.get("discriminator"), dict) and "propertyName" in hint:

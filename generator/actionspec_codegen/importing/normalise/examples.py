@@ -6,8 +6,8 @@ from actionspec.jsontext import cut
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import Schema, is_secret
 
-from ..spec.keywords import Steps, def_name
-from .document import Document, Note
+from ...foreign.document import Document, Note
+from ...keywords import Steps, def_name
 
 _VALUES = {"default", "examples"}
 

@@ -9,13 +9,13 @@ from collections.abc import Iterator
 
 from actionspec.schema.walk import DISCRIMINATOR, SAME_VALUE, Schema, assertions
 
-from ..names import unused
-from ..spec.keywords import DEFS, Steps, def_name
-from .document import NOTHING, Document, Note, is_nothing, map_parts, parts
+from ...foreign.document import NOTHING, Document, Note, is_nothing, map_parts, parts
+from ...keywords import DEFS, Steps, def_name
+from ...names import unused
 
 _CONDITIONS = ("not", "if", "contains", "propertyNames")
 """Keywords whose subschemas test a value. Closing one would change which values pass the test."""
-_AS_WRITTEN = ".open"
+_OPEN_SUFFIX = ".open"
 _STATED = {"additionalProperties", "unevaluatedProperties"}
 
 
@@ -26,7 +26,7 @@ def close(document: Document, note: Note, *, arguments: bool) -> Document:
     defs = {}
     for name, schema in document.reached(document.root).items():
         defs[name] = closer.whole(schema, ("$defs", name))
-        defs[name + _AS_WRITTEN] = _as_written(schema)
+        defs[name + _OPEN_SUFFIX] = _left_open(schema)
     return Document(root, defs | closer.part_defs)
 
 
@@ -44,49 +44,49 @@ class _Closer:
             return self.whole(target, path, always=True) if bare else schema
         if assertions(schema).keys() - {DISCRIMINATOR, "type"} in ({"anyOf"}, {"oneOf"}):
             return map_parts(schema, lambda at, m: self.whole(m, path + at, always=always))
-        describing = list(self.describing(schema))
-        closed = self.part(schema, path, self.contested(schema))
-        rests = [s[key] for s in describing for key in _STATED if key in s]
+        in_place = list(self.in_place(schema))
+        closed = self.part(schema, path, self.overlapping(schema))
+        rests = [s[key] for s in in_place for key in _STATED if key in s]
         if schema.keys() & _STATED or not all(map(is_nothing, rests)) or is_nothing(schema):
             return closed
-        declared = [name for s in describing for name in s.get("properties", ())]
+        declared = [name for s in in_place for name in s.get("properties", ())]
         if not (declared or always):
             return closed
-        demanded = [name for s in describing for name in _demanded(s) if name not in declared]
-        for name in demanded:
+        undeclared = [name for s in in_place for name in _required_names(s) if name not in declared]
+        for name in undeclared:
             self.note(path, f"`{name}` is required but not declared, so it is a field of any type")
-        patterns = [pattern for s in describing for pattern in s.get("patternProperties", ())]
-        for key, names in (("properties", declared + demanded), ("patternProperties", patterns)):
+        patterns = [pattern for s in in_place for pattern in s.get("patternProperties", ())]
+        for key, names in (("properties", declared + undeclared), ("patternProperties", patterns)):
             if names:
                 closed[key] = {name: closed.get(key, {}).get(name, {}) for name in names}
         return closed | {"additionalProperties": NOTHING}
 
-    def part(self, schema: Schema, path: Steps, contested: set[Steps]) -> Schema:
+    def part(self, schema: Schema, path: Steps, overlapping: set[Steps]) -> Schema:
         """Closes the fields and items of a value, but not the value, which others describe too."""
 
         def inner(steps: Steps, child: Schema) -> Schema:
-            if steps[0] in _CONDITIONS or steps in contested:
-                return _as_written(child)
+            if steps[0] in _CONDITIONS or steps in overlapping:
+                return _left_open(child)
             if steps[0] in SAME_VALUE:
-                return self.part(child, path + steps, contested)
+                return self.part(child, path + steps, overlapping)
             return self.whole(child, path + steps)
 
         if "$ref" not in schema:
             return map_parts(schema, inner)
         name = def_name(schema)
-        if (key := (name, frozenset(contested))) not in self.part_names:
+        if (key := (name, frozenset(overlapping))) not in self.part_names:
             own = self.part_names[key] = unused(f"{name}.part", self.part_names.values())
-            self.part_defs[own] = self.part(self.document.defs[name], ("$defs", name), contested)
+            self.part_defs[own] = self.part(self.document.defs[name], ("$defs", name), overlapping)
         return schema | {"$ref": DEFS + self.part_names[key]}
 
-    def describing(self, schema: Schema) -> Iterator[Schema]:
+    def in_place(self, schema: Schema) -> Iterator[Schema]:
         """Yields the schema, and those in it that describe the same value."""
         yield (schema := self.document.target(schema))
         for steps, child in parts(schema):
             if steps[0] in SAME_VALUE and steps[0] != "not":
-                yield from self.describing(child)
+                yield from self.in_place(child)
 
-    def contested(self, schema: Schema) -> set[Steps]:
+    def overlapping(self, schema: Schema) -> set[Steps]:
         """Returns the fields and items whose own fields are declared in two places at once."""
         schema = self.document.target(schema)
         found: set[Steps] = set()
@@ -95,11 +95,11 @@ class _Closer:
         places: dict[Steps, set[Steps]] = {(): set(self.with_fields(schema))}
         for steps, child in parts(schema):
             if steps[0] in SAME_VALUE and steps[0] not in _CONDITIONS:
-                found |= self.contested(child)
+                found |= self.overlapping(child)
                 # Of the members of a union, and of `then` and `else`, one is enough.
                 place = {"anyOf": steps[:1], "oneOf": steps[:1], "else": ("then",)}
                 places.setdefault(place.get(str(steps[0]), steps), set()).update(
-                    at for each in self.describing(child) for at in self.with_fields(each)
+                    at for each in self.in_place(child) for at in self.with_fields(each)
                 )
         counts = Counter(at for place in places.values() for at in place)
         return found | {at for at, count in counts.items() if count > 1}
@@ -113,13 +113,13 @@ class _Closer:
                 yield steps
 
 
-def _demanded(schema: Schema) -> list[str]:
+def _required_names(schema: Schema) -> list[str]:
     dependent = schema.get("dependentRequired", {}).values()
     return [*schema.get("required", ()), *(name for names in dependent for name in names)]
 
 
-def _as_written(schema: Schema) -> Schema:
+def _left_open(schema: Schema) -> Schema:
     """Points the schema's references at the copies of `defs` that were left open."""
     if "$ref" in schema:
-        return schema | {"$ref": DEFS + def_name(schema) + _AS_WRITTEN}
-    return map_parts(schema, lambda _, child: _as_written(child))
+        return schema | {"$ref": DEFS + def_name(schema) + _OPEN_SUFFIX}
+    return map_parts(schema, lambda _, child: _left_open(child))

@@ -12,10 +12,10 @@ from actionspec.schema.node import json_type
 from actionspec.schema.walk import Schema
 
 from ... import names
-from ...normalise.document import NOTHING, Document
-from ...spec.keywords import DEFS, def_name
-from .dialect import WIDTHS, is_one_way
-from .prose import first_sentence, sentences, spelled
+from ...foreign.document import NOTHING, Document
+from ...keywords import DEFS, def_name
+from .dialect import NUMBER_FORMATS, is_one_way
+from .prose import as_prose, first_sentence, sentences
 
 _Key: TypeAlias = frozenset[int]
 """Identifies an object's type by the ids of the schemas that give it fields."""
@@ -53,7 +53,7 @@ class _Outline:
         self.said = other.said | self.said
 
 
-class Answers:
+class ResponseTypes:
     """Makes loose types of answers' schemas. `defs` are the components that those refer to."""
 
     def __init__(self, defs: dict[str, Schema]) -> None:
@@ -220,13 +220,13 @@ def _own_outline(schema: Schema) -> _Outline:
 
 def _in_words(outline: _Outline) -> str:
     said = outline.said
-    values = list(dict.fromkeys(spelled(value) for value in outline.enum if value is not None))
+    values = list(dict.fromkeys(as_prose(value) for value in outline.enum if value is not None))
     listed = ", ".join(values[:_MAX_VALUES])
     lead = "Such as" if len(values) > _MAX_VALUES else "One of" if len(values) > 1 else "Always"
     format_ = str(said.get("format") or "")
     return sentences(
         first_sentence(said.get("description", "")),
         f"{lead} {listed}." if values else "",
-        f"Format: {format_}." if format_ and format_ not in WIDTHS else "",
+        f"Format: {format_}." if format_ and format_ not in NUMBER_FORMATS else "",
         *(words.format(said[key]) for key, words in _BOUNDS.items() if key in said),
     )

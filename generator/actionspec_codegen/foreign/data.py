@@ -5,21 +5,26 @@ can be many times larger than a spec, and its user cannot fix it, so this one ke
 """
 
 import json
+import math
 import re
 from collections.abc import Iterator
 from typing import Any
 
 import yaml
 
-from ...diagnostics import start_of
-from .nodes import Scalar
-from .read import scalar_value
-
 MAX_BYTES = 64 * 2**20
 MAX_ALIASED = 1_000_000
 """The most values that the aliases of a YAML file may stand for."""
 
-_NOWHERE = start_of("")
+_WORDS: dict[str, bool | None] = {"": None, "~": None} | {
+    spell(word): value
+    for word, value in [("null", None), ("true", True), ("false", False)]
+    for spell in (str.lower, str.title, str.upper)
+}
+_INTEGER = re.compile(r"[-+]?[0-9]{1,308}")
+_RADIX = re.compile(r"0o[0-7]{1,64}|0x[0-9a-fA-F]{1,64}")
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
@@ -47,7 +52,15 @@ def parse_data(data: bytes, origin: str) -> Any:
 
 def plain_value(text: str) -> Any:
     """Returns what YAML 1.2 makes of a scalar that has no quotes."""
-    return scalar_value(Scalar(_NOWHERE, text, plain=True))
+    if text in _WORDS:
+        return _WORDS[text]
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    if _RADIX.fullmatch(text):
+        return int(text, 0)
+    if _FLOAT.fullmatch(text):
+        return float(text)
+    return math.nan if _NOT_FINITE.fullmatch(text) else text
 
 
 def without_surrogates(value: Any) -> Any:

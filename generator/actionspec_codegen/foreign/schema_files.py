@@ -1,38 +1,21 @@
 """The JSON Schema files that specs refer to, and where each `$ref` in them leads."""
 
-import os
 import re
-from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
-from urllib.parse import unquote
+from typing import Any, NamedTuple
 
 from actionspec.schema.references import References
 from actionspec.schema.walk import Schema, Subschema, descendants, pointer_to, resolve
 
-from .drafts import UNSTATED, draft_of, respell_id
-from .yaml.data import MAX_BYTES, parse_data
-
-ReadFile: TypeAlias = Callable[[Path], bytes]
+from .drafts import UNKNOWN_DRAFT, draft_of, modernise_id
+from .files import Loader, ReadFile, is_url, path_of
 
 _ANCHORS = ("$anchor", "$dynamicAnchor")
-_NOT_RELATIVE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|[/\\]")
 
 
 class BadReference(Exception):
     """A `$ref` gives no schema. Its arguments are a diagnostic's code, message and fix."""
-
-
-def read_file(path: Path, limit: int = MAX_BYTES) -> bytes:
-    """Its bytes, or if there are more than `limit`, just enough of them to tell."""
-    with path.open("rb") as stream:
-        return stream.read(limit + 1)
-
-
-def normalised(path: Path) -> Path:
-    """The path with each `..` taken out as a URI's is, whatever links it passes through."""
-    return Path(os.path.normpath(path))
 
 
 class SourceDocument:
@@ -43,14 +26,14 @@ class SourceDocument:
         self.root: Schema = value if isinstance(value, dict) else {}
         self.value = value
         self.draft = draft_of(self.root)
-        self.has_nullable = self.draft == UNSTATED and not re.match(
+        self.has_nullable = self.draft == UNKNOWN_DRAFT and not re.match(
             r"3\.[1-9]", str(self.root.get("openapi"))
         )
         """Whether `nullable: true` admits null, as in OpenAPI before 3.1."""
         self.resources: dict[int, str] = {}
         """By the id of each schema that has an `$id`, its pointer."""
         for steps, schema in descendants(self.root):
-            respell_id(schema, self.draft)
+            modernise_id(schema, self.draft)
             if not all(isinstance(schema.get(key, ""), str) for key in _ANCHORS):
                 raise TypeError("an anchor is not text")
             if isinstance(schema.get("$id"), str):
@@ -72,14 +55,11 @@ class Target(NamedTuple):
         return self.document.path.as_posix() + self.pointer.removesuffix("#")
 
 
-class SchemaFiles:
+class SchemaFiles(Loader[SourceDocument]):
     """Reads each schema file once for all the specs of a build."""
 
     def __init__(self, read: ReadFile) -> None:
-        self._read = read
-        self._documents: dict[Path, SourceDocument] = {}
-        self.paths: set[Path] = set()
-        """Every file that was asked for, whether or not it could be read."""
+        super().__init__(read, SourceDocument)
 
     def follow(self, reference: str, document: SourceDocument, holder: str) -> Target:
         """What a `$ref` in the schema at `holder` names. Raises BadReference."""
@@ -96,24 +76,19 @@ class SchemaFiles:
         return Target(document, pointer, schema)
 
     def _open(self, address: str, referrer: Path) -> SourceDocument:
-        if _NOT_RELATIVE.match(address):
+        if is_url(address) or address.startswith(("/", "\\")):
             message = f"{referrer.as_posix()} refers to {address}, which is not a relative path"
             fix = "a URL is never fetched; save the schema, and refer to it as `./name.json`"
             raise BadReference("schema-file", message, fix)
-        path = normalised(referrer.parent / unquote(address).replace("\\", "/"))
-        if path not in self._documents:
-            self.paths.add(path)
-            try:
-                self._documents[path] = SourceDocument(
-                    path, parse_data(self._read(path), path.as_posix())
-                )
-            except OSError as error:
-                message = f"cannot read {path.as_posix()}: {error.strerror or error}"
-                fix = f"give a path that is relative to {referrer.as_posix()}"
-                raise BadReference("schema-file", message, fix) from None
-            except ValueError as error:
-                raise BadReference("schema-file", str(error), "correct that file") from None
-            except (AttributeError, TypeError):
-                message = f"{path.as_posix()} is not a JSON Schema: a keyword has the wrong type"
-                raise BadReference("bad-schema", message, "correct that file") from None
-        return self._documents[path]
+        path = path_of(address, referrer)
+        try:
+            return self.load(path)
+        except OSError as error:
+            message = f"cannot read {path.as_posix()}: {error.strerror or error}"
+            fix = f"give a path that is relative to {referrer.as_posix()}"
+            raise BadReference("schema-file", message, fix) from None
+        except ValueError as error:
+            raise BadReference("schema-file", str(error), "correct that file") from None
+        except (AttributeError, TypeError):
+            message = f"{path.as_posix()} is not a JSON Schema: a keyword has the wrong type"
+            raise BadReference("bad-schema", message, "correct that file") from None

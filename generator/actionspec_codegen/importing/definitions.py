@@ -16,11 +16,11 @@ from actionspec.schema.walk import (
 )
 
 from .. import names
-from ..normalise.document import NOTHING, NULL, Document, Note, ignore, is_nothing
-from ..normalise.unions import discriminator
-from ..normalise.upgrade import as_type_name
-from ..spec.keywords import CONSTRAINED_TYPES, Steps, def_name
+from ..foreign.document import NOTHING, NULL, Document, Note, ignore, is_nothing
+from ..foreign.upgrade import as_type_name
+from ..keywords import CONSTRAINED_TYPES, Steps, def_name
 from ..spec.language import CONSTRAINTS
+from .normalise.unions import discriminator
 
 Definition: TypeAlias = str | dict[str, Any]
 
@@ -51,7 +51,7 @@ class NamedTypes:
         return self._names[identity], new
 
 
-class Shortener:
+class DefinitionWriter:
     """Writes the schemas of one document as definitions, and adds its `defs` to `types`."""
 
     def __init__(
@@ -68,7 +68,8 @@ class Shortener:
                 return self.reference(key)
         title = root.get("title", "")
         # Generators title a root after its function, which tells a reader nothing.
-        redundant = re.search("(Arguments|Input|Output)$", title) or _folded(title) in _folded(name)
+        generated = re.search("(Arguments|Input|Output)$", title)
+        redundant = generated or _casefolded(title) in _casefolded(name)
         named = not redundant and re.fullmatch(r"[A-Z][A-Za-z0-9]+", title)
         name = as_type_name(title) if named else name
         if redundant or named:
@@ -105,7 +106,7 @@ class Shortener:
         said |= {"secret": True} if schema.get(SECRET) else {}
         for key in ("title", "description"):
             text = schema.get(key, "").strip()
-            if text and not (key == "title" and _folded(text) == _folded(name)):
+            if text and not (key == "title" and _casefolded(text) == _casefolded(name)):
                 said[key] = text
         if kind.keys() == {"type"} and not said:
             return str(kind["type"])
@@ -126,7 +127,7 @@ class Shortener:
         if (
             isinstance(kind, list)
             or others - _STRUCTURE.get(kind, set())
-            or _is_mistake(constraints)
+            or _is_unsatisfiable(constraints)
         ):
             return self.raw(schema)
         if kind == "object":
@@ -199,7 +200,7 @@ def container(word: str, key: str, inner: Definition) -> dict[str, Any]:
     return {"type": f"{word}<{inner}>"} if isinstance(inner, str) else {"type": word, key: inner}
 
 
-def _is_mistake(constraints: Schema) -> bool:
+def _is_unsatisfiable(constraints: Schema) -> bool:
     """Whether a build would report these constraints, as it does a range that holds no value."""
     blank = any(isinstance(value, str) and not value.strip() for value in constraints.values())
     huge = any(key.endswith(("Length", "Items")) and n >= 2**53 for key, n in constraints.items())
@@ -221,5 +222,5 @@ def _for_reading(schema: Subschema) -> Subschema:
     return kept | ({"additionalProperties": True} if kept.get("additionalProperties") == {} else {})
 
 
-def _folded(text: str) -> str:
+def _casefolded(text: str) -> str:
     return re.sub(r"[\W_]+", "", text).casefold()

@@ -7,8 +7,16 @@ from actionspec.schema.merge import BOUNDS, tightest
 from actionspec.schema.validate import validator
 from actionspec.schema.walk import DISCRIMINATOR, SAME_VALUE, Schema, assertions, descendants
 
-from ..spec.keywords import CONSTRAINED_TYPES, annotations, def_name
-from .document import NOTHING, NULL, Document, is_nothing, map_parts
+from ...foreign.document import (
+    NOTHING,
+    NULL,
+    Document,
+    is_nothing,
+    map_parts,
+    shared_types,
+    types_of,
+)
+from ...keywords import CONSTRAINED_TYPES, annotations, def_name
 
 _OBJECT = ("properties", "patternProperties", "additionalProperties")
 _UNEVALUATED = {"unevaluatedProperties": "additionalProperties", "unevaluatedItems": "items"}
@@ -29,7 +37,7 @@ _DEFAULTS: Schema = {
     "dependentSchemas": {},
 }
 """For some keywords, the value that means the same as leaving the keyword out."""
-_READ_TOGETHER = [{"if", "then", "else"}, {"contains", "minContains", "maxContains"}]
+_INTERDEPENDENT = [{"if", "then", "else"}, {"contains", "minContains", "maxContains"}]
 _READ_WITH = {"prefixItems": {"prefixItems", "items"}, "patternProperties": set(_OBJECT)}
 """The keywords that are read together only where the first of them is present."""
 
@@ -42,9 +50,9 @@ def simplify(document: Document, *, arguments: bool, inheritance: bool = False) 
     others, and a field that contradicts an earlier one replaces it.
     """
     simplifier = _Simplifier(document, inheritance)
-    root = simplifier.unfolded(simplifier.schema(document.root))
+    root = simplifier.dereferenced(simplifier.schema(document.root))
     if arguments:
-        root = simplifier.both(root, {"type": "object"})
+        root = simplifier.intersection(root, {"type": "object"})
     for name in document.defs:
         simplifier.definition(name)
     return Document(root, simplifier.done)
@@ -54,25 +62,25 @@ class _Simplifier:
     def __init__(self, document: Document, inheritance: bool) -> None:
         self.document, self.inheritance = document, inheritance
         self.done: dict[str, Schema] = {}
-        self.busy: set[str] = set()
+        self.in_progress: set[str] = set()
         """Definitions that are being simplified or merged. Unfolding one again would not end."""
 
     def definition(self, name: str) -> Schema:
         if name not in self.done:
-            self.busy.add(name)
+            self.in_progress.add(name)
             self.done[name] = self.schema(self.document.defs[name])
-            self.busy.remove(name)
+            self.in_progress.remove(name)
         return self.done[name]
 
-    def unfolded(self, schema: Schema) -> Schema:
-        while "$ref" in schema and def_name(schema) not in self.busy:
+    def dereferenced(self, schema: Schema) -> Schema:
+        while "$ref" in schema and def_name(schema) not in self.in_progress:
             schema = self.definition(def_name(schema)) | annotations(schema)
         return schema
 
     def schema(self, written: Schema) -> Schema:
         schema = map_parts(written, lambda _, part: self.schema(part))
         if "allOf" not in schema:
-            return self.tidy(schema)
+            return self.simplified(schema)
         # These see what the members evaluate, so they stay outside until the members are merged.
         outer = {key: schema.pop(key) for key in _UNEVALUATED if key in schema}
         members = schema.pop("allOf")
@@ -81,13 +89,13 @@ class _Simplifier:
         for member in members:
             schema = self.joined(schema, member)
         if outer and ("$ref" in schema or schema.keys() & _UNEVALUATED):
-            schema = self.unfolded(schema)
+            schema = self.dereferenced(schema)
             if "$ref" in schema or schema.keys() & _UNEVALUATED:
                 schema = annotations(schema) | {"allOf": [assertions(schema)]}
-        return self.tidy(schema | outer)
+        return self.simplified(schema | outer)
 
-    def both(self, first: Schema, second: Schema) -> Schema:
-        return self.tidy(self.joined(first, second))
+    def intersection(self, first: Schema, second: Schema) -> Schema:
+        return self.simplified(self.joined(first, second))
 
     def joined(self, first: Schema, second: Schema) -> Schema:
         """Returns a schema for the values that both accept. The first one's annotations win."""
@@ -95,15 +103,15 @@ class _Simplifier:
         one, other = assertions(first), assertions(second)
         if not one or not other or _same(one, other):
             return (one or other) | described
-        left, right = self.unfolded(first), self.unfolded(second)
-        for whole, unfolded, rest in ((one, left, other), (other, right, one)):
-            if rest.keys() == {"type"} and rest["type"] == unfolded.get("type"):
+        left, right = self.dereferenced(first), self.dereferenced(second)
+        for whole, dereferenced, rest in ((one, left, other), (other, right, one)):
+            if rest.keys() == {"type"} and rest["type"] == dereferenced.get("type"):
                 return whole | described
-        names = {def_name(s) for s in (one, other) if "$ref" in s} - self.busy
-        self.busy |= names
+        names = {def_name(s) for s in (one, other) if "$ref" in s} - self.in_progress
+        self.in_progress |= names
         merged = self.merged(assertions(left), assertions(right))
-        merged = merged and self.tidy(merged)
-        self.busy -= names
+        merged = merged and self.simplified(merged)
+        self.in_progress -= names
         if merged is not None:
             return merged | described
         if "$ref" in one or one.keys() & _UNEVALUATED:
@@ -128,7 +136,7 @@ class _Simplifier:
         return merged
 
     def merged_field(self, name: str, one: Schema, other: Schema) -> Schema:
-        field = self.both(field_of(one, name), field_of(other, name))
+        field = self.intersection(field_of(one, name), field_of(other, name))
         if not (self.inheritance and is_nothing(field)):
             return field
         declared = [s["properties"][name] for s in (one, other) if name in s.get("properties", ())]
@@ -138,7 +146,7 @@ class _Simplifier:
         """Returns the one value of a keyword that says what two do, or None if there is none."""
         match key:
             case "items" | "additionalProperties" | "propertyNames":
-                return self.both(one, other)
+                return self.intersection(one, other)
             case "type":
                 kinds = shared_types({key: one}, {key: other})
                 return kinds[0] if len(kinds) == 1 else kinds
@@ -150,7 +158,7 @@ class _Simplifier:
                 return one + other
         return tightest(key, one, other) if key in BOUNDS else None
 
-    def tidy(self, whole: Schema) -> Schema:
+    def simplified(self, whole: Schema) -> Schema:
         """Simplifies one schema whose subschemas are already simple."""
         described = {k: v for k, v in annotations(whole).items() if _DEFAULTS.get(k, ...) != v}
         schema = _without_irrelevant(assertions(whole))
@@ -174,7 +182,7 @@ class _Simplifier:
             key = keys.pop()
             hint = {k: v for k, v in schema.items() if k == DISCRIMINATOR}
             return union(
-                key, [self.both(member, beside) for member in schema[key]], hint | described
+                key, [self.intersection(member, beside) for member in schema[key]], hint | described
             )
         if isinstance(schema.get("type"), list) and not schema.keys() & SAME_VALUE:
             members = [_without_irrelevant(schema | {"type": kind}) for kind in schema["type"]]
@@ -185,7 +193,7 @@ class _Simplifier:
 def _can_merge(one: Schema, other: Schema) -> bool:
     """Keywords that are read together, such as `if` and `then`, must not come from two schemas."""
     keys = {*one, *other}
-    groups = [*_READ_TOGETHER, *(group for key, group in _READ_WITH.items() if key in keys)]
+    groups = [*_INTERDEPENDENT, *(group for key, group in _READ_WITH.items() if key in keys)]
     shared = any(one.keys() & group and other.keys() & group for group in groups)
     return not shared and not keys & {"$ref", *_UNEVALUATED}
 
@@ -213,21 +221,6 @@ def field_of(schema: Schema, name: str) -> Schema:
     """Returns the schema of one key of an object that has no `patternProperties`."""
     field: Schema = schema.get("properties", {}).get(name, schema.get("additionalProperties", {}))
     return field
-
-
-def types_of(schema: Schema) -> list[str]:
-    stated = schema.get("type", ["null", "boolean", "number", "string", "array", "object"])
-    return [stated] if isinstance(stated, str) else list(stated)
-
-
-def shared_types(one: Schema, other: Schema) -> list[str]:
-    shared = (
-        a if a == b else "integer"
-        for a in types_of(one)
-        for b in types_of(other)
-        if a == b or {a, b} == {"integer", "number"}
-    )
-    return list(dict.fromkeys(shared))
 
 
 def _without_irrelevant(schema: Schema) -> Schema:
