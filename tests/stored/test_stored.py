@@ -84,6 +84,16 @@ def test_a_package_of_0_1_0_says_to_build_it_again(project, command):
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.parametrize("first_line", ["", "from actionspec.typed.classes import LazyModels\n"])
+def test_a_package_of_0_2_0_says_to_build_it_again(project, first_line):
+    server = copied("format-2", project).root / "generated/depot/server.py"
+    server.write_text(first_line + server.read_text())
+    done = project.run(*project.command("stdio", name="depot"))
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "codegen build" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
 @pytest.mark.anyio
 async def test_a_project_of_0_1_0_rebuilds_and_runs(project):
     rebuilt("release-0.1.0", project)

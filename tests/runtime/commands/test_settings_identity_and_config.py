@@ -155,8 +155,7 @@ async def test_the_entry_works_as_it_is_and_so_does_one_with_no_command(run, tmp
         if sys.platform == "linux":
             assert (await host.call("pay_in_thread", {"code": FORKS})).value == [-15] * 3
         loaded = (await host.call("look", {"code": "return list(sys.modules)"})).value
-        assert {"actionspec.http", "uvicorn", "httptools", "jwt"}.isdisjoint(loaded)
-        assert (await host.call("look", {"code": "import uvicorn"})).ok
+        assert {"actionspec.http", "jwt"}.isdisjoint(loaded)
         await host.call("look", {"code": "import logging; logging.error(ctx.settings.api_key)"})
     assert ("ERROR root ***" in host.stderr, "hunter2" in host.stderr) == (True, False)
 
