@@ -2,6 +2,8 @@
 
 A `yaml` or `python` block whose first line is `# <path>` is that file. Any other `python` block is
 a script. In a `console` block, what follows a command is its output, with `...` for anything.
+A command must exit with status 0, or 1 if it is a `call` that prints an error. For any other
+status, end the command with a comment such as `# exits 2`.
 """
 
 import os
@@ -45,8 +47,10 @@ def test_the_examples_do_what_the_page_says(project, page):
                     r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE
                 ):
                     pattern = ".*".join(re.escape(part.strip()) for part in expected.split("..."))
-                    output = shell(project, command, servers).strip()
-                    assert re.fullmatch(pattern, output, re.DOTALL), f"$ {command}\n{output}"
+                    status, output = shell(project, command, servers)
+                    report = f"$ {command}\n{output}"
+                    assert re.fullmatch(pattern, output.strip(), re.DOTALL), report
+                    assert status == expected_status(command, expected), report
                     ran += 1
             elif path := re.match(r"# (\S+\.(py|yaml))\n", block):
                 project.write(path[1], block)
@@ -57,13 +61,21 @@ def test_the_examples_do_what_the_page_says(project, page):
     assert ran
 
 
+def expected_status(command, output):
+    if stated := re.search(r"# exits (\d+)$", command):
+        return int(stated[1])
+    return int("call" in command.split() and output.startswith('{"_tag":'))
+
+
 def shell(project, command, servers):
+    """A command's exit status and output. A server in the background counts as 0 once it is ready."""
     for name in {"cat", "curl", "git", "grep", "sed"}.intersection(command.split()):
         program(name)
     if command.endswith("&"):
         started = served(["sh", "-c", f"exec {command[:-1]}"], cwd=project.root, env=ENVIRONMENT)
-        return servers.enter_context(started).log
-    return project.run("sh", "-c", f"({command}) 2>&1", env=ENVIRONMENT).stdout
+        return 0, servers.enter_context(started).log
+    done = project.run("sh", "-c", f"exec 2>&1\n{command}", env=ENVIRONMENT)
+    return done.returncode, done.stdout
 
 
 def test_every_link_between_pages_leads_somewhere():

@@ -5,8 +5,10 @@ import json
 import jsonschema
 
 from .needs import shared
+from .pinned_servers import SERVERS, listing
 
-CATALOGUES = ("dbt", "github", "gitlab", "keboola", "kubernetes", "posthog")
+SAVED = ("dbt", "github", "gitlab", "keboola", "kubernetes", "posthog")
+CATALOGUES = (*SAVED, "atlassian", "chrome")
 
 
 def catalogue_file(name):
@@ -14,6 +16,8 @@ def catalogue_file(name):
 
 
 def catalogue(name):
+    if name in SERVERS:
+        return listing(name).tools
     return json.loads(catalogue_file(name).read_bytes())["tools"]
 
 

@@ -24,6 +24,7 @@ RELEASES = {
     "chrome-devtools-0.12.1--0.26.0": (6, 41),
     "chrome-devtools-0.26.0--1.13.0": (8, 48),
 }
+PINNED = {"chrome-devtools-0.26.0--1.13.0": ("chrome_0_26", "chrome")}
 
 
 def test_every_input_break_is_shown_and_no_other_change_is_called_one():
@@ -80,8 +81,11 @@ def is_reported(path, old, new, findings):
 
 @pytest.mark.parametrize("name", RELEASES)
 def test_a_release_has_a_short_report_that_leaves_no_change_out(name):
-    release = json.loads(needs.shared(f"releases/{name}.json").read_bytes())
-    olds, news = release["old"]["tools"], release["new"]["tools"]
+    if name in PINNED:
+        olds, news = map(catalogue, PINNED[name])
+    else:
+        release = json.loads(needs.shared(f"releases/{name}.json").read_bytes())
+        olds, news = release["old"]["tools"], release["new"]["tools"]
     report = compared(olds, news)
     assert (len({f.id for f in report.failing}), len(report.groups())) == RELEASES[name]
     assert lint([Side("", news)]).failing == []

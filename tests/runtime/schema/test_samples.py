@@ -4,7 +4,7 @@ import pytest
 from actionspec.schema.samples.values import samples
 from jsonschema import Draft202012Validator
 
-from support import needs
+from support.catalogues import CATALOGUES, catalogue
 
 TREE = {
     "$ref": "#/$defs/Tree",
@@ -72,8 +72,8 @@ def test_a_schema_with_no_value_of_a_sane_size_has_no_samples(schema):
     assert list(samples(schema)) == []
 
 
-@pytest.mark.parametrize("name", ["github", "kubernetes", "posthog", "keboola", "dbt", "gitlab"])
+@pytest.mark.parametrize("name", CATALOGUES)
 def test_every_real_input_has_a_sample(name):
-    for tool in json.loads(needs.shared(f"catalogues/{name}.json").read_bytes())["tools"]:
+    for tool in catalogue(name):
         schema = tool["inputSchema"]
         assert Draft202012Validator(schema).is_valid(next(samples(schema))), tool["name"]

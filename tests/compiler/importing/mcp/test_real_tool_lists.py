@@ -11,7 +11,7 @@ from mcp import Client, StdioServerParameters
 
 from actionspec_codegen.importing.mcp.convert import import_tools
 from actionspec_codegen.spec import read_spec
-from support.catalogues import CATALOGUES, catalogue, catalogue_file, closed, judge
+from support.catalogues import SAVED, catalogue, catalogue_file, closed, judge
 from support.project import Project
 from support.values import Values
 
@@ -21,20 +21,20 @@ ROUNDS = 10
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("catalogues"))
-    for name in CATALOGUES:
+    for name in SAVED:
         done = project.codegen("import", catalogue_file(name), "--out", f"specs/{name}.yaml")
         assert done.returncode == 0, done.stderr
     return project.build()
 
 
 def test_every_tool_builds_into_code_that_passes_ruff_and_mypy(built):
-    contracts = [built.json(f"generated/{name}/contract.json") for name in CATALOGUES]
+    contracts = [built.json(f"generated/{name}/contract.json") for name in SAVED]
     assert sum(len(contract["actions"]) for contract in contracts) == 348
     assert built.complaints() == ""
 
 
 @pytest.mark.anyio
-@pytest.mark.parametrize("name", CATALOGUES)
+@pytest.mark.parametrize("name", SAVED)
 async def test_the_running_server_accepts_what_the_closed_original_accepts(built, name):
     tools = catalogue(name)
     program, *arguments = built.command("stdio", "--caller", "x", name=name)
@@ -71,7 +71,7 @@ def test_outputs_allow_what_the_closed_original_allows(built, name):
     assert min(verdicts[True], verdicts[False]) > verdicts.total() / 4
 
 
-@pytest.mark.parametrize("name", CATALOGUES)
+@pytest.mark.parametrize("name", SAVED)
 def test_importing_our_own_tools_changes_no_verdict(built, name):
     first = read_spec(name, {name: (built.root / f"specs/{name}.yaml").read_bytes()}).contract
     imported = import_tools([a.as_tool(n) for n, a in first.actions.items()], name=name)
@@ -85,7 +85,7 @@ def test_importing_our_own_tools_changes_no_verdict(built, name):
 
 def test_under_two_percent_of_fields_need_raw_json_schema(built):
     counts = Counter()
-    for name in CATALOGUES:
+    for name in SAVED:
         spec = yaml.load((built.root / f"specs/{name}.yaml").read_bytes(), yaml.CSafeLoader)
         shapes = [
             a[key] for a in spec["actions"].values() for key in ("input", "success") if key in a

@@ -1,10 +1,6 @@
-"""Real API descriptions import, build, pass ruff and mypy, and serve.
-
-The small ones always run. Set ACTIONSPEC_SLOW=1 for the large ones, and for mypy on all.
-"""
+"""Real API descriptions import, build, pass ruff and mypy, and serve."""
 
 import json
-import os
 import re
 
 import pytest
@@ -14,8 +10,7 @@ from support.needs import shared
 from support.node import npm_package
 from support.upstream import MockUpstream
 
-SLOW = bool(os.environ.get("ACTIONSPEC_SLOW"))
-slow = pytest.mark.skipif(not SLOW, reason="set ACTIONSPEC_SLOW=1 to run it")
+pytestmark = pytest.mark.slow
 
 
 def document(name):
@@ -31,16 +26,16 @@ def document(name):
         ("petstore/openapi.yaml", 19),
         ("kratos/api.json", 60),
         ("gitea/swagger.v1.json", 309),
-        pytest.param("airflow/v2-rest-api-generated.yaml", 134, marks=slow),
-        pytest.param("discord/openapi.json", 242, marks=slow),
-        pytest.param("stripe/spec3.yaml", 468, marks=slow),
-        pytest.param("@octokit/openapi", 1234, marks=slow),
+        ("airflow/v2-rest-api-generated.yaml", 134),
+        ("discord/openapi.json", 242),
+        ("stripe/spec3.yaml", 468),
+        ("@octokit/openapi", 1234),
     ],
 )
 async def test_every_operation_imports_builds_and_is_served(project, name, operations):
     done = project.codegen("import", document(name), "--out", "specs/api/")
     assert re.match(rf"Wrote {operations} actions", done.stdout), done.stderr
-    assert project.build().complaints(mypy=SLOW) == ""
+    assert project.build().complaints() == ""
     with MockUpstream() as api:
         command = project.command("stdio", "--no-search", "--base-url", api.url, name="api")
         async with Spawned(command, cwd=project.root, timeout=120) as host:

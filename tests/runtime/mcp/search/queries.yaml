@@ -1,5 +1,19 @@
-# Requests in a user's words, each with the operations that answer it. They are model-labelled.
-# They were written before the ranking was tuned, and were not used to tune it.
+# Requests in a user's words, each with the operations or tools that answer it. They are model-labelled.
+# They were not used to tune the ranking.
+atlassian:
+  move a ticket to another status: [jira_transition_issue]
+  log the time that I spent on an issue: [jira_add_worklog]
+  find pages in the wiki: [confluence_search]
+  start a new sprint: [jira_create_sprint]
+  remove a confluence page: [confluence_delete_page]
+  comment on a jira ticket: [jira_add_comment]
+chrome:
+  take a picture of the page: [take_screenshot]
+  evaluate some code in the page: [evaluate_script]
+  go to a url: [navigate_page, new_page]
+  see errors in the console: [list_console_messages]
+  accept the alert dialog: [handle_dialog]
+  which network requests were made: [list_network_requests]
 github:
   delete a gist: ["DELETE /gists/{}"]
   unstar a repo: ["DELETE /user/starred/{}/{}"]

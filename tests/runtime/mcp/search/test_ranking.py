@@ -1,4 +1,4 @@
-"""Search on real APIs, as `codegen import` gives them."""
+"""Search on real APIs and MCP servers, as `codegen import` gives them."""
 
 import json
 import re
@@ -8,7 +8,9 @@ import pytest
 import yaml
 from actionspec.mcp.search import Search
 
+from actionspec_codegen.importing.mcp.convert import import_tools
 from actionspec_codegen.spec import load_specs
+from support.catalogues import catalogue
 from support.needs import shared
 from support.node import npm_package
 from support.project import Project
@@ -60,6 +62,15 @@ def test_other_queries_find_their_github_operation(github):
 )
 def test_queries_find_their_operation_in_other_apis(project, api, file):
     assert len(misses(imported(project, shared(f"openapi/{api}/{file}")), OURS[api])) <= 1
+
+
+@pytest.mark.parametrize("server", ["atlassian", "chrome"])
+def test_queries_find_their_tool_in_real_mcp_servers(server):
+    actions = import_tools(catalogue(server), name="demo").spec.contract.actions
+    search = Search(actions, ())
+    for query, right in OURS[server].items():
+        answer = search.answer("search_actions", {"query": query}, None, actions)
+        assert {each["name"] for each in answer["actions"]}.intersection(right), query
 
 
 def test_an_actions_own_name_finds_it_first(github):
