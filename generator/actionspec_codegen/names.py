@@ -36,6 +36,11 @@ def function_name(action: str) -> str:
     return f"{name}_" if name == "needs_approval" else name
 
 
+def handler_file(action: str) -> str:
+    """The path of an action's handler in its package."""
+    return f"handlers/{function_name(action)}.py"
+
+
 def file_stem(action: str) -> str:
     """Windows cannot hold a file that is named like a device, whatever follows the first dot."""
     return _DEVICE.sub(r"\1_", action, count=1) if _DEVICE.match(action) else action

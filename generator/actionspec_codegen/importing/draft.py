@@ -7,9 +7,9 @@ from typing import Any
 
 from .. import names
 from ..diagnostics import Diagnostic, SpecError, printable
+from ..reading.yaml.load import MAX_BYTES
 from ..sources.errors import SourceError
 from ..spec import Spec, read_spec
-from ..spec.yaml.load import MAX_BYTES
 from .definitions import NamedTypes
 from .repeats import name_repeats, types_used
 from .yaml_text import Anchored, MergeKey, dump

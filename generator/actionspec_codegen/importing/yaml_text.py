@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..foreign.data import plain_value
-from ..spec.yaml.read import FLAGS
+from ..reading.yaml.read import FLAGS
 
 _WIDTH = 100
 _MAX_KEY_LENGTH = 1000

@@ -28,8 +28,9 @@ def orphaned_handlers(
     users = imports.keys() - set(unused)
     imported = {word for path in users for word in re.findall(r"\w+", imports[path])}
     for path in (path for path in unused if path.stem not in imported):
-        if package and (action := package.replaced.get(f"handlers/{path.name}")):
-            yield f"`{action}` has `http`, so {path.as_posix()} no longer runs; move or delete it"
+        if package and (replaced := package.replaced.get(f"handlers/{path.name}")):
+            action, key = replaced
+            yield f"`{action}` has `{key}`, so {path.as_posix()} no longer runs; move or delete it"
         else:
             yield f"no action has the handler {path.as_posix()}; move or delete it"
 
@@ -86,7 +87,7 @@ def hooks_left_behind(
         return
     hooks = (other.folder / "hooks.py").as_posix()
     actions = (found[1] for found in map(SCHEMA_FILE.fullmatch, other.files) if found)
-    handlers = {f"handlers/{names.function_name(action)}.py" for action in actions}
+    handlers = {names.handler_file(action) for action in actions}
     gone = [name for name in handlers if not (other.folder / name).exists()]
     for package in packages:
         folder = out / package.name
@@ -97,7 +98,7 @@ def hooks_left_behind(
                 f"without {hooks} and its `authorize`; move that too, or delete it"
             )
         elif not (folder / "hooks.py").exists() and not handlers.isdisjoint(package.replaced):
-            # An action with `http` has no handler to move, and runs as soon as it is built.
+            # An action with no handler has nothing to move, and runs as soon as it is built.
             yield (
                 f"{folder.as_posix()} would serve actions of {other.folder.as_posix()} without "
                 f"{hooks} and its `authorize`; move or copy that file there first"

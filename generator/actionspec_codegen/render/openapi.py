@@ -11,12 +11,13 @@ from actionspec.schema.node import SchemaNode
 from actionspec.schema.walk import Schema, Subschema, map_children
 
 from .. import names
+from ..bindings import BINDINGS, SECTIONS
 from ..spec.keys import ACTION, SERVER
 
 _SCHEMAS = "#/components/schemas/"
-# The keys that OpenAPI has no word for go under `x-actionspec`. What `http` says is not callers'.
+# The keys that OpenAPI has no word for go under `x-actionspec`.
 _SERVER_KEYS = SERVER.described()
-_ACTION_KEYS = ACTION.described() - {"caller", "deprecated", "errors", "http"}
+_ACTION_KEYS = ACTION.described() - {"caller", "deprecated", "errors"}
 _TEXT = {"type": "string"}
 _CARRIED: dict[str, Schema] = {
     "issues": {
@@ -78,12 +79,12 @@ def openapi(contract: Contract) -> dict[str, Any]:
 
 def optional_errors(action: Action, contract: Contract) -> list[str]:
     """The built-in errors that a call can end in only because of a key that the spec uses."""
-    possible = {
-        "ResultTooLarge": action.max_result_bytes or contract.server.max_result_bytes,
-        # A handler can call an upstream too.
-        "UpstreamFailed": contract.upstreams,
-    }
-    return [tag for tag, reason in possible.items() if reason]
+    tags = set(BINDINGS[action.binding].errors(action))
+    for name, section in SECTIONS.items():
+        tags.update(section.errors if getattr(contract, name) else ())
+    if action.max_result_bytes or contract.server.max_result_bytes:
+        tags.add("ResultTooLarge")
+    return sorted(tags)
 
 
 def _component(built_in: str, contract: Contract) -> str:
@@ -150,7 +151,8 @@ def _operation(
 
 
 def _tags_by_status(action: Action, contract: Contract) -> list[tuple[int, list[str]]]:
-    impossible = {"Timeout"} if action.timeout is None and action.http is None else set()
+    can_time_out = action.timeout is not None or BINDINGS[action.binding].has_default_timeout
+    impossible = set() if can_time_out else {"Timeout"}
     impossible |= {"ApprovalRequired"} if action.approval == "never" else set()
     tags: dict[int, list[str]] = defaultdict(list, {s: [tag] for s, tag in _TRANSPORT.items()})
     for tag, built_in in errors.BUILT_IN.items():

@@ -37,8 +37,8 @@ class PackageFiles:
     """The user's. Each is rendered only if it is missing."""
     functions: Mapping[str, Mapping[str, str]]
     """What a handler's file must define besides its handler, each with the key that asks for it."""
-    replaced: Mapping[str, str]
-    """The actions that have `http`, by the handler's file that they would otherwise have."""
+    replaced: Mapping[str, tuple[str, str]]
+    """Each action that has no handler, with its binding, by the file that it would have."""
 
 
 def render(spec: Spec) -> PackageFiles:
@@ -73,12 +73,12 @@ def render(spec: Spec) -> PackageFiles:
         generated[f"{stem}.input.json"] = json_file(action.input)
         if action.structured_output is not None:
             generated[f"{stem}.output.json"] = json_file(action.structured_output)
-        handler = f"handlers/{names.function_name(name)}.py"
-        if action.http is None:
+        handler = names.handler_file(name)
+        if action.binding == "handler":
             stubs[handler] = stub_of(name)
             functions[handler] = {each.name: each.key for each in wiring.companions(action)}
         else:
-            replaced[handler] = name
+            replaced[handler] = name, action.binding
     return PackageFiles(spec.package, generated, stubs, functions, replaced)
 
 

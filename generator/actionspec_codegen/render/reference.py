@@ -20,7 +20,8 @@ from actionspec.schema.walk import (
     union_members,
 )
 
-from .. import markdown, names
+from .. import markdown
+from ..bindings import BINDINGS, SECTIONS
 from ..spec import Spec
 from ..spec.keys import ACTION, SERVER
 from ..spec.language import CONSTRAINTS
@@ -43,10 +44,13 @@ def reference(spec: Spec) -> dict[str, Any]:
         ],
         "facts": SERVER.lines(server),
         "settings": list(_settings(spec)),
-        "upstreams": [
-            (markdown.code(name), markdown.code(upstream.url))
-            for name, upstream in contract.upstreams.items()
-        ],
+        "sections": {
+            key.capitalize(): [
+                f"{markdown.code(name)} {section.describe(entry)}"
+                for name, entry in getattr(contract, key).items()
+            ]
+            for key, section in SECTIONS.items()
+        },
         "actions": [
             {
                 "name": markdown.code(name),
@@ -91,11 +95,14 @@ def _settings(spec: Spec) -> Iterator[list[str]]:
 
 
 def _facts(name: str, action: Action, contract: Contract) -> Iterator[str]:
+    kind = BINDINGS[action.binding]
     yield from ACTION.lines(action)
+    if kind.key:
+        yield kind.describe(name, action)
     if built_in := optional_errors(action, contract):
         yield f"May also fail with the built-in {markdown.codes(built_in)}"
-    if action.http is None:
-        yield f"Handler: `handlers/{names.function_name(name)}.py`"
+    if not kind.key:
+        yield kind.describe(name, action)
 
 
 def _shape(schema: Schema | None) -> dict[str, Any]:

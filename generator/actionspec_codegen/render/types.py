@@ -78,7 +78,7 @@ class Types:
             for action, schema in declared.inputs.items()
         }
         self.successes = dict.fromkeys(actions, (NONE,)) | {
-            action: self._success(self._success_names[action], schema, bool(actions[action].http))
+            action: self._success(self._success_names[action], schema, actions[action].binding)
             for action, schema in declared.successes.items()
         }
         self.errors = {
@@ -146,13 +146,13 @@ class Types:
     def _define_unless_named(self, name: str, schema: Schema) -> Union:
         return (self._type(schema, name) if type_name(schema) else self._define(name, schema)).union
 
-    def _success(self, name: str, schema: Schema, is_http: bool) -> Union:
+    def _success(self, name: str, schema: Schema, binding: str) -> Union:
         if forms.is_model(schema):
             return self._define(name, schema).union
         union, classes = self._type(schema, name)
         if only_name(union):
             return union
-        if is_http and local_names(union):
+        if binding != "handler" and local_names(union):
             # `server.py` must be able to name it without importing `models.py`.
             self.definitions[name], self._alias_classes[name] = Alias(None, union), classes
             return named(name)

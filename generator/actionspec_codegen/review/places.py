@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from ..diagnostics import Place
 from ..findings import Finding
+from ..reading.yaml.nodes import Entry, Map, Node, Scalar, Seq
 from ..spec import Spec
 from ..spec.language import TYPE_NAME
-from ..spec.yaml.nodes import Entry, Map, Node, Scalar, Seq
 from .sides import Side
 
 _OF_A_VALUE = ("type", "items", "values", "union", "schema", "anyOf", "oneOf", "allOf")

@@ -2,26 +2,27 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any, cast
 
 from actionspec.contract import FORMAT, Action, Contract, DeclaredError, ServerInfo
 from actionspec.schema.walk import Schema
 
+from ..bindings import BINDINGS, KEYED, SECTIONS
 from ..diagnostics import Diagnostic, Place
 from ..foreign.schema_files import SchemaFiles
 from ..names import package_name
-from . import naming
+from ..reading.scope import Scope
+from ..reading.yaml.nodes import Entry, Map
+from ..reading.yaml.read import Reader
+from . import added_fields, naming
 from .checked import DeclaredSchemas, Spec
 from .definitions import Definitions
 from .expression import BROKEN
 from .keys import ACTION, DOCUMENT, ERROR, SERVER
 from .keys.error import DEFAULT_STATUS
 from .keys.key import Table
-from .meaning import settle
-from .scope import Scope
 from .shapes import Shapes
-from .upstreams import read_upstreams
-from .yaml.nodes import Entry, Map
-from .yaml.read import Reader
+from .type_checks import check_definitions
 
 
 def check(stem: str, document: Map, files: SchemaFiles, problems: list[Diagnostic]) -> Spec | None:
@@ -35,6 +36,8 @@ def check(stem: str, document: Map, files: SchemaFiles, problems: list[Diagnosti
         problems.append(Diagnostic(document.place, "no-actions", "this server has no actions", fix))
     if len(problems) > known:
         return None
+    for action in checker.actions.values():
+        _add_fields(action, declared)
     server, actions = checker.server, checker.actions
     ignored: list[tuple[str | None, Scope]] = [(None, server), *actions.items()]
     return Spec(
@@ -45,6 +48,22 @@ def check(stem: str, document: Map, files: SchemaFiles, problems: list[Diagnosti
         document,
         server.lint.get("hosts"),
     )
+
+
+def _add_fields(action: Scope, declared: DeclaredSchemas) -> None:
+    """Add what the action's binding adds to its input and success, as declared and as published."""
+    added, name, values = BINDINGS[action.binding].added_fields(action), action.name, action.values
+    if fields := added.input and added_fields.undeclared(added.input, values["input"]):
+        values["input"] = added_fields.add_to_published(values["input"], fields)
+        declared.inputs[name] = added_fields.add_to_input(
+            declared.inputs[name], fields, declared.types, declared.copied
+        )
+    if "output" not in values:
+        return
+    if fields := added.success and added_fields.undeclared(added.success, values["output"]):
+        values["output"] = added_fields.add_to_published(values["output"], fields)
+        success = declared.successes[name]
+        declared.successes[name] = added_fields.add_to_success(success, fields, declared.types)
 
 
 class _Checker:
@@ -101,7 +120,7 @@ class _Checker:
             errors,
             settings if settings["properties"] else None,
         )
-        self.publish(declared, Shapes(definitions, settle(definitions)))
+        self.publish(declared, Shapes(definitions, check_definitions(definitions)))
         return declared
 
     def publish(self, declared: DeclaredSchemas, shapes: Shapes) -> None:
@@ -125,10 +144,11 @@ class _Checker:
         server = self.server
         server.values |= {"name": stem, "version": "0.0.0"}
         SERVER.read(server)
-        if "upstreams" in self.sections:
-            server.upstreams = read_upstreams(self.sections["upstreams"], server)
+        for name, section in SECTIONS.items():
+            given = name in self.sections
+            server.sections[name] = section.read(self.sections[name], server) if given else {}
         for action in self.actions.values():
-            action.upstreams, action.public = server.upstreams, None
+            action.binding, action.public = self.binding_of(action), None
             action.values["approval"] = "never"
             ACTION.read(action)
         naming.check_offered(self.entries["actions"], server)
@@ -144,12 +164,19 @@ class _Checker:
             error.values["status"] = DEFAULT_STATUS
             ERROR.read(error)
 
+    def binding_of(self, action: Scope) -> str:
+        first, *others = [key for key in action.keys if key in KEYED] or ["handler"]
+        for other in others:
+            message = f"an action has one binding, and this has `{first}` and `{other}`"
+            self.reader.report(action.keys[other].place, "key-conflict", message, "remove one")
+        return first
+
     def contract(self) -> Contract:
         return Contract(
             format=FORMAT,
             server=ServerInfo(**self.server.values),
             settings=self.server.settings or None,
-            upstreams=dict(self.server.upstreams),
+            **cast(dict[str, Any], self.server.sections),
             errors={name: DeclaredError(**error.values) for name, error in self.errors.items()},
             actions={name: Action(**action.values) for name, action in self.actions.items()},
         )

@@ -15,13 +15,13 @@ from actionspec.spelling import nearest
 from ..diagnostics import Place
 from ..foreign.schema_files import SchemaFiles
 from ..keywords import CONSTRAINED_TYPES, meant_format
+from ..reading.yaml.nodes import Entry, Map, Node, Scalar, Seq
+from ..reading.yaml.read import Reader, Section, as_int
 from . import language
 from .embed import embed
 from .expression import BROKEN, list_of, map_of, parse, union_of
 from .publish import FROM_FILE, type_name
 from .raw_schema import read_schema, sound_pattern
-from .yaml.nodes import Entry, Map, Node, Scalar, Seq
-from .yaml.read import Reader, Section, as_int
 
 _COMPANIONS = {"items": "type: list", "values": "type: map", "open": "fields", "by": "union"}
 _HABITS = {

@@ -8,10 +8,10 @@ from actionspec.schema.samples.notation import FORMAT_TYPES
 from actionspec.schema.walk import MEDIA, Schema
 
 from ..diagnostics import Place
+from ..reading.yaml.load import MAX_LEVELS
+from ..reading.yaml.nodes import Scalar
+from ..reading.yaml.read import Reader
 from .publish import TYPE_REF
-from .yaml.load import MAX_LEVELS
-from .yaml.nodes import Scalar
-from .yaml.read import Reader
 
 BROKEN = "x-broken"
 """Marks what stands in for a type that was reported, so that later checks keep quiet about it."""

@@ -7,11 +7,11 @@ from .. import names
 from ..diagnostics import Diagnostic, Place, SpecError, start_of
 from ..foreign.files import ReadFile, normalised, read_file
 from ..foreign.schema_files import SchemaFiles
+from ..reading.yaml.load import MAX_BYTES, load
+from ..reading.yaml.nodes import Entry, Map
+from ..reading.yaml.read import Reader
 from .check import check
 from .checked import Spec
-from .yaml.load import MAX_BYTES, load
-from .yaml.nodes import Entry, Map
-from .yaml.read import Reader
 
 SUFFIXES = (".yaml", ".yml")
 

@@ -1,6 +1,6 @@
 """What names look like, and the keys of a type definition. `keys/` has all other keys."""
 
-from .editor import count, flag, listed, number, ref, text
+from ..reading.editor import count, flag, listed, number, ref, text
 
 ACTION_NAME = r"[A-Za-z0-9_.-]{1,128}"
 TYPE_NAME = r"[A-Za-z][A-Za-z0-9_]{0,127}"

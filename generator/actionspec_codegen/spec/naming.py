@@ -8,11 +8,11 @@ from actionspec.errors import BUILT_IN, RESERVED_FIELDS, StillRunning
 from actionspec.models.settings import variable_name
 
 from .. import names
+from ..reading.scope import Scope
+from ..reading.yaml.nodes import Entry, Map, Node, Scalar
+from ..reading.yaml.read import Reader
 from . import language
 from .expression import RESERVED
-from .scope import Scope
-from .yaml.nodes import Entry, Map, Node, Scalar
-from .yaml.read import Reader
 
 _CLASS = "start with a letter, and use at most 128 letters, digits and `_`"
 

@@ -12,10 +12,10 @@ from ..foreign.bundle import bundle, outside_reference
 from ..foreign.patterns import portable
 from ..foreign.schema_files import BadReference, SchemaFiles
 from ..keywords import Steps
+from ..reading.yaml.nodes import Map, Node, Scalar, Seq
+from ..reading.yaml.read import Reader
 from .expression import BROKEN
 from .publish import FROM_FILE, NO_DEFAULT
-from .yaml.nodes import Map, Node, Scalar, Seq
-from .yaml.read import Reader
 
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
 _NOT_WRITABLE = {

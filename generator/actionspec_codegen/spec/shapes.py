@@ -5,10 +5,10 @@ from collections.abc import Callable
 from actionspec.schema.walk import DISCRIMINATOR, MEDIA, SECRET, Schema, descendants, union_members
 
 from ..diagnostics import Place
+from ..reading.secrets import holds_secret
 from .definitions import Definitions
 from .expression import BROKEN
 from .publish import Publisher, TooLarge, aliased
-from .secrets import holds_secret
 
 _HEADER = "x-mcp-header"
 

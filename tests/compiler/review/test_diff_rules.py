@@ -8,7 +8,7 @@ from actionspec.contract import ServerInfo
 from actionspec.schema.validate import validator
 
 from actionspec_codegen.review import drift
-from actionspec_codegen.review.diff import rules, schema_rules, upstreams
+from actionspec_codegen.review.diff import bindings, rules, schema_rules
 from actionspec_codegen.review.diff.key_rules import KeyRules
 from support.needs import ROOT
 from support.versions import A, B, C, changes, document
@@ -345,4 +345,4 @@ def test_the_manual_lists_every_rule_with_its_level():
     pages = "".join(page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md"))
     rows = re.findall(r"^\| (`.*?) \| (\w+) \|", pages, re.MULTILINE)
     listed = {id: level for ids, level in rows for id in re.findall("`(.*?)`", ids)}
-    assert listed.items() >= LEVELS.items() | upstreams.RULES | drift.RULES
+    assert listed.items() >= LEVELS.items() | bindings.RULES | drift.RULES

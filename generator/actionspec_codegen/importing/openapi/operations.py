@@ -10,9 +10,9 @@ from typing import Any
 
 from actionspec.contract.upstreams import Encoding
 
+from ...bindings.http.language import METHODS
 from ...sources.descriptions import Description
 from ...sources.errors import SourceError
-from ...spec.upstreams.language import METHODS
 from . import media
 
 PLACES = ("path", "query", "header", "cookie")

@@ -8,10 +8,10 @@ from urllib.parse import parse_qsl
 from actionspec.contract.upstreams import FRAMING_HEADERS
 from actionspec.schema.walk import Schema, assertions
 
+from ...bindings.http.language import STYLES
 from ...foreign.document import NULL, Document, is_nothing
 from ...keywords import annotations
 from ...sources.errors import SourceError
-from ...spec.upstreams.language import STYLES
 from ..normalise.simplify import union
 from ..normalise.unions import discriminator, leaves
 from . import media

@@ -9,9 +9,9 @@ from actionspec.contract.upstreams import FRAMING_HEADERS
 from actionspec.urls import may_get_credentials
 
 from ... import names
+from ...bindings.http.language import TOKEN
 from ...sources.descriptions import Description
 from ...sources.errors import SourceError
-from ...spec.upstreams.language import TOKEN
 from .naming import snake_case
 from .operations import Operation
 from .prose import first_sentence, sentences

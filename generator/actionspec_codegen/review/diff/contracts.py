@@ -15,7 +15,7 @@ from ...findings import Finding, Rule, Witness
 from ...quoting import code
 from ..compare.differences import Ignored
 from ..compare.identity import signature
-from . import rules, upstreams
+from . import bindings, rules
 from .renames import renames
 from .schema_changes import schema_changes
 
@@ -30,7 +30,7 @@ def contract_changes(old: Contract, new: Contract) -> Iterator[Finding]:
     settings = old.settings or _NO_SETTINGS, new.settings or _NO_SETTINGS
     yield from schema_changes("settings", *settings)
     yield from _of_ignored_arguments(old, new)
-    yield from upstreams.server_changes(old, new)
+    yield from bindings.server_changes(old, new)
     gone, come = (
         {name: one.as_tool(name) for name, one in ours.items() if name not in theirs}
         for ours, theirs in ((old.actions, new.actions), (new.actions, old.actions))
@@ -120,7 +120,7 @@ def _of_both(was: Action, now: Action, old: Contract, new: Contract) -> Iterator
     if was.max_result_bytes != now.max_result_bytes:
         was, now = _with_its_limit(was, old), _with_its_limit(now, new)
     yield from action_changes(was, now, (_dropped(was, old), _dropped(now, new)))
-    yield from upstreams.action_changes(was, now, old, new)
+    yield from bindings.action_changes(was, now, old, new)
     yield from _of_listed_errors(was, now, old, new)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from actionspec.contract import Action, Contract, DeclaredError, ServerInfo
 from actionspec.contract.rates import parse_rate
 
+from ...bindings import KEYED, SECTIONS
 from ...findings import Finding, Rule
 from ...quoting import code, series
 from .key_rules import KEY_CHANGED, KeyRules, When, text_edit
@@ -42,10 +43,10 @@ _SURFACE_ADDED = Rule("surface-added", "safe")
 _APPROVALS = ("never", "conditional", "always")
 
 CONTRACT = KeyRules(
-    Contract, elsewhere=("format", "server", "settings", "upstreams", "errors", "actions")
+    Contract, elsewhere=("format", "server", "settings", "errors", "actions", *SECTIONS)
 )
 SERVER = KeyRules(ServerInfo, elsewhere=("version", "ignoreArguments"))
-ACTION = KeyRules(Action, elsewhere=("caller", "http", "errors", "input", "output"))
+ACTION = KeyRules(Action, elsewhere=("caller", "errors", "input", "output", *KEYED))
 ERROR = KeyRules(DeclaredError, elsewhere=("fields",))
 
 

@@ -9,11 +9,11 @@ from ..places import lines_of, with_place
 from ..report import Report
 from ..report.version import suggest
 from ..sides import Side
-from . import contracts, rules, schema_rules, upstreams
+from . import bindings, contracts, rules, schema_rules
 from .accepted import Acceptance, Acceptances
 from .tool_lists import tool_changes
 
-RULES = rules.RULES | schema_rules.RULES | upstreams.RULES
+RULES = rules.RULES | schema_rules.RULES | bindings.RULES
 
 _Pair = tuple[Side | None, Side | None]
 

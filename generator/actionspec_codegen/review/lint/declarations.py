@@ -1,8 +1,6 @@
-"""The rules on what only a spec or a contract says: access, secrets, types and handlers."""
+"""The rules on what only a spec or a contract says: access, secrets and types."""
 
-import ast
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 
 from actionspec.contract import Contract
 from actionspec.schema.node import SchemaNode
@@ -10,7 +8,6 @@ from actionspec.schema.samples.cases import cases
 from actionspec.schema.walk import Schema, descendants, is_secret
 from actionspec.spelling import names_a_credential
 
-from ... import names
 from ...findings import Finding, Rule
 from ...graph import reachable
 from ...keywords import Steps
@@ -22,7 +19,6 @@ from .served import Remark, ServedTool, ToolRules, at
 
 UNUSED_TYPE = Rule("unused-type", "warning")
 UNUSED_ERROR = Rule("unused-error", "warning")
-UNTOUCHED_STUB = Rule("untouched-stub", "warning")
 SEARCH_HIDES_ACTIONS = Rule("search-hides-actions", "note")
 ACTIONS = ToolRules()
 
@@ -94,33 +90,10 @@ def unused_types(spec: Spec) -> Iterator[Finding]:
     shapes = [*declared.inputs.values(), *declared.successes.values(), *declared.errors.values()]
     shapes.append(declared.settings or {})
     mentions = {name: type_names(schema) for name, schema in declared.types.items()}
-    used = reachable({name for shape in shapes for name in type_names(shape)}, mentions)
+    used = reachable(
+        {name for shape in shapes for name in type_names(shape)} | declared.copied, mentions
+    )
     for name in declared.types:
         if name not in used and "." not in name:
             message = f"the type {code(name)} is used by no action and no error"
             yield Finding(UNUSED_TYPE, "action", message, name, keys=("types", name))
-
-
-def untouched_stubs(
-    contract: Contract, package: Path, read: Callable[[Path], bytes]
-) -> Iterator[Finding]:
-    """The actions whose handler, in this generated package, only raises `Unimplemented`."""
-    for name, action in contract.actions.items():
-        function = names.function_name(name)
-        try:
-            module = ast.parse(
-                b"" if action.http else read(package / "handlers" / f"{function}.py")
-            )
-        except (OSError, SyntaxError, ValueError):
-            continue
-        if any(_is_stub(statement, function) for statement in module.body):
-            message = "its handler is still the stub, so every call fails"
-            yield Finding(UNTOUCHED_STUB, "action", message, action=name)
-
-
-def _is_stub(statement: ast.stmt, function: str) -> bool:
-    match statement:
-        case ast.AsyncFunctionDef(name=name, body=[*before, ast.Raise(exc=ast.Name(id=raised))]):
-            only_a_docstring = len(before) == (1 if ast.get_docstring(statement) else 0)
-            return name == function and only_a_docstring and raised.startswith("Unimplemented")
-    return False

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from actionspec.spelling import nearest
 
+from ...bindings import BINDINGS
 from ...findings import Finding, Rule
 from ...quoting import code
 from ...spec import Spec
@@ -14,7 +15,7 @@ from ..places import with_place
 from ..report import Report
 from ..sides import Side
 from . import declarations
-from .declarations import ACTIONS, SEARCH_HIDES_ACTIONS, UNTOUCHED_STUB, UNUSED_ERROR, UNUSED_TYPE
+from .declarations import ACTIONS, SEARCH_HIDES_ACTIONS, UNUSED_ERROR, UNUSED_TYPE
 from .hosts import HOSTS, MAX_TOOLS, is_asked_for, reported
 from .served import ServedTool, ToolRule
 from .strict_modes import STRICT_MODES
@@ -26,7 +27,9 @@ UNKNOWN_RULE = Rule("unknown-rule", "warning")
 RULES = [
     *(each.rule for each in HOSTS + STRICT_MODES + TOOLS + ACTIONS),
     *(DUPLICATE_NAME, TOO_MANY_TOOLS, UNKNOWN_RULE),
-    *(UNUSED_TYPE, UNUSED_ERROR, UNTOUCHED_STUB, SEARCH_HIDES_ACTIONS),
+    *(UNUSED_TYPE, UNUSED_ERROR),
+    *(rule for kind in BINDINGS.values() for rule in kind.lint_rules),
+    SEARCH_HIDES_ACTIONS,
 ]
 
 _ORDER = {rule.id: number for number, rule in enumerate(RULES)}
@@ -49,9 +52,7 @@ def lint(
     unasked: set[str] = set()
     for side in sides:
         found = [*_of_tools(side, HOSTS + STRICT_MODES + TOOLS), *_of_server(side)]
-        if side.spec and out:
-            package = out / side.spec.package
-            found += declarations.untouched_stubs(side.spec.contract, package, read)
+        found += _of_bindings(side, out, read)
         asked = (*hosts, *((side.spec and side.spec.hosts) or ()))
         for finding in _kept(side, found, ignore):
             about = _HOSTS_OF.get(finding.rule, ())
@@ -127,6 +128,17 @@ def _of_server(side: Side) -> Iterator[Finding]:
     if side.spec:
         yield from declarations.unused_types(side.spec)
         yield from _unknown_rules(side.spec)
+
+
+def _of_bindings(side: Side, out: Path | None, read: Callable[[Path], bytes]) -> Iterator[Finding]:
+    def read_package_file(name: str) -> bytes:
+        if side.spec is None or out is None:
+            raise FileNotFoundError(name)
+        return read(out / side.spec.package / name)
+
+    if side.contract:
+        for kind in BINDINGS.values():
+            yield from kind.lint(side.contract, read_package_file)
 
 
 def _unknown_rules(spec: Spec) -> Iterator[Finding]:

@@ -7,8 +7,9 @@ package's README and its contract field. A new key is a row here, a field in
 
 from actionspec.schema.walk import Schema
 
-from .. import editor, language
-from ..upstreams import UPSTREAMS_SCHEMA
+from ...bindings import SECTIONS
+from ...reading import editor
+from .. import language
 from .action import ACTION
 from .error import ERROR
 from .server import SERVER
@@ -19,7 +20,7 @@ __all__ = ["ACTION", "DOCUMENT", "ERROR", "SERVER", "editor_schema"]
 DOCUMENT = {
     "server": SERVER.editor_schema(),
     "settings": editor.ref("fields", "What the server is told at start, by flag or variable."),
-    "upstreams": UPSTREAMS_SCHEMA,
+    **{name: section.editor for name, section in SECTIONS.items()},
     "types": editor.named(
         language.TYPE_NAME, {"$ref": "#/$defs/definition"}, "Types that have a name."
     ),

@@ -6,11 +6,11 @@ from actionspec.contract import Action, FromHandler, Scopes
 from actionspec.contract.rates import RATE
 
 from ... import markdown
-from .. import editor
-from ..scope import Scope
-from ..upstreams import HTTP_SCHEMA, describe_http, read_http
-from ..yaml.nodes import Node
-from . import calling, offering, shared
+from ...bindings import KEYED
+from ...reading import editor
+from ...reading.scope import Scope
+from ...reading.yaml.nodes import Node
+from . import access, shared, surfaces
 from .key import Key, Table, flag, prose
 
 _SHAPE = editor.ref("shape", "A field map, or a type expression.")
@@ -48,10 +48,10 @@ _KEYS = {
     "caller": Key(
         _either(
             "Who may call.",
-            {"enum": list(calling.CALLERS)},
-            editor.closed(calling.CALLER, "scopes"),
+            {"enum": list(access.CALLERS)},
+            editor.closed(access.CALLER, "scopes"),
         ),
-        calling.caller,
+        access.caller,
         _caller_line,
         if_missing="add `caller: anyone`, `authenticated` or `{scopes: [...]}`",
     ),
@@ -64,22 +64,22 @@ _KEYS = {
     "input": Key(_SHAPE, read=None, line=None),
     "success": Key(_SHAPE, read=None, line=None, field="output"),
     "approval": Key(
-        {"enum": list(calling.APPROVALS), "description": "When to ask first."},
-        calling.approval,
+        {"enum": list(access.APPROVALS), "description": "When to ask first."},
+        access.approval,
         lambda approval: "" if approval == "never" else f"Approval: {approval}",
     ),
     "question": Key(
         _either(
             "The first line of the approval question. `{field}` stands for a field's value.",
             editor.text("The line."),
-            editor.closed(calling.QUESTION, "from"),
+            editor.closed(access.QUESTION, "from"),
         ),
-        calling.question,
+        access.question,
         _question_line,
     ),
     "idempotencyKey": Key(
         editor.text("An input field. A retry with the same value gets the first call's outcome."),
-        calling.idempotency_key,
+        access.idempotency_key,
         lambda field: f"Idempotency key: {markdown.code(field)}",
     ),
     "title": shared.TITLE,
@@ -100,7 +100,7 @@ _KEYS = {
     ),
     "rateLimit": Key(
         {"type": "string", "pattern": f"^{RATE}$", "description": "Such as 30/minute."},
-        calling.rate,
+        access.rate,
         lambda rate: f"Rate limit: {rate}",
     ),
     "timeout": Key(
@@ -111,22 +111,22 @@ _KEYS = {
     "maxResultBytes": shared.MAX_RESULT_BYTES,
     "deprecated": Key(
         editor.text("Still served, but on its way out: true, or text that says what to use."),
-        offering.deprecated,
+        surfaces.deprecated,
         lambda why: "Deprecated" if why is True else f"Deprecated: {markdown.text(why)}",
     ),
     "resource": Key(
         editor.text("Also offer it as the resource at this URI. `{field}` is an input field."),
-        offering.resource,
+        surfaces.resource,
         lambda uri: f"Resource: {markdown.code(uri)}",
     ),
     "prompt": Key(
         editor.flag("Also offer it as a prompt. It must be read-only, with `success: text`."),
-        offering.prompt,
+        surfaces.prompt,
         lambda _: "Offered as a prompt",
     ),
     "tool": Key(
         editor.flag("False offers a resource or a prompt as nothing else."),
-        offering.tool,
+        surfaces.tool,
         lambda _: "Not offered as a tool",
     ),
     "task": Key(
@@ -135,7 +135,7 @@ _KEYS = {
             editor.flag("Whether it is a task."),
             {"enum": ["required"]},
         ),
-        offering.task,
+        surfaces.task,
         lambda task: "Runs as a task" + ("" if task is True else ", for clients with tasks only"),
     ),
     "icons": shared.ICONS,
@@ -146,10 +146,10 @@ _KEYS = {
     ),
     "errors": Key(
         editor.listed("text", "Names from `errors` that the action may fail with."),
-        calling.errors,
+        access.errors,
         lambda errors: f"Errors: {markdown.codes(errors)}",
     ),
-    "http": Key(HTTP_SCHEMA, read_http, describe_http),
+    **{name: Key(key.editor, key.read, line=None) for name, key in KEYED.items()},
     "lint": shared.ACTION_LINT,
 }
 ACTION = Table("action", Action, _KEYS, _HINTS)

@@ -4,10 +4,10 @@ from typing import Any
 
 from actionspec.contract import DeclaredError
 
-from .. import editor
-from ..placeholders import check_placeholders
-from ..scope import Scope
-from ..yaml.nodes import Map, Node
+from ...reading import editor
+from ...reading.placeholders import check_placeholders
+from ...reading.scope import Scope
+from ...reading.yaml.nodes import Map, Node
 from .key import Key, Table, prose
 
 

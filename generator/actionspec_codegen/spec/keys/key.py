@@ -8,9 +8,9 @@ from actionspec.contract.frozen import Frozen
 from actionspec.schema.walk import Schema
 
 from ...diagnostics import Place
-from .. import editor
-from ..scope import Scope
-from ..yaml.nodes import Map, Node
+from ...reading import editor
+from ...reading.scope import Scope
+from ...reading.yaml.nodes import Map, Node
 
 Read: TypeAlias = Callable[[Node, Scope], Any]
 """Gives the value of a key's contract field, or None once it has reported what is wrong."""

@@ -5,9 +5,9 @@ from typing import Any
 from actionspec.contract import ServerInfo
 
 from ... import markdown
-from .. import editor
-from ..scope import Scope
-from ..yaml.nodes import Node
+from ...reading import editor
+from ...reading.scope import Scope
+from ...reading.yaml.nodes import Node
 from . import shared
 from .key import Key, Table, flag, prose
 

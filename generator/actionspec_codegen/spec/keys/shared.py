@@ -5,10 +5,11 @@ from typing import Any
 from actionspec.schema.walk import Schema
 
 from ...diagnostics import Place
-from .. import editor, language
-from ..scope import Scope
-from ..yaml.nodes import Map, Node, Scalar, Seq
-from ..yaml.read import Reader
+from ...reading import editor
+from ...reading.scope import Scope
+from ...reading.yaml.nodes import Map, Node, Scalar, Seq
+from ...reading.yaml.read import Reader
+from .. import language
 from .key import Key, prose
 
 ICON = {

@@ -7,8 +7,8 @@ from actionspec.contract import placeholders
 from actionspec.contract.upstreams import ENCODINGS, Encoding, encoding_of
 from actionspec.schema.node import SchemaNode
 
-from ..yaml.nodes import Map, Node, Scalar, Seq
-from ..yaml.read import Section
+from ...reading.yaml.nodes import Map, Node, Scalar, Seq
+from ...reading.yaml.read import Section
 from . import language
 from .parameters import read_parameters
 from .templates import Templates

@@ -9,10 +9,10 @@ from actionspec.schema.node import SchemaNode
 from actionspec.schema.walk import Schema, is_closed
 
 from ...diagnostics import Place
-from ..placeholders import check_name
-from ..scope import Scope
-from ..yaml.nodes import Map, Node, Scalar
-from ..yaml.read import Section
+from ...reading.placeholders import check_name
+from ...reading.scope import Scope
+from ...reading.yaml.nodes import Map, Node, Scalar
+from ...reading.yaml.read import Section
 from . import language
 from .templates import Templates
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from actionspec.schema.walk import MEDIA
 
+from ...reading.scope import Scope
+from ...reading.secrets import is_secret_field
+from ...reading.yaml.nodes import Node, Scalar
+from ...reading.yaml.read import FLAGS
 from ..expression import BROKEN
-from ..scope import Scope
-from ..secrets import is_secret_field
-from ..yaml.nodes import Node, Scalar
-from ..yaml.read import FLAGS
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:\S+")
 

@@ -15,9 +15,9 @@ from actionspec.contract.upstreams import (
 from actionspec.schema.redact import has_secrets
 from actionspec.urls import may_get_credentials
 
-from ..scope import Scope
-from ..yaml.nodes import Entry, Map, Node
-from ..yaml.read import Section
+from ...reading.scope import Scope
+from ...reading.yaml.nodes import Entry, Map, Node
+from ...reading.yaml.read import Section
 from . import language
 from .templates import Templates, key_places
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from actionspec.contract.upstreams import Upstream
 from actionspec.schema.walk import Schema, as_object
 
 from .yaml.read import Reader, Section
@@ -22,10 +21,13 @@ class Scope:
     """A closed object with a field for each setting."""
     errors: Mapping[str, Schema]
     """The fields of each of the server's declared errors."""
-    upstreams: Mapping[str, Upstream] = field(default_factory=dict)
+    sections: dict[str, Mapping[str, Any]] = field(default_factory=dict)
+    """The entries of each top-level key of a binding, such as `upstreams`. All scopes share it."""
     actions: "Mapping[str, Scope]" = field(default_factory=dict)
     """The actions that have been read: all of them, by the time that errors are."""
     name: str = ""
+    binding: str = "handler"
+    """An action's kind of binding."""
     keys: Section = field(default_factory=Section)
     """Its keys as they are written."""
     values: dict[str, Any] = field(default_factory=dict)

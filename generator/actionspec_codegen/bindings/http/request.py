@@ -9,10 +9,9 @@ from actionspec.schema.node import SchemaNode
 from actionspec.schema.walk import is_closed
 
 from ...diagnostics import Place
-from ...markdown import code
-from ..scope import Scope
-from ..yaml.nodes import Map, Node, Scalar
-from ..yaml.read import Section
+from ...reading.scope import Scope
+from ...reading.yaml.nodes import Map, Node, Scalar
+from ...reading.yaml.read import Section
 from . import language
 from .answer import read_errors, read_result
 from .body import read_body
@@ -41,7 +40,7 @@ def read_http(node: Node, scope: Scope) -> Http | None:
     understood = len(reader.problems) == known
 
     name = _upstream_name(keys, node.place, scope)
-    upstream = scope.upstreams.get(name or "")
+    upstream = scope.sections["upstreams"].get(name or "")
     values: dict[str, Any] = {
         kind: read_parameters(keys[kind], kind, templates, upstream)
         for kind in ("path", "query", "headers", "cookies")
@@ -59,13 +58,8 @@ def read_http(node: Node, scope: Scope) -> Http | None:
     return Http(upstream=name, **values) if name and len(reader.problems) == known else None
 
 
-def describe_http(http: Http) -> str:
-    """The request as one line of Markdown."""
-    return f"{code(http.request)} on the upstream {code(http.upstream)}"
-
-
 def _upstream_name(keys: Section, place: Place, scope: Scope) -> str | None:
-    reader, names = scope.reader, scope.upstreams
+    reader, names = scope.reader, scope.sections["upstreams"]
     if not names:
         fix = 'add one at the top level, as in `upstreams: {api: {url: "{settings.base_url}"}}`'
         reader.report(place, "unknown-upstream", "this server has no upstreams", fix)

@@ -5,7 +5,7 @@ from typing import get_args
 from actionspec.contract.upstreams import ENCODINGS, Style
 from actionspec.schema.walk import Schema
 
-from ..editor import closed, flag, text
+from ...reading.editor import closed, flag, text
 
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "QUERY")
 TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"

@@ -13,12 +13,12 @@ from actionspec.schema.walk import SECRET, Schema, Subschema, descendants, resol
 from ..diagnostics import Place
 from ..graph import self_defined
 from ..keywords import CONSTRAINED_TYPES
+from ..reading.yaml.nodes import Map, Node, Scalar, Seq
+from ..reading.yaml.read import FLAGS, Reader
 from .definitions import Definition, Definitions
 from .expression import BROKEN
 from .publish import NO_DEFAULT, TYPE_REF, Publisher, TooLarge, aliased
 from .secrets import check_secrets
-from .yaml.nodes import Map, Node, Scalar, Seq
-from .yaml.read import FLAGS, Reader
 
 _CHECKED = {*CONSTRAINED_TYPES, "by", "default", "examples"}
 _RANGES = [
@@ -32,7 +32,7 @@ _RANGES = [
 ]
 
 
-def settle(definitions: Definitions) -> Publisher:
+def check_definitions(definitions: Definitions) -> Publisher:
     """Check every definition and read its `default` and `examples`. Returns their publisher."""
     reader, types = definitions.reader, definitions.types
     for name in self_defined(types, TYPE_REF):

@@ -7,7 +7,7 @@ from actionspec.contract.upstreams import Parameter, Parameters, Upstream, is_cr
 from actionspec.schema.redact import has_secrets
 
 from ...diagnostics import Place
-from ..yaml.nodes import Map, Node, Scalar, Seq
+from ...reading.yaml.nodes import Map, Node, Scalar, Seq
 from . import language
 from .templates import Templates, key_places
 

@@ -9,9 +9,9 @@ from actionspec.contract.upstreams import FRAMING_HEADERS, names_the_answer
 from actionspec.spelling import nearest
 
 from ...diagnostics import Place
-from ..placeholders import check_name
-from ..scope import Scope
-from ..yaml.nodes import Entry, Map, Node, Scalar, Seq
+from ...reading.placeholders import check_name
+from ...reading.scope import Scope
+from ...reading.yaml.nodes import Entry, Map, Node, Scalar, Seq
 from . import language
 
 

@@ -8,10 +8,11 @@ from actionspec.contract.rates import parse_rate
 from actionspec.errors import BUILT_IN
 from actionspec.schema.node import SchemaNode
 
-from .. import editor, language
-from ..placeholders import check_placeholders
-from ..scope import Scope
-from ..yaml.nodes import Map, Node, Scalar, Seq
+from ...reading import editor
+from ...reading.placeholders import check_placeholders
+from ...reading.scope import Scope
+from ...reading.yaml.nodes import Map, Node, Scalar, Seq
+from .. import language
 
 CALLERS = ("anyone", "authenticated")
 APPROVALS = ("never", "always", "conditional")
@@ -64,8 +65,9 @@ def question(node: Node, scope: Scope) -> str | FromHandler | None:
 
 
 def _needs_handler(node: Node, scope: Scope, function: str, fix: str) -> None:
-    if "http" in scope.keys:
-        message = f"this needs {function} in a handler's file, and an action with `http` has none"
+    if scope.binding != "handler":
+        lack = f"an action with `{scope.binding}` has none"
+        message = f"this needs {function} in a handler's file, and {lack}"
         scope.reader.report(node.place, "no-handler", message, fix)
 
 

@@ -1,0 +1,1 @@
+"""What the reader of any key works with: YAML nodes, its scope, and placeholders."""
