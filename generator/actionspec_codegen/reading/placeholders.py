@@ -13,7 +13,7 @@ from .secrets import is_secret_field
 from .yaml.nodes import Node, Scalar, Seq
 
 
-class Use(NamedTuple):
+class Placeholder(NamedTuple):
     """One valid placeholder in a spec, such as `{id}`, with what is known of its value."""
 
     source: Source
@@ -35,7 +35,7 @@ def check_placeholders(
     readable: bool = False,
     absent_ok: bool = False,
     special: Callable[[str], bool] | None = None,
-) -> list[Use]:
+) -> list[Placeholder]:
     """Report what is wrong with the placeholders at any depth of a node, and return their uses.
 
     Args:
@@ -66,7 +66,7 @@ def check_name(
     whole: bool = False,
     readable: bool = False,
     absent_ok: bool = False,
-) -> Use | None:
+) -> Placeholder | None:
     """Report what is wrong with one placeholder. Returns None if it names nothing."""
     report = scope.reader.report
     if (use := _use(name, place, scope, whole)) is None:
@@ -84,14 +84,14 @@ def check_name(
     return use
 
 
-def _use(name: str, place: Place, scope: Scope, whole: bool) -> Use | None:
+def _use(name: str, place: Place, scope: Scope, whole: bool) -> Placeholder | None:
     shape = scope.shape or {}
     if (found := placeholders.source(name, shape.get("properties", ()))) is None:
         return None
     source, key = found
     if source in ("caller", "claim"):
         schema = {"type": "string"} if source == "caller" else {}
-        return Use(source, key, schema, False, whole, place, False)
+        return Placeholder(source, key, schema, False, whole, place, False)
     holder = shape if source == "field" else scope.settings
     if key not in holder.get("properties", ()):
         return None
@@ -100,7 +100,7 @@ def _use(name: str, place: Place, scope: Scope, whole: bool) -> Use | None:
     optional = not all(
         key in member.get("required", ()) or "default" in _field(member, key) for member in members
     )
-    return Use(source, key, schema, optional, whole, place, is_secret_field(key, holder))
+    return Placeholder(source, key, schema, optional, whole, place, is_secret_field(key, holder))
 
 
 def _field(holder: Schema, name: str) -> Schema:

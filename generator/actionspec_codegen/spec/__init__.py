@@ -1,6 +1,6 @@
 """Spec files to checked specs: `files` finds and parses them, and `check` compiles them."""
 
-from .checked import Spec
+from .check import Spec
 from .files import SUFFIXES, check_not_a_server, load_specs, read_spec, servers_beside, spec_files
 
 __all__ = [

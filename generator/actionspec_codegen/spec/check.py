@@ -1,7 +1,7 @@
 """One server's document, checked and turned into its contract."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 from actionspec.contract import FORMAT, Action, Contract, DeclaredError, ServerInfo
@@ -15,14 +15,42 @@ from ..reading.scope import Scope
 from ..reading.yaml.nodes import Entry, Map
 from ..reading.yaml.read import Reader
 from . import added_fields, naming
-from .checked import DeclaredSchemas, Spec
 from .definitions import Definitions
-from .expression import BROKEN
+from .expression import REPORTED
 from .keys import ACTION, DOCUMENT, ERROR, SERVER
 from .keys.error import DEFAULT_STATUS
 from .keys.key import Table
-from .shapes import Shapes
+from .root_schemas import RootSchemas
 from .type_checks import check_definitions
+
+
+@dataclass(frozen=True)
+class DeclaredSchemas:
+    """A spec's schemas as it declares them: a named type is `{"$ref": "#/types/<Name>"}`."""
+
+    types: dict[str, Schema]
+    """The spec's own types, and under names that hold a `.`, the parts that `schema:` refers to."""
+    inputs: dict[str, Schema]
+    successes: dict[str, Schema]
+    errors: Mapping[str, Schema]
+    settings: Schema | None = None
+    """A closed object with a field for each setting, if there are any."""
+    copied: set[str] = field(default_factory=set)
+    """The named types that an input holds a copy of, since its binding added fields."""
+
+
+@dataclass(frozen=True)
+class Spec:
+    """One server, as its spec files declare it."""
+
+    package: str
+    contract: Contract
+    declared: DeclaredSchemas
+    ignored_rules: Mapping[str | None, tuple[str, ...]]
+    """Each action's `lint.ignore`; under None, the server's."""
+    document: Map
+    hosts: tuple[str, ...] | None = None
+    """The server's `lint.hosts`, if it has that key."""
 
 
 def check(stem: str, document: Map, files: SchemaFiles, problems: list[Diagnostic]) -> Spec | None:
@@ -120,25 +148,25 @@ class _Checker:
             errors,
             settings if settings["properties"] else None,
         )
-        self.publish(declared, Shapes(definitions, check_definitions(definitions)))
+        self.publish(declared, RootSchemas(definitions, check_definitions(definitions)))
         return declared
 
-    def publish(self, declared: DeclaredSchemas, shapes: Shapes) -> None:
+    def publish(self, declared: DeclaredSchemas, roots: RootSchemas) -> None:
         if declared.settings:
             place = self.sections["settings"].place
-            self.server.settings |= shapes.settings(declared.settings, place) or {}
+            self.server.settings |= roots.settings(declared.settings, place) or {}
         for name, error in self.errors.items():
             naming.check_error_fields(error.keys.get("fields"), self.reader)
-            error.shape = shapes.error_fields(declared.errors[name], self.place_of("errors", name))
+            error.shape = roots.error_fields(declared.errors[name], self.place_of("errors", name))
             error.values["fields"] = self.error_fields[name] = error.shape or {}
         for name, action in self.actions.items():
             keys = action.keys
             place = keys["input"].place if "input" in keys else self.place_of("actions", name)
-            action.shape = shapes.input(declared.inputs[name], place)
+            action.shape = roots.input(declared.inputs[name], place)
             action.values["input"] = action.shape or {}
             if name in declared.successes:
-                success = shapes.success(declared.successes[name], keys["success"].place)
-                action.values["output"] = {BROKEN: True} if success is None else success
+                success = roots.success(declared.successes[name], keys["success"].place)
+                action.values["output"] = {REPORTED: True} if success is None else success
 
     def read_keys(self, stem: str) -> None:
         server = self.server

@@ -19,12 +19,12 @@ from ..reading.yaml.nodes import Entry, Map, Node, Scalar, Seq
 from ..reading.yaml.read import Reader, Section, as_int
 from . import language
 from .embed import embed
-from .expression import BROKEN, list_of, map_of, parse, union_of
+from .expression import REPORTED, list_of, map_of, parse, union_of
 from .publish import FROM_FILE, type_name
 from .raw_schema import read_schema, sound_pattern
 
-_COMPANIONS = {"items": "type: list", "values": "type: map", "open": "fields", "by": "union"}
-_HABITS = {
+_KIND_OF_KEY = {"items": "type: list", "values": "type: map", "open": "fields", "by": "union"}
+_HINTS = {
     "required": "fields are required unless their name ends in `?` or they have a `default`",
     "optional": "end the field's name in `?`",
     "properties": "write `fields`, without `type`",
@@ -134,8 +134,8 @@ class Definitions:
             fix = "give `type`, `enum`, `union` or `schema`; nest an object's keys under `fields`"
             if not any(nearest(key, language.KINDS) for key in node.entries):
                 reader.report(node.place, "type-kind", "this does not say what type it is", fix)
-                return {BROKEN: True}
-        keys = reader.section(node, language.DEFINITION, "a type definition", _HABITS)
+                return {REPORTED: True}
+        keys = reader.section(node, language.DEFINITION, "a type definition", _HINTS)
         members: list[tuple[Place, Schema]] = []
         schema = self.of_kind(node, keys, owner, field, members)
         written = self.written.pop(id(schema), None)
@@ -170,8 +170,8 @@ class Definitions:
             fix = "write `list<string>` for a list, `A | B` for a union, `enum: [...]` for values"
             self.reader.report(node.place, "type-syntax", "a YAML list is not a type", fix)
         else:
-            self.reader.misfit(node, "a type, such as `string`")
-        return {BROKEN: True}
+            self.reader.expected(node, "a type, such as `string`")
+        return {REPORTED: True}
 
     def of_kind(
         self, node: Map, keys: Section, owner: str, field: str, members: list[tuple[Place, Schema]]
@@ -185,17 +185,17 @@ class Definitions:
                 reader.report(place, "type-kind", message, f"drop `{kinds[0]}`, keep `{kinds[1]}`")
             elif all(map(keys.lacks, language.KINDS)):
                 reader.report(node.place, "type-kind", message, "add one, such as `type: string`")
-            return {BROKEN: True}
+            return {REPORTED: True}
         kind, value = kinds[0], keys[kinds[0]]
         named = value.text if kind == "type" and isinstance(value, Scalar) else ""
         if named == "array" and "items" in keys:
             reader.report(
                 value.place, "type-kind", "`items` goes with `list`", "write `type: list`"
             )
-            return {BROKEN: True}
+            return {REPORTED: True}
         if named in ("list", "map"):
             kind = f"type: {named}"
-        for key, needed in _COMPANIONS.items():
+        for key, needed in _KIND_OF_KEY.items():
             if key in keys and kind != needed:
                 message, fix = f"`{key}` goes with `{needed}`", f"write `{needed}`, or drop `{key}`"
                 reader.report(node.entries[key].key.place, "type-kind", message, fix)
@@ -207,14 +207,16 @@ class Definitions:
                 if keys.lacks(key):
                     message = f"`{kind}` needs `{key}`"
                     reader.report(value.place, "missing-key", message, f"add `{key}: <type>`")
-                return {BROKEN: True}
+                return {REPORTED: True}
             case "fields":
                 return self.fields(value, owner, closed=not keys.read("open", reader.flag))
             case "enum":
                 return self.enum(value)
             case "union":
                 members += [(m.place, self.definition(m, owner, field)) for m in self.some(value)]
-                union = {"anyOf": [schema for _, schema in members]} if members else {BROKEN: True}
+                union = (
+                    {"anyOf": [schema for _, schema in members]} if members else {REPORTED: True}
+                )
                 by = keys.read("by", reader.text)
                 return union | ({DISCRIMINATOR: by} if by else {})
             case "schema":
@@ -246,12 +248,12 @@ class Definitions:
         types = set(map(json_type, values))
         types -= {"integer"} if "number" in types else set()
         if not values:
-            return {BROKEN: True}
+            return {REPORTED: True}
         return ({"type": types.pop()} if len(types) == 1 else {}) | {"enum": values}
 
     def raw(self, node: Node, owner: str) -> Schema:
         if (written := read_schema(node, self.files, self.reader)) is None:
-            return {BROKEN: True}
+            return {REPORTED: True}
         self.keywords.update(key for _, inner in descendants(written) for key in inner)
         before = len(self.types)
         schema = embed(written, owner, self.types)

@@ -13,7 +13,7 @@ from ..reading.yaml.nodes import Scalar
 from ..reading.yaml.read import Reader
 from .publish import TYPE_REF
 
-BROKEN = "x-broken"
+REPORTED = "x-broken"
 """Marks what stands in for a type that was reported, so that later checks keep quiet about it."""
 
 
@@ -54,7 +54,7 @@ BUILT_IN: dict[str, Schema] = {
 RESERVED = {*BUILT_IN, "list", "map"} - {"text", "file"}
 """The names that no declared type may have. One named `text` or `file` hides the built-in one."""
 
-_HABITS = {
+_HINTS = {
     "str": "string",
     "int": "integer",
     "float": "number",
@@ -96,7 +96,7 @@ def parse(node: Scalar, types: Collection[str], reader: Reader, field: str = "na
         schema = parser.union(1)
         parser.expect("")
     except _Reported:
-        return {BROKEN: True}
+        return {REPORTED: True}
     return schema
 
 
@@ -147,10 +147,10 @@ class _Parser:
             self.fail("the end of the type")
         known = [*self.types, *BUILT_IN]
         fix = self.reader.suggest(name, known, "define it under `types`")
-        if habit := _HABITS.get(name.lower()):
+        if habit := _HINTS.get(name.lower()):
             fix = f"did you mean `{habit}`?"
         self.reader.report(place, "unknown-type", f"no type is named `{name}`", fix)
-        return {BROKEN: True}
+        return {REPORTED: True}
 
     def expect(self, token: str) -> None:
         if self.token != token:
@@ -162,7 +162,7 @@ class _Parser:
         if self.token == "[]":
             fix = "write `" + re.sub(r"(\w+)\[\]", r"list<\1>", text, count=1) + "`"
         elif self.token == "[" and text.startswith("list["):
-            ours = re.sub(r"\w+", lambda word: _HABITS.get(word[0], word[0]), text)
+            ours = re.sub(r"\w+", lambda word: _HINTS.get(word[0], word[0]), text)
             fix = f"write `{ours.replace('[', '<').replace(']', '>')}`"
         elif self.token == "?":
             bare = text.replace("?", "").strip()

@@ -10,8 +10,7 @@ from ..foreign.schema_files import SchemaFiles
 from ..reading.yaml.load import MAX_BYTES, load
 from ..reading.yaml.nodes import Entry, Map
 from ..reading.yaml.read import Reader
-from .check import check
-from .checked import Spec
+from .check import Spec, check
 
 SUFFIXES = (".yaml", ".yml")
 

@@ -14,7 +14,7 @@ from ..foreign.schema_files import BadReference, SchemaFiles
 from ..keywords import Steps
 from ..reading.yaml.nodes import Map, Node, Scalar, Seq
 from ..reading.yaml.read import Reader
-from .expression import BROKEN
+from .expression import REPORTED
 from .publish import FROM_FILE, NO_DEFAULT
 
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
@@ -22,7 +22,7 @@ _NOT_WRITABLE = {
     # 2020-12 ignores this one, and the validator does not.
     "dependencies": "write `dependentRequired` or `dependentSchemas`, as 2020-12 does",
     MEDIA: "write the type `text`, `file`, `image` or `audio`",
-    **dict.fromkeys((BROKEN, NO_DEFAULT), "choose another name"),
+    **dict.fromkeys((REPORTED, NO_DEFAULT), "choose another name"),
 }
 
 
@@ -34,7 +34,7 @@ def read_schema(node: Node, files: SchemaFiles, reader: Reader) -> Schema | None
             fix = f"write `{{$ref: {value}}}`"
             reader.report(node.place, "wrong-value", "this is not a JSON Schema", fix)
         elif not (isinstance(node, Scalar) and node.plain and not node.text):
-            reader.misfit(node, "a JSON Schema")
+            reader.expected(node, "a JSON Schema")
         return None
     written = as_object(value)
     if str(written.get("$schema", _DIALECT)).rstrip("#") != _DIALECT:

@@ -16,7 +16,7 @@ from ..keywords import CONSTRAINED_TYPES
 from ..reading.yaml.nodes import Map, Node, Scalar, Seq
 from ..reading.yaml.read import FLAGS, Reader
 from .definitions import Definition, Definitions
-from .expression import BROKEN
+from .expression import REPORTED
 from .publish import NO_DEFAULT, TYPE_REF, Publisher, TooLarge, aliased
 from .secrets import check_secrets
 
@@ -39,7 +39,7 @@ def check_definitions(definitions: Definitions) -> Publisher:
         message = f"`{name}` is defined as itself"
         fix = "a type may mention itself only inside a list, a map or a field"
         reader.report(definitions.places[name], "type-cycle", message, fix)
-        types[name] = {BROKEN: True}
+        types[name] = {REPORTED: True}
     publisher = Publisher(types, definitions.from_files)
     for definition in (each for each in definitions.all if not _CHECKED.isdisjoint(each.keys)):
         # Whatever uses a type that is too large reports it.
@@ -94,7 +94,7 @@ def _check_discriminator(definition: Definition, publisher: Publisher, reader: R
     for place, written in definition.members:
         for member in publisher.alternatives(written):
             field = member.get("properties", {}).get(by.text, {})
-            if BROKEN in member or (isinstance(field, dict) and BROKEN in field):
+            if REPORTED in member or (isinstance(field, dict) and REPORTED in field):
                 continue
             tags = publisher.tags(field)
             if not tags or by.text not in member.get("required", []) or "type" not in member:

@@ -14,7 +14,7 @@ from ...reading.scope import Scope
 from ...reading.yaml.nodes import Map, Node, Scalar
 from ...reading.yaml.read import Section
 from . import language
-from .templates import Templates
+from .templates import TemplateReader
 
 
 def read_result(keys: Section, scope: Scope) -> dict[str, Any]:
@@ -23,7 +23,7 @@ def read_result(keys: Section, scope: Scope) -> dict[str, Any]:
         return {}
     reader, node = scope.reader, keys["result"]
     known = len(reader.problems)
-    result = Templates(scope, answer=True).json(node)
+    result = TemplateReader(scope, answer=True).json(node)
     if len(reader.problems) > known:
         return {}
     if (success := scope.values.get("output")) is None:
@@ -67,7 +67,7 @@ def read_errors(keys: Section, scope: Scope) -> dict[str, Any]:
 
 
 def _error_mapping(node: Node, scope: Scope) -> ErrorMapping | None:
-    reader, templates = scope.reader, Templates(scope, answer=True)
+    reader, templates = scope.reader, TemplateReader(scope, answer=True)
     keys = Section()
     if isinstance(node, Map):
         keys = reader.section(node, language.ERROR_MAPPING, "an error's mapping")

@@ -11,10 +11,10 @@ from ...reading.yaml.nodes import Map, Node, Scalar, Seq
 from ...reading.yaml.read import Section
 from . import language
 from .parameters import read_parameters
-from .templates import Templates
+from .templates import TemplateReader
 
 
-def read_body(keys: Section, templates: Templates) -> dict[str, Any]:
+def read_body(keys: Section, templates: TemplateReader) -> dict[str, Any]:
     """The fields of `Http` that describe the body."""
     reader = templates.reader
     if "body" not in keys:
@@ -34,7 +34,7 @@ def read_body(keys: Section, templates: Templates) -> dict[str, Any]:
         fix = "add `encoding: form` or `multipart`, or remove this"
         reader.report(keys["bodyStyle"].place, "wrong-value", message, fix)
 
-    if templates.lacks_quotes(node):
+    if templates.is_unquoted_placeholder(node):
         return values
     if isinstance(node, Scalar):
         return values | {"body": _whole_body(node, encoding, templates)}
@@ -46,7 +46,7 @@ def read_body(keys: Section, templates: Templates) -> dict[str, Any]:
     return values | {"body": _json_body(node, templates)}
 
 
-def _media_type(node: Node, templates: Templates) -> str | None:
+def _media_type(node: Node, templates: TemplateReader) -> str | None:
     media_type = rf"{language.TOKEN}/{language.TOKEN}( *;[ -~]*)?"
     if isinstance(node, Scalar) and re.fullmatch(media_type, node.text):
         return node.text
@@ -54,7 +54,7 @@ def _media_type(node: Node, templates: Templates) -> str | None:
     return templates.reader.choice(node, ENCODINGS, wanted)
 
 
-def _whole_body(node: Scalar, encoding: Encoding, templates: Templates) -> str:
+def _whole_body(node: Scalar, encoding: Encoding, templates: TemplateReader) -> str:
     reader, text = templates.reader, templates.text(node)
     name, fields = placeholders.sole_placeholder(text), templates.fields or {}
     if name is None and text and encoding != "text":
@@ -73,7 +73,7 @@ def _whole_body(node: Scalar, encoding: Encoding, templates: Templates) -> str:
     return text
 
 
-def _json_body(root: Seq | Map, templates: Templates) -> Any:
+def _json_body(root: Seq | Map, templates: TemplateReader) -> Any:
     nested_lists: list[tuple[Seq, dict[str, str]]] = []
 
     def read(node: Node) -> Any:
@@ -84,7 +84,7 @@ def _json_body(root: Seq | Map, templates: Templates) -> Any:
             return sent
         if isinstance(node, Seq):
             return [read(item) for item in node.items]
-        if isinstance(node, Map) and not templates.lacks_quotes(node):
+        if isinstance(node, Map) and not templates.is_unquoted_placeholder(node):
             return {name: read(entry.value) for name, entry in node.entries.items()}
         return templates.json(node) if isinstance(node, Scalar) else ""
 
@@ -98,7 +98,7 @@ def _json_body(root: Seq | Map, templates: Templates) -> Any:
     return body
 
 
-def _lists_fields(node: Seq, templates: Templates, *, is_root: bool) -> bool:
+def _lists_fields(node: Seq, templates: TemplateReader, *, is_root: bool) -> bool:
     """Whether a list names input fields to send as an object, as opposed to being a JSON list."""
     if is_root:
         return all(isinstance(item, Scalar) and "{" not in item.text for item in node.items)

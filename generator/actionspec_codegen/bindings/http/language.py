@@ -52,11 +52,11 @@ CLIENT_CREDENTIALS = {
     "audience": text("The API that the token is for, if the issuer needs to be told."),
 }
 TOKEN_EXCHANGE = CLIENT_CREDENTIALS | {"resource": text("The URI of the API that it is for.")}
-OF_A_GRANT = ("tokenUrl", "clientId", "clientSecret")
+REQUIRED_OF_GRANT = ("tokenUrl", "clientId", "clientSecret")
 AUTH = {
     "basic": closed(BASIC, *BASIC),
-    "clientCredentials": closed(CLIENT_CREDENTIALS, *OF_A_GRANT),
-    "tokenExchange": closed(TOKEN_EXCHANGE, *OF_A_GRANT),
+    "clientCredentials": closed(CLIENT_CREDENTIALS, *REQUIRED_OF_GRANT),
+    "tokenExchange": closed(TOKEN_EXCHANGE, *REQUIRED_OF_GRANT),
 }
 UPSTREAM = {
     "url": text('Where the API is, such as "{settings.base_url}".'),

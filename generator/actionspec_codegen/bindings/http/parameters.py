@@ -9,11 +9,11 @@ from actionspec.schema.redact import has_secrets
 from ...diagnostics import Place
 from ...reading.yaml.nodes import Map, Node, Scalar, Seq
 from . import language
-from .templates import Templates, key_places
+from .templates import TemplateReader, key_places
 
 
 def read_parameters(
-    node: Node, kind: str, templates: Templates, upstream: Upstream | None = None
+    node: Node, kind: str, templates: TemplateReader, upstream: Upstream | None = None
 ) -> Parameters:
     """A list of input fields, or a map of values. `kind` is a key of `language.STYLES`."""
     parameters: Parameters
@@ -29,7 +29,7 @@ def read_parameters(
     else:
         wanted = 'a map, as in {name: "{field}"}'
         listed = f"a list of input fields, or {wanted}"
-        templates.reader.misfit(node, wanted if kind == "path" else listed)
+        templates.reader.expected(node, wanted if kind == "path" else listed)
         return {}
     templates.check_names(kind, places)
     for name, parameter in parameters.items():
@@ -39,14 +39,14 @@ def read_parameters(
     return parameters
 
 
-def _parameter(name: str, node: Node, kind: str, templates: Templates) -> str | Parameter:
+def _parameter(name: str, node: Node, kind: str, templates: TemplateReader) -> str | Parameter:
     reader = templates.reader
     if isinstance(node, Scalar):
         return _text(name, node, kind, templates)
     in_body = kind in ("form", "multipart")
     if isinstance(node, Seq) or (in_body and not _is_styled(node)):
         return Parameter(value=templates.json(node))
-    if templates.lacks_quotes(node):
+    if templates.is_unquoted_placeholder(node):
         return ""
     known = list(language.PARAMETER) if kind == "multipart" else ["value", "style", "explode"]
     if "value" not in node.entries:
@@ -79,7 +79,7 @@ def _is_styled(node: Map) -> bool:
     return "value" in keys and len(keys) > 1 and keys <= language.PARAMETER.keys()
 
 
-def _text(name: str, node: Scalar, kind: str, templates: Templates) -> str:
+def _text(name: str, node: Scalar, kind: str, templates: TemplateReader) -> str:
     if kind == "path" and (whole := placeholders.sole_placeholder(node.text)) is not None:
         # A path cannot leave a value out, so it is checked as a part of longer text.
         templates.placeholder(whole, node.place)
@@ -97,7 +97,7 @@ def _text(name: str, node: Scalar, kind: str, templates: Templates) -> str:
 
 
 def _check_override(
-    name: str, template: Any, place: Place, kind: str, upstream: Upstream, templates: Templates
+    name: str, template: Any, place: Place, kind: str, upstream: Upstream, templates: TemplateReader
 ) -> None:
     """Report an input that would replace what the upstream sends, such as a token or a tenant."""
     if not any(key in (templates.fields or ()) for key in placeholders.names(template)):

@@ -16,9 +16,9 @@ from . import language
 from .answer import read_errors, read_result
 from .body import read_body
 from .parameters import read_parameters
-from .templates import Templates, placeholders_in
+from .templates import TemplateReader, placeholders_in
 
-_HABITS = {
+_HINTS = {
     **dict.fromkeys(("method", "url"), "write both in one line, as in `request: GET /issues`"),
     **dict.fromkeys(("params", "parameters"), "did you mean `query`?"),
     **dict.fromkeys(("json", "data", "form"), "write `body`, and `encoding` unless it is JSON"),
@@ -29,9 +29,9 @@ _HABITS = {
 
 def read_http(node: Node, scope: Scope) -> Http | None:
     """The request, or None once its problems are reported."""
-    reader, templates = scope.reader, Templates(scope)
+    reader, templates = scope.reader, TemplateReader(scope)
     known = len(reader.problems)
-    keys = reader.section(node, language.HTTP, "`http`", _HABITS)
+    keys = reader.section(node, language.HTTP, "`http`", _HINTS)
     if not isinstance(node, Map):
         return None
     if keys.lacks("request"):
@@ -77,7 +77,7 @@ def _upstream_name(keys: Section, place: Place, scope: Scope) -> str | None:
     return None
 
 
-def _request_line(keys: Section, styled: Parameters, templates: Templates) -> str:
+def _request_line(keys: Section, styled: Parameters, templates: TemplateReader) -> str:
     reader, node = templates.reader, keys["request"]
     if (line := reader.trimmed(node)) is None or not isinstance(node, Scalar):
         return ""
@@ -117,7 +117,7 @@ def _request_problem(method: str, path: str) -> tuple[str, str] | None:
     return None
 
 
-def _check_input_is_sent(place: Place, templates: Templates) -> None:
+def _check_input_is_sent(place: Place, templates: TemplateReader) -> None:
     scope = templates.scope
     if scope.shape is None:
         return

@@ -15,7 +15,7 @@ from ...reading.yaml.nodes import Entry, Map, Node, Scalar, Seq
 from . import language
 
 
-class Templates:
+class TemplateReader:
     """Reads the templates of one request or answer, and counts the input fields that they use."""
 
     def __init__(self, scope: Scope, *, answer: bool = False) -> None:
@@ -35,15 +35,15 @@ class Templates:
             name, place, self.scope, whole=whole, readable=self.answer, absent_ok=absent_ok
         )
         if use is None:
-            self.count_as_meant(name)
+            self.count_nearest(name)
         elif use.source == "field":
             self.used[use.key] += 1
 
     def text(self, node: Node, *, absent_ok: bool = False) -> str:
-        if self.lacks_quotes(node):
+        if self.is_unquoted_placeholder(node):
             return ""
         if not isinstance(node, Scalar) or (node.plain and not node.text):
-            self.reader.misfit(node, "text")
+            self.reader.expected(node, "text")
             return ""
         whole = placeholders.sole_placeholder(node.text) is not None
         for name, place in placeholders_in(node):
@@ -54,7 +54,7 @@ class Templates:
         if isinstance(node, Seq):
             return [self.json(item) for item in node.items]
         if isinstance(node, Map):
-            if self.lacks_quotes(node):
+            if self.is_unquoted_placeholder(node):
                 return ""
             return {name: self.json(entry.value) for name, entry in node.entries.items()}
         value = self.reader.json(node)
@@ -75,15 +75,15 @@ class Templates:
                 fix = self.reader.suggest(name, fields, otherwise)
                 message = f"the input has no field `{name}`"
                 self.reader.report(place, "unknown-placeholder", message, fix)
-                self.count_as_meant(name)
+                self.count_nearest(name)
         return sent
 
-    def count_as_meant(self, mistyped: str) -> None:
+    def count_nearest(self, mistyped: str) -> None:
         """Count the field that a wrong name was meant for, so that one mistake is one message."""
         if meant := nearest(mistyped, self.fields or ()):
             self.used[meant] += 1
 
-    def lacks_quotes(self, node: Node) -> bool:
+    def is_unquoted_placeholder(self, node: Node) -> bool:
         """Whether this is `{repo}` without quotes, which the YAML loader reports and empties."""
         if not isinstance(node, Map) or node.entries:
             return False

@@ -19,7 +19,7 @@ from ...reading.scope import Scope
 from ...reading.yaml.nodes import Entry, Map, Node
 from ...reading.yaml.read import Section
 from . import language
-from .templates import Templates, key_places
+from .templates import TemplateReader, key_places
 
 _INSECURE = "use https, or add `insecure: true` to the upstream if its network is private"
 
@@ -31,9 +31,9 @@ def read_upstreams(node: Node, scope: Scope) -> dict[str, Upstream]:
 
 
 def _upstream(entry: Entry, scope: Scope) -> Upstream:
-    reader, templates = scope.reader, Templates(scope)
-    habits = dict.fromkeys(("baseUrl", "base_url", "host"), "did you mean `url`?")
-    keys = reader.section(entry.value, language.UPSTREAM, "an upstream", habits)
+    reader, templates = scope.reader, TemplateReader(scope)
+    hints = dict.fromkeys(("baseUrl", "base_url", "host"), "did you mean `url`?")
+    keys = reader.section(entry.value, language.UPSTREAM, "an upstream", hints)
     _require(keys, ["url"], entry.value, f"the upstream `{entry.key.text}`", templates)
     insecure = bool(keys.read("insecure", reader.flag))
     upstream = Upstream(
@@ -44,20 +44,20 @@ def _upstream(entry: Entry, scope: Scope) -> Upstream:
         auth=keys.read("auth", lambda auth: _auth(auth, templates, insecure)),
         insecure=insecure,
     )
-    if not insecure and _is_exposed(upstream.url) and _has_credentials(upstream, scope):
+    if not insecure and _is_cleartext(upstream.url) and _has_credentials(upstream, scope):
         message = "this upstream's credentials would cross the network in clear"
         reader.report(keys["url"].place, "insecure-upstream", message, _INSECURE)
     return upstream
 
 
 def _require(
-    keys: Section, needed: Collection[str], node: Node, what: str, templates: Templates
+    keys: Section, needed: Collection[str], node: Node, what: str, templates: TemplateReader
 ) -> None:
     for key in filter(keys.lacks, needed) if isinstance(node, Map) else ():
         templates.reader.report(node.place, "missing-key", f"{what} has no `{key}`", f"add `{key}`")
 
 
-def _url(node: Node, templates: Templates) -> str:
+def _url(node: Node, templates: TemplateReader) -> str:
     url = templates.text(node, absent_ok=True).strip()
     base, _ = split_at_caller(url)
     # Settings are known only at start, where the whole URL is checked again.
@@ -72,7 +72,7 @@ def _url(node: Node, templates: Templates) -> str:
     return url
 
 
-def _is_exposed(url: str) -> bool:
+def _is_cleartext(url: str) -> bool:
     """Whether the spec itself shows that the URL is plain HTTP to another machine."""
     origin = re.match(r"http://[^/{}]+(?=/|$)", url, re.IGNORECASE)
     return origin is not None and not may_get_credentials(origin[0])
@@ -87,7 +87,7 @@ def _has_credentials(upstream: Upstream, scope: Scope) -> bool:
     )
 
 
-def _constants(keys: Section, kind: str, templates: Templates) -> dict[str, str]:
+def _constants(keys: Section, kind: str, templates: TemplateReader) -> dict[str, str]:
     entries = keys.read(kind, templates.reader.entries) or {}
     templates.check_names(kind, key_places(entries))
     values = {name: templates.text(entry.value, absent_ok=True) for name, entry in entries.items()}
@@ -96,7 +96,7 @@ def _constants(keys: Section, kind: str, templates: Templates) -> dict[str, str]
     return values
 
 
-def _auth(node: Node, templates: Templates, insecure: bool) -> Auth | None:
+def _auth(node: Node, templates: TemplateReader, insecure: bool) -> Auth | None:
     reader = templates.reader
     known = len(reader.problems)
     bearer = 'write `headers: {Authorization: "Bearer {settings.token}"}` beside `url`'
@@ -122,7 +122,7 @@ def _auth(node: Node, templates: Templates, insecure: bool) -> Auth | None:
 
 
 def _check_grant(
-    keys: Section, values: dict[str, Any], templates: Templates, insecure: bool
+    keys: Section, values: dict[str, Any], templates: TemplateReader, insecure: bool
 ) -> None:
     reader = templates.reader
     for key, value in values.items():
@@ -130,6 +130,6 @@ def _check_grant(
             message = "the server signs in to an issuer as itself, so `caller` has no meaning here"
             fix = "use a setting; for each user's own credentials, use the `credentials` hook"
             reader.report(keys[key].place, "unknown-placeholder", message, fix)
-    if not insecure and _is_exposed(values.get("tokenUrl", "")):
+    if not insecure and _is_cleartext(values.get("tokenUrl", "")):
         message = "the client secret would cross the network in clear"
         reader.report(keys["tokenUrl"].place, "insecure-upstream", message, _INSECURE)

@@ -1,4 +1,4 @@
-"""Nodes as the values that the spec wants. A misfit is reported, and reading goes on."""
+"""Nodes as the values that the spec wants. A wrong one is reported, and reading goes on."""
 
 import math
 import re
@@ -29,7 +29,7 @@ def as_int(number: float) -> int | float:
 
 
 class Reader:
-    """Reads nodes as text, flags, numbers and so on, and adds each misfit to `problems`."""
+    """Reads nodes as text, flags, numbers and so on, and adds each wrong one to `problems`."""
 
     def __init__(self, problems: list[Diagnostic]) -> None:
         self.problems = problems
@@ -44,7 +44,7 @@ class Reader:
         guess = nearest(word, known) if len(self.problems) < _MAX_SUGGESTIONS else None
         return f"did you mean `{guess}`?" if guess else otherwise
 
-    def misfit(self, node: Node, wanted: str) -> None:
+    def expected(self, node: Node, wanted: str) -> None:
         if isinstance(node, Scalar) and not node.text.strip():
             self.report(node.place, "empty-value", "the value is empty", f"give {wanted}")
         else:
@@ -55,7 +55,7 @@ class Reader:
     def text(self, node: Node) -> str | None:
         if isinstance(node, Scalar) and node.text.strip() and scalar_value(node) is not None:
             return node.text
-        self.misfit(node, "text")
+        self.expected(node, "text")
         return None
 
     def prose(self, node: Node) -> str | None:
@@ -76,7 +76,7 @@ class Reader:
     def flag(self, node: Node) -> bool | None:
         if isinstance(node, Scalar) and node.text.lower() in FLAGS:
             return FLAGS[node.text.lower()]
-        self.misfit(node, "true or false")
+        self.expected(node, "true or false")
         return None
 
     def number(
@@ -87,13 +87,13 @@ class Reader:
         is_number = isinstance(value, int | float) and not isinstance(value, bool)
         if is_number and math.isfinite(value) and fits(value):
             return as_int(value)
-        self.misfit(node, wanted)
+        self.expected(node, wanted)
         return None
 
     def choice(self, node: Node, choices: Collection[str], wanted: str = "") -> str | None:
         wanted = wanted or "one of " + ", ".join(choices)
         if not isinstance(node, Scalar) or not node.text.strip():
-            self.misfit(node, wanted)
+            self.expected(node, wanted)
         elif node.text in choices:
             return node.text
         else:
@@ -104,7 +104,7 @@ class Reader:
     def items(self, node: Node) -> list[Node]:
         if isinstance(node, Seq):
             return node.items
-        self.misfit(node, "a list, as in [a, b]")
+        self.expected(node, "a list, as in [a, b]")
         return []
 
     def names(self, node: Node) -> dict[str, Place]:
@@ -122,7 +122,7 @@ class Reader:
     def entries(self, node: Node) -> dict[str, Entry]:
         if isinstance(node, Map):
             return node.entries
-        self.misfit(node, "a mapping")
+        self.expected(node, "a mapping")
         return {}
 
     def section(
@@ -150,7 +150,7 @@ class Reader:
             return {name: self.json(entry.value) for name, entry in node.entries.items()}
         value = scalar_value(node)
         if node.plain and not node.text:
-            self.misfit(node, 'a value, `null` or ""')
+            self.expected(node, 'a value, `null` or ""')
         elif isinstance(value, float) and not math.isfinite(value):
             fix = "give a finite number, or quote it as text"
             self.report(node.place, "wrong-value", f"JSON cannot hold `{node.text}`", fix)

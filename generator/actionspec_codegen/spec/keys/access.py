@@ -58,7 +58,7 @@ def question(node: Node, scope: Scope) -> str | FromHandler | None:
         return reader.prose(node)
     keys = reader.section(node, QUESTION, "`question`")
     if not node.entries:
-        reader.misfit(node, "text, or {from: handler}")
+        reader.expected(node, "text, or {from: handler}")
     keys.read("from", lambda source: reader.choice(source, ("handler",), "`handler`"))
     _needs_handler(node, scope, "`question`", "write the question here, with placeholders")
     return FromHandler.model_validate({"from": "handler"})
@@ -101,7 +101,7 @@ def _can_tell_calls_apart(field: SchemaNode) -> bool:
 def rate(node: Node, scope: Scope) -> str | None:
     with suppress(ValueError):
         return str(parse_rate(node.text if isinstance(node, Scalar) else ""))
-    scope.reader.misfit(node, "a rate per second, minute, hour or day, such as 30/minute")
+    scope.reader.expected(node, "a rate per second, minute, hour or day, such as 30/minute")
     return None
 
 

@@ -9,7 +9,7 @@ from ...reading.scope import Scope
 from ...reading.secrets import is_secret_field
 from ...reading.yaml.nodes import Node, Scalar
 from ...reading.yaml.read import FLAGS
-from ..expression import BROKEN
+from ..expression import REPORTED
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:\S+")
 
@@ -23,7 +23,7 @@ def deprecated(node: Node, scope: Scope) -> bool | str | None:
 def resource(node: Node, scope: Scope) -> str | None:
     reader = scope.reader
     if isinstance(node, Scalar) and not _SCHEME.fullmatch(node.text.strip()):
-        reader.misfit(node, 'a URI with a scheme and no spaces, such as "tracker://issues/{id}"')
+        reader.expected(node, 'a URI with a scheme and no spaces, such as "tracker://issues/{id}"')
         return None
     if (uri := reader.trimmed(node)) is None:
         return None
@@ -64,7 +64,7 @@ def prompt(node: Node, scope: Scope) -> bool | None:
     if offered := scope.reader.flag(node):
         _check_only_reads(node, scope, "prompt")
         success = scope.values.get("output", {})
-        if success.get(MEDIA) != "text" and BROKEN not in success:
+        if success.get(MEDIA) != "text" and REPORTED not in success:
             message = "a prompt's success is its text"
             scope.reader.report(node.place, "wrong-value", message, "write `success: text`")
     return offered

@@ -7,13 +7,13 @@ from actionspec.schema.walk import DISCRIMINATOR, MEDIA, SECRET, Schema, descend
 from ..diagnostics import Place
 from ..reading.secrets import holds_secret
 from .definitions import Definitions
-from .expression import BROKEN
+from .expression import REPORTED
 from .publish import Publisher, TooLarge, aliased
 
 _HEADER = "x-mcp-header"
 
 
-class Shapes:
+class RootSchemas:
     """Publishes a server's declared schemas. A method gives None for one that it has reported."""
 
     def __init__(self, definitions: Definitions, publisher: Publisher) -> None:
@@ -65,7 +65,7 @@ class Shapes:
         published = self.publisher.publish(declared)
         self._check_media(published, place)
         members = self.publisher.alternatives(declared) if union_members(root) else [published]
-        if BROKEN in members[0]:
+        if REPORTED in members[0]:
             return None
         if (written := self.definitions.written.get(id(root))) and written.get("type") == "object":
             return written | ({SECRET: True} if published.get(SECRET) else {})
