@@ -12,7 +12,7 @@ from mcp.types import INVALID_REQUEST
 from starlette.types import Message, Send
 
 from .. import jsontext
-from .exchange import header, with_header
+from .asgi import header, with_header
 
 JSON = "application/json"
 EVENTS = "text/event-stream"

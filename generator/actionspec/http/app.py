@@ -1,13 +1,14 @@
 """The HTTP server as an ASGI app: its routes, its options and its lifetime."""
 
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
 from starlette.responses import Response
 from starlette.routing import Router
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..context import Caller
 from ..contract.rest import PREFIX
@@ -17,13 +18,13 @@ from ..pipeline.in_flight import DRAIN_SECONDS
 from ..pipeline.server import Server
 from ..pipeline.telemetry import internal_error
 from ..surfaces.shutdown import WritesCut, drain, reopen_for_others
+from .asgi import Disconnected, Rejected, allow, json_response
 from .auth.challenges import METADATA_PATH, Challenge, Resource
 from .auth.claims import AccessRules
 from .auth.gate import Gate, log_refusal
 from .bodies import Bodies
-from .exchange import Disconnected, Rejected, allow, json_response
 from .mcp import McpEndpoint
-from .origins import Origins, preflight
+from .origins import cors, preflights, trusted_hosts
 from .rest import RestEndpoints
 
 _ROUTINE = (404, 405)
@@ -68,7 +69,13 @@ class HttpApp:
         about = Resource(server, self.path, resource, issuer, scope_prefix)
         self._gate = Gate(server, about, tokens, issuer, rules)
         own_host = [urlsplit(resource).netloc] if resource else []
-        self._origins = Origins(allow_origins, [*allow_hosts, *own_host])
+        self._stack = _wrap(
+            self._route,
+            partial(cors, origins=allow_origins),
+            _error_responses,
+            partial(trusted_hosts, hosts=[*allow_hosts, *own_host]),
+            preflights,
+        )
         bodies = Bodies(max_request_bytes)
         # A session lives in one process, and a store means that there are several.
         sessions = not server.store.shared if sessions is None else sessions
@@ -102,31 +109,22 @@ class HttpApp:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await Router(lifespan=self.lifespan)(scope, receive, send)
-            return
-        try:
-            send = self._origins.admit(scope, send)
-            self._origins.check_host(scope)
-            response = preflight(scope) or await self._route(scope, receive, send)
-        except Challenge as challenge:
-            response = challenge.response
-        except Rejected as rejected:
-            if rejected.response.status_code not in _ROUTINE:
-                log_refusal(scope, rejected)
-            response = rejected.response
-        except Disconnected:
-            # Nobody reads it, but middleware around a mount treats a missing reply as a fault.
-            response = Response(status_code=400)
-        if response is not None:
-            await response(scope, receive, send)
+        else:
+            await self._stack(scope, receive, send)
 
-    async def _route(self, scope: Scope, receive: Receive, send: Send) -> Response | None:
+    async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not self._running:
             problem = "the app is not running; give `app.lifespan` to the app that mounts it"
             raise Rejected(internal_error(problem), 503)
         path = "/" + scope["path"].removeprefix(scope.get("root_path", "")).strip("/")
         if path == self.path:
             await self._mcp(scope, receive, send)
-            return None
+        else:
+            response = await self._respond(path, scope, receive)
+            await response(scope, receive, send)
+
+    async def _respond(self, path: str, scope: Scope, receive: Receive) -> Response:
+        """Every route but MCP's, which may stream."""
         if self._rest and path.startswith(PREFIX):
             return await self._rest.call(path.removeprefix(PREFIX), scope, receive)
         if self._rest and path == "/openapi.json":
@@ -140,3 +138,30 @@ class HttpApp:
             allow(scope, "GET")
             return json_response(self._gate.resource.metadata(scope))
         raise Rejected(Refusal(f"Nothing is at this path. MCP is at {self.path}."), 404)
+
+
+def _wrap(app: ASGIApp, *middleware: Callable[[ASGIApp], ASGIApp]) -> ASGIApp:
+    """The app inside these layers, the outermost first."""
+    for layer in reversed(middleware):
+        app = layer(app)
+    return app
+
+
+def _error_responses(app: ASGIApp) -> ASGIApp:
+    """Answer and log the refusals that inner layers raise."""
+
+    async def middleware(scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            return await app(scope, receive, send)
+        except Challenge as challenge:
+            response = challenge.response
+        except Rejected as rejected:
+            if rejected.response.status_code not in _ROUTINE:
+                log_refusal(scope, rejected)
+            response = rejected.response
+        except Disconnected:
+            # Nobody reads it, but middleware around a mount treats a missing reply as a fault.
+            response = Response(status_code=400)
+        await response(scope, receive, send)
+
+    return middleware

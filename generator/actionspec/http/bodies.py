@@ -8,8 +8,9 @@ from starlette.types import Message, Receive, Scope
 
 from ..errors import Refusal
 from ..mcp.server.peer import Peer
-from ..pipeline.in_flight import Shares
-from .exchange import Disconnected, Rejected, header
+from ..shares import Budget
+from .asgi import Disconnected, Rejected, address, header
+from .pool import Pool
 
 SECONDS_TO_ARRIVE = 65.0
 """A little more than the 60 for which balancers hold a connection that they opened in advance."""
@@ -20,12 +21,11 @@ _MAX_UNFINISHED = 32
 _MAX_IN_USE = 64
 """The large bodies of calls in flight may hold as much memory as this many of the largest."""
 _SECONDS_TO_PEEK = 0.25
-_CLOSE = {"BoundedHttpProtocol": "close"}
 
 
 def too_slow() -> Rejected:
     problem = Refusal(f"A request must arrive within {SECONDS_TO_ARRIVE:g} seconds.")
-    return Rejected(problem, 408, _CLOSE)
+    return Rejected(problem, 408, {"Connection": "close"})
 
 
 def _too_many() -> Rejected:
@@ -36,36 +36,40 @@ def _too_many() -> Rejected:
 class Bodies:
     """Reads bodies of at most `limit` bytes.
 
-    When unfinished ones hold too much, the one that began first is refused, so that stalled uploads
-    make way for live ones. Signed-out clients have a budget of their own.
+    When unfinished ones hold too much, the oldest of the client that holds most is refused, so that
+    stalled uploads make way for live ones. Signed-out clients have a budget of their own.
     """
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
         largest = max(limit, 2**20)
         # Both are keyed by whether the client is signed in.
-        self._unfinished = {key: _Unfinished(_MAX_UNFINISHED * largest) for key in (True, False)}
-        self._room = {key: Shares(_MAX_IN_USE * largest) for key in (True, False)}
+        self._unfinished = {
+            key: Pool[anyio.CancelScope](_MAX_UNFINISHED * largest) for key in (True, False)
+        }
+        self._in_use = {key: Budget(_MAX_IN_USE * largest) for key in (True, False)}
 
-    async def read(self, scope: Scope, receive: Receive, *, signed_in: bool) -> bytes:
+    async def read(self, scope: Scope, receive: Receive, peer: Peer) -> bytes:
         self._check_size(_declared_size(scope))
         message = await receive()
         self._check_size(len(_chunk(message)))
         if not message.get("more_body"):
             return _chunk(message)
 
-        unfinished = self._unfinished[signed_in]
+        unfinished = self._unfinished[peer.caller is not None]
         with anyio.move_on_after(SECONDS_TO_ARRIVE) as reading:
             body = bytearray(_chunk(message))
             try:
                 while message.get("more_body"):
-                    unfinished.hold(reading, len(body))
+                    unfinished.put(reading, _owner(peer), len(body))
+                    for stalled in unfinished.evict():
+                        stalled.cancel()
                     message = await receive()
                     body += _chunk(message)
                     self._check_size(len(body))
                 return bytes(body)
             finally:
-                unfinished.release(reading)
+                unfinished.discard(reading)
                 body.clear()
         if anyio.current_time() >= reading.deadline:
             raise too_slow()
@@ -77,44 +81,24 @@ class Bodies:
         if len(body) <= SMALL_BYTES:
             yield
             return
-        room = self._room[peer.caller is not None]
-        sender = peer.caller.id if peer.caller else peer.address
-        if not room.take(sender, len(body)):
+        budget = self._in_use[peer.caller is not None]
+        if not budget.take(_owner(peer), len(body)):
             raise _too_many()
         try:
             yield
         finally:
-            room.release(sender, len(body))
+            budget.release(_owner(peer), len(body))
 
     async def peek(self, scope: Scope, receive: Receive) -> bytes:
         """The body of a request that is being refused, if it is small and here, for the log."""
         if 0 < _declared_size(scope) <= SMALL_BYTES and header(scope, b"expect") is None:
             with anyio.move_on_after(_SECONDS_TO_PEEK), suppress(Rejected, Disconnected):
-                return await self.read(scope, receive, signed_in=False)
+                return await self.read(scope, receive, Peer(address=address(scope)))
         return b""
 
     def _check_size(self, size: int) -> None:
         if size > self.limit:
             raise Rejected(Refusal(f"A request may hold {self.limit} bytes."), 413)
-
-
-class _Unfinished:
-    """The sizes of bodies that are being read, each under the scope that can stop its reading."""
-
-    def __init__(self, budget: int) -> None:
-        self._free = budget
-        self._sizes: dict[anyio.CancelScope, int] = {}
-
-    def hold(self, reading: anyio.CancelScope, size: int) -> None:
-        self._free -= size - self._sizes.get(reading, 0)
-        self._sizes[reading] = size
-        while self._free < 0:
-            oldest = next(iter(self._sizes))
-            self.release(oldest)
-            oldest.cancel()
-
-    def release(self, reading: anyio.CancelScope) -> None:
-        self._free += self._sizes.pop(reading, 0)
 
 
 def replaying(body: bytes, receive: Receive) -> Receive:
@@ -125,6 +109,10 @@ def replaying(body: bytes, receive: Receive) -> Receive:
         return unread.pop() if unread else await receive()
 
     return replay
+
+
+def _owner(peer: Peer) -> str | None:
+    return peer.caller.id if peer.caller else peer.address
 
 
 def _declared_size(scope: Scope) -> int:

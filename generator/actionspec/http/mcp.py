@@ -21,10 +21,10 @@ from ..mcp.server.peer import Peer
 from ..mcp.server.requests import Request
 from ..pipeline.server import Server
 from . import accept
+from .asgi import Rejected, allow, header, with_header
 from .auth.challenges import Challenge, StepUp
 from .auth.gate import Gate, sdk_access_token
 from .bodies import SMALL_BYTES, Bodies, replaying
-from .exchange import Rejected, allow, header, with_header
 from .keepalive import KeptAlive
 from .peer import HttpPeer
 from .streaming import Streaming
@@ -106,7 +106,7 @@ class McpEndpoint:
             if peer.signed_out and self._gate.guards_everything:
                 body = await self._bodies.peek(scope, receive)
             else:
-                body = await self._bodies.read(scope, receive, signed_in=peer.caller is not None)
+                body = await self._bodies.read(scope, receive, peer)
             if len(body) > SMALL_BYTES and (action := self._named_in_headers(scope, peer, body)):
                 return peer, body, _Summary("tools/call", None, action, wants_progress=False)
             # The body decides. Headers that name another method or tool get the SDK's 400.

@@ -1,4 +1,4 @@
-"""Which pages and which host names may reach the server, and CORS for the pages that may."""
+"""Middleware that checks `Origin` and `Host`, and serves CORS to the pages that are allowed."""
 
 import ipaddress
 import re
@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from starlette.responses import Response
-from starlette.types import Message, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ..contract.rest import APPROVAL_HEADER
 from ..errors import Forbidden
-from .exchange import Rejected, header
+from .asgi import Rejected, header
+from .auth.gate import log_refusal
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -19,23 +20,21 @@ _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[^/*\s]+")
 _EXPOSED = f"WWW-Authenticate, Mcp-Session-Id, Retry-After, {APPROVAL_HEADER}".encode()
 
 
-class Origins:
-    """The web pages that may call the server, and the host names that it goes by."""
+def cors(app: ASGIApp, *, origins: Iterable[str]) -> ASGIApp:
+    """Refuse a web page that is not one of `origins`, and add CORS headers for one that is."""
+    allowed = {_origin(origin) for origin in origins}
 
-    def __init__(self, origins: Iterable[str], hosts: Iterable[str]) -> None:
-        self._origins = {_origin(origin) for origin in origins}
-        self._hosts = {*_LOOPBACK, *map(_allowed_host, hosts)}
-
-    def admit(self, scope: Scope, send: Send) -> Send:
-        """Refuse a page that is not allowed. For one that is, give a `send` that adds CORS."""
+    async def middleware(scope: Scope, receive: Receive, send: Send) -> None:
         origin = header(scope, b"origin")
         if origin is None:
-            return send
+            return await app(scope, receive, send)
         host = (header(scope, b"host") or "").lower()
         own_page = _host_name(host) in _LOOPBACK and origin.lower() == f"{scope['scheme']}://{host}"
-        if not own_page and origin.lower() not in self._origins:
-            raise Rejected(Forbidden("This Origin is not allowed; --allow-origin allows one."))
-        cors = [
+        if not own_page and origin.lower() not in allowed:
+            rejected = Rejected(Forbidden("This Origin is not allowed; --allow-origin allows one."))
+            log_refusal(scope, rejected)
+            return await rejected.response(scope, receive, send)
+        headers = [
             (b"access-control-allow-origin", origin.encode("latin-1")),
             (b"access-control-expose-headers", _EXPOSED),
             (b"vary", b"Origin"),
@@ -43,29 +42,42 @@ class Origins:
 
         async def send_with_cors(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message = {**message, "headers": [*message.get("headers", ()), *cors]}
+                message = {**message, "headers": [*message.get("headers", ()), *headers]}
             await send(message)
 
-        return send_with_cors
+        await app(scope, receive, send_with_cors)
 
-    def check_host(self, scope: Scope) -> None:
-        """Refuse an unknown host name. DNS rebinding needs a name, so any address is let in."""
+    return middleware
+
+
+def trusted_hosts(app: ASGIApp, *, hosts: Iterable[str]) -> ASGIApp:
+    """Refuse an unknown host name. DNS rebinding needs a name, so any address is let in."""
+    allowed = {*_LOOPBACK, *map(_allowed_host, hosts)}
+
+    async def middleware(scope: Scope, receive: Receive, send: Send) -> None:
         name = _host_name((header(scope, b"host") or "").lower())
-        if name is None or not (name in self._hosts or "*" in self._hosts or _is_address(name)):
+        if name is None or not (name in allowed or "*" in allowed or _is_address(name)):
             raise Rejected(Forbidden("This Host is not allowed; --allow-host allows one."), 421)
+        await app(scope, receive, send)
+
+    return middleware
 
 
-def preflight(scope: Scope) -> Response | None:
-    """The answer to a browser's CORS preflight, if this request is one."""
-    if scope["method"] != "OPTIONS" or header(scope, b"access-control-request-method") is None:
-        return None
-    allowed = {
-        "Access-Control-Allow-Methods": "GET, POST, DELETE",
-        # `Mcp-Param-*` headers are named by each tool, so no fixed list would do.
-        "Access-Control-Allow-Headers": header(scope, b"access-control-request-headers") or "",
-        "Access-Control-Max-Age": "600",
-    }
-    return Response(status_code=204, headers=allowed)
+def preflights(app: ASGIApp) -> ASGIApp:
+    """Answer a browser's CORS preflight."""
+
+    async def middleware(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] != "OPTIONS" or header(scope, b"access-control-request-method") is None:
+            return await app(scope, receive, send)
+        allowed = {
+            "Access-Control-Allow-Methods": "GET, POST, DELETE",
+            # `Mcp-Param-*` headers are named by each tool, so no fixed list would do.
+            "Access-Control-Allow-Headers": header(scope, b"access-control-request-headers") or "",
+            "Access-Control-Max-Age": "600",
+        }
+        await Response(status_code=204, headers=allowed)(scope, receive, send)
+
+    return middleware
 
 
 def _origin(written: str) -> str:

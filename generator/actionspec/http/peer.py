@@ -14,7 +14,7 @@ from ..context import Caller
 from ..errors import Forbidden, Unauthenticated
 from ..mcp.server.peer import Peer
 from ..pipeline.calls import Call, Failure, Outcome
-from .exchange import address
+from .asgi import address
 
 _Job: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
 
@@ -35,7 +35,7 @@ class HttpPeer(Peer):
         self.shielded = False
         """Whether to keep the SDK from cancelling the call when it ends the request."""
         self.refusal: Unauthenticated | Forbidden | None = None
-        """Set once the request is refused for something that another token could cure."""
+        """Set once the request is refused as Unauthenticated, or for a missing scope."""
         self._gone = False
         self._running: tuple[Call, anyio.CancelScope] | None = None
         self._ended: asyncio.Event | None = None
@@ -60,7 +60,7 @@ class HttpPeer(Peer):
         raise MCPError(INTERNAL_ERROR, "The client closed the connection.")
 
     def refused(self, failure: Failure) -> None:
-        self.refusal = _curable(failure)
+        self.refusal = _auth_error(failure)
 
     def leave(self) -> None:
         """Note that nobody is left to answer."""
@@ -101,8 +101,8 @@ class HttpPeer(Peer):
                 task.cancel()
 
 
-def _curable(failure: Failure) -> Unauthenticated | Forbidden | None:
-    """The failure as an error, if signing in or getting more scopes could cure it."""
+def _auth_error(failure: Failure) -> Unauthenticated | Forbidden | None:
+    """The failure as an error, if signing in or getting more scopes would fix it."""
     message, scopes = failure.body.get("message"), failure.body.get("scopes", ())
     if failure.tag == "Unauthenticated":
         return Unauthenticated(message, scopes=scopes)

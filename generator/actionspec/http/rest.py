@@ -19,10 +19,10 @@ from ..contract.rest import APPROVAL_HEADER, PREFIX, QUESTION
 from ..errors import InvalidInput, Refusal
 from ..pipeline.calls import Approval, ApprovalAnswer, Call, Outcome, Pending, Success
 from ..pipeline.server import Server
+from .asgi import Disconnected, Rejected, allow, json_response
 from .auth.challenges import Challenge
 from .auth.gate import Gate, sdk_access_token
 from .bodies import Bodies
-from .exchange import Disconnected, Rejected, allow, json_response
 from .peer import HttpPeer
 
 _COMPONENT = re.compile(r'"#/components/(schemas|responses)/([^/"]+)')
@@ -52,7 +52,7 @@ class RestEndpoints:
             await self._server.refuse(Call(name, {}, peer.caller, surface="rest"), unknown)
             raise Rejected(unknown, 404)
         headers = Headers(scope=scope)
-        body = await self._bodies.read(scope, receive, signed_in=peer.caller is not None)
+        body = await self._bodies.read(scope, receive, peer)
         answer = None
         if action.approval != "never" and APPROVAL_HEADER in headers:
             answer = ApprovalAnswer(headers[APPROVAL_HEADER], approved=True)

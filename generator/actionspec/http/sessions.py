@@ -6,11 +6,11 @@ refuses new sessions once it is full, here an old one of the heaviest user ends.
 """
 
 import time
-from collections import Counter, OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from .peer import HttpPeer
+from .pool import Pool
 
 MAX_SIGNED_IN = 10_000
 MAX_SIGNED_OUT = 2_000
@@ -29,9 +29,7 @@ class Session:
     weight: int
     owner: str | None = None
     """The id of the caller who took it."""
-    holder: str | None = None
-    """Whose share of the limit it uses: its owner's, or that of the address which opened it."""
-    last_used: float = 0
+    last_used: float = field(default_factory=time.monotonic)
     peers: set[HttpPeer] = field(default_factory=set)
     """Its requests in flight."""
 
@@ -39,19 +37,27 @@ class Session:
     def expired(self) -> bool:
         return not self.peers and time.monotonic() - self.last_used > IDLE_SECONDS
 
+    @property
+    def is_calling(self) -> bool:
+        return any(peer.is_calling for peer in self.peers)
+
 
 class Sessions:
     """The open sessions. `end` is called with each that has to go, to close the SDK's side."""
 
     def __init__(self, end: Callable[[Session], object]) -> None:
         self._end = end
-        self._signed_in, self._signed_out = _Pool(MAX_SIGNED_IN), _Pool(MAX_SIGNED_OUT)
+        self._by_id: dict[str, Session] = {}
+        self._signed_in = Pool[Session](MAX_SIGNED_IN)
+        self._signed_out = Pool[Session](MAX_SIGNED_OUT)
 
     def open(self, session_id: str, peer: HttpPeer, initialize_bytes: int) -> None:
-        self._add(Session(session_id, 1 + initialize_bytes // _BYTES_PER_SESSION), peer)
+        session = Session(session_id, 1 + initialize_bytes // _BYTES_PER_SESSION)
+        self._by_id[session_id] = session
+        self._add(session, peer)
 
     def find(self, session_id: str) -> Session | None:
-        session = self._signed_in.by_id.get(session_id) or self._signed_out.by_id.get(session_id)
+        session = self._by_id.get(session_id)
         if session and session.expired:
             self.close(session)
             return None
@@ -64,69 +70,29 @@ class Sessions:
             return False
         session.peers.add(peer)
         if session.owner != caller_id:
-            self._signed_out.remove(session)
+            self._signed_out.discard(session)
             self._add(session, peer)
         return True
 
     def leave(self, session: Session, peer: HttpPeer) -> None:
         session.peers.discard(peer)
+        session.last_used = time.monotonic()
         self._pool_of(session).touch(session)
 
     def close(self, session: Session) -> None:
-        self._pool_of(session).remove(session)
+        del self._by_id[session.id]
+        self._pool_of(session).discard(session)
         self._end(session)
 
     def _add(self, session: Session, peer: HttpPeer) -> None:
         session.owner = peer.caller.id if peer.caller else None
-        session.holder = session.owner or peer.address
         pool = self._pool_of(session)
-        while spare := pool.next_to_end(room=session.weight):
-            self.close(spare)
-        pool.add(session)
-
-    def _pool_of(self, session: Session) -> "_Pool":
-        return self._signed_out if session.owner is None else self._signed_in
-
-
-class _Pool:
-    """Sessions that share a limit, the least recently used first."""
-
-    def __init__(self, limit: int) -> None:
-        self.by_id: OrderedDict[str, Session] = OrderedDict()
-        self._free = limit
-        self._held: Counter[str | None] = Counter()
-
-    def add(self, session: Session) -> None:
-        self.by_id[session.id] = session
-        self._free -= session.weight
-        self._held[session.holder] += session.weight
-        self.touch(session)
-
-    def remove(self, session: Session) -> None:
-        del self.by_id[session.id]
-        self._free += session.weight
-        self._held[session.holder] -= session.weight
-        if not self._held[session.holder]:
-            del self._held[session.holder]
-
-    def touch(self, session: Session) -> None:
-        if session.id in self.by_id:
-            session.last_used = time.monotonic()
-            self.by_id.move_to_end(session.id)
-
-    def next_to_end(self, room: int) -> Session | None:
-        """A session that has expired, or one that must go to make this much room."""
-        oldest = next((session for session in self.by_id.values() if not session.peers), None)
-        if oldest and oldest.expired:
-            return oldest
-        if self._free >= room:
-            return None
+        while (oldest := next((s for s in pool if not s.peers), None)) and oldest.expired:
+            self.close(oldest)
+        pool.put(session, session.owner or peer.address, session.weight)
         # Calls in flight have a limit of their own, so sparing their sessions keeps a bound.
-        idle = (s for s in self.by_id.values() if not any(peer.is_calling for peer in s.peers))
-        heaviest = max(self._held.values(), default=0)
-        first = None
-        for session in idle:
-            if self._held[session.holder] == heaviest:
-                return session
-            first = first or session
-        return first
+        for evicted in pool.evict(lambda other: other is not session and not other.is_calling):
+            self.close(evicted)
+
+    def _pool_of(self, session: Session) -> Pool[Session]:
+        return self._signed_out if session.owner is None else self._signed_in

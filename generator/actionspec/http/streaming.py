@@ -12,10 +12,10 @@ from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
 from ..errors import Refusal
+from .asgi import Rejected, header, json_response, with_header
 from .auth.challenges import Challenge
 from .auth.gate import Gate
 from .bodies import replaying
-from .exchange import Rejected, header, json_response, with_header
 from .peer import HttpPeer
 from .sessions import MAX_INITIALIZE_BYTES, Session, Sessions
 

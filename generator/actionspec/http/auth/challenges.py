@@ -11,7 +11,7 @@ from starlette.types import Message, Scope, Send
 from ...context import Caller
 from ...errors import Forbidden, Unauthenticated
 from ...pipeline.server import Server
-from ..exchange import Rejected, header
+from ..asgi import Rejected, header
 
 METADATA_PATH = "/.well-known/oauth-protected-resource"
 

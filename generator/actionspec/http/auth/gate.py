@@ -19,7 +19,7 @@ from ...pipeline.calls import Call, Surface
 from ...pipeline.invoke import Threads, invoke
 from ...pipeline.server import Server
 from ...pipeline.telemetry import internal_error
-from ..exchange import Rejected, address, header
+from ..asgi import Rejected, address, header
 from ..peer import HttpPeer
 from .challenges import Challenge, Resource
 from .claims import AccessRules, InvalidToken, quoted
