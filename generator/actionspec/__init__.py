@@ -20,12 +20,12 @@ from .errors import (
     Unimplemented,
     UpstreamFailed,
 )
+from .hooks import Hooks
 from .models import MISSING, Audio, File, Image, Model, Number, OpenModel, Plain
 
 if TYPE_CHECKING:
     from .pipeline.audit import AuditRecord
     from .pipeline.calls import ApprovalRequest
-    from .pipeline.hooks import Hooks
     from .pipeline.server import Server
     from .pipeline.wiring import Wiring
 else:
@@ -33,7 +33,6 @@ else:
     _IN_PIPELINE = {
         "ApprovalRequest": "calls",
         "AuditRecord": "audit",
-        "Hooks": "hooks",
         "Server": "server",
         "Wiring": "wiring",
     }

@@ -3,13 +3,37 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
+from enum import Enum
 from types import ModuleType
 from typing import Any, ClassVar, Self
 
 RESERVED_FIELDS = ("_tag", "message", "remediation")
-
 MAY_HAVE_TAKEN_EFFECT = "The action may have taken effect, so check before you repeat it."
-"""Ends the message of each error that leaves the effect of a write unknown."""
+
+
+class Effect(Enum):
+    """What a write has done. It decides what an error says, and whether a retry may run."""
+
+    NOT_STARTED = "not started"
+    """It has not begun. A read-only call never leaves this state."""
+    NONE = "no effect"
+    """It began, and certainly changed nothing: it was never sent, refused, or rolled back."""
+    UNKNOWN = "unknown"
+    """It began, and has not ended in a way that shows what it did."""
+    DONE = "done"
+
+    @property
+    def possible(self) -> bool:
+        """Whether something may have changed, so that running it again could do it twice."""
+        return self in (Effect.UNKNOWN, Effect.DONE)
+
+    def explain(self, message: str) -> str:
+        """An error's message, followed by what its reader must know before trying again."""
+        if self is Effect.NONE:
+            return f"{message} The action did not take effect."
+        if self.possible:
+            return f"{message} {MAY_HAVE_TAKEN_EFFECT}"
+        return message
 
 
 class ActionError(Exception):
@@ -170,8 +194,8 @@ class InternalError(BuiltInError):
     carries: ClassVar = {"id": "id"}
     id: str = ""
 
-    def __init__(self, id: str, *, wrote: bool = False) -> None:
-        super().__init__(f"{self.message} {MAY_HAVE_TAKEN_EFFECT}" if wrote else None)
+    def __init__(self, id: str, effect: Effect = Effect.NOT_STARTED) -> None:
+        super().__init__(effect.explain(self.message))
         self.id = id
 
 
@@ -184,11 +208,11 @@ class ResultTooLarge(BuiltInError):
     size: int = 0
     limit: int = 0
 
-    def __init__(self, size: int, limit: int, *, wrote: bool = False) -> None:
+    def __init__(self, size: int, limit: int, effect: Effect = Effect.NOT_STARTED) -> None:
         sizes = f"has {size} bytes, and at most {limit} can be sent."
         super().__init__(
             f"The action ran, so do not repeat it. Its result {sizes}"
-            if wrote
+            if effect.possible
             else f"The result {sizes} Ask for less, such as a smaller page or a narrower filter."
         )
         self.size, self.limit = size, limit
@@ -199,8 +223,6 @@ class UpstreamFailed(BuiltInError):
 
     status = 502
     message = "The API behind this action failed."
-    no_effect: bool = False
-    """True if a write certainly changed nothing, so that its idempotency key is free again."""
 
 
 class StillRunning(BuiltInError):

@@ -18,6 +18,7 @@ from ..pipeline.calls import (
     Success,
     Surface,
     approve,
+    as_failure,
 )
 from ..pipeline.server import Server
 from .base import Send
@@ -49,7 +50,7 @@ class InProcess:
             answer = ApprovalAnswer(outcome.request.token, await ask(outcome.request))
             call.approval = Approval(answer=answer)
             outcome = await self.server.call(call)
-        return outcome.failure if isinstance(outcome, Pending) else outcome
+        return outcome if isinstance(outcome, Success) else as_failure(outcome)
 
 
 @dataclass

@@ -14,8 +14,8 @@ from typing import Any, NoReturn
 
 import anyio
 
+from ..logs import log
 from ..pipeline.lifespan import ServicesLost
-from ..pipeline.telemetry import log
 from .logs import log_to_stderr
 
 _SECONDS_TO_CLEAN_UP = 30

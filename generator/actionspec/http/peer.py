@@ -67,7 +67,7 @@ class HttpPeer(Peer):
         self._gone = True
         if self._running:
             call, scope = self._running
-            if self.disconnect_cancels or not call.started:
+            if self.disconnect_cancels or not call.effect.possible:
                 scope.cancel()
 
     async def call_ended(self) -> None:

@@ -17,7 +17,7 @@ from .. import jsontext
 from ..contract import Action, no_such_action
 from ..contract.rest import APPROVAL_HEADER, PREFIX, QUESTION
 from ..errors import InvalidInput, Refusal
-from ..pipeline.calls import Approval, ApprovalAnswer, Call, Outcome, Pending, Success
+from ..pipeline.calls import Approval, ApprovalAnswer, Call, Outcome, Pending, Success, as_failure
 from ..pipeline.server import Server
 from .asgi import Disconnected, Rejected, allow, json_response
 from .auth.challenges import Challenge
@@ -145,9 +145,10 @@ def _response(outcome: Outcome, action: Action, step_up: Challenge | None) -> Re
             return Response(status_code=204)
         return Response(outcome.text, media_type="application/json")
     if isinstance(outcome, Pending):
-        failure, request = outcome.failure, outcome.request
+        failure, request = as_failure(outcome), outcome.request
         body = failure.body | {QUESTION: request.message}
         return json_response(body, failure.status, {APPROVAL_HEADER: request.token})
+    outcome = as_failure(outcome)
     headers = {"WWW-Authenticate": step_up.how} if step_up else {}
     if outcome.tag == "RateLimited" and "retryAfter" in outcome.body:
         headers["Retry-After"] = str(outcome.body["retryAfter"])

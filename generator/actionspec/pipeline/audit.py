@@ -10,11 +10,12 @@ from typing import Any, Literal, TypeAlias, TypedDict
 
 import anyio
 
+from ..hooks import Eventually
+from ..invoke import Threads, invoke
 from ..jsontext import cut, plain
+from ..logs import log
 from .calls import ApprovalState, Call, Outcome, Surface
-from .hooks import Eventually
-from .invoke import Threads, invoke
-from .telemetry import log, outcome_name
+from .telemetry import outcome_name
 
 SECONDS_TO_STORE = 5
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self, TypeAlias, TypedDict
 from .. import jsontext
 from ..context import AskUser, Caller, ClientInfo, Progress
 from ..contract import Action
-from ..errors import ApprovalRequired, BuiltInError
+from ..errors import ApprovalRequired, BuiltInError, Effect, StillRunning
 from ..schema.node import SchemaNode
 from ..schema.redact import redact_fields
 from .question import one_line, question_text
@@ -107,10 +107,10 @@ class Call:
     surface: Surface = "client"
     token: str | None = field(default=None, repr=False)
     """The bearer token that proved `caller`, for an upstream that exchanges it."""
-    started: bool = False
-    """Set as a write begins or is queued. From then on, the call may have taken effect."""
-    background: "Callable[[Call], Awaitable[Outcome]] | None" = None
-    """Takes the call once it is admitted, in place of running it, and answers StillRunning."""
+    effect: Effect = Effect.NOT_STARTED
+    """What the call has done so far, if it is a write."""
+    background: "Callable[[Call], Awaitable[Queued | Failure]] | None" = None
+    """Takes the call once it is admitted, in place of running it."""
     admission: Admission | None = None
     """Set for `background`, which gives it back to `Server.run_admitted`."""
     ask_user: AskUser | None = None
@@ -160,22 +160,33 @@ class Pending:
 
     request: ApprovalRequest
 
-    @property
-    def failure(self) -> Failure:
-        """What a surface reports when it has no other way to say that a call waits."""
-        return Failure.of(ApprovalRequired(self.request.question))
+
+@dataclass(slots=True)
+class Queued:
+    """The call was accepted, and goes on in the background as this task."""
+
+    task_id: str
 
 
-Outcome: TypeAlias = Success | Failure | Pending
+Outcome: TypeAlias = Success | Failure | Pending | Queued
+
+
+def as_failure(outcome: Failure | Pending | Queued) -> Failure:
+    """What a surface reports when it has no other way to say that a call waits or goes on."""
+    if isinstance(outcome, Pending):
+        return Failure.of(ApprovalRequired(outcome.request.question))
+    return Failure.of(StillRunning(outcome.task_id)) if isinstance(outcome, Queued) else outcome
 
 
 def outcome_to_json(outcome: Outcome) -> dict[str, Any]:
     """What a store keeps of an outcome."""
-    ended = outcome.failure if isinstance(outcome, Pending) else outcome
-    return {part.name: getattr(ended, part.name) for part in fields(ended)}
+    kept = as_failure(outcome) if isinstance(outcome, Pending) else outcome
+    return {part.name: getattr(kept, part.name) for part in fields(kept)}
 
 
-def outcome_from_json(kept: Mapping[str, Any]) -> Success | Failure:
+def outcome_from_json(kept: Mapping[str, Any]) -> Success | Failure | Queued:
+    if "task_id" in kept:
+        return Queued(**kept)
     return Failure(**kept) if "body" in kept else Success(**kept)
 
 

@@ -8,8 +8,8 @@ from weakref import WeakValueDictionary
 import anyio.to_thread
 
 from ..errors import RateLimited
+from ..shares import Budget
 from .calls import Refused
-from .in_flight import Shares
 
 T = TypeVar("T")
 
@@ -35,7 +35,7 @@ class CostlyInputs:
     """One thread, in which senders take turns, however many inputs each has waiting."""
 
     def __init__(self) -> None:
-        self._room = Shares(MAX_WAITING_VALUES)
+        self._room = Budget(MAX_WAITING_VALUES)
         self._turns: WeakValueDictionary[str | None, Lock] = WeakValueDictionary()
         self._thread = anyio.CapacityLimiter(1)
 

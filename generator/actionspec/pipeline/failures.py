@@ -42,7 +42,7 @@ async def run_catching(step: Step, run: ActionRun) -> Outcome:
 
 
 def _internal(run: ActionRun, problem: str, cause: Exception | None = None) -> Failure:
-    return Failure.of(internal_error(problem, cause, hidden=run.secrets, wrote=run.call.started))
+    return Failure.of(internal_error(problem, cause, hidden=run.secrets, effect=run.effect))
 
 
 def _raised(run: ActionRun, error: ActionError) -> Failure:
@@ -50,7 +50,9 @@ def _raised(run: ActionRun, error: ActionError) -> Failure:
     for name in served.action.errors:
         if isinstance(error, served.state.errors[name]):
             return _declared(run, name, error)
-    allowed = _ANY_HANDLER_MAY_RAISE + (_A_REQUEST_MAY_RAISE if served.state.upstreams else ())
+    allowed = _ANY_HANDLER_MAY_RAISE + (
+        _A_REQUEST_MAY_RAISE if served.state.contract.upstreams else ()
+    )
     # What another server told the handler is about that call, and not for this caller.
     if isinstance(error, BuiltInError) and isinstance(error, allowed) and not error._received:
         failure = Failure.of(error)

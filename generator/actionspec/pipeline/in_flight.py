@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from .telemetry import log
+from ..logs import log
+from ..shares import Budget
 
 MAX_CALLS = 1000
 DRAIN_SECONDS = 10
@@ -15,57 +16,26 @@ _SECONDS_TO_ANSWER = 2
 
 
 class Capacity:
-    """Counts the calls in flight, by action and by sender.
+    """Counts the calls in flight, so that no busy caller or slow action shuts the others out.
 
-    Past the limit, a further tenth is kept for senders with no call of that action in flight, and
-    one action gets only half of it. So no busy sender or slow action shuts the others out.
+    One caller of one action can have `limit` calls. A further tenth is kept for the others, and
+    that same action gets only half of it.
     """
 
     def __init__(self, limit: int) -> None:
-        self._limit, self._reserve = limit, limit // 10
-        self._total = 0
-        self._actions: dict[str, int] = {}
-        self._senders: dict[tuple[str, str | None], int] = {}
+        total = limit + limit // 10
+        self._by_action, self._by_sender = Budget(total, ratio=21), Budget(total, ratio=10)
 
     def take(self, action: str, sender: str | None) -> bool:
         """Count one more call, if there is room for it."""
-        of_action, of_sender = self._actions.get(action, 0), self._senders.get((action, sender), 0)
-        if self._total >= self._limit and (
-            of_sender
-            or self._total >= self._limit + self._reserve
-            or of_action >= self._limit + self._reserve // 2
-        ):
+        if not (self._by_action.has_room(action) and self._by_sender.take((action, sender))):
             return False
-        self._total += 1
-        self._actions[action], self._senders[action, sender] = of_action + 1, of_sender + 1
+        self._by_action.add(action)
         return True
 
     def release(self, action: str, sender: str | None) -> None:
-        self._total -= 1
-        self._actions[action] -= 1
-        if held := self._senders.pop((action, sender)) - 1:
-            self._senders[action, sender] = held
-
-
-class Shares:
-    """A budget of which a sender may hold no more than remains free, so that none takes it all."""
-
-    def __init__(self, total: int) -> None:
-        self._free = total
-        self._held: dict[str | None, int] = {}
-
-    def take(self, sender: str | None, amount: int) -> bool:
-        """Add to the sender's share, if there is room."""
-        if (held := self._held.get(sender, 0)) + amount > self._free:
-            return False
-        self._held[sender] = held + amount
-        self._free -= amount
-        return True
-
-    def release(self, sender: str | None, amount: int) -> None:
-        self._free += amount
-        if held := self._held.pop(sender) - amount:
-            self._held[sender] = held
+        self._by_action.release(action)
+        self._by_sender.release((action, sender))
 
 
 @dataclass(eq=False, slots=True)

@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+import threading
 from collections.abc import Awaitable, Callable
 from functools import cached_property, partial
 from typing import Any, TypeAlias, TypeVar
@@ -9,12 +10,11 @@ from typing import Any, TypeAlias, TypeVar
 from .. import jsontext
 from ..context import AskUser, CallerContext, Context, Progress
 from ..contract import placeholders
-from ..errors import Refusal
+from ..errors import Effect, Refusal
+from ..invoke import Threads, invoke
 from ..schema.redact import redact_text
 from .calls import ApprovalState, Call, Outcome
-from .hooks import Binding
 from .in_flight import Write
-from .invoke import Threads, invoke
 from .shapes import ActionShapes
 from .state import ServerState
 
@@ -24,11 +24,11 @@ T = TypeVar("T")
 class ServedAction:
     """An action as one server serves it. It is put together by the action's first call."""
 
-    def __init__(self, state: ServerState, name: str, binding: Binding) -> None:
-        self.state, self.name, self.binding = state, name, binding
+    def __init__(self, state: ServerState, name: str) -> None:
+        self.state, self.name, self.code = state, name, state.code[name]
         self.action = state.contract.actions[name]
-        self.shapes = ActionShapes(self.action, binding.input, state.contract.server)
-        self.threads = Threads(name)
+        self.shapes = ActionShapes(self.action, self.code.input, state.contract.server)
+        self.bound = state.bindings[self.action.binding].bind(name)
         self._hook_threads = Threads(f"a hook of {name}")
 
     def invoke_hook(self, hook: Callable[..., Any], *arguments: Any) -> Awaitable[Any]:
@@ -63,12 +63,6 @@ class ActionRun:
     claim: str | None = None
     """Where the store holds the idempotency key that this call claimed."""
     write: Write | None = None
-    entered = False
-    """Whether the action has begun to run."""
-    returned = False
-    """Whether `around` has been given the action's result."""
-    did_nothing = True
-    """Whether it is certain that the action has done nothing, so that it may be run again."""
     values = 1
     """Set by validation: how many values the arguments hold."""
     costly = False
@@ -87,6 +81,22 @@ class ActionRun:
     @cached_property
     def id(self) -> str:
         return secrets.token_hex(12)
+
+    @property
+    def effect(self) -> Effect:
+        return self.call.effect
+
+    @effect.setter
+    def effect(self, effect: Effect) -> None:
+        self.call.effect = effect
+
+    @property
+    def token(self) -> str | None:
+        return self.call.token
+
+    def runs_in_thread(self, running: threading.Lock) -> None:
+        if self.write is not None:
+            self.write.thread = running
 
     @property
     def identity(self) -> list[Any] | None:
@@ -118,18 +128,15 @@ class ActionRun:
         return self._context
 
     def _new_context(self) -> Context:
-        # It must not refer to this Run: a cycle would hold the input until the next collection.
+        # It must not refer to this run: a cycle would hold the input until the next collection.
         served, call = self.served, self.call
         state = served.state
         parts: dict[str, Any] = {"settings": state.settings}
         parts["_ask"] = partial(_ask, call.ask_user, self.secrets)
         if call.progress is not None:
             parts["_progress"] = partial(_progress, call.progress, self.secrets)
-        if state.upstreams is not None:
-            client, filled, caller = state.upstreams.client, self.filled, self.caller
-            parts["_upstream"] = lambda name: client(
-                name, served.action, filled, caller, call.token
-            )
+        for binding in state.bindings.values():
+            parts |= binding.context_fields(served.action, self)
         services = state.lifespan.services
         if self.caller is None:
             return Context(services, call.client, **parts)

@@ -11,11 +11,10 @@ from typing_extensions import TypeVar
 
 from ..context import Caller
 from ..contract import Action, no_such_action
-from ..errors import BuiltInError, Refusal
+from ..errors import BuiltInError, Effect, Refusal
 from ..schema.redact import redact_text
 from .calls import Call, Failure, Outcome
 from .failures import run_catching
-from .hooks import Binding
 from .run import ActionRun, ServedAction, Stage, Step
 from .stages import STAGES, TASK_STAGES, join
 from .stages.audit import audit_finish
@@ -29,9 +28,7 @@ S = TypeVar("S", default=Any)
 class Server(Generic[S]):
     """A contract with its handlers. Make one with a generated package's `create_server`."""
 
-    def __init__(
-        self, state: ServerState, bindings: Mapping[str, Binding], *, folder: Path, search: bool
-    ) -> None:
+    def __init__(self, state: ServerState, *, folder: Path, search: bool) -> None:
         self.contract = state.contract
         self.actions = state.actions
         """The actions that this server serves."""
@@ -39,12 +36,12 @@ class Server(Generic[S]):
         self.errors = state.errors
         self.store = state.store
         self.approval_seconds = state.approval_seconds
-        self.bindings = dict(bindings)
+        self.code = state.code
         self.folder = folder
         self.search = search
         """Whether the search tools are listed in place of the actions."""
         self._state = state
-        self._served = cache(lambda name: ServedAction(state, name, self.bindings[name]))
+        self._served = cache(lambda name: ServedAction(state, name))
         self._steps = cache(lambda name: join(STAGES, self._served(name)))
 
     @asynccontextmanager
@@ -71,6 +68,11 @@ class Server(Generic[S]):
     def has_services(self) -> bool:
         """False before `running` is entered, and once the lifespan has ended."""
         return self._state.lifespan.is_open
+
+    async def verify(self) -> list[str]:
+        """A sentence for each thing that would keep an action from working. Needs `running`."""
+        bindings = self._state.bindings.values()
+        return [problem for binding in bindings for problem in await binding.verify()]
 
     def permitted(self, caller: Caller | None) -> Mapping[str, Action]:
         """The actions that this caller may be told of, as `listTools` says."""
@@ -117,9 +119,9 @@ class Server(Generic[S]):
     async def end_admitted(self, call: Call, error: BuiltInError) -> Failure:
         """Record the end of a call that `Call.background` took, and that will not run here."""
         failure = Failure.of(error)
-        if call.action in self.bindings:
+        if call.action in self.code:
             run = self._resumed(call)
-            run.did_nothing = False
+            run.effect = Effect.UNKNOWN
             self._state.writes.queued.pop(run.id, None)
             await self._end([audit_finish, record_task], run, failure)
         else:

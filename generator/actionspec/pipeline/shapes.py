@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import jsontext
 from ..contract import Action, DeclaredError, ServerInfo
-from ..errors import ActionError, InvalidInput, ResultTooLarge
+from ..errors import ActionError, Effect, InvalidInput, ResultTooLarge
 from ..models import MISSING, media_kinds, wire_fields
 from ..models.decode import Decode, decoder
 from ..models.encode import Encoder
@@ -69,13 +69,13 @@ class ActionShapes:
     def _reporter(self) -> Reporter:
         return Reporter(self.input)
 
-    def success(self, result: Any) -> Success:
+    def success(self, result: Any, effect: Effect) -> Success:
         """Raises Misfit if the result breaks the contract, and Refused if it is too large."""
         value, text = self._encoder.encode(result)
         if self._max_bytes is not None:
             size = len((value if isinstance(value, str) else text).encode())
             if size > self._max_bytes:
-                raise Refused(ResultTooLarge(size, self._max_bytes, wrote=not self._read_only))
+                raise Refused(ResultTooLarge(size, self._max_bytes, effect))
         return Success(value, text, None if self.output.types else media_kinds(result))
 
 

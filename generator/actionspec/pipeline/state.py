@@ -5,26 +5,24 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ..bindings import bindings_of
+from ..bindings.protocol import ActionCode
 from ..context import Caller
 from ..contract import Action, Contract
 from ..contract.access import access_error
 from ..errors import ActionError
+from ..hooks import Hooks
 from ..models.decode import decoder
 from ..schema.node import SchemaNode
 from ..schema.redact import redact_fields, secret_texts
 from .audit import AuditTrail
 from .costly_inputs import CostlyInputs
-from .hooks import Hooks
 from .in_flight import DRAIN_SECONDS, Capacity, Writes
-from .invoke import Threads, invoke
 from .lifespan import SharedLifespan
 from .shapes import ErrorShape
 from .store import Store
-
-if TYPE_CHECKING:
-    from ..bindings.http import Upstreams
 
 
 @dataclass(kw_only=True, repr=False)
@@ -34,6 +32,7 @@ class ServerState:
     contract: Contract
     actions: Mapping[str, Action]
     """Those that are served."""
+    code: Mapping[str, ActionCode]
     errors: Mapping[str, type[ActionError]]
     hooks: Hooks[Any, Any]
     given_services: Any
@@ -49,8 +48,12 @@ class ServerState:
         self.writes = Writes()
         self.costly_inputs = CostlyInputs()
         self.lifespan = SharedLifespan(self._open)
-        self.upstreams = self._connect_upstreams() if self.contract.upstreams else None
+        self.bindings = bindings_of(self)
         self.error_shape = cache(lambda name: ErrorShape(name, self.contract.errors[name]))
+
+    @property
+    def services(self) -> Any:
+        return self.lifespan.services
 
     def lists(self, name: str, caller: Caller | None) -> bool:
         """Whether this action is served, and `listTools` lets this caller be told of it."""
@@ -82,8 +85,8 @@ class ServerState:
             await self.store.check()
             if self.audit is not None:
                 self.audit.check()
-            if self.upstreams is not None:
-                stack.push_async_callback(self.upstreams.aclose)
+            for binding in self.bindings.values():
+                await stack.enter_async_context(binding.open())
             services = self.given_services
             if services is None:
                 services = await stack.enter_async_context(self._user_lifespan())
@@ -97,18 +100,6 @@ class ServerState:
         if first is None or (self.contract.settings is None and not _is_required(first)):
             return lifespan()
         return lifespan(self.settings)
-
-    def _connect_upstreams(self) -> "Upstreams":
-        from ..bindings.http import Upstreams
-
-        if (hook := self.hooks.credentials) is None:
-            return Upstreams(self.contract, self.plain_settings, None)
-        threads = Threads("the `credentials` hook")
-
-        async def credentials(upstream: str, caller: Caller | None) -> Any:
-            return await invoke(hook, upstream, caller, self.lifespan.services, threads=threads)
-
-        return Upstreams(self.contract, self.plain_settings, credentials)
 
 
 def _is_required(parameter: inspect.Parameter) -> bool:

@@ -4,19 +4,15 @@ import json
 import logging
 import secrets
 import time
-import traceback
 from collections.abc import Awaitable, Callable, Collection
-from types import TracebackType
 
 from opentelemetry import propagate, trace
 from opentelemetry.context import Context
 
-from ..errors import InternalError
+from ..errors import Effect, InternalError
 from ..jsontext import cut
-from ..schema.redact import redact_traceback
-from .calls import Call, Failure, Outcome, Pending
-
-log = logging.getLogger("actionspec")
+from ..logs import log_fault
+from .calls import Call, Outcome, Success, as_failure
 
 _calls = logging.getLogger("actionspec.calls")
 _tracer = trace.get_tracer("actionspec")
@@ -24,48 +20,24 @@ _tracer = trace.get_tracer("actionspec")
 _LINE = "action=%s caller=%s outcome=%s ms=%.1f"
 
 
-def log_fault(
-    level: int, problem: str, cause: BaseException | None, hidden: Collection[str] = ()
-) -> None:
-    """Log a problem with its traceback, and with none of the secret texts in `hidden`."""
-    if cause is not None:
-        cause.with_traceback(_past_the_pipeline(cause.__traceback__))
-    if cause is None or not hidden:
-        log.log(level, "%s", problem, exc_info=cause)
-        return
-    details = redact_traceback("".join(traceback.format_exception(cause)), hidden)
-    # The exception itself stays off the record, since a log handler could read secrets from it.
-    log.log(level, "%s\n%s", problem, details.rstrip())
-
-
-def _past_the_pipeline(frames: TracebackType | None) -> TracebackType | None:
-    """The traceback from where it leaves the stages, which every call passes through."""
-    rest = frames
-    while rest and rest.tb_frame.f_globals.get("__name__", "").startswith(__package__):
-        rest = rest.tb_next
-    return rest or frames
-
-
 def internal_error(
     problem: str,
     cause: BaseException | None = None,
     *,
     hidden: Collection[str] = (),
-    wrote: bool = False,
+    effect: Effect = Effect.NOT_STARTED,
 ) -> InternalError:
     """Log what went wrong under a new id, and give the caller that id alone."""
-    error = InternalError(secrets.token_hex(8), wrote=wrote)
+    error = InternalError(secrets.token_hex(8), effect)
     log_fault(logging.ERROR, f"InternalError {error.id}: {problem}", cause, hidden)
     return error
 
 
 def outcome_name(outcome: Outcome | None) -> str:
     """How logs, spans and audit records name the end of a call. None is a cancelled one."""
-    if isinstance(outcome, Failure):
-        return outcome.tag
-    if isinstance(outcome, Pending):
-        return "ApprovalRequired"
-    return "Cancelled" if outcome is None else "ok"
+    if outcome is None:
+        return "Cancelled"
+    return "ok" if isinstance(outcome, Success) else as_failure(outcome).tag
 
 
 async def observed(call: Call, run: Callable[[], Awaitable[Outcome]]) -> Outcome:
@@ -92,9 +64,7 @@ async def observed(call: Call, run: Callable[[], Awaitable[Outcome]]) -> Outcome
 
 def _log_call(call: Call, outcome: str, milliseconds: float) -> None:
     caller = json.dumps(cut(call.caller.id)) if call.caller else "-"
-    values = call.action, caller, outcome, milliseconds
-    # `Logger.info` would search the stack for its caller, which is always this function.
-    _calls.handle(_calls.makeRecord(_calls.name, logging.INFO, __name__, 0, _LINE, values, None))
+    _calls.info(_LINE, call.action, caller, outcome, milliseconds)
 
 
 def _describe(span: trace.Span, call: Call, outcome: str) -> None:

@@ -8,12 +8,13 @@ from typing import Any, Generic
 
 from typing_extensions import TypeForm, TypeVar
 
+from ..bindings.protocol import ActionCode
 from ..context import CallerContext, Context
 from ..contract import Contract, digest
 from ..errors import declared_in
+from ..hooks import Eventually, Hooks
 from ..models.settings import load_settings
 from .audit import AuditSink, AuditTrail
-from .hooks import Binding, Eventually, Hooks
 from .in_flight import MAX_CALLS, Capacity
 from .server import Server
 from .state import ServerState
@@ -32,8 +33,8 @@ class HandlerSlot(Generic[Input, Result, C]):
     Binding in a second step keeps mypy from widening the types until any handler fits.
     """
 
-    def __init__(self, bindings: dict[str, Binding], name: str, input: Any, success: Any) -> None:
-        self._bindings, self._name, self._types = bindings, name, (input, success)
+    def __init__(self, code: dict[str, ActionCode], name: str, input: Any, success: Any) -> None:
+        self._code, self._name, self._types = code, name, (input, success)
 
     def bind(
         self,
@@ -41,8 +42,7 @@ class HandlerSlot(Generic[Input, Result, C]):
         needs_approval: Callable[[], Callable[[Input, C], Eventually[bool]]] | None = None,
         question: Callable[[], Callable[[Input, C], Eventually[str]]] | None = None,
     ) -> None:
-        binding = Binding("handler", *self._types, handler, needs_approval, question)
-        self._bindings[self._name] = binding
+        self._code[self._name] = ActionCode(*self._types, handler, needs_approval, question)
 
 
 class Wiring(Generic[S, Settings]):
@@ -63,21 +63,21 @@ class Wiring(Generic[S, Settings]):
         self._folder, self._hooks, self._digest = folder, hooks, digest
         self._settings_type = settings
         self._errors = declared_in(errors)
-        self._bindings: dict[str, Binding] = {}
+        self._code: dict[str, ActionCode] = {}
 
     def public(
         self, name: str, input: TypeForm[Input], success: TypeForm[Result]
     ) -> HandlerSlot[Input, Result, Context[S, Settings]]:
-        return HandlerSlot(self._bindings, name, input, success)
+        return HandlerSlot(self._code, name, input, success)
 
     def protected(
         self, name: str, input: TypeForm[Input], success: TypeForm[Result]
     ) -> HandlerSlot[Input, Result, CallerContext[S, Settings]]:
-        return HandlerSlot(self._bindings, name, input, success)
+        return HandlerSlot(self._code, name, input, success)
 
     def declared(self, name: str, input: Any, success: Any) -> None:
         """Serve an action that has no handler, since the contract says how it is carried out."""
-        self._bindings[name] = Binding("http", input, success)
+        self._code[name] = ActionCode(input, success)
 
     def create_server(
         self,
@@ -117,6 +117,7 @@ class Wiring(Generic[S, Settings]):
         state = ServerState(
             contract=contract,
             actions={name: contract.actions[name] for name in names},
+            code=dict(self._code),
             errors=self._errors,
             hooks=self._hooks,
             given_services=services,
@@ -128,7 +129,7 @@ class Wiring(Generic[S, Settings]):
             approval_seconds=approval_seconds,
         )
         search = contract.server.search and search is not False
-        return Server(state, self._bindings, folder=self._folder, search=search)
+        return Server(state, folder=self._folder, search=search)
 
     def _load_settings(self, contract: Contract, given: Any) -> Any:
         if contract.settings is not None:

@@ -16,7 +16,16 @@ from ..errors import ActionError, BuiltInError, InvalidInput
 from ..mcp.content import success_result, text_block, text_of
 from ..mcp.protocol import NEWEST
 from ..models.decode import decoder
-from ..pipeline.calls import Approval, ApprovalRequest, Call, Failure, Outcome, Pending, Success
+from ..pipeline.calls import (
+    Approval,
+    ApprovalRequest,
+    Call,
+    Failure,
+    Outcome,
+    Pending,
+    Success,
+    as_failure,
+)
 from ..pipeline.server import Server
 from ..schema.node import SchemaNode
 from ..schema.redact import redact_fields
@@ -122,10 +131,11 @@ class Tool:
 
     def _result(self, outcome: Outcome) -> ToolResult:
         if isinstance(outcome, Pending):
-            return replace(self._result(outcome.failure), approval=outcome.request)
+            return replace(self._result(as_failure(outcome)), approval=outcome.request)
         if not isinstance(outcome, Success):
-            return ToolResult(outcome.text, error=self.results.error(outcome.body))
-        annotation = self.server.bindings[self.name].success
+            failure = as_failure(outcome)
+            return ToolResult(failure.text, error=self.results.error(failure.body))
+        annotation = self.server.code[self.name].success
         return ToolResult(
             outcome.text,
             self.results.success(self.name, annotation, outcome.value),

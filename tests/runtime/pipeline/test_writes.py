@@ -58,7 +58,7 @@ async def test_a_fault_before_the_write_does_not_say_so(serve):
     async with serve(print, authorize=lambda *_: 1 / 0) as call:
         sent = Call("write", {}, ADA)
         failure = await call.server.call(sent)
-    assert (failure.tag, sent.started) == ("InternalError", False)
+    assert (failure.tag, sent.effect.possible) == ("InternalError", False)
     assert MAY_HAVE_TAKEN_EFFECT not in failure.text
 
 

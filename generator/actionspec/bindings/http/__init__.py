@@ -1,6 +1,5 @@
 """Calls to the HTTP APIs that a contract names, for `http` actions and for handlers."""
 
-from .answer import DeclaredFailure
-from .upstreams import Upstreams
+from .binding import HttpBinding
 
-__all__ = ["DeclaredFailure", "Upstreams"]
+BINDING = HttpBinding

@@ -12,6 +12,7 @@ from ... import jsontext
 from ...contract import DeclaredError, placeholders
 from ...contract.upstreams import ErrorMapping, Http, names_the_answer
 from ...errors import BuiltInError, Forbidden, RateLimited, Refusal
+from ...logs import log
 from ...models import MISSING
 from ...schema.explain import Reporter
 from ...schema.from_text import kinds_of
@@ -19,7 +20,7 @@ from ...schema.node import SchemaNode
 from ...schema.trim import trimmed
 from ...schema.walk import Schema, is_closed
 from .answer_values import AnswerValues, NotJson, media_of
-from .exchange import Exchange, UpstreamResponse, log
+from .exchange import Exchange, UpstreamResponse
 
 MAX_REASON = 500
 
@@ -63,7 +64,7 @@ class AnswerReader:
         is_wanted = self.wants_redirect and answer.status < 400 and "location" in answer.headers
         if 200 <= answer.status < 300 or (is_wanted and mapping is None):
             return self._result(answer, values, exchange)
-        if 400 <= answer.status < 500 and exchange.effect_unknown:
+        if 400 <= answer.status < 500 and exchange.effect.possible:
             what = f"answered {_status(answer)} to a retry, after an attempt that failed"
             raise exchange.failed(what, _reason(answer, values, exchange))
         if mapping is not None and (declared := self._declared(mapping, values, exchange)):

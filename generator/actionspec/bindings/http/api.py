@@ -11,7 +11,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from ...contract import placeholders
 from ...contract.placeholders import Values
 from ...contract.upstreams import Upstream, base_url_problem, split_at_caller
-from ...errors import InvalidInput
+from ...errors import Effect, InvalidInput
 from ...models import MISSING
 from ...urls import may_get_credentials
 from .credentials import Additions, Credentials, CredentialsHook, exposed, from_hook
@@ -53,8 +53,8 @@ class Api:
         values = Values((), {}, settings)
         used = list(placeholders.names(upstream.url))
         needed = [name for name in used if name.startswith("settings.")]
-        self._unset = [name for name in needed if values(name) in (MISSING, None)]
-        if self._unset:
+        self.unset = [name for name in needed if values(name) in (MISSING, None)]
+        if self.unset:
             return
         self._base = str(placeholders.fill_text(fixed, values)).strip().rstrip("/")
         self._is_exposed = not upstream.insecure and not may_get_credentials(self._base)
@@ -72,15 +72,15 @@ class Api:
         self._pool = Pool(self._origin)
 
     async def aclose(self) -> None:
-        if not self._unset:
+        if not self.unset:
             await self._pool.aclose()
             if self._credentials.tokens is not None:
                 await self._credentials.tokens.aclose()
 
     def base_url(self, exchange: Exchange) -> str:
         """The URL that a request's path is added to, which may depend on the caller."""
-        if self._unset:
-            setting = self._unset[0].removeprefix("settings.")
+        if self.unset:
+            setting = self.unset[0].removeprefix("settings.")
             raise exchange.failed(f"has no URL, since the server's setting `{setting}` is not set")
         if self._callers_path is None:
             return self._base
@@ -202,13 +202,13 @@ class Api:
         async def note_departure(event: str, details: dict[str, Any]) -> None:
             sending = event.endswith("send_request_headers.started")
             if sending and details["request"].method != b"CONNECT":
-                exchange.effect_unknown = True
+                exchange.effect = Effect.UNKNOWN
 
-        before = exchange.effect_unknown
+        before = exchange.effect
         request.extensions["trace"] = note_departure
         answer = await self._pool.send(request)
         if 400 <= answer.status < 500:
-            exchange.effect_unknown = before
+            exchange.effect = before
         return answer
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import httpx2
 
 from ...contract.upstreams import FRAMING_HEADERS, is_credential
-from ...errors import Refusal
+from ...errors import Effect, Refusal
 from . import styles
 from .api import Api, query_pairs
 from .exchange import Exchange, Outgoing
@@ -38,7 +38,8 @@ class HandlerClient(httpx2.AsyncClient):
     def _exchange(self) -> Exchange:
         exchange = self._new_exchange()
         # Nothing here knows what else the handler has done.
-        exchange.effect_unknown = True
+        if not exchange.action.read_only:
+            exchange.effect = Effect.UNKNOWN
         return exchange
 
     def build_request(self, method: str, url: httpx2.URL | str, **options: Any) -> httpx2.Request:

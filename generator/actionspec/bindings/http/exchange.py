@@ -1,6 +1,5 @@
 """One call's dealings with an upstream: its request, its answer, and how a failure is told."""
 
-import logging
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -11,11 +10,10 @@ from ... import jsontext
 from ...contract import Action
 from ...contract.placeholders import Values
 from ...contract.upstreams import DEFAULT_TIMEOUT
-from ...errors import MAY_HAVE_TAKEN_EFFECT, UpstreamFailed
+from ...errors import Effect, UpstreamFailed
+from ...logs import log
 from ...schema.node import SchemaNode
 from ...schema.redact import redact_text, secret_texts
-
-log = logging.getLogger("actionspec")
 
 Pairs: TypeAlias = list[tuple[str, str]]
 """Names with their values, in order, both already percent-encoded."""
@@ -74,8 +72,8 @@ class Exchange:
         self.seconds = action.timeout or DEFAULT_TIMEOUT
         self.repeatable = action.read_only or bool(action.idempotent)
         self.follows_redirects = action.read_only
-        self.effect_unknown = False
-        """True once a write has left, until an answer shows that it was turned down."""
+        self.effect = Effect.NOT_STARTED if action.read_only else Effect.NONE
+        """UNKNOWN once a write has left, until an answer shows that it was turned down."""
         self.query_credentials: Pairs = []
         """The secret query parameters that were sent, which links in the answer may repeat."""
         self.base_url = ""
@@ -107,10 +105,4 @@ class Exchange:
         sentence = f"The upstream `{self.upstream}` {what}."
         detail = detail and " " + jsontext.visible(" ".join(self.redact(detail).split())[:2000])
         log.warning("UpstreamFailed: %s%s%s", sentence, detail, self.destination)
-        if self.action.read_only:
-            return UpstreamFailed(sentence)
-        if self.effect_unknown:
-            return UpstreamFailed(f"{sentence} {MAY_HAVE_TAKEN_EFFECT}")
-        error = UpstreamFailed(f"{sentence} The action did not take effect.")
-        error.no_effect = True
-        return error
+        return UpstreamFailed(self.effect.explain(sentence))

@@ -15,8 +15,8 @@ from ...context import Caller
 from ...contract import Action
 from ...contract.access import access_error
 from ...errors import Unauthenticated
+from ...invoke import Threads, invoke
 from ...pipeline.calls import Call, Surface
-from ...pipeline.invoke import Threads, invoke
 from ...pipeline.server import Server
 from ...pipeline.telemetry import internal_error
 from ..asgi import Rejected, address, header

@@ -10,7 +10,7 @@ import jwt
 
 from ... import jsontext
 from ...context import Caller
-from ...pipeline.telemetry import log
+from ...logs import log
 from .claims import AccessRules, InvalidToken, quoted
 from .keys import FetchFailed, Key, Unreachable, fetch_keys, require_tls
 

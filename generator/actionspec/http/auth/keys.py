@@ -10,7 +10,7 @@ import anyio
 import httpx2
 import jwt
 
-from ...pipeline.telemetry import log
+from ...logs import log
 from ...urls import may_get_credentials
 from .claims import quoted
 

@@ -19,6 +19,7 @@ from ...pipeline.calls import (
     Outcome,
     Pending,
     Success,
+    as_failure,
 )
 from ..content import error_result, success_result
 from ..protocol import APPROVAL_FORM, APPROVAL_KEY, approves, is_modern
@@ -97,6 +98,7 @@ def tool_result(action: Action, outcome: Outcome, revision: str) -> dict[str, An
             "inputRequests": {APPROVAL_KEY: {"method": "elicitation/create", "params": form}},
             "requestState": question.token,
         }
+    outcome = as_failure(outcome)
     if outcome.tag == "InvalidInput" and revision < "2025-11-25":
         raise MCPError(INVALID_PARAMS, outcome.text, outcome.body)
     return {"resultType": "complete", **error_result(outcome.text)}
@@ -109,6 +111,6 @@ def success_or_error(outcome: Outcome, **details: Any) -> Success:
     """
     if isinstance(outcome, Success):
         return outcome
-    failure = outcome.failure if isinstance(outcome, Pending) else outcome
+    failure = as_failure(outcome)
     code = INTERNAL_ERROR if failure.status >= 500 else INVALID_PARAMS
     raise MCPError(code, failure.text, details | failure.body)

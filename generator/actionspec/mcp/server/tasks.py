@@ -14,14 +14,13 @@ from pydantic import ConfigDict
 from ...contract import Action
 from ...contract.access import access_error
 from ...errors import (
-    MAY_HAVE_TAKEN_EFFECT,
     BuiltInError,
+    Effect,
     InternalError,
     InvalidInput,
     Refusal,
-    StillRunning,
 )
-from ...pipeline.calls import Call, Failure, Outcome
+from ...pipeline.calls import Call, Failure, Outcome, Queued
 from ...pipeline.server import Server
 from ...pipeline.tasks.ids import action_of_task
 from ...pipeline.tasks.queue import queue_of
@@ -84,8 +83,8 @@ class Tasks(Extension):
         if not extended:
             return finish(await peer.run(partial(self._call_and_wait, request, peer), call))
         outcome = await peer.run(self._server.call, call)
-        if (task_id := _task_in(outcome)) and (record := await self._just_made(task_id, peer)):
-            return {"resultType": "task", **_task(task_id, record)}
+        if isinstance(outcome, Queued) and (record := await self._just_made(outcome.task_id, peer)):
+            return {"resultType": "task", **_task(outcome.task_id, record)}
         return finish(outcome)
 
     async def wait(self, request: Request, arguments: Any) -> dict[str, Any]:
@@ -105,10 +104,9 @@ class Tasks(Extension):
     async def _call_and_wait(self, request: Request, peer: Peer, call: Call) -> Outcome:
         """Make a task and wait for it, so that the client sees an ordinary call."""
         outcome = await self._server.call(call)
-        if (task_id := _task_in(outcome)) is None:
+        if not isinstance(outcome, Queued):
             return outcome
-        # A disconnect now does to the task what it would do to a call that had started.
-        call.started = not self._server.actions[call.action].read_only
+        task_id = outcome.task_id
         if (record := await self._just_made(task_id, peer)) is None:
             return outcome
         # With an idempotency key, retries share the task, so it is not this call's alone.
@@ -198,17 +196,10 @@ def _needs_extension() -> MCPError:
     return MCPError(types.MISSING_REQUIRED_CLIENT_CAPABILITY, message, needed)
 
 
-def _task_in(outcome: Outcome) -> str | None:
-    """The id of the task that a call became, if it became one."""
-    if isinstance(outcome, Failure) and outcome.tag == StillRunning._tag:
-        return str(outcome.body.get("id"))
-    return None
-
-
 def _outcome(task_id: str, record: Record | None) -> Outcome:
     if record is None:
-        return Failure.of(Refusal(f"The task is lost. {MAY_HAVE_TAKEN_EFFECT}"))
-    return record.outcome or Failure.of(StillRunning(task_id))
+        return Failure.of(Refusal(Effect.UNKNOWN.explain("The task is lost.")))
+    return record.outcome or Queued(task_id)
 
 
 def _task(task_id: str, record: Record) -> dict[str, Any]:

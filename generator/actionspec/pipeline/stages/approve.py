@@ -12,13 +12,13 @@ from functools import partial
 
 from ...contract import FromHandler
 from ...contract.placeholders import Values, fill_message
-from ...errors import ActionError, ApprovalDenied, ApprovalRequired, RateLimited
+from ...errors import ActionError, ApprovalDenied, ApprovalRequired, Effect, RateLimited
+from ...logs import log_fault
 from ...schema.redact import redact_fields, redact_text
 from ..calls import ApprovalAnswer, ApprovalRequest, Failure, Outcome, Pending, Refused
 from ..failures import run_catching
 from ..question import one_line
 from ..run import ActionRun, ServedAction, Step
-from ..telemetry import log_fault
 from .rate_limit import hold_to_limit
 
 _STALE = "This approval is used, expired or for another call. The action did not run again."
@@ -53,7 +53,8 @@ def spend_approval(served: ServedAction, proceed: Step) -> Step:
             run.approval = "denied"
             return Failure.of(ApprovalDenied(_STALE))
         outcome = await run_catching(proceed, run)
-        if not run.entered and isinstance(outcome, Failure) and outcome.tag == RateLimited._tag:
+        limited = isinstance(outcome, Failure) and outcome.tag == RateLimited._tag
+        if limited and run.effect is Effect.NOT_STARTED:
             # The caller is told to retry, which should not take a second approval.
             await store.issue(run.ticket, served.state.approval_seconds)
         return outcome
@@ -70,8 +71,8 @@ async def _needs_approval(run: ActionRun) -> bool:
             return True
         if served.action.approval == "never":
             return False
-        assert served.binding.needs_approval is not None
-        decide = served.binding.needs_approval()
+        assert served.code.needs_approval is not None
+        decide = served.code.needs_approval()
         return await served.invoke_hook(decide, run.input, run.context) is not False
     except Exception as error:  # noqa: BLE001
         problem = f"cannot tell whether {served.name} needs approval, so asking"
@@ -109,8 +110,8 @@ async def _own_question(run: ActionRun) -> str | None:
         arguments, settings = redact_fields(input, run.filled), served.state.redacted_settings
         return fill_message(question, Values(served.shapes.keys, arguments, settings, run.caller))
     try:
-        assert served.binding.question is not None
-        text = await served.invoke_hook(served.binding.question(), run.input, run.context)
+        assert served.code.question is not None
+        text = await served.invoke_hook(served.code.question(), run.input, run.context)
         if not isinstance(text, str) or not text.strip():
             raise TypeError("`question` must return some text")
     except ActionError:

@@ -1,7 +1,7 @@
 """Hands an admitted call to its surface's task queue, in place of running it here."""
 
-from ...errors import StillRunning
-from ..calls import Failure, Outcome
+from ...errors import Effect
+from ..calls import Outcome, Queued
 from ..run import ActionRun, ServedAction, Step
 from .write import shutting_down
 
@@ -20,16 +20,19 @@ def background(served: ServedAction, proceed: Step) -> Step:
         call.arguments = run.arguments
         call.admission = {"id": run.id, "approval": run.approval, "claim": run.claim}
         # The task may be queued even if this is cancelled, or the queue's answer is lost.
-        run.did_nothing = queued = False
+        queued = False
+        if not served.action.read_only:
+            run.effect = Effect.UNKNOWN
         if holds_shutdown:
             writes.queued[run.id] = served.name
         try:
             outcome = await call.background(call)
-            queued = isinstance(outcome, Failure) and outcome.tag == StillRunning._tag
+            queued = isinstance(outcome, Queued)
         finally:
             if not queued:
                 writes.queued.pop(run.id, None)
-        run.did_nothing = not queued
+        if not queued:
+            run.effect = Effect.NOT_STARTED
         return outcome
 
     return step if served.action.task else proceed

@@ -10,19 +10,19 @@ import logging
 
 import anyio
 
-from ...errors import MAY_HAVE_TAKEN_EFFECT, RateLimited, Refusal, StillRunning, Timeout
-from ..calls import Failure, Outcome, Refused, Success, outcome_from_json, outcome_to_json
+from ...errors import Effect, RateLimited, Refusal, Timeout
+from ...logs import log, log_fault
+from ..calls import Failure, Outcome, Queued, Refused, Success, outcome_from_json, outcome_to_json
 from ..failures import run_catching
 from ..run import ActionRun, ServedAction, Step
 from ..store import Store, StoreFull
-from ..telemetry import log, log_fault
 
 KEPT_SECONDS = 24 * 3600
 
 _LEASE_SECONDS = 15
 _RUNNING = "running"
-_UNKNOWN = f"An earlier call with this key began, and its outcome is lost. {MAY_HAVE_TAKEN_EFFECT}"
-_CUT = f"An earlier call with this key was cut short. {MAY_HAVE_TAKEN_EFFECT}"
+_UNKNOWN = Effect.UNKNOWN.explain("An earlier call with this key began, and its outcome is lost.")
+_CUT = Effect.UNKNOWN.explain("An earlier call with this key was cut short.")
 _FULL = "The server holds too many of this caller's idempotency keys, and did not run this call."
 
 
@@ -123,7 +123,7 @@ async def _record(run: ActionRun, place: str, outcome: Outcome | None) -> None:
     assert run.claim is not None
     store = run.served.state.store
     try:
-        if run.did_nothing:
+        if not run.effect.possible:
             await store.delete(run.claim)
             await store.delete(place)
         else:
@@ -148,13 +148,13 @@ async def _outcome_of(run: ActionRun, key: str, held: str) -> Outcome | None:
     if state is None and await store.get(key) != held:
         return None
     outcome = _unsealed(run, state)
-    if isinstance(outcome, Failure) and outcome.tag == StillRunning._tag:
+    if isinstance(outcome, Queued):
         final = await store.get(f"task/{id}")
         return outcome if final is None else _unsealed(run, final)
     return outcome
 
 
-def _unsealed(run: ActionRun, state: str | None) -> Success | Failure:
+def _unsealed(run: ActionRun, state: str | None) -> Outcome:
     kept = state and run.served.state.store.seal("idempotency").unseal(state)
     outcome = outcome_from_json(kept) if kept else None
     # The contract may have changed since.

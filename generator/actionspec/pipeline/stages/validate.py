@@ -11,7 +11,6 @@ def validate(served: ServedAction, proceed: Step) -> Step:
     shapes, state, action = served.shapes, served.state, served.action
     has_secrets = shapes.input.reaches_secret
     needs_defaults = action.approval != "never" or action.idempotency_key is not None
-    upstreams = state.upstreams if served.binding.kind == "http" else None
 
     def check(run: ActionRun) -> None:
         run.arguments = shapes.accept(run.call.arguments)
@@ -22,11 +21,7 @@ def validate(served: ServedAction, proceed: Step) -> Step:
             run.secrets = run.secrets | secret_texts(shapes.input, run.filled)
         if state.audit is not None:
             run.audited = jsontext.plain(redact_fields(shapes.input, run.filled))
-        # A call that cannot be made must fail here, before anyone is asked to approve it.
-        if upstreams is None:
-            _ = run.input, run.context
-        else:
-            upstreams.check(served.name, action, run.filled, run.caller)
+        served.bound.check(run)
 
     async def step(run: ActionRun) -> Outcome:
         run.values = count_values(run.call.arguments)

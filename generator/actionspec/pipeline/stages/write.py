@@ -2,11 +2,11 @@
 
 import anyio.lowlevel
 
-from ...errors import MAY_HAVE_TAKEN_EFFECT, RateLimited, Timeout
+from ...errors import Effect, RateLimited, Timeout
 from ..calls import Failure, Outcome
 from ..run import ActionRun, ServedAction, Step
 
-_CUT = f"The server shut down before the action finished. {MAY_HAVE_TAKEN_EFFECT}"
+_CUT = "The server shut down before the action finished."
 
 
 def shutting_down() -> Failure:
@@ -22,11 +22,11 @@ def write(served: ServedAction, proceed: Step) -> Step:
         was_queued = writes.queued.pop(run.id, None) if run.call.admission else None
         if writes.draining and not was_queued:
             return shutting_down()
-        run.call.started = True
+        run.effect = Effect.UNKNOWN
         # The server ends the write, once the outer stages have recorded its outcome.
         run.write = writes.start(served.name)
         with run.write.scope:
             return await proceed(run)
-        return Failure.of(Timeout(_CUT))
+        return Failure.of(Timeout(run.effect.explain(_CUT)))
 
     return proceed if served.action.read_only else step

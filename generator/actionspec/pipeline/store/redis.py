@@ -10,7 +10,7 @@ from redis.asyncio import BlockingConnectionPool, Redis
 from redis.exceptions import AuthenticationError, ConnectionError, RedisError, TimeoutError
 
 from ...contract.rates import Rate
-from ..telemetry import log
+from ...logs import log
 from .base import Store
 
 _SECONDS_TO_ANSWER = 2

@@ -13,11 +13,11 @@ from pydantic import BaseModel, ValidationError
 from redis import RedisError
 
 from ...context import Caller, ClientInfo
-from ...errors import MAY_HAVE_TAKEN_EFFECT, BuiltInError, Refusal, Timeout
+from ...errors import BuiltInError, Effect, Refusal, Timeout
 from ...jsontext import cut
+from ...logs import log
 from ..calls import Call, Failure, Outcome
 from ..server import Server
-from ..telemetry import log
 from .records import LIFETIME_SECONDS, Record, Records
 
 T = TypeVar("T")
@@ -104,7 +104,7 @@ class Job:
 
     @property
     def is_writing(self) -> bool:
-        return self._call is not None and self._call.started and not self._questions
+        return self._call is not None and self._call.effect.possible and not self._questions
 
     def stop(self) -> None:
         """Cut the run short, because this process is ending."""
@@ -167,7 +167,7 @@ class Job:
 
     def _cut_short(self, cause: str, name: str) -> BuiltInError:
         action = self._server.contract.actions.get(name)
-        return Timeout(cause if action and action.read_only else f"{cause} {MAY_HAVE_TAKEN_EFFECT}")
+        return Timeout(cause if action and action.read_only else Effect.UNKNOWN.explain(cause))
 
     async def _execute(self, stored: dict[str, Any]) -> Outcome | None:
         """None if the run was cancelled or stopped."""

@@ -13,8 +13,8 @@ import anyio.to_thread
 
 from ...context import Caller, Progress
 from ...contract.access import access_error
-from ...errors import RateLimited, StillRunning
-from ..calls import Call, Failure
+from ...errors import RateLimited
+from ..calls import Call, Failure, Queued
 from ..lifespan import SharedLifespan
 from ..server import Server
 from .ids import action_of_task, new_task_id
@@ -48,8 +48,8 @@ class TaskQueue:
         """Keep the worker going. Enter this inside `server.running()`."""
         return self._lifespan.use()
 
-    async def submit(self, call: Call, *, can_ask: bool) -> Failure:
-        """A call's `background`. Gives StillRunning with the new task's id, or RateLimited."""
+    async def submit(self, call: Call, *, can_ask: bool) -> Queued | Failure:
+        """A call's `background`. The failure is RateLimited."""
         worker = await self._worker()
         from .job import stored_call
 
@@ -65,7 +65,7 @@ class TaskQueue:
             except RateLimited as error:
                 return Failure.of(error)
             await worker.enqueue(record.key)
-        return Failure.of(StillRunning(task_id))
+        return Queued(task_id)
 
     async def find(self, task_id: str, caller: Caller | None) -> Record | None:
         """The task, if this caller may know of it. Raises what its action's `caller` line would."""

@@ -17,7 +17,7 @@ import anyio
 
 from ...context import Caller
 from ...errors import RateLimited
-from ..calls import Failure, Outcome, Success, outcome_from_json, outcome_to_json
+from ..calls import Outcome, Success, outcome_from_json, outcome_to_json
 from ..store import Seal
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ class Record:
         return self.fields.get("end")
 
     @property
-    def outcome(self) -> Success | Failure | None:
+    def outcome(self) -> Outcome | None:
         return outcome_from_json(self.end["outcome"]) if self.end else None
 
     @property

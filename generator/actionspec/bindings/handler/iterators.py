@@ -7,10 +7,23 @@ from typing import Any
 import anyio
 from pydantic import BaseModel
 
+from ...contract import Action
+from ...invoke import contained
+
 _SECONDS_BETWEEN_TURNS = 0.005
 
 
-def holds_iterator(result: Any, *, in_models: bool = True) -> bool:
+async def read_iterators(action: Action, result: Any) -> Any:
+    """The result of a function that ran on the event loop, with any iterator in it read."""
+    return await contained(_read_on_loop(result)) if is_unread(action, result) else result
+
+
+def is_unread(action: Action, result: Any) -> bool:
+    # Searching models costs time. Without a timeout, the encoder can read what they hold.
+    return _holds_iterator(result, in_models=action.timeout is not None)
+
+
+def _holds_iterator(result: Any, *, in_models: bool = True) -> bool:
     """Whether it is an iterator, or has one in a dict, list, tuple or model at any depth."""
     if not in_models and isinstance(result, BaseModel):
         return False
@@ -42,7 +55,7 @@ def read_in_thread(result: Any, cancelled: Callable[[], bool]) -> Any:
     return whole[0]
 
 
-async def read_on_loop(result: Any) -> Any:
+async def _read_on_loop(result: Any) -> Any:
     """The result with a list in place of each iterator. Other calls run between the items.
 
     What an `async` handler returns may be tied to the loop's thread, as a sqlite3 cursor is.
@@ -59,7 +72,7 @@ async def read_on_loop(result: Any) -> Any:
 def _copy(value: Any, deliver: Callable[[Any], None]) -> Iterator[None]:
     """Passes a copy of the value to `deliver`, and pauses after each item that it reads."""
     if isinstance(value, BaseModel):
-        fields = {name: item for name, item in value if holds_iterator(item)}
+        fields = {name: item for name, item in value if _holds_iterator(item)}
         yield from _copy(fields, lambda read: deliver(value.model_copy(update=read)))
     elif isinstance(value, dict | list | tuple | Iterator):
         items: list[Any] = []

@@ -10,8 +10,8 @@ from typing import Any
 
 import anyio.to_thread
 
-from ..errors import ActionError, RateLimited
-from .telemetry import log
+from .errors import ActionError, RateLimited
+from .logs import log
 
 MAX_THREADS = 40
 

@@ -1,0 +1,5 @@
+"""Actions that the user's Python functions carry out."""
+
+from .binding import HandlerBinding
+
+BINDING = HandlerBinding

@@ -1,0 +1,141 @@
+"""Every upstream of a contract, and the actions that call them."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Any
+
+import anyio.to_thread
+import httpx2
+
+from ...context import Caller
+from ...contract import Action
+from ...contract.placeholders import Values
+from ...contract.results import Results
+from ...contract.upstreams import DEFAULT_TIMEOUT
+from ...errors import ActionError, Effect, UpstreamFailed
+from ...invoke import Threads, invoke
+from ...schema.node import SchemaNode
+from ...schema.redact import secret_texts
+from ..handler.binding import note_failure
+from ..protocol import Binding, BindingCall, BindingServer, BoundAction
+from .answer import AnswerReader, DeclaredFailure
+from .api import Api
+from .client import HandlerClient
+from .exchange import Exchange
+from .request import RequestTemplate
+
+# Reading a larger answer on the event loop would hold up other calls.
+_LARGEST_READ_INLINE = 2**18
+
+
+class HttpBinding(Binding):
+    """A server's connections to its upstreams, which open at first use."""
+
+    def __init__(self, server: BindingServer) -> None:
+        super().__init__(server)
+        settings, schema = server.plain_settings, SchemaNode(server.contract.settings or {})
+        self._secrets = secret_texts(schema, settings)
+        self.secret_settings = {
+            f"settings.{name}" for name, field in schema.fields.items() if field.reaches_secret
+        }
+        self._hook_threads = Threads("the `credentials` hook")
+        hook = None if server.hooks.credentials is None else self._credentials
+        self.apis = {
+            name: Api(name, upstream, settings, self.secret_settings, hook)
+            for name, upstream in server.contract.upstreams.items()
+        }
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[None]:
+        try:
+            yield
+        finally:
+            for api in self.apis.values():
+                await api.aclose()
+
+    async def verify(self) -> list[str]:
+        return [
+            f"the upstream `{name}` has no URL, since `{setting}` is not set"
+            for name, api in self.apis.items()
+            for setting in api.unset
+        ]
+
+    def bind(self, name: str) -> BoundAction:
+        return _Request(self, self.server.contract.actions[name])
+
+    def context_fields(self, action: Action, call: BindingCall) -> dict[str, Any]:
+        return {"_upstream": partial(self._client, action, self.values(action, call), call.token)}
+
+    def values(self, action: Action, call: BindingCall) -> Values:
+        fields = action.input.get("properties", ())
+        return Values(fields, call.filled, self.server.plain_settings, call.caller)
+
+    def exchange(
+        self, upstream: str, action: Action, values: Values, token: str | None
+    ) -> Exchange:
+        return Exchange(upstream, action, values, token, self._secrets)
+
+    def _client(
+        self, action: Action, values: Values, token: str | None, upstream: str
+    ) -> httpx2.AsyncClient:
+        if upstream not in self.apis:
+            known = ", ".join(self.apis)
+            raise LookupError(f"no upstream is named {upstream!r}; the spec declares {known}")
+        return HandlerClient(
+            self.apis[upstream], partial(self.exchange, upstream, action, values, token)
+        )
+
+    async def _credentials(self, upstream: str, caller: Caller | None) -> Any:
+        hook, services = self.server.hooks.credentials, self.server.services
+        assert hook is not None
+        return await invoke(hook, upstream, caller, services, threads=self._hook_threads)
+
+
+class _Request(BoundAction):
+    """The request of one `http` action, and the reading of its answer."""
+
+    def __init__(self, binding: HttpBinding, action: Action) -> None:
+        contract, http = binding.server.contract, action.http
+        assert http is not None
+        self._binding, self._action, self._upstream = binding, action, http.upstream
+        self._api = binding.apis[http.upstream]
+        self._results = Results(contract, binding.server.errors)
+        self._reader = AnswerReader(http, action.output, contract.errors)
+        self._template = RequestTemplate(
+            http,
+            SchemaNode(action.input),
+            contract.upstreams[http.upstream],
+            binding.secret_settings,
+            self._reader.accept,
+        )
+        # Only the request can tell whether a write was sent by the time that it ran out.
+        self.own_timeout = action.timeout or DEFAULT_TIMEOUT
+
+    def check(self, call: BindingCall) -> None:
+        exchange = self._exchange(call)
+        self._api.check(self._template.fill(exchange), exchange)
+
+    async def run(self, call: BindingCall) -> Any:
+        exchange = self._exchange(call)
+        exchange.follows_redirects &= not self._reader.wants_redirect
+        try:
+            answer = await self._api.send(self._template.fill(exchange), exchange)
+            if len(answer.content) > _LARGEST_READ_INLINE:
+                return await anyio.to_thread.run_sync(self._reader.read, answer, exchange)
+            return self._reader.read(answer, exchange)
+        except DeclaredFailure as failure:
+            # As the generated class, so that `around` can catch it.
+            body = {**failure.fields, "_tag": failure.name, "message": ""}
+            raise self._results.error(body) from None
+        except UpstreamFailed:
+            if call.effect is Effect.UNKNOWN:
+                call.effect = exchange.effect
+            raise
+        except ActionError as error:
+            note_failure(call, error)
+            raise
+
+    def _exchange(self, call: BindingCall) -> Exchange:
+        values = self._binding.values(self._action, call)
+        return self._binding.exchange(self._upstream, self._action, values, call.token)

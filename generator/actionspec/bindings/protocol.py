@@ -1,0 +1,117 @@
+"""What the pipeline asks of a kind of binding, and what it gives one."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias
+
+from ..context import Caller, Context
+from ..contract import Action, Contract
+from ..errors import ActionError, Effect
+from ..hooks import Hooks
+
+Function: TypeAlias = Callable[[Any, Any], Any]
+
+
+@dataclass(frozen=True)
+class ActionCode:
+    """What a generated package has for an action: its types, and its handler's functions if any.
+
+    `needs_approval` and `question` look their function up when it is needed, so that a handler's
+    file that lacks one still loads, and its calls are asked about.
+    """
+
+    input: Any
+    success: Any
+    handler: Function | None = None
+    needs_approval: Callable[[], Function] | None = None
+    question: Callable[[], Function] | None = None
+
+
+class BindingServer(Protocol):
+    """What a binding sees of its server."""
+
+    contract: Contract
+    actions: Mapping[str, Action]
+    code: Mapping[str, ActionCode]
+    errors: Mapping[str, type[ActionError]]
+    hooks: Hooks[Any, Any]
+    plain_settings: Mapping[str, Any]
+
+    @property
+    def services(self) -> Any:
+        """What the user's lifespan built. It is there only while calls run."""
+
+
+class BindingCall(Protocol):
+    """What a binding sees of a call."""
+
+    caller: Caller | None
+    secrets: set[str]
+    effect: Effect
+    """UNKNOWN as a write reaches its binding, which changes it as soon as it knows better."""
+
+    @property
+    def filled(self) -> dict[str, Any]:
+        """The arguments with their defaults, as JSON."""
+
+    @property
+    def input(self) -> Any:
+        """The arguments as the generated type."""
+
+    @property
+    def context(self) -> Context:
+        """A handler's `ctx`."""
+
+    @property
+    def token(self) -> str | None:
+        """The bearer token that proved `caller`."""
+
+    def runs_in_thread(self, running: threading.Lock) -> None:
+        """Make a shutdown wait until this lock is released, even after the call has ended."""
+
+
+class BoundAction(ABC):
+    """One action, ready to be carried out."""
+
+    own_timeout: float | None = None
+    """The seconds within which `run` ends by itself. If None, the pipeline enforces `timeout`."""
+
+    @abstractmethod
+    def check(self, call: BindingCall) -> None:
+        """Raise the error of a call that cannot be made, before anyone is asked to approve it."""
+
+    @abstractmethod
+    def run(self, call: BindingCall) -> Awaitable[Any]:
+        """Carry the call out. The pipeline holds the result to the contract.
+
+        Raises a declared or built-in error, after setting `call.effect` if that is known.
+        """
+
+
+class Binding(ABC):
+    """One way to carry actions out. A server makes one of each kind that its contract uses.
+
+    The constructor contacts nothing, and raises ValueError if the settings make it unusable.
+    """
+
+    def __init__(self, server: BindingServer) -> None:
+        self.server = server
+
+    def open(self) -> AbstractAsyncContextManager[object]:
+        """Hold pools and connections for as long as the server runs. It may be entered again."""
+        return nullcontext()
+
+    @abstractmethod
+    async def verify(self) -> list[str]:
+        """A sentence for each thing that would keep an action from working. It runs none."""
+
+    @abstractmethod
+    def bind(self, name: str) -> BoundAction:
+        """Prepare one of this kind's actions. Its first call does this."""
+
+    def context_fields(self, action: Action, call: BindingCall) -> dict[str, Any]:
+        """What this kind adds to the `ctx` of any action. It must keep no reference to `call`."""
+        return {}
