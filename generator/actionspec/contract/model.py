@@ -7,7 +7,7 @@ import hashlib
 import json
 from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
@@ -24,10 +24,11 @@ FORMAT = 2
 SEARCH_TOOLS = ("search_actions", "describe_action", "read_action", "write_action")
 """What a server with `search` lists in place of its actions."""
 
-BINDINGS = ("http",)
-"""The fields of an action that say how it is carried out without a handler."""
 WAIT_TOOL = "wait_for_task"
 """What a server with a task lists beside its actions."""
+
+_BINDING = object()
+"""Marks each field of an action that says how it is carried out without a handler."""
 
 
 class Scopes(Frozen):
@@ -96,7 +97,7 @@ class Action(Frozen):
     resource: str | None = None
     prompt: bool = False
     task: bool | Literal["required"] = False
-    http: Http | None = None
+    http: Annotated[Http | None, _BINDING] = None
     icons: tuple[dict[str, Any], ...] = ()
     meta: dict[str, Any] = {}
     errors: tuple[str, ...] = ()
@@ -106,8 +107,8 @@ class Action(Frozen):
 
     @property
     def binding(self) -> str:
-        """What carries the action out: the name of one of `BINDINGS`, or else `handler`."""
-        return next((kind for kind in BINDINGS if getattr(self, kind) is not None), "handler")
+        """What carries the action out: the name of its field for that, or else `handler`."""
+        return next((kind for kind in _BINDINGS if getattr(self, kind) is not None), "handler")
 
     @property
     def public(self) -> bool:
@@ -167,6 +168,9 @@ class Action(Frozen):
             "_meta": meta or None,
         }
         return {key: value for key, value in tool.items() if value is not None}
+
+
+_BINDINGS = [name for name, field in Action.model_fields.items() if _BINDING in field.metadata]
 
 
 class Contract(Frozen):
