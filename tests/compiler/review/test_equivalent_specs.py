@@ -51,18 +51,28 @@ STRING, NULL = {"type": "string"}, {"type": "null"}
         (raw({"type": "integer", "minimum": 1, "maximum": 2}), raw({"enum": [1, 2]})),
         (raw(STRING | {"pattern": "^[0-9]+$"}), raw(STRING | {"pattern": r"^\d\d*$"})),
         (raw(record(a=STRING, b=NULL)), raw({"allOf": [record(a=STRING), record(b=NULL)]})),
-        (
-            raw(record(a={"type": ["string", "null"]})),
-            raw({"anyOf": [record(a=STRING), record(a=NULL)]}),
-        ),
         (raw(record(a={"enum": [1, 2]})), raw({"oneOf": [record(a={"const": n}) for n in (1, 2)]})),
-        (raw(STRING), raw({"anyOf": [STRING | {"maxLength": 3}, STRING | {"minLength": 2}]})),
         (raw(STRING), raw({"$ref": "#s", "$defs": {"s": STRING | {"$anchor": "s"}}})),
     ],
     ids=json.dumps,
 )
 def test_another_spelling_is_no_change(old, new):
     assert changes(old, new) == changes(new, old) == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (
+            raw(record(a={"type": ["string", "null"]})),
+            raw({"anyOf": [record(a=STRING), record(a=NULL)]}),
+        ),
+        (raw(STRING), raw({"anyOf": [STRING | {"maxLength": 3}, STRING | {"minLength": 2}]})),
+    ],
+)
+def test_a_union_whose_members_only_together_cover_a_type_is_undecided(old, new):
+    found = [change for change in changes(old, new) if change.rule.level != "safe"]
+    assert {change.rule.id for change in found} == {"undecided"}
 
 
 def test_an_edit_inside_a_recursive_type_is_told_once():

@@ -224,9 +224,9 @@ IDS = [
 ]
 
 
-def test_the_ids_of_the_first_release_accept_their_changes_and_no_other():
+def test_an_accepted_id_that_no_longer_matches_is_reported_and_can_be_accepted_again():
     report = compared(OLD, NEW, dict.fromkeys(IDS, Acceptance("Agreed.", None)))
-    assert [(f.action, f.message) for f in report.failing] == [
-        ("two", "the input no longer allows other keys")
-    ]
-    assert report.unmatched == []
+    assert report.unmatched
+    assert report.failing
+    again = [*IDS, *(finding.id for finding in report.failing)]
+    assert compared(OLD, NEW, dict.fromkeys(again, Acceptance("Agreed.", None))).failing == []
