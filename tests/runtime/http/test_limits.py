@@ -217,7 +217,9 @@ def test_only_the_libraries_lines_are_held_back_and_cut():
         records = [logging.makeLogRecord({"name": name, "msg": "x" * 9000}) for _ in range(50)]
         for record in records:
             record.created = 0
-        return [len(record.getMessage()) for record in filter(logs._Repeats().filter, records)]
+        return [
+            len(record.getMessage()) for record in filter(logs._LibraryRateLimit().filter, records)
+        ]
 
     assert passed("actionspec.calls") == [9000] * 50
     assert len(passed("mcp.server")) == logs.MAX_REPEATS
