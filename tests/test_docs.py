@@ -29,7 +29,13 @@ ENVIRONMENT = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "PYTHONUNBUFFER
 }
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(p, marks=() if p in ("README.md", "docs/tutorial.md") else pytest.mark.slow)
+        for p in PAGES
+    ],
+)
 def test_the_examples_do_what_the_page_says(project, page):
     if page not in FROM_NOTHING:
         for folder in ("specs", "generated"):

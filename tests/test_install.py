@@ -11,6 +11,8 @@ from mcp import Client
 from support.needs import ROOT, program
 from support.serving import served
 
+pytestmark = pytest.mark.slow
+
 HANDLER = "def greet(input, ctx):\n    return {'greeting': f'Hello, {input.name}'}\n"
 
 

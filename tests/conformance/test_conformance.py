@@ -12,6 +12,8 @@ from support.node import node, npm_package
 from support.project import BIN
 from support.serving import served
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 
 # The suite runs these without scoring them. Ours has to pass them all the same.

@@ -118,6 +118,7 @@ async def test_an_export_has_every_issue(host, services):
     assert [json.loads(line)["id"] for line in lines] == list(range(1, 513))
 
 
+@pytest.mark.slow
 async def test_of_two_processes_that_close_one_issue_only_one_wins(tmp_path):
     flags = ["--db", tmp_path / "db", "--caller", "ada", "--scope", "issues:write"]
     command = [sys.executable, "-m", "generated.tracker", "stdio", *map(str, flags)]

@@ -15,6 +15,8 @@ from actionspec_codegen.spec import read_spec
 from support.catalogues import closed, judge
 from support.values import Values
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(int(os.environ.get("IMPORT_SEEDS", "120")))
 NAMES = ["a", "b", "c", "type", "q?", "x y ", "<<", ""]
 CONSTANTS = ["a", "b", "NO", "1e3", "", 0, 1, 1.0, 2.5, True, None, [1], {"a": 1}]

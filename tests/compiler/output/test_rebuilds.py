@@ -29,6 +29,7 @@ def package(project):
     return project.root / "generated/demo"
 
 
+@pytest.mark.slow
 def test_the_same_specs_give_the_same_bytes_whatever_the_hash_seed_and_folder(project):
     for seed in ("1", "2"):
         done = project.codegen("build", ROOT / "specs", "--out", seed, env={"PYTHONHASHSEED": seed})
@@ -172,6 +173,7 @@ def test_watch_builds_again_after_an_error_is_fixed(project):
     assert project.json("generated/demo/schemas/first.input.json")["required"] == ["a"]
 
 
+@pytest.mark.slow
 def test_init_writes_a_spec_that_builds_and_never_overwrites(project):
     assert project.codegen("init", "my-app").returncode == 0
     starter = (project.root / "specs/my-app.yaml").read_text()

@@ -94,6 +94,7 @@ TEXTS = [
 
 
 @pytest.mark.anyio
+@pytest.mark.slow
 async def test_odd_names_are_distinct_pass_the_checkers_and_work(project):
     project.build(ODD_NAMES)
     assert project.complaints() == ""

@@ -173,6 +173,7 @@ async def test_so_has_each_of_the_shared_forms(project):
     await check_served(project, schemas)
 
 
+@pytest.mark.slow
 async def test_so_have_public_schemas_that_are_read_from_files(project):
     vendored = files("check_jsonschema") / "builtin_schemas" / "vendor"
     forms, schemas = {}, {}

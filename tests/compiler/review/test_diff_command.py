@@ -170,6 +170,7 @@ def test_a_renamed_file_is_no_change_and_a_deleted_one_is_a_break(repository, pr
     assert [change["rule"] for change in repository.changes()] == ["server-removed"]
 
 
+@pytest.mark.slow
 def test_specs_match_their_own_contract_tools_and_running_server(project):
     shutil.copytree(ROOT / "specs", project.root / "specs")
     contract = project.build().server("tracker").contract

@@ -12,6 +12,8 @@ import yaml
 from support import needs
 from support.project import BIN, Project
 
+pytestmark = pytest.mark.slow
+
 ACTION = yaml.safe_load((needs.ROOT / "action.yml").read_text())
 HOOKS = yaml.safe_load((needs.ROOT / ".pre-commit-hooks.yaml").read_text())
 

@@ -185,6 +185,7 @@ def test_a_file_of_tools_is_judged_as_written_and_sized(project):
     assert f"adds {len(compact)} bytes" in size["message"]
 
 
+@pytest.mark.slow
 def test_a_build_warns_of_a_rejection_that_lint_finds_in_the_running_server(project):
     project.write("specs/demo.yaml", spec(input={"a b": "string"}))
     done = project.codegen("build", "specs")

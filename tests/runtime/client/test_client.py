@@ -1,5 +1,4 @@
 import datetime as dt
-import os
 import sys
 
 import pytest
@@ -132,12 +131,10 @@ def use(tools: Toolkit) -> None:
     openai.OpenAI().chat.completions.create(model="m", messages=[], tools=tools.openai_chat_tools())
     openai.OpenAI().responses.create(model="m", input="", tools=tools.anthropic_tools())  # wrong
 """
-slow = pytest.mark.skipif(not os.environ.get("ACTIONSPEC_SLOW"), reason="set ACTIONSPEC_SLOW=1")
 
 
-@pytest.mark.parametrize(
-    "code", [CALLS, pytest.param(DEFINITIONS, marks=slow)], ids=["calls", "definitions"]
-)
+@pytest.mark.parametrize("code", [CALLS, DEFINITIONS], ids=["calls", "definitions"])
+@pytest.mark.slow
 def test_mypy_checks_calls_and_tool_definitions(project, code):
     lines = project.write("use.py", code).read_text().splitlines()
     flags = [

@@ -124,6 +124,7 @@ def features(server):
 
 
 @pytest.mark.parametrize("revision", REVISIONS[:2])
+@pytest.mark.slow
 async def test_shutdown_finishes_calls_in_flight_and_ends_idle_streams(lab, revision):
     code = "print('started')\nawait asyncio.sleep(1)\nreturn [1]"
     with served(

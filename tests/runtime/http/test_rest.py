@@ -74,6 +74,7 @@ def test_recursive_types_keep_their_references_in_the_document(project):
     assert reference == {"$ref": "#/components/schemas/a.input/$defs/Node"}
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error_and_no_mismatch(project):
     schemathesis = program("schemathesis")
     scopes = ["issues:write", "issues:admin"]

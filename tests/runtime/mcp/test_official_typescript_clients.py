@@ -12,6 +12,8 @@ from support.needs import ROOT
 from support.node import MODULES, node, npm_package
 from support.serving import TRACKER, TRACKER_OPTIONS, served
 
+pytestmark = pytest.mark.slow
+
 PACKAGES = {1: "@modelcontextprotocol/sdk", 2: "@modelcontextprotocol/client"}
 SCOPES = ["issues:write", "issues:admin"]
 CONNECTIONS = [

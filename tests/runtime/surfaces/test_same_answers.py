@@ -182,7 +182,13 @@ def setup(shop, depot, tmp_path_factory):
             yield setup
 
 
-@pytest.mark.parametrize("surface", SURFACES)
+@pytest.mark.parametrize(
+    "surface",
+    [
+        pytest.param(s, marks=pytest.mark.slow if re.search("stdio|command", s) else ())
+        for s in SURFACES
+    ],
+)
 async def test_every_surface_gives_the_same_bytes(setup, surface):
     cases = CASES + RETRIES * (surface != "command")
     setup, audited = replace(setup, questions=[]), setup.audit.stat().st_size

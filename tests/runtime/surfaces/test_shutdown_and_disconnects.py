@@ -44,6 +44,7 @@ async def test_on_stdio_a_write_that_is_cut_is_reported_to_everyone(teller):
     assert "stopped: a write did not finish in 0.2 seconds" in host.stderr
 
 
+@pytest.mark.slow
 async def test_on_http_a_shutdown_finishes_the_writes_it_can_and_reports_the_rest(teller):
     with served(teller.http("--drain-seconds", 2), cwd=teller.root) as server:
         async with OverHttp(server.url) as new, OverHttp(server.url, revision=REVISIONS[1]) as old:

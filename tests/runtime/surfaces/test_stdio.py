@@ -104,6 +104,7 @@ def test_a_signal_ends_a_server_whose_host_has_stopped_reading(lab):
         assert b"services closed" in server.stderr.read()
 
 
+@pytest.mark.slow
 async def test_a_thread_that_never_ends_does_not_keep_the_process(lab):
     async with spawn(lab) as host:
         await host.call("run", {"code": "threading.Thread(target=time.sleep, args=[600]).start()"})

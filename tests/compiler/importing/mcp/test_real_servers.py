@@ -10,6 +10,8 @@ from support import pinned_servers
 from support.catalogues import closed, judge
 from support.values import Values
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.anyio
 @pytest.mark.parametrize(("name", "at_least"), [("atlassian", 60), ("chrome", 25)])

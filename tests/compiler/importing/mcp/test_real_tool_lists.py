@@ -15,6 +15,8 @@ from support.catalogues import SAVED, catalogue, catalogue_file, closed, judge
 from support.project import Project
 from support.values import Values
 
+pytestmark = pytest.mark.slow
+
 ROUNDS = 10
 
 

@@ -31,7 +31,7 @@ from support.node import npm_package
 from support.upstream import Reply, calling
 from support.values import Values
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 DOCUMENTS = {
     "petstore": "openapi.yaml",

@@ -17,7 +17,7 @@ from support.needs import ROOT
 from support.project import Project
 from support.upstream import calling
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 SCOPES = ["issues:read", "issues:write", "issues:admin", "code:read"]
 

@@ -79,6 +79,7 @@ async def test_the_official_client_signs_in_and_steps_up(server, issuer, mode):
             assert [grant.get("scope") for grant in issuer.grants.values()] == grants
 
 
+@pytest.mark.slow
 def test_only_a_current_token_of_this_issuer_for_this_server_verifies(server, issuer):
     here, claims = server.url, issuer.claims(server.url)
     good = [issuer.token(here), issuer.token(["https://other.example", here], nbf=time.time() + 5)]

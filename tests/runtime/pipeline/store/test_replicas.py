@@ -11,7 +11,7 @@ from support.needs import ROOT, program
 from support.redis import SECRET, RedisServer, listening
 from support.serving import OverHttp, free_port, served
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 
 def nginx_config(folder, port, replicas):

@@ -2,7 +2,11 @@
 
 import json
 
+import pytest
+
 from support.node import node, npm_package
+
+pytestmark = pytest.mark.slow
 
 # The suite has a tenth, on status notifications, which holds no check yet.
 SCENARIOS = [

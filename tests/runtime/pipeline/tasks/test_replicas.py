@@ -9,7 +9,7 @@ from support.project import Project
 from support.redis import RedisServer
 from support.serving import until
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 
 @pytest.fixture
