@@ -121,4 +121,5 @@ class Settings(Model):
 # The class of each member of these unions, in its schema's order, which `|` does not keep.
 _CLASSES = {
     "Closing": ["Fixed", "Duplicate"],
+    "input of close_issue": "Closing",
 }

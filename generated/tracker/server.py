@@ -2,7 +2,6 @@
 """Binds each handler to its action. A handler that no longer fits fails mypy here."""
 
 from pathlib import Path
-from typing import Annotated
 
 from actionspec import Hooks, Wiring
 
@@ -42,7 +41,7 @@ wiring.protected(
 ).bind(add_comment.add_comment)
 wiring.protected(
     "close_issue",
-    Annotated[models.Closing, models, "Closing"],
+    models.Closing,
     models.Issue,
 ).bind(close_issue.close_issue, needs_approval=lambda: close_issue.needs_approval)
 wiring.public(

@@ -11,13 +11,27 @@ MAX_REQUEST_BYTES = 4 * 2**20
 MAX_LEVELS = 64
 MAX_QUOTED = 200
 
-_MAX_INDENTED = 10_000
-# Python calls these printable, but they draw nothing: Unicode's default-ignorable letters and
-# marks, such as fillers and variation selectors, and the blank Braille pattern.
-_BLANK = re.compile(
-    r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
-    r"\U000e0100-\U000e01ef]"
+INVISIBLE = re.compile(
+    # Controls, but for the line feed.
+    r"[\x00-\x09\x0b-\x1f\x7f-\x9f"
+    # Spaces and separators that pass for the plain ones, and symbols that are drawn blank.
+    r"\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\u2800\ufffc\U0001d159"
+    # Unicode's default-ignorable code points, such as joiners, bidi controls, fillers and tags.
+    r"\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f"
+    r"\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufff8\U0001bca0-\U0001bca3\U0001d173-\U0001d17a"
+    r"\U000e0000-\U000e0fff"
+    # The other format characters.
+    r"\u0600-\u0605\u06dd\u070f\u0890\u0891\u08e2\ufff9-\ufffb\U000110bd\U000110cd"
+    r"\U00013430-\U0001343f"
+    # Surrogates, private use and noncharacters.
+    r"\ud800-\uf8ff\ufdd0-\ufdef\ufffe\uffff\U000f0000-\U0010ffff]"
 )
+"""A character that could hide or reorder what a person reads.
+
+They are listed because `isprintable` differs between Pythons, and a build must give the same bytes.
+"""
+
+_MAX_INDENTED = 10_000
 
 
 def loads(text: str | bytes) -> Any:
@@ -46,11 +60,9 @@ def shown(value: Any) -> str:
 
 
 def visible(text: str) -> str:
-    """Text in which each character that would not show, but a line break, is a JSON escape."""
-    hidden = (c for c in set(text) if c != "\n" and (not c.isprintable() or _BLANK.match(c)))
-    return text.translate(
-        {ord(c): json.dumps(c)[1:-1] if c != "\x7f" else r"\u007f" for c in hidden}
-    )
+    """Text in which each invisible character is a JSON escape."""
+    escapes = {ord(c): json.dumps(c)[1:-1] for c in set(INVISIBLE.findall(text))}
+    return text.translate(escapes) if escapes else text
 
 
 def canonical(value: Any) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from actionspec.jsontext import INVISIBLE
+
 _WINDOW = 120
 
 
@@ -71,7 +73,7 @@ class SpecError(Exception):
 
 def printable(text: str) -> str:
     """One line of text that cannot steer a terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+    return INVISIBLE.sub(" ", text).replace("\n", " ")
 
 
 def _excerpt(place: Place, note: str) -> list[str]:

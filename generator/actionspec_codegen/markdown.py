@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable
 
+from actionspec.jsontext import INVISIBLE
+
 _SPECIAL = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=\d)[.)](?= )")
-_INVISIBLE = re.compile("[\x00-\x20\x7f-\xa0\u200b-\u200f\u2028-\u202e\u2066-\u2069\ufeff]+")
 
 
 def text(value: str) -> str:
@@ -27,6 +28,4 @@ def codes(values: Iterable[str]) -> str:
 
 
 def _one_line(value: str) -> str:
-    if value.isprintable():
-        return " ".join(value.split())
-    return _INVISIBLE.sub(" ", value).strip()
+    return " ".join(INVISIBLE.sub(" ", value).split())

@@ -15,6 +15,7 @@ from ..contract import Action, Contract
 from ..contract.results import Results
 from ..errors import InvalidInput, declared_in
 from ..models import MISSING
+from ..models.classes import ActionType, action_key
 from ..pipeline.calls import ApprovalRequest, Ask, Failure, Success
 
 T = TypeVar("T")
@@ -74,7 +75,8 @@ class BaseClient:
         outcome = await self._send(action, self._contract.actions[action], arguments, ask)
         if isinstance(outcome, Failure):
             raise self._results.error(outcome.body)
-        result: T = self._results.success(action, returns, outcome.value)
+        typed = ActionType(returns, self._error_module.__package__, action_key("success", action))
+        result: T = self._results.success(action, typed, outcome.value)
         return result
 
     async def _ask(self, request: ApprovalRequest) -> bool:

@@ -9,7 +9,7 @@ from ..models.decode import decoder
 from ..pipeline.calls import ApprovalRequest, Failure
 from ..schema.node import SchemaNode
 from ..schema.redact import redact_fields
-from ..schema.repair import repaired
+from ..schema.rewrite import repaired
 
 
 def serialization_error(arguments: Any) -> Failure | None:

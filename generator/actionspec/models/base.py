@@ -8,7 +8,8 @@ from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler
 from pydantic_core import core_schema
 
 from .annotations import wire_fields
-from .missing import MISSING, leave_out_missing
+from .internals import leave_out_missing
+from .missing import MISSING
 from .records import RecordReader
 
 _PREPARED_AT_ONCE = 12

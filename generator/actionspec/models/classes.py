@@ -5,6 +5,7 @@ compiler writes a table, `_CLASSES`, into `models.py`. An entry has the shape of
 
     "Owner": ["User", "Team", None]        a union; its last member holds no class
     "Page.owners": {"items": "Owner"}      a field that is a list of that union
+    "input of assign": "Owner"             an action's whole input; or "success of assign"
 
 A name is another entry or a class. A map has "values", and "object" stands beside "items" in a
 schema that takes both.
@@ -15,7 +16,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
-from typing import Annotated, Any, TypeAlias, get_origin
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from . import Model
 
@@ -88,17 +89,24 @@ class Classes:
         return entry
 
 
-def of_root(annotation: Any) -> tuple[Any, Classes | None]:
-    """The type of a whole input or result, and its place in the table if it has one.
+class ActionType(NamedTuple):
+    """The annotation of an action's input or success, and where the table may describe it."""
 
-    Generated code gives that place as `Annotated[T, models, key]`.
-    """
+    annotation: Any
+    package: str | None
+    key: str
+
+
+def action_key(side: Literal["input", "success"], action: str) -> str:
+    return f"{side} of {action}"
+
+
+def of_root(root: Any) -> tuple[Any, Classes | None]:
+    """The annotation of a whole value, and for an `ActionType` its place in the table."""
+    annotation, package, key = root if isinstance(root, ActionType) else (root, None, "")
     if isinstance(annotation, _Deferred):
-        models = import_module(annotation.module)
-        return getattr(models, annotation.name), _at(models, annotation.name)
-    if get_origin(annotation) is Annotated and isinstance(annotation.__metadata__[-1], str):
-        return annotation.__origin__, _at(*annotation.__metadata__[-2:])
-    return annotation, None
+        annotation = getattr(import_module(annotation.module), annotation.name)
+    return annotation, _at(sys.modules.get(f"{package}.models"), key)
 
 
 def of_field(owner: type, wire: str) -> Classes | None:

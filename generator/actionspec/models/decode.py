@@ -13,11 +13,12 @@ from typing import Any, NamedTuple, TypeAlias, get_args, get_origin
 from ..errors import InvalidInput
 from ..jsontext import cut
 from ..schema.node import SchemaNode
+from ..schema.unions import MemberFinder
 from ..schema.walk import DISCRIMINATOR, MEDIA
 from . import MEDIA_CLASSES, MISSING, Model, OpenModel, classes, wire_fields
 from .annotations import alternatives
 from .classes import Classes
-from .members import MemberFinder
+from .internals import construct
 from .scalars import FORMATS, RoundedInteger, as_exact_int, as_int, may_be_rounded
 
 Decode: TypeAlias = Callable[[Any], Any]
@@ -94,47 +95,47 @@ _PLAIN = _Type()
 
 
 class _Planner:
-    """Makes the decoder of each part of one schema, once for each type that it has."""
+    """Makes the decoder of each node of one schema, once for each type that it has."""
 
     def __init__(self, root: SchemaNode, integer: Decode) -> None:
         self._root, self._integer = root, integer
         self._plans: dict[object, Decode] = {}
 
-    def plan(self, part: SchemaNode, typed: _Type) -> Decode:
-        key = part, typed.options, typed.recorded and typed.recorded.key
+    def plan(self, node: SchemaNode, typed: _Type) -> Decode:
+        key = node, typed.options, typed.recorded and typed.recorded.key
         if key not in self._plans:
-            self._plans[key] = self._new_plan(part, typed)
+            self._plans[key] = self._new_plan(node, typed)
         return self._plans[key]
 
-    def fields(self, part: SchemaNode, owner: type) -> dict[str, tuple[str, Decode]]:
+    def fields(self, node: SchemaNode, owner: type) -> dict[str, tuple[str, Decode]]:
         return {
             wire: (
                 name,
-                self.plan(part.fields[wire], _Type.of(hint, classes.of_field(owner, wire))),
+                self.plan(node.fields[wire], _Type.of(hint, classes.of_field(owner, wire))),
             )
             for wire, (name, hint) in wire_fields(owner).items()
         }
 
-    def _new_plan(self, part: SchemaNode, typed: _Type) -> Decode:
-        if (listed := part.constants) and all(isinstance(v, str | int | None) for v in listed):
+    def _new_plan(self, node: SchemaNode, typed: _Type) -> Decode:
+        if (listed := node.constants) and all(isinstance(v, str | int | None) for v in listed):
             return self._integer if int in map(type, listed) else _unchanged
-        others = part.conjuncts
-        if part.target and not (part.types or part.members or part.fields):
-            own, others = self._referred(part.target, typed), others[1:]
-        elif part.members:
-            own = self._union(part.members, typed.members(part))
+        others = node.conjuncts
+        if node.target and not (node.types or node.members or node.fields):
+            own, others = self._referred(node.target, typed), others[1:]
+        elif node.members:
+            own = self._union(node.members, typed.members(node))
         else:
-            own = self._by_json_type(part, typed)
-        # What else judges the value has no class, but may have defaults and integers.
-        unions = [members for members in part.unions if list(members) != part.members]
+            own = self._by_json_type(node, typed)
+        # What else applies to the value has no class, but may have defaults and integers.
+        unions = [members for members in node.unions if list(members) != node.members]
         steps = [self._union(members, [_PLAIN] * len(members)) for members in unions]
-        if others and (defaults := _defaults(part)):
+        if others and (defaults := _defaults(node)):
             steps.append(lambda v: _filled(v, defaults) if isinstance(v, dict) else v)
-        return _in_turn([*steps, *(self._referred(other, _PLAIN) for other in others), own])
+        return _chained([*steps, *(self._referred(other, _PLAIN) for other in others), own])
 
-    def _referred(self, part: SchemaNode, typed: _Type) -> Decode:
+    def _referred(self, node: SchemaNode, typed: _Type) -> Decode:
         """Planned when a value first gets there, since references may form a ring of any length."""
-        return _lazy(lambda: self.plan(part, typed))
+        return _lazy(lambda: self.plan(node, typed))
 
     def _union(self, members: Sequence[SchemaNode], types: list[_Type]) -> Decode:
         plans = {m: self.plan(m, typed) for m, typed in zip(members, types, strict=True)}
@@ -154,62 +155,62 @@ class _Planner:
     def _finder(self) -> MemberFinder:
         return MemberFinder(self._root)
 
-    def _by_json_type(self, part: SchemaNode, typed: _Type) -> Decode:
+    def _by_json_type(self, node: SchemaNode, typed: _Type) -> Decode:
         plans: dict[type, Decode] = {}
-        if "integer" in part.types and "number" not in part.types:
+        if "integer" in node.types and "number" not in node.types:
             plans[float] = self._integer
-        python_type, parse = FORMATS.get(part.schema.get("format", ""), (None, _unchanged))
-        if "string" in part.types and python_type in typed.options:
+        python_type, parse = FORMATS.get(node.schema.get("format", ""), (None, _unchanged))
+        if "string" in node.types and python_type in typed.options:
             plans[str] = parse
-        if not part.types or "array" in part.types:
-            plans[list] = self._list(part, typed)
-        if not part.types or "object" in part.types:
-            plans[dict] = self._object(part, typed)
+        if not node.types or "array" in node.types:
+            plans[list] = self._list(node, typed)
+        if not node.types or "object" in node.types:
+            plans[dict] = self._object(node, typed)
         plans = {kind: plan for kind, plan in plans.items() if plan is not _unchanged}
         if plans.keys() <= {float}:
             return plans.get(float, _unchanged)
         return lambda value: plans.get(type(value), _unchanged)(value)
 
-    def _list(self, part: SchemaNode, typed: _Type) -> Decode:
-        if "prefixItems" in part.schema:
+    def _list(self, node: SchemaNode, typed: _Type) -> Decode:
+        if "prefixItems" in node.schema:
             return lambda items: [
-                self.plan(judge, _PLAIN)(item) if (judge := part.of_item(index)) else item
+                self.plan(inner, _PLAIN)(item) if (inner := node.of_item(index)) else item
                 for index, item in enumerate(items)
             ]
-        item = self.plan(part.items, typed.inside(list)) if part.items else _unchanged
+        item = self.plan(node.items, typed.inside(list)) if node.items else _unchanged
         return _unchanged if item is _unchanged else lambda items: list(map(item, items))
 
-    def _object(self, part: SchemaNode, typed: _Type) -> Decode:
-        if MEDIA in part.schema:
-            media = MEDIA_CLASSES.get(part.schema[MEDIA])
+    def _object(self, node: SchemaNode, typed: _Type) -> Decode:
+        if MEDIA in node.schema:
+            media = MEDIA_CLASSES.get(node.schema[MEDIA])
             return _media(media) if media and media in typed.options else _unchanged
         if model := typed.model():
-            return _lazy(lambda: self._model(part, model))
-        fields = {name: self.plan(field, _PLAIN) for name, field in part.fields.items()}
-        rest = self.plan(part.rest, typed.inside(dict)) if part.rest else _unchanged
-        defaults = _defaults(part)
-        if "patternProperties" in part.schema:
-            return lambda value: self._entries(part, _filled(value, defaults))
+            return _lazy(lambda: self._model(node, model))
+        fields = {name: self.plan(field, _PLAIN) for name, field in node.fields.items()}
+        rest = self.plan(node.rest, typed.inside(dict)) if node.rest else _unchanged
+        defaults = _defaults(node)
+        if "patternProperties" in node.schema:
+            return lambda value: self._entries(node, _filled(value, defaults))
         if not defaults and all(plan is _unchanged for plan in [rest, *fields.values()]):
             return _unchanged
         return lambda value: {
             key: fields.get(key, rest)(item) for key, item in _filled(value, defaults).items()
         }
 
-    def _entries(self, part: SchemaNode, value: dict[str, Any]) -> dict[str, Any]:
-        """Some keys of an object as plain JSON, each by the schemas that judge it."""
+    def _entries(self, node: SchemaNode, value: dict[str, Any]) -> dict[str, Any]:
+        """Some keys of an object as plain JSON, each by the schemas that apply to it."""
         return {
-            key: _in_turn([self.plan(judge, _PLAIN) for judge in part.of_key(key)])(item)
+            key: _chained([self.plan(inner, _PLAIN) for inner in node.of_key(key)])(item)
             for key, item in value.items()
         }
 
-    def _model(self, part: SchemaNode, model: type[Model]) -> Decode:
+    def _model(self, node: SchemaNode, model: type[Model]) -> Decode:
         model.model_rebuild()
-        fields = self.fields(part, model)
+        fields = self.fields(node, model)
         attributes = {wire: attribute for wire, (attribute, _) in fields.items()}
         renames = any(wire != attribute for wire, attribute in attributes.items())
         plans = [(wire, plan) for wire, (_, plan) in fields.items() if plan is not _unchanged]
-        defaults = _defaults(part)
+        defaults = _defaults(node)
         mutable = {wire: v for wire, v in defaults.items() if isinstance(v, list | dict)}
         absent = dict.fromkeys(fields, MISSING) | defaults
         is_open = issubclass(model, OpenModel)
@@ -225,21 +226,9 @@ class _Planner:
             if renames:
                 values = {attributes[wire]: item for wire, item in values.items()}
                 given = {attributes[wire] for wire in given}
-            return _instance(model, values, given, self._entries(part, extra) if is_open else None)
+            return construct(model, values, given, self._entries(node, extra) if is_open else None)
 
         return decode
-
-
-def _instance(
-    model: type[Model], values: dict[str, Any], given: set[str], extra: dict[str, Any] | None
-) -> Model:
-    """What `model_construct` makes, at a fifth of its cost."""
-    built = object.__new__(model)
-    object.__setattr__(built, "__dict__", values)
-    object.__setattr__(built, "__pydantic_fields_set__", given)
-    object.__setattr__(built, "__pydantic_extra__", extra)
-    object.__setattr__(built, "__pydantic_private__", None)
-    return built
 
 
 def _media(kind: type[Model]) -> Decode:
@@ -253,7 +242,7 @@ def _lazy(plan: Callable[[], Decode]) -> Decode:
     return lambda value: planned()(value)
 
 
-def _in_turn(steps: list[Decode]) -> Decode:
+def _chained(steps: list[Decode]) -> Decode:
     steps = [step for step in steps if step is not _unchanged]
     if len(steps) < 2:
         return steps[0] if steps else _unchanged
@@ -266,16 +255,16 @@ def _in_turn(steps: list[Decode]) -> Decode:
     return decode
 
 
-def _defaults(part: SchemaNode) -> dict[str, Any]:
+def _defaults(node: SchemaNode) -> dict[str, Any]:
     """Each field's default: its own, or else the nearest one under its `$ref` and `allOf`."""
     defaults = {}
-    for name, field in part.fields.items():
-        judges = [field]
-        for judge in judges:
-            if "default" in judge.schema:
-                defaults[name] = judge.schema["default"]
+    for name, field in node.fields.items():
+        nearest = [field]
+        for each in nearest:
+            if "default" in each.schema:
+                defaults[name] = each.schema["default"]
                 break
-            judges += [inner for inner in judge.conjuncts if inner not in judges]
+            nearest += [inner for inner in each.conjuncts if inner not in nearest]
     return defaults
 
 

@@ -4,9 +4,10 @@ import dataclasses
 import datetime as dt
 import math
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from functools import cached_property
+from itertools import islice
 from typing import Any, TypeAlias
 
 import pydantic_core
@@ -15,8 +16,10 @@ from pydantic import BaseModel
 from .. import jsontext
 from ..schema.explain import Reporter
 from ..schema.node import SchemaNode
+from ..schema.rewrite import Nodes, Rewriter
 from ..schema.walk import descendants
 from . import MISSING, Model
+from .internals import is_pydantic
 
 _Path: TypeAlias = tuple[str | int, ...]
 
@@ -49,7 +52,7 @@ class Encoder:
         if text is not None and not converts and self._schema.accepts(data):
             return data, text
         try:
-            data = _Converter().convert(self._schema, value, data)
+            data = _Converter().rewrite((self._schema,), _with_sources(value, data, ()))
         except _TooPrecise as error:
             raise self._not_json(
                 error.path, "a Decimal with more digits than a float keeps"
@@ -116,87 +119,91 @@ class Encoder:
         if isinstance(data, str) and data.startswith(_STAND_IN):
             name = data.removeprefix(_STAND_IN)
             raise self._not_json(path, f"a {name}" if name else "MISSING")
-        return data
+        return data.text if isinstance(data, _Serialized) else data
 
     def _not_json(self, path: _Path, found: str) -> Misfit:
         place = jsontext.dumps([jsontext.cut(s) if isinstance(s, str) else s for s in path])
         return Misfit(f"{self._what} is not JSON: {place} is {found}")
 
     @cached_property
-    def _parts(self) -> list[SchemaNode]:
+    def _nodes(self) -> list[SchemaNode]:
         return [self._schema.at(*path) for path, _ in descendants(self._schema.schema)]
 
     @cached_property
     def _formats_and_types(self) -> set[str]:
-        return {name for p in self._parts for name in (*p.types, p.schema.get("format", ""))}
+        return {name for p in self._nodes for name in (*p.types, p.schema.get("format", ""))}
 
     @cached_property
     def _takes_null_for_number(self) -> bool:
-        def takes_both(part: SchemaNode) -> bool:
-            if "object" in part.types:
-                return part.schema.get("additionalProperties", True) is True
-            if "array" in part.types:
-                return part.schema.get("items", True) is True
-            kinds = {kind for leaf in part.alternatives for kind in leaf.types or ["any"]}
+        def takes_both(node: SchemaNode) -> bool:
+            if "object" in node.types:
+                return node.schema.get("additionalProperties", True) is True
+            if "array" in node.types:
+                return node.schema.get("items", True) is True
+            kinds = {kind for leaf in node.alternatives for kind in leaf.types or ["any"]}
             return "any" in kinds or {"null", "number"} <= kinds
 
-        return any(map(takes_both, self._parts))
+        return any(map(takes_both, self._nodes))
 
 
 class _TooPrecise(Exception):
-    """A Decimal that no JSON number of ours equals. Each container adds its step to `path`."""
+    """A Decimal that no JSON number of ours equals."""
 
-    path: _Path = ()
+    def __init__(self, path: _Path) -> None:
+        self.path = path
 
 
-class _Converter:
+@dataclasses.dataclass
+class _Serialized:
+    """What pydantic wrote for a Decimal or a timedelta, with that value and its path."""
+
+    text: str
+    source: Decimal | dt.timedelta
+    path: _Path
+
+
+def _with_sources(value: Any, data: Any, path: _Path) -> Any:
+    """`data`, with a `_Serialized` for each text that `_Converter` may have to respell."""
+    if isinstance(value, Decimal | dt.timedelta) and isinstance(data, str):
+        return _Serialized(data, value, path)
+    for step, item in _children(value, data):
+        data[step] = _with_sources(item, data[step], (*path, step))
+    return data
+
+
+class _Converter(Rewriter):
     """Respells the decimals and timedeltas in JSON, as the schema at their place wants them."""
 
-    def __init__(self) -> None:
-        # Each member of a recursive union would otherwise convert the same subtrees again.
-        # An entry holds its data, so that the id is not reused.
-        self._chosen: dict[tuple[tuple[SchemaNode, ...], int], tuple[Any, Any]] = {}
+    def rewrite(self, nodes: Nodes, value: Any) -> Any:
+        if not isinstance(value, _Serialized):
+            return super().rewrite(nodes, value)
+        if isinstance(source := value.source, dt.timedelta):
+            formats = (node.schema.get("format") for node in self.applicable(nodes, value))
+            return ("duration" in formats and _duration(source)) or value
+        if not source.is_finite() or all(node.accepts(value.text) for node in nodes):
+            return value
+        if (number := _number(source)) is None:
+            raise _TooPrecise(value.path)
+        return number
 
-    def convert(self, part: SchemaNode, value: Any, data: Any) -> Any:
-        if isinstance(value, Decimal):
-            return data if part.accepts(data) or not value.is_finite() else _number(value)
-        if not isinstance(data, dict | list) and not isinstance(value, dt.timedelta):
-            return data
-        if isinstance(value, dt.timedelta) and part.schema.get("format") == "duration":
-            return _duration(value) or data
-        for members in part.unions:
-            if (members, id(data)) not in self._chosen:
-                forms = ((member, self.convert(member, value, data)) for member in members)
-                fitting = (form for member, form in forms if member.accepts(_present(form)))
-                self._chosen[members, id(data)] = data, next(fitting, data)
-            _, data = self._chosen[members, id(data)]
-        for inner in part.conjuncts:
-            data = self.convert(inner, value, data)
-        converted: Any = data.copy() if isinstance(data, dict | list) else data
-        for step, item in _children(value, data):
-            judges = part.of_key(step) if isinstance(step, str) else [part.of_item(step)]
-            for inner in filter(None, judges):
-                try:
-                    converted[step] = self.convert(inner, item, converted[step])
-                except _TooPrecise as error:
-                    error.path = (step, *error.path)
-                    raise
-        return converted
+    def choose(self, members: Nodes, value: Any) -> Sequence[SchemaNode]:
+        fitting = (m for m in members if m.accepts(_present(self.rewrite((m,), value))))
+        return list(islice(fitting, 1))
 
 
 def _present(data: Any) -> Any:
-    """JSON without the fields that are `MISSING`."""
+    """Plain JSON, without the fields that are `MISSING`."""
+    if isinstance(data, _Serialized):
+        return data.text
     if isinstance(data, dict):
         return {key: _present(item) for key, item in data.items() if item != _STAND_IN}
     return list(map(_present, data)) if isinstance(data, list) else data
 
 
-def _number(value: Decimal) -> int | float:
+def _number(value: Decimal) -> int | float | None:
     if value == value.to_integral_value() and value.adjusted() < _LONGEST_INTEGER:
         return int(value)
-    if Decimal(repr(float(value))) != value:
-        raise _TooPrecise
-    return float(value)
+    return float(value) if Decimal(repr(float(value))) == value else None
 
 
 def _duration(span: dt.timedelta) -> str | None:
@@ -240,9 +247,9 @@ def _holds_foreign_model(value: Any) -> bool:
             waiting += item.values()
         elif isinstance(item, list | tuple):
             waiting += item
-        elif hasattr(kind, "__pydantic_serializer__") and not isinstance(item, Model):
+        elif is_pydantic(kind) and not isinstance(item, Model):
             return True
-        elif hasattr(kind, "__pydantic_serializer__") or dataclasses.is_dataclass(kind):
+        elif is_pydantic(kind) or dataclasses.is_dataclass(kind):
             waiting += getattr(item, "__dict__", {}).values()
             waiting += (getattr(item, "model_extra", None) or {}).values()
     return False

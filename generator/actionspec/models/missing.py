@@ -4,13 +4,9 @@ pydantic has a sentinel for this, but it is true, so `if input.force:` would pas
 said nothing. Changing that one would change it for every other library in the process.
 """
 
-import operator
-from functools import partial
-from itertools import repeat
 from typing import TYPE_CHECKING, Any, Union
 
-from pydantic import GetCoreSchemaHandler
-from pydantic_core import PydanticUseDefault, core_schema
+from pydantic_core import core_schema
 from typing_extensions import sentinel
 
 
@@ -43,40 +39,3 @@ if TYPE_CHECKING:
     MISSING = sentinel("MISSING")
 else:
     MISSING = _Missing()
-
-
-def leave_out_missing(model: Any, handler: GetCoreSchemaHandler) -> None:
-    """Edit a model's core schema so that `MISSING` is in none of its dumps, errors or schemas."""
-    try:
-        model = handler.resolve_ref_schema(model)
-    except LookupError:
-        return  # The model holds itself, and the call for the outer one is still to come.
-    while model["type"] != "model-fields":
-        if (model := model.get("schema")) is None:
-            return
-    for field in model["fields"].values():
-        if (optional := field["schema"]).get("default") is MISSING:
-            field["serialization_exclude_if"] = partial(operator.is_, MISSING)
-            optional["schema"] = core_schema.no_info_before_validator_function(
-                _default_if_missing, _without_missing(optional["schema"])
-            )
-            # A plain default would go into the JSON Schema.
-            optional["default_factory"] = repeat(optional.pop("default")).__next__
-
-
-def _without_missing(schema: Any) -> Any:
-    if schema["type"] == "nullable":
-        return schema | {"schema": _without_missing(schema["schema"])}
-    if schema["type"] != "union":
-        return schema
-    missing = core_schema.is_instance_schema(_Missing)
-    rest = [choice for choice in schema["choices"] if choice != missing]
-    if len(rest) == 1 and schema.keys() == {"type", "choices"}:
-        return rest[0]
-    return schema | {"choices": rest or schema["choices"]}
-
-
-def _default_if_missing(value: Any) -> Any:
-    if value is MISSING:
-        raise PydanticUseDefault
-    return value

@@ -7,7 +7,9 @@ from decimal import Decimal
 from typing import Any, Self, SupportsIndex
 from uuid import UUID
 
-from pydantic_core import SchemaSerializer, core_schema, to_jsonable_python
+from pydantic_core import to_jsonable_python
+
+from .internals import serialized_by
 
 _MICROSECOND_END = len("2026-01-01T00:00:00.000000")
 
@@ -41,6 +43,7 @@ def _with_digits(moment: "PreciseDatetime", text: str) -> str:
     return f"{text[:19]}.{moment.microsecond:06}{moment.further_digits}{zone}"
 
 
+@serialized_by(lambda moment, mode: moment._dumped(mode))
 class PreciseDatetime(dt.datetime):
     """A datetime that was sent with digits past the microsecond, and writes them out again.
 
@@ -49,14 +52,6 @@ class PreciseDatetime(dt.datetime):
     """
 
     further_digits = ""
-
-    __pydantic_serializer__ = SchemaSerializer(
-        core_schema.any_schema(
-            serialization=core_schema.plain_serializer_function_ser_schema(
-                lambda self, info: self._dumped(info.mode), info_arg=True
-            )
-        )
-    )
 
     def isoformat(self, sep: str = "T", timespec: str = "auto") -> str:
         text = super().isoformat(sep, timespec)

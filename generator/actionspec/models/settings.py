@@ -41,7 +41,7 @@ def load_settings(schema: Schema, given: Model | Mapping[str, Any] | None, packa
     A model in `given` is complete. What a mapping lacks is read from the environment, where an
     empty variable counts as not set. Raises SettingsError.
     """
-    part = SchemaNode(schema)
+    node = SchemaNode(schema)
     try:
         values: dict[str, Any] = jsontext.plain(
             given if isinstance(given, Model) else dict(given or {})
@@ -49,23 +49,23 @@ def load_settings(schema: Schema, given: Model | Mapping[str, Any] | None, packa
     except ValueError:
         raise SettingsError("the settings hold a value that is not JSON") from None
     if not isinstance(given, Model):
-        for name, field in part.fields.items():
+        for name, field in node.fields.items():
             if name not in values and (text := os.environ.get(variable_name(package, name))):
                 values[name] = from_text(text, field)
-    if problems := _problems(part, values, package):
+    if problems := _problems(node, values, package):
         raise SettingsError("\n".join(["the settings are not valid:", *problems]))
-    return decoder(part, Any)(values)
+    return decoder(node, Any)(values)
 
 
-def _problems(part: SchemaNode, values: dict[str, Any], package: str) -> list[str]:
-    known = ", ".join(part.fields)
+def _problems(node: SchemaNode, values: dict[str, Any], package: str) -> list[str]:
+    known = ", ".join(node.fields)
     lines = [
-        f"  {key} is not a setting; they are: {known}" for key in values if key not in part.fields
+        f"  {key} is not a setting; they are: {known}" for key in values if key not in node.fields
     ]
-    for name, field in part.fields.items():
+    for name, field in node.fields.items():
         variable = variable_name(package, name)
         if name not in values:
-            if name in part.required:
+            if name in node.required:
                 lines.append(f"  {name} is missing; set {variable}")
         elif problem := jsontext.why_not_json(values[name]):
             lines.append(f"  {name} ({variable}) {problem}")
@@ -73,7 +73,7 @@ def _problems(part: SchemaNode, values: dict[str, Any], package: str) -> list[st
             lines.append(f"  {name} ({variable}) must be {form}")
         elif not field.accepts(values[name]):
             alone = {name: values[name]}
-            for issue in Reporter(part).issues(alone)[0]:
+            for issue in Reporter(node).issues(alone)[0]:
                 if issue["path"][:1] == [name]:
                     place = ".".join(map(str, issue["path"]))
                     lines.append(f"  {place} ({variable}) {issue['message']}")

@@ -13,7 +13,7 @@ from ..models.encode import Encoder
 from ..schema.explain import MAX_COUNTED, Reporter
 from ..schema.node import SchemaNode
 from ..schema.redact import MASK, redact_text
-from ..schema.repair import repaired
+from ..schema.rewrite import repaired
 from ..schema.walk import descendants
 from .calls import Refused, Success
 

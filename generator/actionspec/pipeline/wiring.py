@@ -13,6 +13,7 @@ from ..context import CallerContext, Context
 from ..contract import Contract, digest
 from ..errors import declared_in
 from ..hooks import Eventually, Hooks
+from ..models.classes import ActionType, action_key
 from ..models.settings import load_settings
 from .audit import AuditSink, AuditTrail
 from .in_flight import MAX_CALLS, Capacity
@@ -25,6 +26,7 @@ C = TypeVar("C")
 Input = TypeVar("Input")
 Result = TypeVar("Result")
 Settings = TypeVar("Settings", default=Any)
+_Types = tuple[ActionType, ActionType]
 
 
 class HandlerSlot(Generic[Input, Result, C]):
@@ -33,8 +35,8 @@ class HandlerSlot(Generic[Input, Result, C]):
     Binding in a second step keeps mypy from widening the types until any handler fits.
     """
 
-    def __init__(self, code: dict[str, ActionCode], name: str, input: Any, success: Any) -> None:
-        self._code, self._name, self._types = code, name, (input, success)
+    def __init__(self, code: dict[str, ActionCode], name: str, types: _Types) -> None:
+        self._code, self._name, self._types = code, name, types
 
     def bind(
         self,
@@ -63,21 +65,28 @@ class Wiring(Generic[S, Settings]):
         self._folder, self._hooks, self._digest = folder, hooks, digest
         self._settings_type = settings
         self._errors = declared_in(errors)
+        self._package = errors.__package__
         self._code: dict[str, ActionCode] = {}
 
     def public(
         self, name: str, input: TypeForm[Input], success: TypeForm[Result]
     ) -> HandlerSlot[Input, Result, Context[S, Settings]]:
-        return HandlerSlot(self._code, name, input, success)
+        return HandlerSlot(self._code, name, self._types(name, input, success))
 
     def protected(
         self, name: str, input: TypeForm[Input], success: TypeForm[Result]
     ) -> HandlerSlot[Input, Result, CallerContext[S, Settings]]:
-        return HandlerSlot(self._code, name, input, success)
+        return HandlerSlot(self._code, name, self._types(name, input, success))
 
     def declared(self, name: str, input: Any, success: Any) -> None:
         """Serve an action that has no handler, since the contract says how it is carried out."""
-        self._code[name] = ActionCode(input, success)
+        self._code[name] = ActionCode(*self._types(name, input, success))
+
+    def _types(self, name: str, input: Any, success: Any) -> _Types:
+        return (
+            ActionType(input, self._package, action_key("input", name)),
+            ActionType(success, self._package, action_key("success", name)),
+        )
 
     def create_server(
         self,

@@ -1,1 +1,1 @@
-"""JSON Schema as the runtime uses it: walking a schema, validating, and explaining a refusal."""
+"""JSON Schema as the runtime uses it: walking, validating, explaining and rewriting."""

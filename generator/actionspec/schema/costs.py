@@ -55,7 +55,7 @@ def one_budget() -> Iterator[Budget]:
 
 
 class Bounds:
-    """What one schema needs in order to judge any value at a bounded cost."""
+    """What one schema needs in order to validate any value at a bounded cost."""
 
     def __init__(self, root: Schema) -> None:
         self.keywords: dict[str, Any] = {}

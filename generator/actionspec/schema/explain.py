@@ -54,7 +54,7 @@ class Reporter:
 
     def __init__(self, root: SchemaNode) -> None:
         self._root = root
-        self._flat = cache(_flat_part)
+        self._flat = cache(_without_subschemas)
 
     def issues(self, value: Any) -> tuple[list[Issue], int]:
         """The first issues, and how many more there are, counted up to `MAX_COUNTED`."""
@@ -67,10 +67,10 @@ class Reporter:
             return shown, sum(1 for _ in islice(found, MAX_COUNTED))
 
 
-def _flat_part(part: SchemaNode) -> SchemaNode:
+def _without_subschemas(node: SchemaNode) -> SchemaNode:
     """Its keywords that have no subschema."""
-    nested = {str(steps[0]) for steps, _ in children(part.schema)} | {"$ref", "$dynamicRef"}
-    return SchemaNode({k: v for k, v in part.schema.items() if k not in nested})
+    nested = {str(steps[0]) for steps, _ in children(node.schema)} | {"$ref", "$dynamicRef"}
+    return SchemaNode({k: v for k, v in node.schema.items() if k not in nested})
 
 
 class _Explainer:
@@ -89,63 +89,63 @@ class _Explainer:
         if not explained:
             yield (), lambda: TOO_COSTLY
 
-    def _explain(self, part: SchemaNode, value: Any, path: _Path, optional: bool = False) -> _Found:
-        if part.accepts(value):
+    def _explain(self, node: SchemaNode, value: Any, path: _Path, optional: bool = False) -> _Found:
+        if node.accepts(value):
             return
         if value is None and optional:
             yield path, lambda: "must not be null; leave the key out instead"
         elif value == "" and optional:
-            for place, message in self._refused(part, value, path):
+            for place, message in self._refused(node, value, path):
                 yield place, partial(_or_left_out, message)
         else:
-            yield from self._refused(part, value, path)
+            yield from self._refused(node, value, path)
 
-    def _refused(self, part: SchemaNode, value: Any, path: _Path) -> _Found:
+    def _refused(self, node: SchemaNode, value: Any, path: _Path) -> _Found:
         """For a value that is known not to fit. It always finds something."""
-        secret = is_secret(part.schema)
-        while part.target and assertions(part.schema).keys() == {"$ref"}:
-            part = part.target
-            secret = secret or is_secret(part.schema)
+        secret = is_secret(node.schema)
+        while node.target and assertions(node.schema).keys() == {"$ref"}:
+            node = node.target
+            secret = secret or is_secret(node.schema)
         # Each level of a deep value is validated again at every level above it.
         if isinstance(value, dict | list) and time.thread_time() > self._deadline:
             yield path, lambda: TOO_LARGE
             return
         explained = False
-        for place, message in self._misfits(part, value, path):
+        for place, message in self._misfits(node, value, path):
             explained = True
-            yield (*path, *_public_steps(part, place[len(path) :])) if secret else place, message
+            yield (*path, *_public_steps(node, place[len(path) :])) if secret else place, message
         if not explained:
-            yield path, partial(self._unexplained, part, value)
+            yield path, partial(self._unexplained, node, value)
 
-    def _unexplained(self, part: SchemaNode, value: Any) -> str:
+    def _unexplained(self, node: SchemaNode, value: Any) -> str:
         if self._budget.undecided:
             return TOO_COSTLY
-        return broken_rule(next(part.validator.iter_errors(value)))
+        return broken_rule(next(node.validator.iter_errors(value)))
 
-    def _misfits(self, part: SchemaNode, value: Any, path: _Path) -> _Found:
-        if part.refuses_all:
+    def _misfits(self, node: SchemaNode, value: Any, path: _Path) -> _Found:
+        if node.refuses_all:
             yield path, lambda: NOT_ALLOWED
             return
-        fitting = [member for member in part.alternatives if member.may_hold(value)]
-        if not fitting or not part.may_hold(value):
-            yield path, partial(wrong_type, part.alternatives if not fitting else [part], value)
+        fitting = [member for member in node.alternatives if member.may_hold(value)]
+        if not fitting or not node.may_hold(value):
+            yield path, partial(wrong_type, node.alternatives if not fitting else [node], value)
             return
-        if part.members and not any(member.accepts(value) for member in fitting):
+        if node.members and not any(member.accepts(value) for member in fitting):
             yield from self._in_union(fitting, value, path)
-            if part.fields:
+            if node.fields:
                 # A whole input's merged fields only repeat those of its members.
                 return
-        if part.target:
-            yield from self._explain(part.target, value, path)
-        yield from self._own_rules(self._flat(part), value, path)
+        if node.target:
+            yield from self._explain(node.target, value, path)
+        yield from self._own_rules(self._flat(node), value, path)
         if isinstance(value, dict):
-            yield from self._in_object(part, value, path)
+            yield from self._in_object(node, value, path)
         elif isinstance(value, list):
-            yield from self._in_list(part, value, path)
-        yield from self._in_combinations(part, value, path)
-        if (others := _LEFT_TO_THE_VALIDATOR & part.schema.keys()) and not self._budget.undecided:
+            yield from self._in_list(node, value, path)
+        yield from self._in_combinations(node, value, path)
+        if (others := _LEFT_TO_THE_VALIDATOR & node.schema.keys()) and not self._budget.undecided:
             others |= {"minContains", "maxContains"}
-            errors = part.validator.iter_errors(value)
+            errors = node.validator.iter_errors(value)
             yield from _described((e for e in errors if _first_keyword(e) in others), path)
 
     def _own_rules(self, flat: SchemaNode, value: Any, path: _Path) -> _Found:
@@ -158,10 +158,10 @@ class _Explainer:
             gave_up = keyword == "pattern" and self._budget.undecided > undecided
             yield path, partial(rule, keyword, flat.schema[keyword], gave_up=gave_up)
 
-    def _in_object(self, part: SchemaNode, value: dict[str, Any], path: _Path) -> _Found:
-        schema = part.schema
+    def _in_object(self, node: SchemaNode, value: dict[str, Any], path: _Path) -> _Found:
+        schema = node.schema
         patterns = list(schema.get("patternProperties", ()))
-        names = part.at("propertyNames") if "propertyNames" in schema else None
+        names = node.at("propertyNames") if "propertyNames" in schema else None
         for key, item in value.items():
             here = (*path, key)
             if names:
@@ -170,42 +170,42 @@ class _Explainer:
             if any(matches(pattern, key) is None for pattern in patterns):
                 yield here, lambda: TOO_COSTLY
                 continue
-            for inner in part.of_key(key):
-                if inner.refuses_all and inner.pointer == part.pointer + "/additionalProperties":
-                    yield here, partial(unknown_key, key, part.fields.keys(), patterns)
+            for inner in node.of_key(key):
+                if inner.refuses_all and inner.pointer == node.pointer + "/additionalProperties":
+                    yield here, partial(unknown_key, key, node.fields.keys(), patterns)
                 else:
-                    optional = key in part.fields and key not in part.required
+                    optional = key in node.fields and key not in node.required
                     yield from self._explain(inner, item, here, optional)
         for key in schema.get("dependentSchemas", ()):
             if key in value:
-                yield from self._explain(part.at("dependentSchemas", key), value, path)
+                yield from self._explain(node.at("dependentSchemas", key), value, path)
 
-    def _in_list(self, part: SchemaNode, value: list[Any], path: _Path) -> _Found:
-        first = len(part.schema.get("prefixItems", ()))
+    def _in_list(self, node: SchemaNode, value: list[Any], path: _Path) -> _Found:
+        first = len(node.schema.get("prefixItems", ()))
         for index, item in enumerate(value[:first]):
-            yield from self._explain(part.at("prefixItems", index), item, (*path, index))
-        if "items" in part.schema:
-            items = part.at("items")
+            yield from self._explain(node.at("prefixItems", index), item, (*path, index))
+        if "items" in node.schema:
+            items = node.at("items")
             for index, item in islice(enumerate(value), first, None):
                 if not items.accepts(item):
                     yield from self._refused(items, item, (*path, index))
 
-    def _in_combinations(self, part: SchemaNode, value: Any, path: _Path) -> _Found:
-        schema = part.schema
+    def _in_combinations(self, node: SchemaNode, value: Any, path: _Path) -> _Found:
+        schema = node.schema
         for index in range(len(schema.get("allOf", ()))):
-            yield from self._explain(part.at("allOf", index), value, path)
+            yield from self._explain(node.at("allOf", index), value, path)
         if "if" in schema:
-            branch = "then" if part.at("if").accepts(value) else "else"
+            branch = "then" if node.at("if").accepts(value) else "else"
             if branch in schema:
-                yield from self._explain(part.at(branch), value, path)
+                yield from self._explain(node.at(branch), value, path)
         for keyword in ("anyOf", "oneOf"):
-            forms = [part.at(keyword, index) for index in range(len(schema.get(keyword, ())))]
-            if not forms or (keyword == "anyOf" and forms == part.members):
+            forms = [node.at(keyword, index) for index in range(len(schema.get(keyword, ())))]
+            if not forms or (keyword == "anyOf" and forms == node.members):
                 continue
             fits = sum(form.accepts(value) for form in forms)
             if fits > 1 and keyword == "oneOf":
                 yield path, lambda: FITS_SEVERAL
-            elif not fits and forms != part.members:
+            elif not fits and forms != node.members:
                 yield path, partial(self._either, forms, value)
 
     def _either(self, forms: list[SchemaNode], value: Any) -> str:

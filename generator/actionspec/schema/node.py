@@ -1,4 +1,4 @@
-"""A place in a published schema, which can be asked whether a value fits there."""
+"""A subschema, with its root and a cached validator."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -20,30 +20,30 @@ from .walk import (
 
 
 class SchemaNode:
-    """A subschema together with the whole schema around it, in which its references resolve.
+    """A subschema together with the root schema, in which its references resolve.
 
-    `Part(schema)` is the whole. Each place in it has one Part, which compiles itself on first use.
+    `SchemaNode(schema)` is the root. Each pointer has one node, which compiles on first use.
     """
 
     def __init__(
-        self, schema: Subschema, pointer: str = "#", whole: "SchemaNode | None" = None
+        self, schema: Subschema, pointer: str = "#", root: "SchemaNode | None" = None
     ) -> None:
         self.schema = as_object(schema)
         self.pointer = pointer
-        self._whole = whole or self
-        self._parts: dict[str, SchemaNode] = whole._parts if whole else {pointer: self}
+        self._root = root or self
+        self._nodes: dict[str, SchemaNode] = root._nodes if root else {pointer: self}
 
     @cached_property
     def validator(self) -> Validator:
-        keywords = self._whole._bounds.keywords
-        if self._whole is self or not self._refers:
+        keywords = self._root._bounds.keywords
+        if self._root is self or not self._refers:
             return validator(self.schema, keywords)
-        return validator_at(self._whole._registry, self.pointer, keywords)
+        return validator_at(self._root._registry, self.pointer, keywords)
 
     @cached_property
     def accepts(self) -> Callable[[Any], bool]:
         """Tells whether a JSON value fits, in time that is linear in its size."""
-        return self._whole._bounds.around(self.validator.is_valid)
+        return self._root._bounds.around(self.validator.is_valid)
 
     def may_hold(self, value: Any) -> bool:
         """Whether its own `type` or listed values allow a value of this JSON type."""
@@ -75,7 +75,7 @@ class SchemaNode:
 
     @cached_property
     def conditionals(self) -> "list[SchemaNode]":
-        """The schemas that judge the same value only under some condition."""
+        """The schemas that apply to the same value only under some condition."""
         dependents = [
             self.at("dependentSchemas", n) for n in self.schema.get("dependentSchemas", ())
         ]
@@ -84,8 +84,13 @@ class SchemaNode:
             *dependents,
         ]
 
+    @cached_property
+    def in_place(self) -> "list[SchemaNode]":
+        """Its direct subschemas that may apply to the value itself, and not to a part of it."""
+        return [*self.conjuncts, *self.conditionals, *(m for union in self.unions for m in union)]
+
     def of_key(self, key: str) -> "list[SchemaNode]":
-        """The schemas among its own keywords that judge the value under this key."""
+        """The schemas among its own keywords that apply to the value under this key."""
         found = [self.fields[key]] if key in self.fields else []
         for pattern in self.schema.get("patternProperties", ()):
             if matches(pattern, key) is not False:
@@ -93,7 +98,7 @@ class SchemaNode:
         return found or self._others
 
     def of_item(self, index: int) -> "SchemaNode | None":
-        """The schema among its own keywords that judges this item of a list."""
+        """The schema among its own keywords that applies to this item of a list."""
         leading, rest = self._item_schemas
         return leading[index] if index < len(leading) else rest
 
@@ -109,15 +114,15 @@ class SchemaNode:
     @cached_property
     def reaches_secret(self) -> bool:
         """Whether a value here may be or hold a secret. A reference counts if any secret exists."""
-        if self._whole is not self and not self._whole.reaches_secret:
+        if self._root is not self and not self._root.reaches_secret:
             return False
         own = any(is_secret(inner) for _, inner in descendants(self.schema))
-        return own or (self._whole is not self and self._refers)
+        return own or (self._root is not self and self._refers)
 
     @cached_property
     def backtracks(self) -> bool:
-        """Whether the whole schema has a pattern that even a short text can make slow."""
-        return self._whole._bounds.backtracks
+        """Whether the root schema has a pattern that even a short text can make slow."""
+        return self._root._bounds.backtracks
 
     @cached_property
     def fields(self) -> "dict[str, SchemaNode]":
@@ -148,7 +153,7 @@ class SchemaNode:
     def alternatives(self) -> "list[SchemaNode]":
         """Itself, with references followed and unions opened at any depth."""
         inner = [self.target] if self.target else self.members
-        return [leaf for part in inner for leaf in part.alternatives] or [self]
+        return [leaf for node in inner for leaf in node.alternatives] or [self]
 
     @cached_property
     def types(self) -> frozenset[str]:
@@ -163,17 +168,17 @@ class SchemaNode:
         return [self.schema["const"]] if "const" in self.schema else self.schema.get("enum")
 
     def part(self, pointer: str) -> "SchemaNode":
-        """The part of the same schema at a JSON pointer."""
-        if pointer not in self._parts:
-            schema = resolve(self._whole.schema, pointer)
+        """The node of the same schema at a JSON pointer."""
+        if pointer not in self._nodes:
+            schema = resolve(self._root.schema, pointer)
             assert schema is not None
-            self._parts[pointer] = SchemaNode(schema, pointer, self._whole)
-        return self._parts[pointer]
+            self._nodes[pointer] = SchemaNode(schema, pointer, self._root)
+        return self._nodes[pointer]
 
     def _follow(self, keyword: str) -> "SchemaNode | None":
         if keyword not in self.schema:
             return None
-        pointer = self._whole._references.locate(self.schema[keyword], self.pointer)
+        pointer = self._root._references.locate(self.schema[keyword], self.pointer)
         return None if pointer is None else self.part(pointer)
 
     def _listed(self, keyword: str) -> "tuple[SchemaNode, ...]":

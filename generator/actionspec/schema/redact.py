@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from os.path import commonprefix
 from typing import Any
 from urllib.parse import quote, quote_plus
 
 from .node import SchemaNode
+from .rewrite import Nodes, Rewriter
 from .walk import Subschema, descendants, is_secret
 
 MASK = "***"
@@ -23,15 +24,15 @@ def has_secrets(schema: Subschema) -> bool:
     return any(is_secret(inner) for _, inner in descendants(schema))
 
 
-def redact_fields(part: SchemaNode, value: Any) -> Any:
+def redact_fields(node: SchemaNode, value: Any) -> Any:
     """The value with `MASK` in place of each secret. It need not fit the schema."""
-    return _replaced([part], value, lambda secret: MASK)
+    return _Redactor(lambda secret: MASK).rewrite((node,), value)
 
 
-def secret_texts(part: SchemaNode, value: Any) -> set[str]:
+def secret_texts(node: SchemaNode, value: Any) -> set[str]:
     """Each string and number inside the value's secrets, as `redact_text` takes them."""
     found: set[str] = set()
-    _replaced([part], value, lambda secret: found.update(_texts(secret)))
+    _Redactor(lambda secret: found.update(_texts(secret))).rewrite((node,), value)
     return found
 
 
@@ -66,7 +67,7 @@ def _without_start(text: str, secret: str) -> str:
     if not rest:
         return text
     first, *others = text.split(start)
-    after = (part.removeprefix(commonprefix([part, rest])) for part in others)  # noqa: RUF071
+    after = (tail.removeprefix(commonprefix([tail, rest])) for tail in others)  # noqa: RUF071
     return MASK.join([first, *after])
 
 
@@ -88,38 +89,33 @@ def _texts(secret: Any) -> Iterator[str]:
         yield str(secret)
 
 
-def _replaced(parts: list[SchemaNode], value: Any, replace: Callable[[Any], Any]) -> Any:
-    judges = _judges([part for part in parts if part.reaches_secret], value)
-    if any(is_secret(part.schema) for part in judges):
-        return replace(value)
-    if judges and isinstance(value, dict):
-        return {key: _replaced(_of_key(judges, key), item, replace) for key, item in value.items()}
-    if judges and isinstance(value, list):
-        return [_replaced(_of_item(judges, n), item, replace) for n, item in enumerate(value)]
-    return value
+class _Redactor(Rewriter):
+    """Follows every subschema that may describe a value. Where that is in doubt, it counts."""
+
+    def __init__(self, replace: Callable[[Any], Any]) -> None:
+        super().__init__()
+        self._replace = replace
+
+    def rewrite(self, nodes: Nodes, value: Any) -> Any:
+        if not (nodes := tuple([node for node in nodes if node.reaches_secret])):
+            return value
+        if any(is_secret(node.schema) for node in self.applicable(nodes, value)):
+            return self._replace(value)
+        return super().rewrite(nodes, value)
+
+    def conjuncts(self, node: SchemaNode) -> Iterable[SchemaNode]:
+        return [*node.conjuncts, *node.conditionals]
+
+    def choose(self, members: Nodes, value: Any) -> Sequence[SchemaNode]:
+        return [member for member in members if member.accepts(value)] or members
+
+    def of_key(self, nodes: Nodes, key: str) -> Nodes:
+        return super().of_key(nodes, key) or _at(nodes, "unevaluatedProperties")
+
+    def of_item(self, nodes: Nodes, index: int) -> Nodes:
+        own = super().of_item(nodes, index) or _at(nodes, "unevaluatedItems")
+        return own + _at(nodes, "contains")
 
 
-def _judges(parts: list[SchemaNode], value: Any) -> list[SchemaNode]:
-    """Every schema that may describe this very value. Where that is in doubt, it counts."""
-    found = list(parts)
-    for part in found:
-        inner = [*part.conjuncts, *part.conditionals]
-        for members in part.unions:
-            inner += [member for member in members if member.accepts(value)] or members
-        found += [each for each in inner if each not in found]
-    return found
-
-
-def _of_key(judges: list[SchemaNode], key: str) -> list[SchemaNode]:
-    return [inner for part in judges for inner in part.of_key(key)] or _at(
-        judges, "unevaluatedProperties"
-    )
-
-
-def _of_item(judges: list[SchemaNode], index: int) -> list[SchemaNode]:
-    own = [inner for part in judges if (inner := part.of_item(index))]
-    return [*(own or _at(judges, "unevaluatedItems")), *_at(judges, "contains")]
-
-
-def _at(judges: list[SchemaNode], keyword: str) -> list[SchemaNode]:
-    return [part.at(keyword) for part in judges if keyword in part.schema]
+def _at(nodes: Nodes, keyword: str) -> Nodes:
+    return tuple(node.at(keyword) for node in nodes if keyword in node.schema)

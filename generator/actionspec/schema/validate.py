@@ -1,4 +1,4 @@
-"""The one validator configuration. Builds, calls and diffs all judge values with it."""
+"""The one validator configuration. Builds, calls and diffs all validate values with it."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -40,12 +40,12 @@ def validator(schema: Subschema, keywords: dict[str, Any] | None = None) -> Vali
 
 
 def registry_of(root: Schema) -> Registry:
-    """A whole schema, prepared once for `validator_at` to compile any of its parts."""
+    """A whole schema, prepared once for `validator_at` to compile any of its subschemas."""
     return Registry([(_URI, root)], draft=jsonschema_rs.Draft202012)
 
 
 def validator_at(registry: Registry, pointer: str, keywords: dict[str, Any]) -> Validator:
-    """Compile one part of a schema, whose references may lead anywhere in the whole."""
+    """Compile a subschema, whose references may lead anywhere in its root."""
     reference = {"$ref": _URI + pointer}
     return jsonschema_rs.Draft202012Validator(
         reference, registry=registry, keywords=keywords, **_OPTIONS

@@ -22,7 +22,7 @@ ANNOTATIONS = frozenset(
 )
 
 SAME_VALUE = frozenset({"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas"})
-"""The keywords whose subschemas judge the value itself, rather than a part of it."""
+"""The keywords whose subschemas apply to the value itself, rather than a part of it."""
 
 # The keywords that hold one subschema, a list of them, and a map of them by name.
 HOLD_ONE = frozenset(
@@ -75,7 +75,7 @@ def descendants(
 
 
 def in_place_refs(schema: Subschema) -> Iterator[str]:
-    """The references that judge the same value as this schema. A cycle of these has no end."""
+    """The references that apply to the same value as this schema. A cycle of these has no end."""
     if isinstance(schema, dict) and "$ref" in schema:
         yield schema["$ref"]
     for (keyword, *_), child in children(schema):

@@ -5,61 +5,48 @@ from typing import Any
 
 from .. import jsontext
 from ..schema.node import SchemaNode, json_type
+from ..schema.rewrite import Nodes, Rewriter
 from ..schema.unions import tags
 from .strict import AS_JSON, OMIT
 
 
-def read_back(part: SchemaNode, value: Any) -> Any:
+def read_back(node: SchemaNode, value: Any) -> Any:
     """Undo a strict mode's forms: parse `_json`, and drop `_omit` and nulls that mean absent."""
-    return _Reader().read(part, value)
+    return _Reader().rewrite((node,), value)
 
 
-class _Reader:
-    def __init__(self) -> None:
-        # Each member of a union reads the same values, at every level of a recursive type.
-        self._known: dict[tuple[SchemaNode, int], Any] = {}
-
-    def read(self, part: SchemaNode, value: Any) -> Any:
-        if not isinstance(value, dict | list):
+class _Reader(Rewriter):
+    def rewrite(self, nodes: Nodes, value: Any) -> Any:
+        if not nodes or not isinstance(value, dict | list):
             return value
-        if (key := (part, id(value))) not in self._known:
-            self._known[key] = self._read(part, value)
-        return self._known[key]
-
-    def _read(self, part: SchemaNode, value: dict[str, Any] | list[Any]) -> Any:
-        members = part.alternatives
+        members = nodes[0].alternatives
         if _carries(value, AS_JSON, members) and isinstance(value, dict):
             try:
                 return jsontext.loads(value[AS_JSON])
             except (ValueError, TypeError):
                 return value[AS_JSON]
-        if members != [part]:
-            readings = [
-                (member, self.read(member, self._without_others(part, member, value)))
-                for member in members
-            ]
-            fitting = (reading for member, reading in readings if member.accepts(reading))
-            tagged = (reading for member, reading in readings if _tags_agree(member, value))
-            return next(chain(fitting, tagged), value)
-        if isinstance(value, list):
-            return [self.read(part.items, item) for item in value] if part.items else value
-        required = part.schema.get("required", ())
-        read = {}
-        for key, item in value.items():
-            if (field := part.fields.get(key)) is None:
-                read[key] = self.read(part.rest, item) if part.rest else item
-            elif key in required or not _left_out(field, item):
-                read[key] = self.read(field, item)
-        return read
+        if members == [nodes[0]]:
+            return super().rewrite(nodes, value)
+        readings = {m: self.rewrite((m,), _without_others(nodes[0], m, value)) for m in members}
+        fitting = (reading for member, reading in readings.items() if member.accepts(reading))
+        tagged = (reading for member, reading in readings.items() if _tags_agree(member, value))
+        return next(chain(fitting, tagged), value)
 
-    def _without_others(self, union: SchemaNode, member: SchemaNode, value: Any) -> Any:
-        """In a merged root, the fields of the other members have to be sent too."""
-        if not (union.fields and isinstance(value, dict)):
-            return value
-        others = union.fields.keys() - member.fields.keys()
-        kept = {k: v for k, v in value.items() if k not in others or v not in (None, {OMIT: True})}
-        self._known[union, id(kept)] = kept  # Held, so that its id is not used again.
-        return kept
+    def applicable(self, nodes: Nodes, value: Any) -> Nodes:
+        # A strict mode is shown only an object's own fields.
+        return nodes
+
+    def keeps(self, nodes: Nodes, key: str, inner: Nodes, item: Any) -> bool:
+        field = nodes[0].fields.get(key)
+        return field is None or key in nodes[0].required or not _left_out(field, item)
+
+
+def _without_others(union: SchemaNode, member: SchemaNode, value: Any) -> Any:
+    """In a merged root, the fields of the other members have to be sent too."""
+    if not (union.fields and isinstance(value, dict)):
+        return value
+    others = union.fields.keys() - member.fields.keys()
+    return {k: v for k, v in value.items() if k not in others or v not in (None, {OMIT: True})}
 
 
 def _carries(value: Any, key: str, members: list[SchemaNode]) -> bool:

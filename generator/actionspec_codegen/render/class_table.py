@@ -33,7 +33,7 @@ def class_table(
             for node in _nodes(entry)
         )
 
-    def is_unclear(node: Entry) -> bool:
+    def is_ambiguous(node: Entry) -> bool:
         return isinstance(node, list) and sum(map(has_container, node)) > 1 and has_model(node)
 
     def pruned(entry: Entry) -> Entry:
@@ -43,9 +43,9 @@ def class_table(
             return {step: pruned(inner) for step, inner in entry.items()}
         return list(map(pruned, entry)) if isinstance(entry, list) else entry
 
-    unclear = reaching([key for key, own in nodes.items() if any(map(is_unclear, own))], names)
+    ambiguous = reaching([key for key, own in nodes.items() if any(map(is_ambiguous, own))], names)
     edges = {k: [n for n in own if n in names and n in with_model] for k, own in names.items()}
-    return {key: pruned(entries[key]) for key in sorted(reachable(unclear, edges))}
+    return {key: pruned(entries[key]) for key in sorted(reachable(ambiguous, edges))}
 
 
 def _nodes(entry: Entry) -> Iterator[Entry]:

@@ -18,12 +18,13 @@ from .expressions import (
     Alias,
     Class,
     Field,
+    Module,
     TypedDictClass,
     Union,
+    View,
     joined,
     local_names,
 )
-from .module import Module, View
 from .python import Expression, Symbol, bracketed, docstring, literal, statement
 from .types import Types
 

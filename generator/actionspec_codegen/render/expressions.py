@@ -1,9 +1,10 @@
-"""Python types as the renderer holds them, and the classes and aliases that `models.py` defines."""
+"""Python types and definitions as the renderer holds them, and how a module spells them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-from .python import Expression, Symbol, literal
+from .python import Expression, Imports, Symbol, literal
 
 MODELS = ".models"
 ANY: Expression = (Symbol("typing", "Any"),)
@@ -12,6 +13,11 @@ MISSING = Symbol("actionspec", "MISSING")
 LITERAL = Symbol("typing", "Literal")
 ANNOTATED = Symbol("typing", "Annotated")
 NO_VALUE = object()
+
+View = dict[str, Any]
+"""The names that a template is given."""
+
+Reach = Literal["bare", "imported", "qualified", "lazy"]
 
 Union: TypeAlias = tuple[Expression, ...]
 """A type, as the members of its union. Most types have one."""
@@ -127,3 +133,30 @@ def mentions(definition: Definition) -> list[str]:
         return local_names(definition.type)
     extra = definition.extra_fields if isinstance(definition, Class) else []
     return [name for each in (*definition.fields, *extra) for name in local_names(each.type)]
+
+
+class Module(Imports):
+    """A module's imports, and how it reaches the types of `models.py`.
+
+    They are "bare" in `models.py` itself, "imported" one by one in a stub, and elsewhere
+    "qualified" as `models.Issue`. "lazy" is the same, where the template binds `models`.
+    """
+
+    def __init__(
+        self, reach: Reach, defined: Collection[str] = (), *, future: bool = False
+    ) -> None:
+        super().__init__(defined, future=future)
+        self._reach = reach
+
+    def spell(self, expression: Expression, shadowed: Collection[str] = ()) -> str:
+        return "".join([t if isinstance(t, str) else self._spell(t, shadowed) for t in expression])
+
+    def _spell(self, symbol: Symbol, shadowed: Collection[str]) -> str:
+        if symbol.module != MODELS:
+            return self.name(symbol, shadowed)
+        if self._reach == "bare":
+            return symbol.name
+        if self._reach == "imported":
+            return self.name(Symbol("..models", symbol.name))
+        models = "models" if self._reach == "lazy" else self.name(Symbol(".", "models"), shadowed)
+        return f"{models}.{symbol.name}" if symbol.name else models

@@ -8,7 +8,7 @@ from ..graph import reachable, reaching
 from ..spec.publish import type_name, type_names
 from . import forms
 
-_JUDGE_FIELDS_TOO = {*SAME_VALUE, "patternProperties"}
+_APPLY_TO_FIELDS_TOO = {*SAME_VALUE, "patternProperties"}
 
 
 class HiddenFields:
@@ -41,7 +41,7 @@ class HiddenFields:
         if not self._any:
             return ()
         fields: Schema = model["properties"]
-        if id(model) in self._inside or self._held_under(model, *_JUDGE_FIELDS_TOO):
+        if id(model) in self._inside or self._held_under(model, *_APPLY_TO_FIELDS_TOO):
             return fields
         return {name for name, field in fields.items() if self._may_show(field)}
 

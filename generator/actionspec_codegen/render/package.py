@@ -1,7 +1,5 @@
 """Every file of a generated package, by path."""
 
-import json
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -10,6 +8,7 @@ from typing import Any
 import jinja2
 import pydantic_core
 from actionspec.contract import digest
+from actionspec.jsontext import visible
 
 from .. import names
 from ..spec import Spec
@@ -17,13 +16,6 @@ from . import views, wiring
 from .openapi import openapi
 from .reference import reference
 from .types import Types
-
-# These could hide or reorder what a reviewer reads. They are listed, since what `isprintable`
-# says differs between Pythons, and the same specs must give the same bytes.
-_INVISIBLE = re.compile(
-    r"[\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u2028-\u202e"
-    r"\u2060-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\U000e0000-\U000e0fff]"
-)
 
 
 @dataclass(frozen=True)
@@ -43,7 +35,7 @@ class PackageFiles:
 
 def render(spec: Spec) -> PackageFiles:
     contract, types = spec.contract, Types(spec)
-    contract_text = _visible(contract.to_json())
+    contract_text = visible(contract.to_json()) + "\n"
     wired = wiring.server(spec, types, digest(contract_text.encode()))
     generated = {
         "README.md": template("README.md", **reference(spec)),
@@ -84,13 +76,7 @@ def render(spec: Spec) -> PackageFiles:
 
 def json_file(value: Any) -> str:
     # The standard library indents in Python, which is ten times slower.
-    return _visible(pydantic_core.to_json(value, indent=2).decode())
-
-
-def _visible(text: str) -> str:
-    if not text.isascii() or "\x7f" in text:
-        text = _INVISIBLE.sub(lambda match: json.dumps(match[0])[1:-1], text)
-    return text + "\n"
+    return visible(pydantic_core.to_json(value, indent=2).decode()) + "\n"
 
 
 def template(name: str, /, **view: Any) -> str:

@@ -6,12 +6,13 @@ import textwrap
 from collections.abc import Collection, Iterable, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple, TypeAlias
-from unicodedata import ucd_3_2_0 as unicode  # Frozen tables: the same bytes on every Python.
+
+from actionspec.jsontext import INVISIBLE
 
 WIDTH = 88
 
 _ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
-_UNPLAIN = re.compile(r"[^ -\[\]-~]")
+_TO_ESCAPE = re.compile(rf"[\\\n]|{INVISIBLE.pattern}")
 
 
 class Symbol(NamedTuple):
@@ -100,7 +101,7 @@ class Imports:
 
 def _wrapped(line: str, width: int) -> list[str]:
     """A word that is too long, as a URL often is, stays whole."""
-    if len(line) <= width and line.isprintable():
+    if len(line) <= width and not INVISIBLE.search(line):
         return [line]
     return textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False) or [""]
 
@@ -139,14 +140,12 @@ def _fits(line: str) -> bool:
 
 
 def _escaped(text: str) -> str:
-    return _UNPLAIN.sub(lambda match: _escape(match[0]), text)
+    return _TO_ESCAPE.sub(lambda match: _escape(match[0]), text)
 
 
 def _escape(character: str) -> str:
     if character in _ESCAPES:
         return _ESCAPES[character]
-    if unicode.category(character)[0] in "LMNPS":
-        return character
     code = ord(character)
     return (
         f"\\x{code:02x}"

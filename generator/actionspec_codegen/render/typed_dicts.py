@@ -90,8 +90,8 @@ def typed_dicts(
         warnings.simplefilter("ignore")
         source = generate({"$defs": document.definitions}, **_OPTIONS)
     reader = _Reader(str(source), document, claim)
-    for generated, part in document.sources.items():
-        declared = unquote(part.pointer).removeprefix("#/types/")
+    for generated, node in document.sources.items():
+        declared = unquote(node.pointer).removeprefix("#/types/")
         if declared in types:
             reader.names[generated] = class_names[declared], declared not in defined
     return reader.read()

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from actionspec.models import MEDIA_CLASSES
-from actionspec.models.classes import Entry
+from actionspec.models.classes import Entry, action_key
 from actionspec.schema.walk import MEDIA, Schema, Subschema, is_closed, union_members
 
 from .. import names
@@ -16,10 +16,8 @@ from ..spec.publish import FROM_FILE, type_name
 from . import forms
 from .class_table import class_table
 from .expressions import (
-    ANNOTATED,
     ANY,
     FORMATS,
-    MODELS,
     NONE,
     SCALARS,
     Alias,
@@ -73,14 +71,14 @@ class Types:
         outside_files = forms.outside_files(declared.types, shapes)
         for name in filter(outside_files.__contains__, written_first):
             self._define(self._named[name], declared.types[name])
-        self.inputs = {
-            action: self._define_unless_named(self._input_names[action], schema)
-            for action, schema in declared.inputs.items()
-        }
-        self.successes = dict.fromkeys(actions, (NONE,)) | {
-            action: self._success(self._success_names[action], schema, actions[action].binding)
-            for action, schema in declared.successes.items()
-        }
+        self.inputs: dict[str, Union] = {}
+        for action, schema in declared.inputs.items():
+            typed = self._define_unless_named(self._input_names[action], schema)
+            self.inputs[action], self._place_classes[action_key("input", action)] = typed
+        self.successes: dict[str, Union] = dict.fromkeys(actions, (NONE,))
+        for action, schema in declared.successes.items():
+            typed = self._success(self._success_names[action], schema, actions[action].binding)
+            self.successes[action], self._place_classes[action_key("success", action)] = typed
         self.errors = {
             name: self._fields(names.class_name(name), schema, "errors.")
             for name, schema in declared.errors.items()
@@ -93,6 +91,7 @@ class Types:
         models = {name for name, found in self.definitions.items() if isinstance(found, Class)}
         self.class_table = class_table(self._alias_classes, self._place_classes, models)
         if self.plain:
+            # datamodel-code-generator is slow to import, and most specs have no use for it.
             from .typed_dicts import typed_dicts
 
             self.definitions |= typed_dicts(
@@ -100,11 +99,8 @@ class Types:
             )
 
     def signature(self, action: str) -> tuple[Expression, Expression]:
-        """An action's input and success, with their keys in the class table where they have one."""
-        return (
-            self._with_key(self.inputs[action], self._input_names[action]),
-            self._with_key(self.successes[action], self._success_names.get(action, "")),
-        )
+        """An action's input and success."""
+        return joined(self.inputs[action]), joined(self.successes[action])
 
     def class_of(self, union: Union) -> Class | None:
         """The one model that a type stands for, through any aliases."""
@@ -126,11 +122,6 @@ class Types:
             waiting += [a.type for n in fresh if isinstance(a := self.definitions[n], Alias)]
         return False
 
-    def _with_key(self, union: Union, own_name: str) -> Expression:
-        if (key := only_name(union) or own_name) not in self.class_table:
-            return joined(union)
-        return (ANNOTATED, "[", *joined(union), ", ", Symbol(MODELS), f", {literal(key)}]")
-
     def _claim(self, name: str) -> str:
         name = names.unused(name, self._taken)
         self._taken.add(name)
@@ -143,21 +134,18 @@ class Types:
         stems = {action: names.class_name(names.function_name(action)) for action in actions}
         return {action: self._claim(stem.rstrip("_") + suffix) for action, stem in stems.items()}
 
-    def _define_unless_named(self, name: str, schema: Schema) -> Union:
-        return (self._type(schema, name) if type_name(schema) else self._define(name, schema)).union
+    def _define_unless_named(self, name: str, schema: Schema) -> _Typed:
+        return self._type(schema, name) if type_name(schema) else self._define(name, schema)
 
-    def _success(self, name: str, schema: Schema, binding: str) -> Union:
+    def _success(self, name: str, schema: Schema, binding: str) -> _Typed:
         if forms.is_model(schema):
-            return self._define(name, schema).union
-        union, classes = self._type(schema, name)
-        if only_name(union):
-            return union
-        if binding != "handler" and local_names(union):
-            # `server.py` must be able to name it without importing `models.py`.
-            self.definitions[name], self._alias_classes[name] = Alias(None, union), classes
-            return named(name)
-        self._place_classes[name] = classes
-        return union
+            return self._define(name, schema)
+        union, classes = typed = self._type(schema, name)
+        if binding == "handler" or only_name(union) or not local_names(union):
+            return typed
+        # `server.py` must be able to name it without importing `models.py`.
+        self.definitions[name], self._alias_classes[name] = Alias(None, union), classes
+        return _Typed(named(name), name)
 
     def _define(self, name: str, schema: Schema) -> _Typed:
         description = schema.get("description")

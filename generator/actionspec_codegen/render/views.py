@@ -8,8 +8,7 @@ from .. import names
 from ..graph import cyclic, dependencies_first
 from ..spec import Spec
 from .definitions import DefinitionWriter, field_view, with_missing
-from .expressions import ANY, Alias, joined, mentions
-from .module import Module, View
+from .expressions import ANY, Alias, Module, View, joined, mentions
 from .python import Symbol, bracketed, docstring, literal, statement
 from .types import Types
 
@@ -99,7 +98,7 @@ def _methods(
             arguments, in_body = "input", set()
         success = joined(types.successes[name])
         returns = f") -> {module.spell(success, in_class)}:"
-        call = [literal(name), arguments, module.spell(types.signature(name)[1], in_body)]
+        call = [literal(name), arguments, module.spell(success, in_body)]
         yield {
             "head": statement(bracketed(f"async def {method}(", ["self", *parameters], returns, 4)),
             "doc": docstring(spec.contract.actions[name].description, 8),

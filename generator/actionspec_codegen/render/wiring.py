@@ -7,8 +7,7 @@ from actionspec.contract import Action, FromHandler
 
 from .. import names
 from ..spec import Spec
-from .expressions import joined
-from .module import Module, View
+from .expressions import Module, View, joined
 from .python import Expression, Symbol, bracketed, docstring, literal, statement
 from .types import Types
 
@@ -45,9 +44,7 @@ def server(spec: Spec, types: Types, digest: str) -> View:
     return {
         "is_lazy": is_lazy,
         "bindings": [
-            _binding(
-                name, action, _plain(name, types) if is_lazy else types.signature(name), module
-            )
+            _binding(name, action, types.signature(name), module)
             for name, action in actions.items()
         ],
         "settings": types.settings and module.spell(joined(types.settings)),
@@ -78,7 +75,7 @@ def handler(name: str, action: Action, types: Types) -> View:
     function = names.function_name(name)
     others = {each.name: each.returns for each in companions(action)}
     module = Module("imported", [function, "needs_approval", *others])
-    input_type, success = map(module.spell, _plain(name, types))
+    input_type, success = map(module.spell, types.signature(name))
     context = module.name(Symbol("..context", "Context" if action.public else "CallerContext"))
 
     def head(function: str, returns: str) -> str:
@@ -96,8 +93,3 @@ def handler(name: str, action: Action, types: Types) -> View:
         "question": heads.get("question"),
         "imports": module.block(),
     }
-
-
-def _plain(name: str, types: Types) -> tuple[Expression, Expression]:
-    """An action's input and success, with no key of the class table."""
-    return joined(types.inputs[name]), joined(types.successes[name])

@@ -3,8 +3,7 @@
 import pytest
 from actionspec.schema.node import SchemaNode
 from actionspec.schema.redact import redact_fields, redact_text, secret_texts
-from actionspec.schema.repair import repaired
-from actionspec.schema.trim import trimmed
+from actionspec.schema.rewrite import repaired, trimmed
 from actionspec.spelling import names_a_credential
 
 TEXT, INTEGER = {"type": "string"}, {"type": "integer"}

@@ -17,7 +17,7 @@ from ...models import MISSING
 from ...schema.explain import Reporter
 from ...schema.from_text import kinds_of
 from ...schema.node import SchemaNode
-from ...schema.trim import trimmed
+from ...schema.rewrite import trimmed
 from ...schema.walk import Schema, is_closed
 from .answer_values import AnswerValues, NotJson, media_of
 from .exchange import Exchange, UpstreamResponse

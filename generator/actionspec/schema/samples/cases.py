@@ -41,8 +41,8 @@ class Case:
     def accepts(self, value: Any) -> bool:
         return (
             kind_of(value) == self.kind
-            and all(part.accepts(value) for part in self.parts)
-            and not any(part.accepts(value) for part in self.excluded)
+            and all(node.accepts(value) for node in self.parts)
+            and not any(node.accepts(value) for node in self.excluded)
         )
 
     def also(self, schema: Schema) -> "Case":
@@ -54,12 +54,12 @@ class Case:
 
     def stated(self, keyword: str) -> list[Any]:
         """The value of a keyword in each of `parts` that has it."""
-        return [part.schema[keyword] for part in self.parts if keyword in part.schema]
+        return [node.schema[keyword] for node in self.parts if keyword in node.schema]
 
     @cached_property
     def listed(self) -> list[Any] | None:
         """Its values, if an `enum` or a `const` lists them."""
-        lists = [part.constants for part in self.parts if part.constants is not None]
+        lists = [node.constants for node in self.parts if node.constants is not None]
         lists.sort(key=len)
         return list(distinct(filter(self.accepts, lists[0]))) if lists else None
 
@@ -71,7 +71,7 @@ class Case:
 
     @property
     def says_integer(self) -> bool:
-        return any("type" in part.schema and "number" not in part.types for part in self.parts)
+        return any("type" in node.schema and "number" not in node.types for node in self.parts)
 
     @cached_property
     def integral(self) -> bool:
@@ -121,18 +121,18 @@ class Case:
     def field(self, name: str) -> Parts:
         """The schemas that the value under this key must fit."""
         found = [NOTHING] if name in self._absent else []
-        for part in self.parts:
-            own = [part.fields[name]] if name in part.fields else []
-            patterns = part.schema.get("patternProperties", ())
-            own += [part.at("patternProperties", p) for p in patterns if matcher(p)(name)]
-            found += own or other_keys(part)
-            if "propertyNames" in part.schema and not part.at("propertyNames").accepts(name):
+        for node in self.parts:
+            own = [node.fields[name]] if name in node.fields else []
+            patterns = node.schema.get("patternProperties", ())
+            own += [node.at("patternProperties", p) for p in patterns if matcher(p)(name)]
+            found += own or other_keys(node)
+            if "propertyNames" in node.schema and not node.at("propertyNames").accepts(name):
                 found.append(NOTHING)
         return tuple(found)
 
     @cached_property
     def _absent(self) -> set[str]:
-        rules = [assertions(part.schema) for part in self.excluded]
+        rules = [assertions(node.schema) for node in self.excluded]
         lists = [rule["required"] for rule in rules if rule.keys() == {"required"}]
         return {names[0] for names in lists if len(names) == 1}
 
@@ -144,15 +144,15 @@ class Case:
     def item(self, index: int) -> Parts:
         """The schemas that the item at this index must fit."""
         return tuple(
-            part.at("prefixItems", index) if leading else part.at("items")
-            for part in self.parts
-            if (leading := index < len(part.schema.get("prefixItems", ())))
-            or "items" in part.schema
+            node.at("prefixItems", index) if leading else node.at("items")
+            for node in self.parts
+            if (leading := index < len(node.schema.get("prefixItems", ())))
+            or "items" in node.schema
         )
 
     def avoided(self, keyword: str) -> list[Any]:
         """This keyword's value in each excluded schema that says nothing else."""
-        rules = [assertions(part.schema) for part in self.excluded]
+        rules = [assertions(node.schema) for node in self.excluded]
         return [rule[keyword] for rule in rules if rule.keys() == {keyword}]
 
 
@@ -161,7 +161,7 @@ def cases(parts: Parts, *, conditions: bool = True) -> list[Case]:
 
     Without `conditions`, each `if` and `dependent…` keyword is left unexpanded.
     """
-    kinds = [kind for kind in KINDS if all(_admits(part, kind) for part in parts)]
+    kinds = [kind for kind in KINDS if all(_admits(node, kind) for node in parts)]
     return [case for kind in kinds for case in narrowed(Case(kind), parts, conditions=conditions)]
 
 
@@ -178,30 +178,30 @@ class _Expander:
         self._steps = 0
 
     def all_of(self, found: list[Case], parts: Iterable[SchemaNode]) -> list[Case]:
-        for part in parts:
-            settled = [case for case in found if part in case.parts]
-            found = settled + self._expand([case for case in found if part not in case.parts], part)
+        for node in parts:
+            settled = [case for case in found if node in case.parts]
+            found = settled + self._expand([case for case in found if node not in case.parts], node)
         return found
 
-    def _expand(self, found: list[Case], part: SchemaNode) -> list[Case]:
-        schema = part.schema
+    def _expand(self, found: list[Case], node: SchemaNode) -> list[Case]:
+        schema = node.schema
         self._steps += len(found)
-        if not found or schema.get("not") in ({}, True) or not _admits(part, found[0].kind):
+        if not found or schema.get("not") in ({}, True) or not _admits(node, found[0].kind):
             return []
-        found = [Case(c.kind, (*c.parts, part), c.excluded, c.unexpanded) for c in found]
+        found = [Case(c.kind, (*c.parts, node), c.excluded, c.unexpanded) for c in found]
         if schema.keys().isdisjoint(_TO_EXPAND):
             return found
         if "$ref" in schema:
-            target = part.target if self._steps < _MAX_STEPS else None
-            found = self.all_of(found, [target]) if target else _unexpanded(found, part, "$ref")
-        found = self.all_of(found, _members(part, "allOf"))
+            target = node.target if self._steps < _MAX_STEPS else None
+            found = self.all_of(found, [target]) if target else _unexpanded(found, node, "$ref")
+        found = self.all_of(found, _members(node, "allOf"))
         if "not" in schema:
-            found = [case.but_not(part.at("not")) for case in found]
-        for keyword, branches in _branches(part, found[0].kind) if found else ():
+            found = [case.but_not(node.at("not")) for case in found]
+        for keyword, branches in _branches(node, found[0].kind) if found else ():
             crowded = len(found) > 1 and len(found) * len(branches) > _MAX_PRODUCT
             wanted = self._conditions or keyword in ("anyOf", "oneOf")
             if crowded or not wanted or self._steps > _MAX_STEPS:
-                found = _unexpanded(found, part, keyword)
+                found = _unexpanded(found, node, keyword)
                 continue
             found = [
                 case.but_not(*excluded) if excluded else case
@@ -211,51 +211,51 @@ class _Expander:
         return found
 
 
-def _branches(part: SchemaNode, kind: str) -> Iterator[tuple[str, list[tuple[Parts, Parts]]]]:
+def _branches(node: SchemaNode, kind: str) -> Iterator[tuple[str, list[tuple[Parts, Parts]]]]:
     """Each choice that a schema offers: per branch, what holds and what does not."""
-    schema = part.schema
-    if members := _members(part, "anyOf"):
+    schema = node.schema
+    if members := _members(node, "anyOf"):
         yield "anyOf", [((member,), ()) for member in members]
-    if members := _members(part, "oneOf"):
+    if members := _members(node, "oneOf"):
         yield "oneOf", [((m,), members[:n] + members[n + 1 :]) for n, m in enumerate(members)]
     if "if" in schema:
-        then, otherwise = ((part.at(key),) if key in schema else () for key in ("then", "else"))
-        yield "if", [(otherwise, (part.at("if"),)), ((part.at("if"), *then), ())]
+        then, otherwise = ((node.at(key),) if key in schema else () for key in ("then", "else"))
+        yield "if", [(otherwise, (node.at("if"),)), ((node.at("if"), *then), ())]
     for keyword in ("dependentSchemas", "dependentRequired") if kind == "object" else ():
         for name in schema.get(keyword, ()):
             present = SchemaNode({"required": [name]})
             absent = [] if name in schema.get("required", ()) else [((), (present,))]
-            yield keyword, [*absent, ((present, dependent(part, keyword, name)), ())]
+            yield keyword, [*absent, ((present, dependent(node, keyword, name)), ())]
 
 
-def dependent(part: SchemaNode, keyword: str, name: str) -> SchemaNode:
+def dependent(node: SchemaNode, keyword: str, name: str) -> SchemaNode:
     """The schema that an object must fit if it has this key."""
     if keyword == "dependentSchemas":
-        return part.at(keyword, name)
-    return SchemaNode({"required": part.schema[keyword][name]})
+        return node.at(keyword, name)
+    return SchemaNode({"required": node.schema[keyword][name]})
 
 
-def _members(part: SchemaNode, keyword: str) -> Parts:
-    return tuple(part.at(keyword, index) for index in range(len(part.schema.get(keyword, ()))))
+def _members(node: SchemaNode, keyword: str) -> Parts:
+    return tuple(node.at(keyword, index) for index in range(len(node.schema.get(keyword, ()))))
 
 
-def _unexpanded(found: list[Case], part: SchemaNode, keyword: str) -> list[Case]:
-    return [replace(case, unexpanded=(*case.unexpanded, (part, keyword))) for case in found]
+def _unexpanded(found: list[Case], node: SchemaNode, keyword: str) -> list[Case]:
+    return [replace(case, unexpanded=(*case.unexpanded, (node, keyword))) for case in found]
 
 
-def _admits(part: SchemaNode, kind: str) -> bool:
-    if part.constants is not None and not any(kind_of(v) == kind for v in part.constants):
+def _admits(node: SchemaNode, kind: str) -> bool:
+    if node.constants is not None and not any(kind_of(v) == kind for v in node.constants):
         return False
-    types = part.types
-    return "type" not in part.schema or kind in types or (kind == "number" and "integer" in types)
+    types = node.types
+    return "type" not in node.schema or kind in types or (kind == "number" and "integer" in types)
 
 
-def other_keys(part: SchemaNode) -> Parts:
-    """The schema for keys that `part` does not name or match, if `part` alone decides that."""
-    if "additionalProperties" in part.schema:
-        return (part.at("additionalProperties"),)
-    plain = "unevaluatedProperties" in part.schema and not part.schema.keys() & _IN_PLACE
-    return (part.at("unevaluatedProperties"),) if plain else ()
+def other_keys(node: SchemaNode) -> Parts:
+    """The schema for keys that `node` does not name or match, if `node` alone decides that."""
+    if "additionalProperties" in node.schema:
+        return (node.at("additionalProperties"),)
+    plain = "unevaluatedProperties" in node.schema and not node.schema.keys() & _IN_PLACE
+    return (node.at("unevaluatedProperties"),) if plain else ()
 
 
 def kind_of(value: Any) -> str:

@@ -22,7 +22,7 @@ def type_of(parts: Parts, levels: int = 2, name_of: Callable[[Schema], str | Non
 
     A schema for which `name_of` gives a name is written as that name.
     """
-    if name := next(filter(None, (name_of(part.schema) for part in parts)), None):
+    if name := next(filter(None, (name_of(node.schema) for node in parts)), None):
         return name
     if len(parts) == 1 and _only_a_union(parts[0]):
         members = [type_of((member,), levels, name_of) for member in parts[0].members]
@@ -58,10 +58,10 @@ def shape(case: Case, levels: int = 2, name_of: Callable[[Schema], str | None] =
         names = [name if name in case.required else f"{name}?" for name in case.names]
         return "{" + ", ".join([*names[:_LISTED], "…"] if names[_LISTED:] else names) + "}"
     if case.kind == "object" and levels:
-        rest = inner(tuple(rule for part in case.parts for rule in other_keys(part)))
+        rest = inner(tuple(rule for node in case.parts for rule in other_keys(node)))
         return {"any": "object", "nothing": "{}"}.get(rest, f"map<{rest}>")
     return case.kind
 
 
-def _only_a_union(part: SchemaNode) -> bool:
-    return bool(part.members) and not part.schema.keys() & {"type", "enum", "$ref", "allOf"}
+def _only_a_union(node: SchemaNode) -> bool:
+    return bool(node.members) and not node.schema.keys() & {"type", "enum", "$ref", "allOf"}

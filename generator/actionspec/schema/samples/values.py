@@ -129,8 +129,8 @@ def _arrays(case: Case, inner: _Inner) -> Iterator[list[Any]]:
     if not case.min_size:
         yield []
     rest = case.item(case.prefix_length)
-    wanted = [part.at("contains") for part in case.parts if "contains" in part.schema]
-    contained = [value for part in wanted for value in islice(inner((*rest, part)), 1)]
+    wanted = [node.at("contains") for node in case.parts if "contains" in node.schema]
+    contained = [value for node in wanted for value in islice(inner((*rest, node)), 1)]
     count = max([case.min_size, 1, *map(int, case.stated("minContains"))])
     base = _items(case, count, inner)
     if base is None:
@@ -166,7 +166,7 @@ def _items(case: Case, count: int, inner: _Inner) -> list[Any] | None:
     rest = case.item(case.prefix_length)
     if any(case.stated("uniqueItems")):
         spare = (value for number in range(2, 2 * count + 2) for value in nth_values(number))
-        more = (value for value in spare if all(part.accepts(value) for part in rest))
+        more = (value for value in spare if all(node.accepts(value) for node in rest))
         items = list(islice(distinct(chain(items, inner(rest), more)), count))
     else:
         for value in islice(inner(rest), 1):
