@@ -93,6 +93,8 @@ class Action(Frozen):
     """`<count>/<second|minute|hour|day>`."""
     timeout: int | float | None = None
     max_result_bytes: int | None = None
+    overflow: Literal["head", "tail"] | None = None
+    """The end that is kept of a text that is too large. With None, such a text is refused."""
     tool: bool = True
     resource: str | None = None
     prompt: bool = False

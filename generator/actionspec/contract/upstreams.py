@@ -8,6 +8,9 @@ from collections.abc import Collection
 from typing import Any, Literal, TypeAlias
 from urllib.parse import urlsplit
 
+from pydantic import Field
+
+from ..models import MISSING
 from ..spelling import names_a_credential
 from . import placeholders
 from .frozen import Frozen
@@ -20,6 +23,18 @@ FRAMING_HEADERS = frozenset(
     | {"expect", "accept-encoding"}
 )
 """Headers that say where a request goes or where it ends. Only the runtime sets them."""
+
+FIELDS = "_fields"
+"""The input that `selectFields` adds."""
+NOTES = "_notes"
+"""The field of a result that `lenient` adds."""
+ADDED = "x-added"
+"""Marks the schema of that `_notes`, which tells it from a field that the spec declares."""
+
+SPREAD = "..."
+"""The key of a `result` whose value, an object, gives all the fields that are not named."""
+NON_JSON_BODY = "nonJsonBody"
+"""The placeholder for the body of an answer that is not JSON."""
 
 Style: TypeAlias = Literal[
     "form",
@@ -91,6 +106,26 @@ class Auth(Frozen):
     token_exchange: TokenExchange | None = None
 
 
+class Tls(Frozen):
+    """The paths of the PEM files with which an upstream is reached."""
+
+    ca: str | None = None
+    cert: str | None = None
+    key: str | None = None
+
+
+class FailWhen(Frozen):
+    """What shows that an answer with a 2xx status is a failure."""
+
+    field: str
+    """One placeholder for a part of the answer."""
+    equals: Any = Field(
+        default_factory=lambda: MISSING, alias="is", exclude_if=lambda value: value is MISSING
+    )
+    """If MISSING, any value but an empty one is a failure."""
+    reason: str | None = None
+
+
 class Upstream(Frozen):
     """An HTTP API that actions call, with what every request to it carries."""
 
@@ -100,6 +135,10 @@ class Upstream(Frozen):
     cookies: dict[str, str] = {}
     auth: Auth | None = None
     insecure: bool = False
+    tls: Tls | None = None
+    lenient: bool = False
+    select_fields: bool = False
+    fail_when: FailWhen | None = None
 
 
 class ErrorMapping(Frozen):
@@ -118,6 +157,8 @@ class Http(Frozen):
     """A method, a space and a path."""
     path: Parameters = {}
     query: Parameters = {}
+    query_string: str | None = None
+    """One placeholder for the whole query, in place of named parameters."""
     headers: Parameters = {}
     cookies: Parameters = {}
     form: Parameters | None = None
@@ -126,7 +167,12 @@ class Http(Frozen):
     """The template of any other body. None if the request has none."""
     encoding: str = "json"
     body_style: Style | None = None
+    optional_body: bool | None = None
+    """None stands for the default, which is true only for DELETE."""
     result: Any = "{body}"
+    omit: tuple[str, ...] = ()
+    fail_when: FailWhen | Literal[False] | None = None
+    """In place of the upstream's."""
     errors: dict[str, ErrorMapping] = {}
     """By status."""
 
@@ -156,7 +202,11 @@ def encoding_of(media_type: str) -> Encoding:
 
 def names_the_answer(placeholder: str) -> bool:
     """Whether a placeholder in `result` or `errors` stands for a part of the upstream's answer."""
-    return placeholder == "body" or placeholder.startswith(("body.", "headers."))
+    return names_the_body(placeholder) or placeholder.startswith(("headers.", "links."))
+
+
+def names_the_body(placeholder: str) -> bool:
+    return placeholder in ("body", NON_JSON_BODY) or placeholder.startswith("body.")
 
 
 def is_credential(name: str, template: Any, secrets: Collection[str]) -> bool:

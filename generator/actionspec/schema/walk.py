@@ -44,6 +44,11 @@ def is_closed(schema: Schema) -> bool:
     return schema.get("additionalProperties") is False and "patternProperties" not in schema
 
 
+def is_empty_object(schema: Schema) -> bool:
+    """Whether `{}` is the only object that it takes."""
+    return is_closed(schema) and not schema.get("properties")
+
+
 def is_secret(schema: Subschema) -> bool:
     """Whether this schema itself marks its value as one to mask."""
     return isinstance(schema, dict) and (

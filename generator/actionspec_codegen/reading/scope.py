@@ -30,6 +30,8 @@ class Scope:
     """An action's kind of binding."""
     keys: Section = field(default_factory=Section)
     """Its keys as they are written."""
+    server_keys: Section = field(default_factory=Section)
+    """For an action, the keys under `server`."""
     values: dict[str, Any] = field(default_factory=dict)
     """Its contract fields that have been read so far, by their names in `contract.json`."""
     lint: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

@@ -177,6 +177,7 @@ class _Checker:
             server.sections[name] = section.read(self.sections[name], server) if given else {}
         for action in self.actions.values():
             action.binding, action.public = self.binding_of(action), None
+            action.server_keys = server.keys
             action.values["approval"] = "never"
             ACTION.read(action)
         naming.check_offered(self.entries["actions"], server)

@@ -199,6 +199,12 @@ CASES = [
         "idempotency-key-dropped",
     ),
     ({}, {"deprecated": "Use another."}, "description-changed", "hint-changed"),
+    (
+        SMALL | {"success": "text"},
+        SMALL | {"success": "text", "overflow": "tail"},
+        "overflow-changed",
+        "overflow-changed",
+    ),
     ({}, {"maxResultBytes": 1000}, "result-limit-lowered", "result-limit-raised"),
     ({}, {"server": {"maxResultBytes": 1000}}, "result-limit-lowered", "result-limit-raised"),
     (SMALL | {"maxResultBytes": 2000}, SMALL, "result-limit-lowered", "result-limit-raised"),

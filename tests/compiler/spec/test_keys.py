@@ -73,6 +73,7 @@ actions:
     resource: "forge://files/{+path}"
     prompt: true
     tool: false
+    overflow: head
     input: {path: string}
     success: text
 """
@@ -138,6 +139,7 @@ def test_every_key_completes_in_the_editor():
         "| `password` | `string` | `secret: true` |",
         "- Resource: `forge://files/{+path}`",
         "- Offered as a prompt",
+        "- Of a longer text, the head is kept",
         "- Not offered as a tool",
         "Returns `text`.",
         "Takes:\n\n| Field |",

@@ -18,7 +18,7 @@ def read_body(keys: Section, templates: TemplateReader) -> dict[str, Any]:
     """The fields of `Http` that describe the body."""
     reader = templates.reader
     if "body" not in keys:
-        for key in ("encoding", "bodyStyle"):
+        for key in ("encoding", "bodyStyle", "optionalBody"):
             if key in keys and keys.lacks("body"):
                 message = f"`{key}` is about a body, and the request has none"
                 reader.report(keys[key].place, "missing-key", message, "add `body`, or remove this")
@@ -28,6 +28,7 @@ def read_body(keys: Section, templates: TemplateReader) -> dict[str, Any]:
     encoding = encoding_of(media_type)
     style = keys.read("bodyStyle", lambda style: reader.choice(style, language.STYLES["form"]))
     values: dict[str, Any] = {"encoding": media_type, "body_style": style}
+    values["optional_body"] = keys.read("optionalBody", reader.flag)
     is_form = encoding in ("form", "multipart")
     if style and not is_form:
         message = "`bodyStyle` is about the fields of a form"

@@ -1,6 +1,6 @@
 """The diff rules of `http` and `upstreams`. Where a request goes, and as whom, is `security`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from actionspec.contract import Action, Contract, placeholders
@@ -24,15 +24,36 @@ from ..changes import (
 
 UPSTREAM_ADDED = Rule("upstream-added", "security")
 UPSTREAM_REMOVED = Rule("upstream-removed", "safe")
-RULES = {UPSTREAM_ADDED, UPSTREAM_REMOVED}
+OMISSION_DROPPED = Rule("omission-dropped", "security")
+OMISSION_ADDED = Rule("omission-added", "breaking")
+RULES = {UPSTREAM_ADDED, UPSTREAM_REMOVED, OMISSION_DROPPED, OMISSION_ADDED}
+
+_RULE_OF_UPSTREAM_KEY = {
+    "url": DESTINATION_CHANGED,
+    **dict.fromkeys(("lenient", "selectFields", "failWhen"), ANSWER_MAPPING_CHANGED),
+}
+"""Its other keys, `tls` included, say as whom a request goes, or who may read it."""
 
 
 def request_changes(was: Action, now: Action, old: Contract, new: Contract) -> Iterator[Finding]:
     for keys, before, after in differences(as_written(was), as_written(now)):
+        if keys == ("omit",):
+            yield from _omit_changes(*(() if side is ABSENT else side for side in (before, after)))
+            continue
         secrets = _secrets(was, old) | _secrets(now, new)
         fields = {*was.input.get("properties", ()), *now.input.get("properties", ())}
         rule = _rule_of_action(keys, [before, after], fields, secrets)
         yield changed(rule, ("http", *keys), before, after)
+
+
+def _omit_changes(was: Sequence[str], now: Sequence[str]) -> Iterator[Finding]:
+    for rule, verb, ours, theirs in (
+        (OMISSION_DROPPED, "no longer omits", was, now),
+        (OMISSION_ADDED, "now omits", now, was),
+    ):
+        for path in ours:
+            if not any(f"{path}.".startswith(f"{other}.") for other in theirs):
+                yield Finding(rule, "output", f"{verb} {code(path)}", path, keys=("http", "omit"))
 
 
 def upstream_changes(old: Contract, new: Contract) -> Iterator[Finding]:
@@ -44,7 +65,7 @@ def upstream_changes(old: Contract, new: Contract) -> Iterator[Finding]:
         place = ("upstreams", name)
         if was and now:
             for keys, before, after in differences(was, now):
-                rule = DESTINATION_CHANGED if keys[0] == "url" else CREDENTIALS_CHANGED
+                rule = _RULE_OF_UPSTREAM_KEY.get(keys[0], CREDENTIALS_CHANGED)
                 yield changed(rule, (*place, *keys), before, after)
         elif now:
             message = f"the upstream {code(name)} was added, at {shown(now['url'])}"
@@ -65,6 +86,13 @@ def as_written(action: Action) -> dict[str, Any]:
     keys = action.http.model_dump(by_alias=True, exclude_none=True, mode="json")
     if "form" in keys:
         keys["body"] = keys.pop("form")
+    if "queryString" in keys:
+        keys["query"] = keys.pop("queryString")
+    if action.http.fail_when:
+        # Here null is a value to compare with.
+        keys["failWhen"] = action.http.fail_when.model_dump(by_alias=True, exclude_defaults=True)
+    if not keys["omit"]:
+        del keys["omit"]
     return keys
 
 
@@ -83,7 +111,7 @@ def _rule_of_action(keys: Keys, sides: list[Any], fields: set[str], secrets: set
         return DESTINATION_CHANGED
     if any(name.startswith("caller.") for name in used):
         return CALLER_PLACEHOLDER_CHANGED
-    if key in ("result", "errors"):
+    if key in ("result", "errors", "failWhen"):
         return ANSWER_MAPPING_CHANGED
     # Any header may say whom the request acts for, as `Sudo` and `X-Tenant` do.
     if key in ("headers", "cookies") or is_credential(keys[-1], sides, secrets):

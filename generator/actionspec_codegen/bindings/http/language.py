@@ -5,7 +5,7 @@ from typing import get_args
 from actionspec.contract.upstreams import ENCODINGS, Style
 from actionspec.schema.walk import Schema
 
-from ...reading.editor import closed, flag, text
+from ...reading.editor import closed, flag, listed, text
 
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "QUERY")
 TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
@@ -58,6 +58,17 @@ AUTH = {
     "clientCredentials": closed(CLIENT_CREDENTIALS, *REQUIRED_OF_GRANT),
     "tokenExchange": closed(TOKEN_EXCHANGE, *REQUIRED_OF_GRANT),
 }
+TLS = {
+    "ca": text("The path of the certificates to trust, in place of the system's."),
+    "cert": text("The path of the client's certificate."),
+    "key": text("The path of its private key, unless that is in the same file."),
+}
+FAIL_WHEN = {
+    "field": text('A part of the answer, such as "{body.ok}".'),
+    "is": {"description": "The value that means failure. By default, any that is not empty."},
+    "reason": text('What the caller reads, such as "{body.error}".'),
+}
+_FAIL_WHEN = closed(FAIL_WHEN, "field") | {"description": "When a 2xx answer is a failure."}
 UPSTREAM = {
     "url": text('Where the API is, such as "{settings.base_url}".'),
     "headers": _map(_TEMPLATE, "Headers of every request."),
@@ -65,6 +76,10 @@ UPSTREAM = {
     "cookies": _map(_TEMPLATE, "Cookies of every request."),
     "auth": closed(AUTH) | {"minProperties": 1, "maxProperties": 1},
     "insecure": flag("Send credentials over plain HTTP to another machine."),
+    "tls": closed(TLS) | {"description": "PEM files: a private CA, and a client certificate."},
+    "lenient": flag("Keep what fits of an answer that breaks its type, and note the rest."),
+    "selectFields": flag("Give read-only actions the input `_fields`, to ask for less."),
+    "failWhen": _FAIL_WHEN,
 }
 ERROR_MAPPING = {
     "error": text("A name from the action's `errors`."),
@@ -76,7 +91,7 @@ HTTP: dict[str, Schema] = {
     "path": _map(
         {"anyOf": [_TEMPLATE, closed(PARAMETER, "value")]}, "Styles for placeholders of the path."
     ),
-    "query": _parameters("The query parameters."),
+    "query": {"anyOf": [_parameters("The query parameters."), text("The whole query.")]},
     "headers": _parameters("The request's headers."),
     "cookies": _parameters("The request's cookies."),
     "body": {"description": "A list of input fields, a map of values, or one placeholder."},
@@ -88,6 +103,9 @@ HTTP: dict[str, Schema] = {
         "enum": list(STYLES["form"]),
         "description": "The style of each field of a form that states none.",
     },
+    "optionalBody": flag("Send no body if nothing fills it. True by default for DELETE."),
+    "omit": listed("text", "Paths to drop from the result, such as `items.metadata.labels`."),
+    "failWhen": {"anyOf": [_FAIL_WHEN, {"const": False}]},
     "result": {"description": 'Where the success is in the answer. By default, "{body}".'},
     "errors": _map(
         {"anyOf": [ERROR_MAPPING["error"], closed(ERROR_MAPPING, "error")]},

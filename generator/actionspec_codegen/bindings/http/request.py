@@ -1,19 +1,19 @@
 """An action's `http`: the request that it makes, which must carry its whole input."""
 
 import re
-from typing import Any
+from typing import Any, Literal
 
 from actionspec.contract import placeholders
-from actionspec.contract.upstreams import Http, Parameters, Upstream, needs_caller
+from actionspec.contract.upstreams import FailWhen, Http, Parameters, Upstream, needs_caller
 from actionspec.schema.node import SchemaNode
 from actionspec.schema.walk import is_closed
 
 from ...diagnostics import Place
 from ...reading.scope import Scope
 from ...reading.yaml.nodes import Map, Node, Scalar
-from ...reading.yaml.read import Section
+from ...reading.yaml.read import FLAGS, Section
 from . import language
-from .answer import read_errors, read_result
+from .answer import read_errors, read_fail_when, read_omit, read_result
 from .body import read_body
 from .parameters import read_parameters
 from .templates import TemplateReader, placeholders_in
@@ -22,6 +22,8 @@ _HINTS = {
     **dict.fromkeys(("method", "url"), "write both in one line, as in `request: GET /issues`"),
     **dict.fromkeys(("params", "parameters"), "did you mean `query`?"),
     **dict.fromkeys(("json", "data", "form"), "write `body`, and `encoding` unless it is JSON"),
+    **dict.fromkeys(("lenient", "selectFields", "tls"), "that is a key of the upstream"),
+    "overflow": "`overflow` is a key of the action",
     "response": "did you mean `result`?",
     "timeout": "`timeout` is a key of the action",
 }
@@ -44,18 +46,31 @@ def read_http(node: Node, scope: Scope) -> Http | None:
     values: dict[str, Any] = {
         kind: read_parameters(keys[kind], kind, templates, upstream)
         for kind in ("path", "query", "headers", "cookies")
-        if kind in keys
+        if kind in keys and not (kind == "query" and _is_one_placeholder(keys[kind]))
     }
+    if "query" in keys and "query" not in values:
+        values["query_string"] = templates.text(keys["query"])
     if "request" in keys:
         values["request"] = _request_line(keys, values.get("path", {}), templates)
     values |= read_body(keys, templates)
     values |= read_result(keys, scope)
+    values |= read_omit(keys, scope)
     values |= read_errors(keys, scope)
+    values["fail_when"] = keys.read("failWhen", lambda node: _fail_when(node, scope))
     if understood:
         _check_input_is_sent(node.place, templates)
     if name and upstream:
         _check_caller_is_known(name, upstream, node.place, scope)
     return Http(upstream=name, **values) if name and len(reader.problems) == known else None
+
+
+def _is_one_placeholder(node: Node) -> bool:
+    return isinstance(node, Scalar) and placeholders.sole_placeholder(node.text) is not None
+
+
+def _fail_when(node: Node, scope: Scope) -> FailWhen | Literal[False] | None:
+    is_off = isinstance(node, Scalar) and FLAGS.get(node.text.lower()) is False
+    return False if is_off else read_fail_when(node, scope)
 
 
 def _upstream_name(keys: Section, place: Place, scope: Scope) -> str | None:
@@ -82,7 +97,7 @@ def _request_line(keys: Section, styled: Parameters, templates: TemplateReader) 
     if (line := reader.trimmed(node)) is None or not isinstance(node, Scalar):
         return ""
     method, _, path = line.partition(" ")
-    method, path = method.upper(), path.strip()
+    method, path = method.upper() if method.upper() in language.METHODS else method, path.strip()
     if problem := _request_problem(method, path):
         reader.report(node.place, "bad-request", *problem)
     fields = templates.fields or {}
@@ -100,7 +115,7 @@ def _request_line(keys: Section, styled: Parameters, templates: TemplateReader) 
 def _request_problem(method: str, path: str) -> tuple[str, str] | None:
     """What is wrong with a request line, and how to fix it."""
     literal = placeholders.PLACEHOLDER.sub("x", path)
-    if method not in language.METHODS:
+    if not _is_method(method):
         return "a request starts with an HTTP method", "write it as in `GET /issues/{id}`"
     if "://" in literal.partition("?")[0] and not literal.startswith("/"):
         return "a request has a path, and no host", "put the host in the upstream's `url`"
@@ -115,6 +130,14 @@ def _request_problem(method: str, path: str) -> tuple[str, str] | None:
     if re.search(r"/(\.|%2e){1,2}(/|$)", literal, re.IGNORECASE):
         return "a path cannot have a `.` or `..` segment", "shorten the upstream's `url` instead"
     return None
+
+
+def _is_method(word: str) -> bool:
+    """Any word in capitals, such as WebDAV's COPY, but a standard method with letters swapped."""
+    if word in language.METHODS:
+        return True
+    is_typo = any(sorted(word) == sorted(method) for method in language.METHODS)
+    return bool(re.fullmatch("[A-Z][A-Z0-9_-]*", word)) and word != "CONNECT" and not is_typo
 
 
 def _check_input_is_sent(place: Place, templates: TemplateReader) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from actionspec.contract import placeholders
 from actionspec.contract.upstreams import (
     Auth,
+    Tls,
     Upstream,
     base_url_problem,
     is_credential,
@@ -19,6 +20,7 @@ from ...reading.scope import Scope
 from ...reading.yaml.nodes import Entry, Map, Node
 from ...reading.yaml.read import Section
 from . import language
+from .answer import read_fail_when
 from .templates import TemplateReader, key_places
 
 _INSECURE = "use https, or add `insecure: true` to the upstream if its network is private"
@@ -43,6 +45,10 @@ def _upstream(entry: Entry, scope: Scope) -> Upstream:
         cookies=_constants(keys, "cookies", templates),
         auth=keys.read("auth", lambda auth: _auth(auth, templates, insecure)),
         insecure=insecure,
+        tls=keys.read("tls", lambda tls: _tls(tls, templates)),
+        lenient=bool(keys.read("lenient", reader.flag)),
+        select_fields=bool(keys.read("selectFields", reader.flag)),
+        fail_when=keys.read("failWhen", lambda node: read_fail_when(node, scope)),
     )
     if not insecure and _is_cleartext(upstream.url) and _has_credentials(upstream, scope):
         message = "this upstream's credentials would cross the network in clear"
@@ -94,6 +100,24 @@ def _constants(keys: Section, kind: str, templates: TemplateReader) -> dict[str,
     for name, value in values.items() if kind == "headers" else ():
         templates.check_header_text(value, entries[name].value.place)
     return values
+
+
+def _tls(node: Node, templates: TemplateReader) -> Tls:
+    reader = templates.reader
+    no_way = "a certificate is always verified; give its issuer as `ca`"
+    hints = dict.fromkeys(("verify", "insecure", "skipVerify", "insecureSkipVerify"), no_way)
+    keys = reader.section(node, language.TLS, "`tls`", hints)
+    if "key" in keys and keys.lacks("cert"):
+        reader.report(node.place, "missing-key", "`tls` has a `key` and no `cert`", "add `cert`")
+    paths = {key: templates.text(value, absent_ok=True) for key, value in keys.items()}
+    for key, path in paths.items():
+        if any(name.startswith("caller.") for name in placeholders.names(path)):
+            message = "all callers share an upstream's connections, so `caller` has no meaning here"
+            reader.report(keys[key].place, "unknown-placeholder", message, "use a setting")
+        elif "-----BEGIN" in path:
+            message, fix = f"`{key}` is the path of a file", "save this text, and give its path"
+            reader.report(keys[key].place, "wrong-value", message, fix)
+    return Tls(**paths)
 
 
 def _auth(node: Node, templates: TemplateReader, insecure: bool) -> Auth | None:

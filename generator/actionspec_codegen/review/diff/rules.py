@@ -151,6 +151,15 @@ ACTION.key(
     When(Rule("timeout-shortened", "caution"), lambda old, new: _lowered(old.timeout, new.timeout)),
     Rule("timeout-lengthened", "safe"),
 )
+ACTION.key(
+    "overflow",
+    When(
+        Rule("overflow-changed", "caution"),
+        lambda old, new: new.overflow,
+        "a caller may get only a part of a text",
+    ),
+    When(Rule("overflow-changed", "caution"), consequence="a long text is refused"),
+)
 ACTION.key("tool", When(_SURFACE_REMOVED, lambda old, new: old.tool), _SURFACE_ADDED)
 ACTION.key("resource", When(_SURFACE_REMOVED, lambda old, new: old.resource), _SURFACE_ADDED)
 ACTION.key("prompt", When(_SURFACE_REMOVED, lambda old, new: old.prompt), _SURFACE_ADDED)

@@ -109,6 +109,11 @@ _KEYS = {
         lambda seconds: f"Timeout: {seconds} s",
     ),
     "maxResultBytes": shared.MAX_RESULT_BYTES,
+    "overflow": Key(
+        {"enum": list(surfaces.ENDS), "description": "The end to keep of a text that is too long."},
+        surfaces.overflow,
+        lambda end: f"Of a longer text, the {end} is kept",
+    ),
     "deprecated": Key(
         editor.text("Still served, but on its way out: true, or text that says what to use."),
         surfaces.deprecated,

@@ -11,6 +11,8 @@ from ...reading.yaml.nodes import Node, Scalar
 from ...reading.yaml.read import FLAGS
 from ..expression import REPORTED
 
+ENDS = ("head", "tail")
+
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:\S+")
 
 
@@ -18,6 +20,17 @@ def deprecated(node: Node, scope: Scope) -> bool | str | None:
     if isinstance(node, Scalar) and node.text.lower() in FLAGS:
         return scope.reader.flag(node)
     return scope.reader.prose(node)
+
+
+def overflow(node: Node, scope: Scope) -> str | None:
+    reader, success = scope.reader, scope.values.get("output", {})
+    if success.get(MEDIA) != "text" and REPORTED not in success:
+        fix = "write `success: text`, or remove `overflow`"
+        reader.report(node.place, "key-conflict", "only a `text` success can be cut", fix)
+    elif scope.keys.lacks("maxResultBytes") and scope.server_keys.lacks("maxResultBytes"):
+        fix = "add `maxResultBytes` to the action or the server"
+        reader.report(node.place, "idle-key", "no limit says where to cut the text", fix)
+    return reader.choice(node, ENDS)
 
 
 def resource(node: Node, scope: Scope) -> str | None:

@@ -71,6 +71,12 @@ def findings(old, new):
         (f"{HTTP}.encoding", "form", "request-changed", "caution"),
         (f"{HTTP}.result", "{body.data}", "answer-mapping-changed", "caution"),
         (f"{HTTP}.errors.404", "Gone", "answer-mapping-changed", "caution"),
+        (f"{HTTP}.optionalBody", True, "request-changed", "caution"),
+        (f"{HTTP}.failWhen", {"field": "{body.error}"}, "answer-mapping-changed", "caution"),
+        (f"{API}.failWhen", {"field": "{body.ok}", "is": False}, "answer-mapping-changed", "caution"),
+        (f"{API}.lenient", True, "answer-mapping-changed", "caution"),
+        (f"{API}.selectFields", True, "answer-mapping-changed", "caution"),
+        (f"{API}.tls.ca", "ca.pem", "credentials-changed", "security"),
         (f"{API}.url", "https://b.example", "destination-changed", "security"),
         (f"{API}.headers", None, "credentials-changed", "security"),
         (f"{API}.insecure", True, "credentials-changed", "security"),
@@ -81,6 +87,27 @@ def test_a_change_and_its_undoing_are_one_finding_each(path, value, rule, level)
     for old, new in [(SPEC, changed(path, value)), (changed(path, value), SPEC)]:
         [finding] = findings(old, new)
         assert (finding.rule, finding.place is not None) == ((rule, level), True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "rules"),
+    [
+        (None, ["user.email"], ["omission-added"]),
+        (["user.email"], None, ["omission-dropped"]),
+        (["user"], ["user.email"], ["omission-dropped"]),
+        (["a", "b"], ["b", "a"], []),
+    ],
+)
+def test_a_path_that_is_no_longer_omitted_is_a_security_change(old, new, rules):
+    sides = [changed(f"{HTTP}.omit", paths) if paths else SPEC for paths in (old, new)]
+    assert [finding.rule.id for finding in findings(*sides)] == rules
+
+
+@pytest.mark.parametrize("holder", [API, HTTP])
+def test_failing_on_null_differs_from_failing_on_any_value(holder):
+    rule = {"field": "{body.data}"}
+    sides = [changed(f"{holder}.failWhen", each) for each in (rule, rule | {"is": None})]
+    assert [finding.rule.id for finding in findings(*sides)] == ["answer-mapping-changed"]
 
 
 def test_a_new_default_for_an_upstreams_url_is_a_security_change():
