@@ -1,14 +1,19 @@
-"""Reading a request's headers and refusing it, in plain ASGI."""
+"""Reading a request's headers, refusing it and watching its connection, in plain ASGI."""
 
+import asyncio
 import ipaddress
-from collections.abc import Mapping
+from collections.abc import Callable, Coroutine, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from starlette.responses import Response
-from starlette.types import Scope
+from starlette.types import Receive, Scope
 
 from .. import jsontext
 from ..errors import BuiltInError, Refusal
+
+_SECONDS_UNWATCHED = 0.02
+"""Most calls end sooner, and so never pay for a task that watches their connection."""
 
 
 class Rejected(Exception):
@@ -40,10 +45,8 @@ def header(scope: Scope, name: bytes) -> str | None:
     return b", ".join(values).decode("latin-1") if values else None
 
 
-def with_header(scope: Scope, name: bytes, value: bytes | None) -> Scope:
-    """A copy of a request or of a response's start, with this header replaced or removed."""
-    others = [pair for pair in scope["headers"] if pair[0] != name]
-    return {**scope, "headers": others if value is None else [*others, (name, value)]}
+def media_type(scope: Scope) -> str:
+    return (header(scope, b"content-type") or "").partition(";")[0].strip().lower()
 
 
 def allow(scope: Scope, *methods: str) -> None:
@@ -63,3 +66,32 @@ def address(scope: Scope) -> str | None:
     except ValueError:
         return host
     return str(parsed.ipv4_mapped or ipaddress.IPv6Network((int(parsed), 64), strict=False))
+
+
+@contextmanager
+def watching(
+    receive: Receive,
+    on_disconnect: Callable[[], object],
+    *meanwhile: Callable[[], Coroutine[Any, Any, None]],
+) -> Iterator[None]:
+    """Notice a disconnect, once the body has been read.
+
+    If the block takes a while, the jobs in `meanwhile` also run until it ends.
+    """
+    tasks: list[asyncio.Task[None]] = []
+
+    async def watch() -> None:
+        while (await receive())["type"] != "http.disconnect":
+            pass
+        on_disconnect()
+
+    def begin() -> None:
+        tasks.extend(asyncio.create_task(job()) for job in (watch, *meanwhile))
+
+    timer = asyncio.get_running_loop().call_later(_SECONDS_UNWATCHED, begin)
+    try:
+        yield
+    finally:
+        timer.cancel()
+        for task in tasks:
+            task.cancel()

@@ -101,16 +101,6 @@ class Bodies:
             raise Rejected(Refusal(f"A request may hold {self.limit} bytes."), 413)
 
 
-def replaying(body: bytes, receive: Receive) -> Receive:
-    """A `receive` that gives a body which was already read, and then whatever follows it."""
-    unread = [{"type": "http.request", "body": body}]
-
-    async def replay() -> Message:
-        return unread.pop() if unread else await receive()
-
-    return replay
-
-
 def _owner(peer: Peer) -> str | None:
     return peer.caller.id if peer.caller else peer.address
 

@@ -1,180 +1,302 @@
-"""MCP over Streamable HTTP: every revision at one path, public and protected actions alike."""
+"""MCP over Streamable HTTP: every revision at one path, public and protected actions alike.
 
-from collections.abc import AsyncIterator
+Each request passes one list of middleware, and then runs in the SDK's `ServerRunner`.
+"""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Self
+from typing import Any, TypeAlias
 
-import anyio.lowlevel
-import pydantic_core
-from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+import anyio
+from mcp import MCPError, types
+from mcp.server.connection import Connection
+from mcp.server.runner import ServerRunner
+from mcp.server.streamable_http import REQUEST_CANCELLED
+from mcp.shared import inbound
+from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from starlette.requests import Request as HttpRequest
+from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from ..contract import Action
-from ..contract.access import access_error
 from ..errors import Refusal
-from ..mcp.protocol import NEWEST
-from ..mcp.server import routing
+from ..mcp.server import jsonrpc, routing
+from ..mcp.server.dispatch import Incoming
 from ..mcp.server.factory import sdk_server
+from ..mcp.server.jsonrpc import Message
 from ..mcp.server.peer import Peer
 from ..mcp.server.requests import Request
 from ..pipeline.server import Server
-from . import accept
-from .asgi import Rejected, allow, header, with_header
-from .auth.challenges import Challenge, StepUp
+from . import envelope
+from .asgi import Rejected, allow, header, media_type, watching
+from .auth.challenges import Challenge
 from .auth.gate import Gate, sdk_access_token
-from .bodies import SMALL_BYTES, Bodies, replaying
-from .keepalive import KeptAlive
+from .bodies import Bodies
 from .peer import HttpPeer
-from .streaming import Streaming
+from .reply import EVENTS, JSON, Reply, accepted
+from .sessions import MAX_INITIALIZE_BYTES, SealedIds, Session, Sessions
 
 _PEER = "actionspec.peer"
+_SESSION_ID = b"mcp-session-id"
+_CANCELLED = types.ErrorData(code=REQUEST_CANCELLED, message="Request cancelled")
+_NO_SESSION = types.ErrorData(code=types.INVALID_REQUEST, message="Session not found")
 
 
 @dataclass(slots=True)
-class _Summary:
-    """What the transport needs of a message. The message itself is not kept, as it may be large."""
+class _Exchange:
+    """One HTTP request, with what each layer has found out about it."""
 
-    method: object
-    id: object
-    action: Action | None
-    wants_progress: bool
+    scope: Scope
+    receive: Receive
+    send: Send
+    reply: Reply
+    revision: str | None
+    """As its header gives it."""
+    modern: bool
+    """Whether the revision is one without a handshake, or an unknown one."""
+    peer: HttpPeer = field(init=False)
+    body: bytes = b""
+    message: Message = field(default_factory=dict)
+    malformed: MCPError | None = None
+    action: Action | None = None
+    http: HttpRequest = field(init=False)
+    session: Session | None = None
+    connection: Connection = field(init=False)
 
-    @classmethod
-    def of(cls, message: dict[str, Any], action: Action | None) -> Self:
-        match message:
-            case {"params": {"_meta": {"progressToken": _}}}:
-                return cls(message.get("method"), message.get("id"), action, True)
-        return cls(message.get("method"), message.get("id"), action, False)
+    @property
+    def listens(self) -> bool:
+        """Whether it only waits for notifications, for as long as the client likes."""
+        return self.scope["method"] == "GET" or self.message.get("method") == "subscriptions/listen"
+
+
+_Next: TypeAlias = Callable[[_Exchange], Awaitable[None]]
 
 
 class McpEndpoint:
-    """The ASGI app at the MCP path. It decides who may go on, and the SDK speaks the protocol."""
+    """The ASGI app at the MCP path."""
 
     def __init__(self, server: Server[Any], gate: Gate, bodies: Bodies, *, sessions: bool) -> None:
         self._server, self._gate, self._bodies = server, gate, bodies
         self._sdk = sdk_server(server, _peer_of)
-        self._streaming = Streaming(self._sdk, gate, limit=bodies.limit, sessions=sessions)
+        self._sessions = Sessions() if sessions else None
+        self._sealed_ids = SealedIds(server.store)
+        self._listening: set[HttpPeer] = set()
         # Only `features` have anything to say outside a call.
-        self._methods = ("POST", "DELETE", "GET") if server.hooks.features else ("POST", "DELETE")
+        self._session_methods = ("POST", "DELETE", *(["GET"] if server.hooks.features else []))
+        self._stack: _Next = self._dispatch
+        for layer in reversed([self._admit, self._validate, self._connect]):
+            self._stack = partial(layer, self._stack)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        features = self._server.hooks.features
-        # A call that asks for no progress needs no stream, and costs less without one.
-        self._plain = StreamableHTTPSessionManager(
-            sdk_server(self._server, _peer_of, features=False) if features else self._sdk,
-            json_response=True,
-            max_request_body_size=self._bodies.limit,
-        )
-        async with self._streaming.running(), self._plain.run():
-            yield
+        async with self._sdk.lifespan(self._sdk) as self._state:
+            try:
+                yield
+            finally:
+                if self._sessions:
+                    self._sessions.close_all()
 
     def stop_listening(self) -> None:
-        self._streaming.stop_listening()
+        """End the streams that only wait for notifications, which would hold a shutdown up."""
+        for peer in self._listening:
+            peer.cancel_request()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        peer, body, message = await self._admit(scope, receive)
-        allow(scope, *self._methods)
-        scope = {**scope, _PEER: peer, "user": None}
-        listens = scope["method"] == "GET" or message.method == "subscriptions/listen"
-        if scope["method"] == "POST":
-            if self._gate.active and not listens:
-                send = StepUp(send, partial(self._gate.step_up, scope, peer, message.action))
-            scope, send = _negotiate(scope, send, peer, message, listens=listens)
-
-        with self._bodies.in_use(body, peer), sdk_access_token(peer, message.action):
-            if _is_modern(scope) and message.action and not message.wants_progress:
-                peer.disconnect_cancels = True
-                kept_alive = KeptAlive(send)
-                with peer.watching(receive, kept_alive.pad):
-                    await self._plain.handle_request(scope, replaying(body, receive), kept_alive)
-            elif _is_modern(scope):
-                peer.disconnect_cancels = True
-                await self._streaming.serve(scope, replaying(body, receive), send, peer, listens)
-            elif message.method == "initialize":
-                await self._streaming.initialize(scope, body, receive, send, peer)
-            else:
-                await self._streaming.resume(scope, replaying(body, receive), send, peer, listens)
-
-    async def _admit(self, scope: Scope, receive: Receive) -> tuple[HttpPeer, bytes, _Summary]:
-        """Read a request, or raise Challenge. One that is sure to be refused is not waited for."""
-        message = None
+        reply = Reply(send, accepted(header(scope, b"accept")))
+        revision = header(scope, b"mcp-protocol-version")
+        modern = revision is not None and revision not in HANDSHAKE_PROTOCOL_VERSIONS
+        exchange = _Exchange(scope, receive, send, reply, revision, modern)
         try:
-            peer = await self._gate.identify(scope)
-            if peer.signed_out and self._gate.guards_everything:
-                body = await self._bodies.peek(scope, receive)
-            else:
-                body = await self._bodies.read(scope, receive, peer)
-            if len(body) > SMALL_BYTES and (action := self._named_in_headers(scope, peer, body)):
-                return peer, body, _Summary("tools/call", None, action, wants_progress=False)
-            # The body decides. Headers that name another method or tool get the SDK's 400.
-            message = _parse(body)
-            if action := routing.action_of(self._server, message):
-                self._gate.admit(scope, peer, action)
-            elif self._gate.guards_everything or not self._is_open(scope, message):
-                self._gate.require_caller(scope, peer)
+            await self._stack(exchange)
+        except MCPError as refusal:
+            is_request = jsonrpc.is_request(exchange.message)
+            request_id = exchange.message["id"] if is_request else jsonrpc.recover_id(exchange.body)
+            response = jsonrpc.error_response(request_id, refusal.error)
+            await reply.end(response, inbound.ERROR_CODE_HTTP_STATUS[refusal.code])
+
+    async def _admit(self, call_next: _Next, exchange: _Exchange) -> None:
+        """Read the request of a client that may send it, and count its body against the limits."""
+        scope, gate = exchange.scope, self._gate
+        is_read = False
+        try:
+            exchange.peer = peer = await gate.identify(scope)
+            if gate.guards_everything:
+                gate.require_caller(scope, peer)
+            _parse(exchange, await self._bodies.read(scope, exchange.receive, peer))
+            is_read = True
+            # The body decides. Headers that name another method or tool are refused later.
+            exchange.action = routing.action_of(self._server, exchange.message)
+            if exchange.action:
+                gate.admit(scope, peer, exchange.action)
+            elif peer.signed_out and not self._is_open(exchange):
+                gate.require_caller(scope, peer)
         except Challenge as challenge:
-            message = (
-                _parse(await self._bodies.peek(scope, receive)) if message is None else message
-            )
-            await self._gate.record(scope, challenge, "mcp", routing.call_of(self._server, message))
+            if not is_read:
+                _parse(exchange, await self._bodies.peek(scope, exchange.receive))
+            called = routing.call_of(self._server, exchange.message)
+            await gate.record(scope, challenge, "mcp", called)
             raise
-        if len(body) > SMALL_BYTES:
-            # The SDK parses it again, so let other clients have a turn between the two.
-            await anyio.lowlevel.checkpoint()
-        return peer, body, _Summary.of(message, action)
+        exchange.http = HttpRequest({**scope, _PEER: peer})
+        with self._bodies.in_use(exchange.body, peer), sdk_access_token(peer, exchange.action):
+            await call_next(exchange)
 
-    def _named_in_headers(self, scope: Scope, peer: HttpPeer, body: bytes) -> Action | None:
-        """The action of a plain call that this client may make, found without parsing the body.
+    def _is_open(self, exchange: _Exchange) -> bool:
+        if exchange.scope["method"] != "POST":
+            return True
+        return routing.open_to_all(self._server, exchange.message)
 
-        The SDK refuses a body that differs from these headers, and the pipeline checks again.
-        """
-        if not _is_modern(scope) or header(scope, b"mcp-method") != "tools/call":
-            return None
-        action = self._server.actions.get(header(scope, b"mcp-name") or "")
-        if action is None or not action.tool or b"progressToken" in body:
-            return None
-        return None if access_error(action, peer.caller) else action
+    async def _validate(self, call_next: _Next, exchange: _Exchange) -> None:
+        """Refuse a method, a media type or a body that MCP does not allow."""
+        scope, reply = exchange.scope, exchange.reply
+        has_session = self._sessions is not None and not exchange.modern
+        allow(scope, *(self._session_methods if has_session else ["POST"]))
+        if exchange.listens and not reply.can_stream:
+            raise Rejected(Refusal(f"The Accept header must allow {EVENTS}."), 406)
+        if scope["method"] == "POST":
+            if not reply.accepts:
+                raise Rejected(Refusal(f"The Accept header must allow {JSON} or {EVENTS}."), 406)
+            if media_type(scope) != JSON:
+                raise MCPError(types.INVALID_REQUEST, f"The Content-Type must be {JSON}.")
+            if exchange.malformed:
+                raise exchange.malformed
+        await call_next(exchange)
 
-    def _is_open(self, scope: Scope, message: dict[str, Any]) -> bool:
-        return scope["method"] != "POST" or routing.open_to_all(self._server, message)
+    async def _connect(self, call_next: _Next, exchange: _Exchange) -> None:
+        """Find what the client has said of itself: in the request, its session or a sealed id."""
+        message, session_id = exchange.message, header(exchange.scope, _SESSION_ID)
+        initializes = message.get("method") == "initialize" and "id" in message
+        if exchange.modern:
+            exchange.connection = envelope.connection(self._sdk, message, exchange.http.headers)
+        elif self._sessions is None:
+            if initializes and (sealed := self._sealed_ids.seal(message.get("params"))):
+                exchange.reply.headers.append((_SESSION_ID, sealed.encode()))
+            revision = exchange.revision or types.DEFAULT_NEGOTIATED_VERSION
+            exchange.connection = self._sealed_ids.connection(session_id, revision)
+        elif initializes:
+            return await self._initialize(call_next, exchange, self._sessions)
+        elif session_id is None:
+            raise MCPError(types.INVALID_REQUEST, "Bad Request: Missing session ID")
+        else:
+            return await self._resume(call_next, exchange, self._sessions, session_id)
+        await call_next(exchange)
+
+    async def _initialize(self, call_next: _Next, exchange: _Exchange, sessions: Sessions) -> None:
+        """Open a new session, whichever one the request names."""
+        if len(exchange.body) > MAX_INITIALIZE_BYTES:
+            raise Rejected(Refusal(f"`initialize` may hold {MAX_INITIALIZE_BYTES} bytes."), 413)
+        session = sessions.open(exchange.peer, len(exchange.body))
+        exchange.reply.headers.append((_SESSION_ID, session.id.encode()))
+        await self._resume(call_next, exchange, sessions, session.id)
+
+    async def _resume(
+        self, call_next: _Next, exchange: _Exchange, sessions: Sessions, session_id: str
+    ) -> None:
+        scope, peer = exchange.scope, exchange.peer
+        session = sessions.find(session_id)
+        if session is None or not sessions.enter(session, peer):
+            try:
+                if session:
+                    self._gate.require_caller(scope, peer)
+            except Challenge as challenge:
+                await self._gate.record(scope, challenge, "mcp", None)
+                raise
+            return await exchange.reply.end(jsonrpc.error_response(None, _NO_SESSION), 404)
+        exchange.session, exchange.connection = session, session.connection
+        try:
+            if scope["method"] == "DELETE":
+                sessions.close(session)
+                await Response()(scope, exchange.receive, exchange.send)
+            elif scope["method"] == "GET":
+                await self._listen(exchange, session)
+            else:
+                await call_next(exchange)
+        finally:
+            sessions.leave(session, peer)
+
+    async def _listen(self, exchange: _Exchange, session: Session) -> None:
+        """Hold the stream that carries a session's messages which belong to no request."""
+        peer, reply = exchange.peer, exchange.reply
+        if session.outbound.write:
+            raise Rejected(Refusal("This session already has a stream."), 409)
+        session.outbound.write = reply.write
+        self._listening.add(peer)
+        try:
+            with anyio.CancelScope() as stream, watching(exchange.receive, peer.abandon):
+                peer.cancel_request = stream.cancel
+                await reply.ping()
+                await reply.keep_alive()
+        finally:
+            self._listening.discard(peer)
+            session.outbound.write = None
+        await reply.end(None)
+
+    async def _dispatch(self, exchange: _Exchange) -> None:
+        runner = ServerRunner(self._sdk, exchange.connection, self._state)
+        if jsonrpc.is_request(exchange.message):
+            await self._respond(exchange, runner)
+        else:
+            await self._accept(exchange, runner)
+
+    async def _respond(self, exchange: _Exchange, runner: ServerRunner[Any]) -> None:
+        message, peer, reply = exchange.message, exchange.peer, exchange.reply
+        in_flight = exchange.session.in_flight if exchange.session else None
+        write = reply.write if reply.can_stream else None
+        request = Incoming(message, write, in_flight, http=exchange.http)
+        peer.cancel_request = request.cancel
+        if exchange.listens:
+            self._listening.add(peer)
+        try:
+            with watching(exchange.receive, _on_disconnect(exchange), reply.keep_alive):
+                response = await request.respond(runner)
+        finally:
+            self._listening.discard(peer)
+        challenge = self._gate.step_up(exchange.scope, peer, exchange.action)
+        if challenge and not reply.started:
+            raise challenge
+        if exchange.modern:
+            await reply.end(response, envelope.status(message, response))
+        else:
+            # On these revisions, only a response ends a request.
+            await reply.end(response or jsonrpc.error_response(message["id"], _CANCELLED))
+
+    async def _accept(self, exchange: _Exchange, runner: ServerRunner[Any]) -> None:
+        """Take a notification, or the response to a request of ours."""
+        message, session = exchange.message, exchange.session
+        in_flight = session.in_flight if session else None
+        if in_flight:
+            in_flight.settle(message)
+        # Before any handler runs, since the client may hold its next message back until then.
+        await Response(status_code=202)(exchange.scope, exchange.receive, exchange.send)
+        if "method" in message and (
+            not exchange.modern or envelope.delivers(self._sdk, message, exchange.http.headers)
+        ):
+            write = session.outbound.write if session else None
+            await Incoming(message, write, in_flight, http=exchange.http).deliver(runner)
 
 
-def _negotiate(
-    scope: Scope, send: Send, peer: HttpPeer, message: _Summary, *, listens: bool
-) -> tuple[Scope, Send]:
-    """The request as the SDK wants it, and a `send` that answers in a type the client takes."""
-    asked = header(scope, b"accept")
-    if asked == accept.BOTH:
-        return scope, send
-    takes = accept.accepted(asked)
-    if accept.EVENTS not in takes:
-        if listens or not takes:
-            needed = accept.EVENTS if listens else f"{accept.JSON} or {accept.EVENTS}"
-            raise Rejected(Refusal(f"The Accept header must allow {needed}."), 406)
-        peer.can_ask = False
-        send = accept.AsJson(send, message.id)
-    elif accept.JSON not in takes:
-        send = accept.AsEvents(send)
-    return with_header(scope, b"accept", accept.BOTH.encode()), send
+def _on_disconnect(exchange: _Exchange) -> Callable[[], None]:
+    """No response is kept for a client to resume, so nobody is left to read one."""
+    if exchange.modern:
+        # There, a disconnect is how a client cancels.
+        return exchange.peer.cancel_request
+    if exchange.session and not exchange.action:
+        # A handler of `features` may be halfway through a write, and its session can cancel it.
+        return exchange.peer.leave
+    return exchange.peer.abandon
 
 
-def _is_modern(scope: Scope) -> bool:
-    return header(scope, b"mcp-protocol-version") == NEWEST
+def _parse(exchange: _Exchange, body: bytes) -> None:
+    """A malformed body is refused later, since a client that may not call must be told that."""
+    exchange.body = body
+    try:
+        exchange.message = jsonrpc.parse(body)
+    except MCPError as error:
+        exchange.malformed = error
 
 
 def _peer_of(request: Request) -> Peer:
     assert request.request is not None
     peer: Peer = request.request.scope[_PEER]
     return peer
-
-
-def _parse(body: bytes) -> dict[str, Any]:
-    """Read with the SDK's own parser, so that the two cannot see different messages."""
-    try:
-        message = pydantic_core.from_json(body) if body else None
-    except ValueError:
-        return {}
-    return message if isinstance(message, dict) else {}

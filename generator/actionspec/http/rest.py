@@ -19,7 +19,7 @@ from ..contract.rest import APPROVAL_HEADER, PREFIX, QUESTION
 from ..errors import InvalidInput, Refusal
 from ..pipeline.calls import Approval, ApprovalAnswer, Call, Outcome, Pending, Success, as_failure
 from ..pipeline.server import Server
-from .asgi import Disconnected, Rejected, allow, json_response
+from .asgi import Disconnected, Rejected, allow, json_response, media_type, watching
 from .auth.challenges import Challenge
 from .auth.gate import Gate, sdk_access_token
 from .bodies import Bodies
@@ -67,13 +67,13 @@ class RestEndpoints:
             token=peer.token,
         )
         try:
-            call.arguments = _arguments(body, headers)
+            call.arguments = _arguments(body, scope)
         except Rejected as malformed:
             await self._server.refuse(call, malformed.error)
             return malformed.response
         in_use = self._bodies.in_use(body, peer)
         try:
-            with in_use, sdk_access_token(peer, action), peer.watching(receive):
+            with in_use, sdk_access_token(peer, action), watching(receive, peer.leave):
                 outcome = await peer.run(self._server.call, call)
         except MCPError:
             raise Disconnected from None
@@ -127,10 +127,10 @@ def _components_used(paths: dict[str, Any], components: dict[str, Any]) -> dict[
     return components | used
 
 
-def _arguments(body: bytes, headers: Headers) -> Any:
+def _arguments(body: bytes, scope: Scope) -> Any:
     if not body:
         return {}
-    if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+    if media_type(scope) != "application/json":
         raise Rejected(Refusal("Send the arguments as application/json."), 415)
     try:
         return pydantic_core.from_json(body)

@@ -1,14 +1,21 @@
 """The sessions of the 2025 revisions: whose each is, and which ends when there are too many.
 
-The SDK ties a session to its first credential, which would keep a client that connected signed
-out from signing in. Here the first caller to use a session takes it for good. And where the SDK
-refuses new sessions once it is full, here an old one of the heaviest user ends.
+A client may connect signed out and sign in later, so a session belongs to the first caller who uses
+it. A server that keeps no sessions seals what it needs to know into the session id instead.
 """
 
+import secrets
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any
 
+from mcp.server.connection import Connection
+from mcp.types import InitializeRequestParams
+from pydantic import ValidationError
+
+from ..mcp.server.dispatch import InFlight, Outbound
+from ..pipeline.store import Store
+from ..pipeline.store.seal import Seal
 from .peer import HttpPeer
 from .pool import Pool
 
@@ -19,23 +26,34 @@ MAX_INITIALIZE_BYTES = 64 * 2**10
 
 _BYTES_PER_SESSION = 2 * 2**10
 """A session keeps its `initialize`, so a larger one counts as several."""
+_MAX_SEALED_NAME = 64
+"""Characters of a client's name, version or title, so that a proxy takes the id in a header."""
+_MAX_SEALED_ID = 4096
 
 
-@dataclass(eq=False)
 class Session:
-    """What is known here of one of the SDK's sessions."""
+    """One client, from its `initialize` until it ends the session or is evicted."""
 
-    id: str
-    weight: int
-    owner: str | None = None
-    """The id of the caller who took it."""
-    last_used: float = field(default_factory=time.monotonic)
-    peers: set[HttpPeer] = field(default_factory=set)
-    """Its requests in flight."""
+    def __init__(self, weight: int) -> None:
+        self.id = secrets.token_hex(16)
+        self.weight = weight
+        self.owner: str | None = None
+        """The id of the caller who took it."""
+        self.last_used = time.monotonic()
+        self.peers: set[HttpPeer] = set()
+        """Its HTTP requests in flight."""
+        self.in_flight = InFlight()
+        self.outbound = Outbound(None, self.in_flight)
+        """Reaches the client while it holds a GET stream open."""
+        self.connection = Connection.for_loop(self.outbound, session_id=self.id)
+
+    @property
+    def is_idle(self) -> bool:
+        return all(peer.gone for peer in self.peers)
 
     @property
     def expired(self) -> bool:
-        return not self.peers and time.monotonic() - self.last_used > IDLE_SECONDS
+        return time.monotonic() - self.last_used > IDLE_SECONDS and self.is_idle
 
     @property
     def is_calling(self) -> bool:
@@ -43,18 +61,18 @@ class Session:
 
 
 class Sessions:
-    """The open sessions. `end` is called with each that has to go, to close the SDK's side."""
+    """The open sessions of one process."""
 
-    def __init__(self, end: Callable[[Session], object]) -> None:
-        self._end = end
+    def __init__(self) -> None:
         self._by_id: dict[str, Session] = {}
         self._signed_in = Pool[Session](MAX_SIGNED_IN)
         self._signed_out = Pool[Session](MAX_SIGNED_OUT)
 
-    def open(self, session_id: str, peer: HttpPeer, initialize_bytes: int) -> None:
-        session = Session(session_id, 1 + initialize_bytes // _BYTES_PER_SESSION)
-        self._by_id[session_id] = session
+    def open(self, peer: HttpPeer, initialize_bytes: int) -> Session:
+        session = Session(1 + initialize_bytes // _BYTES_PER_SESSION)
+        self._by_id[session.id] = session
         self._add(session, peer)
+        return session
 
     def find(self, session_id: str) -> Session | None:
         session = self._by_id.get(session_id)
@@ -80,14 +98,21 @@ class Sessions:
         self._pool_of(session).touch(session)
 
     def close(self, session: Session) -> None:
+        """End a session and cancel its requests. A write that has started is still answered."""
         del self._by_id[session.id]
         self._pool_of(session).discard(session)
-        self._end(session)
+        session.in_flight.close()
+        for peer in session.peers:
+            peer.abandon()
+
+    def close_all(self) -> None:
+        for session in list(self._by_id.values()):
+            self.close(session)
 
     def _add(self, session: Session, peer: HttpPeer) -> None:
         session.owner = peer.caller.id if peer.caller else None
         pool = self._pool_of(session)
-        while (oldest := next((s for s in pool if not s.peers), None)) and oldest.expired:
+        while (oldest := next((s for s in pool if s.is_idle), None)) and oldest.expired:
             self.close(oldest)
         pool.put(session, session.owner or peer.address, session.weight)
         # Calls in flight have a limit of their own, so sparing their sessions keeps a bound.
@@ -96,3 +121,38 @@ class Sessions:
 
     def _pool_of(self, session: Session) -> Pool[Session]:
         return self._signed_out if session.owner is None else self._signed_in
+
+
+class SealedIds:
+    """Session ids that carry a client's name and what it can show, for any replica to read.
+
+    Such an id holds only what the client said of itself, so it grants nothing and never expires.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._unseal = lru_cache(maxsize=1024)(lambda text: self._seal.unseal(text))
+
+    def seal(self, initialize: Any) -> str | None:
+        """The id for the params of an `initialize`, or None if they are not valid."""
+        try:
+            params = InitializeRequestParams.model_validate(initialize, by_name=False)
+        except ValidationError:
+            return None
+        names = params.client_info.model_dump(include={"name", "version", "title"})
+        client = {key: text[:_MAX_SEALED_NAME] for key, text in names.items() if text is not None}
+        capabilities: dict[str, Any] = {}
+        if (modes := params.capabilities.elicitation) is not None:
+            declared = {"form": modes.form, "url": modes.url}
+            capabilities["elicitation"] = {m: {} for m in declared if declared[m] is not None}
+        return self._seal.seal([client, capabilities])
+
+    def connection(self, session_id: str | None, revision: str) -> Connection:
+        """The client that an id describes. With no id or an unreadable one, it is anonymous."""
+        sealed = session_id and len(session_id) <= _MAX_SEALED_ID and self._unseal(session_id)
+        client, capabilities = sealed or (None, None)
+        return Connection.from_envelope(revision, client, capabilities)
+
+    @cached_property
+    def _seal(self) -> Seal:
+        return self._store.seal("session id")

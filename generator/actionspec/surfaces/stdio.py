@@ -1,7 +1,7 @@
 """MCP over stdin and stdout.
 
 The SDK's own transport changes thread for every read and write, has no limit on a line, and leaves
-most malformed ones unanswered. So it gets these streams instead.
+most malformed ones unanswered. So this one carries the messages instead.
 """
 
 import asyncio
@@ -9,16 +9,23 @@ import json
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any
 
 import anyio
 import pydantic_core
-from mcp import types
-from mcp.shared.message import SessionMessage
+from anyio.abc import TaskGroup
+from mcp import MCPError, types
+from mcp.server import Server as SdkServer
+from mcp.server.connection import Connection, NotifyOnlyOutbound
+from mcp.server.runner import ServerRunner
 
 from ..context import Caller
-from ..jsontext import MAX_LEVELS, MAX_REQUEST_BYTES
+from ..jsontext import MAX_REQUEST_BYTES
+from ..mcp.protocol import NEWEST
+from ..mcp.server import jsonrpc
+from ..mcp.server.dispatch import CLOSED, Incoming, InFlight, Outbound, connection_from_envelope
 from ..mcp.server.factory import sdk_server
+from ..mcp.server.jsonrpc import Message
 from ..mcp.server.peer import Peer
 from ..pipeline.in_flight import DRAIN_SECONDS
 from ..pipeline.server import Server
@@ -45,9 +52,8 @@ async def serve_stdio(
     Raises TimeoutError if a write had to be cut after `drain_seconds`.
     """
     peer = Peer(caller)
-    sdk = sdk_server(server, lambda _: peer)
-    transport = _Transport(max_request_bytes, ready)
-    serving = Detached(lambda: sdk.run(transport, transport, sdk.create_initialization_options()))
+    transport = _Transport(sdk_server(server, lambda _: peer), max_request_bytes)
+    serving = Detached(lambda: transport.run(ready))
     cut = None
     try:
         try:
@@ -73,116 +79,121 @@ async def serve_stdio(
 
 
 class _Transport:
-    """Both of the streams that the SDK's server runs on."""
+    """Reads the host's lines, and runs each request in a task of its own."""
 
-    def __init__(self, limit: int, ready: Callable[[], object]) -> None:
-        self._limit, self._ready = limit, ready
+    def __init__(self, sdk: SdkServer[Any], limit: int) -> None:
+        self._sdk, self._limit = sdk, limit
         self._lines = LineReader(claim_stdin(), limit)
         self.output = LineWriter(claim_stdout(), on_broken=self._on_disconnect)
-        self._pending_ids: set[object] = set()
         self.is_open = False
         self.disconnected: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         """Done once the host has closed either stream."""
+        self._in_flight = InFlight()
+        self._outbound = Outbound(self._write, self._in_flight)
+        self._session = Connection.for_loop(self._outbound)
+        self._modern: bool | None = None
+        """Whether the host speaks 2026-07-28. Its first request decides."""
+
+    async def run(self, ready: Callable[[], object]) -> None:
+        """Serve until cancelled. Calls in flight go on past the end of the input."""
+        async with self._sdk.lifespan(self._sdk) as self._state, anyio.create_task_group() as tasks:
+            self.is_open = True
+            ready()
+            while (line := await self._read()) is not None:
+                if (message := self._parse(line)) is not None:
+                    await self._dispatch(message, tasks)
+            self._on_disconnect()
+            await anyio.sleep_forever()
 
     async def wait_for_responses(self) -> None:
         """Wait a moment for the requests that are nearly answered."""
         with anyio.move_on_after(_SECONDS_FOR_RESPONSES):
-            while self._pending_ids:
+            while self._in_flight.from_client:
                 await anyio.sleep(0.01)
-
-    async def __anext__(self) -> SessionMessage:
-        # The SDK first reads once its lifespan has started.
-        if not self.is_open:
-            self.is_open = True
-            self._ready()
-        while True:
-            await self.output.wait_until_unread(at_most=MAX_UNREAD_BYTES)
-            if (line := await self._lines.read()) is None:
-                break
-            if (message := self._parse(line)) is not None:
-                self._track(message)
-                return SessionMessage(message)
-        # At the end of its input the SDK cancels every call, so it is not told of it.
-        self._on_disconnect()
-        await anyio.sleep_forever()
-        raise StopAsyncIteration
 
     def _on_disconnect(self) -> None:
         if not self.disconnected.done():
             self.disconnected.set_result(None)
 
-    def _track(self, message: types.JSONRPCMessage) -> None:
-        if isinstance(message, types.JSONRPCRequest):
-            self._pending_ids.add(message.id)
-        elif getattr(message, "method", None) == "notifications/cancelled":
-            match getattr(message, "params", None):
-                case {"requestId": int() | str() as cancelled}:
-                    self._pending_ids.discard(cancelled)
+    async def _read(self) -> bytes | TooLong | None:
+        await self.output.wait_until_unread(at_most=MAX_UNREAD_BYTES)
+        return await self._lines.read()
 
-    def _parse(self, line: bytes | TooLong) -> types.JSONRPCMessage | None:
+    def _parse(self, line: bytes | TooLong) -> Message | None:
         if isinstance(line, TooLong):
             problem = f"A line may hold {self._limit} bytes; --max-request-bytes raises the limit."
-            self._send_error(_request_id_at_an_end(line), types.INVALID_REQUEST, problem)
-            return None
-        if not line or line.isspace():
-            return None
-        try:
-            data = pydantic_core.from_json(line)
-        except ValueError:
-            problem = f"Parse error: send one line of UTF-8 JSON, at most {MAX_LEVELS} levels deep."
-            self._send_error(_request_id(line), types.PARSE_ERROR, problem)
-            return None
-        try:
-            # Left to the adapter, a request with a bad id would pass for a notification.
-            if isinstance(data, dict) and "id" in data and "method" in data:
-                return types.JSONRPCRequest.model_validate(data, by_name=False)
-            return types.jsonrpc_message_adapter.validate_python(data, by_name=False)
-        except ValueError:
-            problem = "Invalid request: this is not one JSON-RPC 2.0 message."
-            self._send_error(_request_id(line), types.INVALID_REQUEST, problem)
-            return None
+            error = types.ErrorData(code=types.INVALID_REQUEST, message=problem)
+            self._send(jsonrpc.error_response(_request_id_at_an_end(line), error))
+        elif line and not line.isspace():
+            try:
+                return jsonrpc.parse(line)
+            except MCPError as malformed:
+                self._send(jsonrpc.error_response(jsonrpc.recover_id(line), malformed.error))
+        return None
 
-    def _send_error(self, request_id: int | str | None, code: int, message: str) -> None:
-        reply = {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": message}}
-        self.output.write(json.dumps(reply, separators=(",", ":")).encode())
-
-    async def send(self, item: SessionMessage, /) -> None:
-        """Never waits, so that a host that has stopped reading holds no handler up."""
-        message = item.message
-        if isinstance(message, types.JSONRPCResponse | types.JSONRPCError):
-            self._pending_ids.discard(message.id)
-        elif self.output.is_full and isinstance(message, types.JSONRPCNotification):
+    async def _dispatch(self, message: Message, tasks: TaskGroup) -> None:
+        self._in_flight.settle(message)
+        if "method" not in message:
             return
-        self.output.write(message.model_dump_json(by_alias=True, exclude_unset=True).encode())
-
-    async def receive(self) -> SessionMessage:
         try:
-            return await anext(self)
-        except StopAsyncIteration:
-            raise anyio.EndOfStream from None
+            runner = ServerRunner(self._sdk, self._connection_of(message), self._state)
+        except MCPError as refusal:
+            return self._send(jsonrpc.error_response(message["id"], refusal.error))
+        incoming = Incoming(message, self._write, self._in_flight, can_ask=not self._modern)
+        if "id" not in message:
+            tasks.start_soon(incoming.deliver, runner)
+        elif message["method"] == "initialize":
+            # A host may send its next request without waiting for this one's response.
+            await self._respond(incoming, runner)
+        else:
+            tasks.start_soon(self._respond, incoming, runner)
 
-    def __aiter__(self) -> Self:
-        return self
+    def _connection_of(self, message: Message) -> Connection:
+        """Raises MCPError for a request that is not of the kind that the host began with."""
+        if "id" in message:
+            self._check_revision(message["method"], message.get("params") or {})
+        if not self._modern:
+            return self._session
+        if "id" in message:
+            connection = connection_from_envelope(message)
+        else:
+            connection = Connection.from_envelope(NEWEST, None, None)
+        connection.outbound = NotifyOnlyOutbound(self._outbound)
+        return connection
 
-    async def aclose(self) -> None:
-        """The streams are the process's, and outlast the server."""
+    def _check_revision(self, method: str, params: Message) -> None:
+        meta = params.get("_meta") if method != "initialize" else None
+        has_envelope = isinstance(meta, dict) and types.PROTOCOL_VERSION_META_KEY in meta
+        if self._modern is None:
+            self._modern = has_envelope
+        elif self._modern and method == "initialize":
+            asked = params.get("protocolVersion")
+            data = {"supported": [NEWEST]} | (
+                {"requested": asked} if isinstance(asked, str) else {}
+            )
+            problem = f"This connection began on {NEWEST}, which has no `initialize`."
+            raise MCPError(types.UNSUPPORTED_PROTOCOL_VERSION, problem, data)
+        elif has_envelope and not self._modern:
+            problem = f"This connection began on a revision before {NEWEST}, and cannot change."
+            raise MCPError(types.INVALID_REQUEST, problem)
 
-    async def __aenter__(self) -> Self:
-        return self
+    async def _respond(self, request: Incoming, runner: ServerRunner[Any]) -> None:
+        try:
+            response = await request.respond(runner)
+        except anyio.get_cancelled_exc_class():
+            if not request.cancel_requested.is_set():
+                self._send(jsonrpc.error_response(request.request_id, CLOSED))
+            raise
+        if response:
+            self._send(response)
 
-    async def __aexit__(self, *_: object) -> None:
-        pass
+    async def _write(self, message: Message) -> None:
+        """Never waits, so that a host that has stopped reading holds no handler up."""
+        if "id" in message or not self.output.is_full:
+            self._send(message)
 
-
-def _request_id(line: bytes) -> int | str | None:
-    """A refused request's id, if a laxer reading finds one, so that its sender stops waiting."""
-    with suppress(ValueError, RecursionError):
-        match json.loads(line):
-            case {"result": _} | {"error": _} | {"id": bool()}:
-                pass
-            case {"id": int() | str() as found}:
-                return found
-    return None
+    def _send(self, message: Message) -> None:
+        self.output.write(jsonrpc.encode(message))
 
 
 def _request_id_at_an_end(line: TooLong) -> int | str | None:
@@ -193,7 +204,7 @@ def _request_id_at_an_end(line: TooLong) -> int | str | None:
             return None
         # The last key's value may have been cut short.
         if "id" in list(start)[:-1]:
-            return _request_id(json.dumps({"id": start["id"]}).encode())
+            return jsonrpc.recover_id(json.dumps({"id": start["id"]}).encode())
         if found := _ID_AT_THE_END.search(line.tail):
-            return _request_id(b'{"id":%b}' % found[1])
+            return jsonrpc.recover_id(b'{"id":%b}' % found[1])
     return None

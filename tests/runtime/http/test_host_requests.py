@@ -73,7 +73,11 @@ async def test_a_large_body_cannot_name_one_action_in_its_headers_and_run_anothe
     arguments = {"code": "seen.append(1) #" + "x" * 2**17}
     async with served_here(teller.app()) as url, OverHttp(url) as host:
         message = host.message("tools/call", {"name": "statement", "arguments": arguments})
-        for name, status in [("look", 400), ("statement", 401)]:
+        for host.token, name, status in [
+            ("ada", "look", 400),
+            (None, "look", 401),
+            (None, "statement", 401),
+        ]:
             headers = host.headers(message) | {"mcp-name": name}
             assert (await host.http.post(url, json=message, headers=headers)).status_code == status
         assert seen == []

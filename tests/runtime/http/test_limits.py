@@ -78,7 +78,7 @@ async def test_too_many_sessions_end_those_of_whoever_has_most(teller, monkeypat
             flood.session_id = session
             await flood.call("look", FINE)
             assert flood.response.status_code == expected
-        await until(lambda: len(app._mcp._streaming._manager._server_instances) == 5)
+        assert len(app._mcp._sessions._by_id) == 5
 
 
 async def test_an_idle_session_ends_and_initialize_opens_another(teller, monkeypatch):

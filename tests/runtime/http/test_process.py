@@ -149,15 +149,6 @@ async def test_shutdown_finishes_calls_in_flight_and_ends_idle_streams(lab, revi
     assert "ERROR" not in server.log
 
 
-async def test_a_long_call_is_padded_so_that_proxies_keep_it_open(lab):
-    impatient = {"LAB_IMPORT": "import actionspec.http.keepalive as k; k.SECONDS = 0.05"}
-    with served(lab.command("http", "--port", 0), cwd=lab.root, env=impatient) as server:
-        async with OverHttp(server.url) as host:
-            reply = await host.call("run", {"code": "await asyncio.sleep(0.5)\nreturn 1"})
-    assert reply.value == 1
-    assert host.response.content.startswith(b" ")
-
-
 def test_a_port_in_use_is_a_failed_start(lab, server):
     done = lab.run(*lab.command("http", "--port", server.root.rpartition(":")[2]))
     [line] = done.stderr.splitlines()

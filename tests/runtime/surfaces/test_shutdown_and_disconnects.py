@@ -118,7 +118,7 @@ async def test_a_disconnect_cancels_a_write_only_where_the_revision_says_so(
         await until(lambda: "debit" in seen)
         call.cancel()
         await asyncio.sleep(0.1)
-        if host.session_id:
+        if sessions and host.session_id:
             assert (await host.http.delete(url, headers=host.headers({}))).status_code == 200
             await asyncio.sleep(0.1)
         if finishes:

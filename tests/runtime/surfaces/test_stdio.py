@@ -4,7 +4,7 @@ import signal
 import subprocess
 
 import pytest
-from actionspec.testing import Spawned
+from actionspec.testing import REVISIONS, Spawned
 
 pytestmark = pytest.mark.anyio
 
@@ -67,6 +67,20 @@ async def test_each_bad_line_gets_one_refusal_and_serving_goes_on(lab):
         line[1:] for line in lines
     ]
     assert "1000 bytes" in host.notifications[-1]["error"]["message"]
+
+
+async def test_the_first_request_settles_the_kind_of_revision(lab):
+    command = lab.command("stdio")
+    for first, then, code in [
+        (REVISIONS[0], REVISIONS[1], -32022),
+        (REVISIONS[1], REVISIONS[0], -32600),
+    ]:
+        async with Spawned(command, cwd=lab.root, revision=first) as host:
+            host.revision = then
+            method = "initialize" if code == -32022 else "tools/list"
+            assert (await host.request(method)).message["error"]["code"] == code
+            host.revision = first
+            assert (await host.call("nothing")).ok
 
 
 async def test_the_default_limit_on_a_line_is_four_mebibytes(lab):

@@ -2,11 +2,11 @@
 
 import re
 import string
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from starlette.types import Message, Scope, Send
+from starlette.types import Scope
 
 from ...context import Caller
 from ...errors import Forbidden, Unauthenticated
@@ -81,33 +81,3 @@ class Resource:
     def _own_url(self, scope: Scope) -> str:
         path = quote(scope.get("root_path", "") + self._path)
         return self._url or f"{scope['scheme']}://{header(scope, b'host')}{path}"
-
-
-class StepUp:
-    """A `send` that holds a reply's status back until its first bytes, to send a challenge instead.
-
-    A handler can find that it needs another scope, and by then the SDK has begun a 200.
-    """
-
-    def __init__(self, send: Send, challenge: Callable[[], Challenge | None]) -> None:
-        self._send, self._challenge = send, challenge
-        self._start: Message | None = None
-        self._replaced = False
-
-    async def __call__(self, message: Message) -> None:
-        if message["type"] == "http.response.start":
-            self._start = message
-            return
-        if self._start is not None:
-            start, self._start = self._start, None
-            if challenge := self._challenge():
-                self._replaced = True
-                reply = challenge.response
-                await self._send(
-                    {**start, "status": reply.status_code, "headers": reply.raw_headers}
-                )
-                await self._send({"type": "http.response.body", "body": reply.body})
-            else:
-                await self._send(start)
-        if not self._replaced:
-            await self._send(message)

@@ -24,12 +24,10 @@ from .resource_handlers import ResourcesAndPrompts
 _NULL = [text_block("null")]
 
 
-def sdk_server(
-    server: Server[Any], peer_of: Callable[[Request], Peer], *, features: bool = True
-) -> SdkServer[Any]:
+def sdk_server(server: Server[Any], peer_of: Callable[[Request], Peer]) -> SdkServer[Any]:
     """The SDK's server for these actions. Running it opens the services of `server`.
 
-    `peer_of` tells who sent a request. Without `features`, the hook of that name is not called.
+    `peer_of` tells who sent a request.
     """
     actions = Actions(server, peer_of)
     extra: MCPServer[Any] | None = None
@@ -45,7 +43,7 @@ def sdk_server(
         async with server.running() as services:
             yield services
 
-    if features and server.hooks.features:
+    if server.hooks.features:
         extra = _with_features(server, server.hooks.features, lifespan)
     sdk = (
         extra.session_manager.app if extra else SdkServer(**_server_info(server), lifespan=lifespan)
