@@ -19,6 +19,11 @@ def is_modern(revision: str) -> bool:
     return revision >= "2026-07-28"
 
 
+def resource_not_found(revision: str) -> int:
+    """The JSON-RPC error code for a resource that does not exist."""
+    return -32602 if is_modern(revision) else -32002
+
+
 def has_icons(revision: str) -> bool:
     return revision >= "2025-11-25"
 

@@ -38,7 +38,7 @@ class ActionShapes:
     @cached_property
     def keys(self) -> set[str]:
         """The fields that the input declares, in any member of a union."""
-        return _declared_keys(self.input)
+        return set(self.input.declared_keys)
 
     def accept(self, arguments: Any) -> dict[str, Any]:
         """The arguments, repaired and less the ignored ones. Raises Refused unless they fit."""
@@ -87,11 +87,6 @@ def _refusing(decode: Decode) -> Decode:
             raise Refused(error) from None
 
     return decode_or_refuse
-
-
-def _declared_keys(part: SchemaNode) -> set[str]:
-    inner = [*part.conjuncts, *part.conditionals, *(m for union in part.unions for m in union)]
-    return set(part.fields).union(*map(_declared_keys, inner))
 
 
 class ErrorShape:

@@ -69,6 +69,13 @@ def rule(keyword: str, stated: Any, *, gave_up: bool = False) -> str:
     return _RULES[keyword].format(stated) + (", and took too long to check" if gave_up else "")
 
 
+def constraint(keyword: str, stated: Any) -> str | None:
+    """What a bound, a pattern or a format demands. None for any other keyword."""
+    if keyword == "format":
+        return "must be " + _FORMATS.get(stated, f"in the format {stated}")
+    return rule(keyword, stated) if keyword in _RULES and stated is not False else None
+
+
 def broken_rule(error: ValidationError) -> str:
     name, detail = error.kind.name, error.kind.value
     if name == "const":
@@ -79,8 +86,8 @@ def broken_rule(error: ValidationError) -> str:
         return rule(name, detail)
     if name == "type":
         return "must be " + " or ".join(map(_a, detail))
-    if name == "format":
-        return "must be " + _FORMATS.get(detail, f"in the format {detail}")
+    if name == "format" and (words := constraint(name, detail)):
+        return words
     keyword = error.schema_path[-1] if error.schema_path else name
     return f"does not fit the schema's `{keyword}` rule"
 

@@ -129,6 +129,12 @@ class SchemaNode:
         return {name: self.at("properties", name) for name in self.schema.get("properties", {})}
 
     @cached_property
+    def declared_keys(self) -> frozenset[str]:
+        """The fields that it declares itself, or in any schema that applies to the same value."""
+        inner = [*self.conjuncts, *self.conditionals, *(m for union in self.unions for m in union)]
+        return frozenset(self.fields).union(*(node.declared_keys for node in inner))
+
+    @cached_property
     def rest(self) -> "SchemaNode | None":
         """The schema of every key that is not a field, if one schema covers them all."""
         covers = "additionalProperties" in self.schema and "patternProperties" not in self.schema

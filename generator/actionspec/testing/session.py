@@ -12,7 +12,6 @@ Approve: TypeAlias = bool | Mapping[str, Any] | None
 """Yes, no, the very elicitation result to send, or None for a host that cannot ask."""
 
 _META = "io.modelcontextprotocol/"
-_CLIENT = {"name": "actionspec.testing", "version": "1"}
 
 
 class Session:
@@ -26,6 +25,8 @@ class Session:
         if revision not in protocol.REVISIONS:
             raise ValueError("the revisions are " + ", ".join(protocol.REVISIONS))
         self.revision, self.approve, self.timeout = revision, approve, timeout
+        self.client_info = {"name": "actionspec.testing", "version": "1"}
+        """What the session says it is. Set it before the session opens."""
         self.questions: list[str] = []
         """Each approval that was asked for."""
         self.notifications: list[Message] = []
@@ -46,7 +47,7 @@ class Session:
         if protocol.is_modern(self.revision):
             return (await self.request("server/discover")).result
         hello = {"protocolVersion": self.revision, "capabilities": self._capabilities()}
-        reply = await self.request("initialize", hello | {"clientInfo": _CLIENT})
+        reply = await self.request("initialize", hello | {"clientInfo": self.client_info})
         await self.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
         return reply.result
 
@@ -94,7 +95,7 @@ class Session:
             params["_meta"] = {
                 f"{_META}protocolVersion": self.revision,
                 f"{_META}clientCapabilities": self._capabilities(),
-                f"{_META}clientInfo": _CLIENT,
+                f"{_META}clientInfo": self.client_info,
                 **params.get("_meta", {}),
             }
         return {"jsonrpc": "2.0", "id": next(self._ids), "method": method, "params": params}

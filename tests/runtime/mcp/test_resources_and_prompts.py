@@ -9,6 +9,8 @@ from support.serving import OverHttp
 
 pytestmark = pytest.mark.anyio
 
+NOT_FOUND = {"2026-07-28": -32602, "2025-11-25": -32002, "2025-06-18": -32002}
+
 BOOKS = "library://books/{id}{?form,signed}"
 LISTS = {
     "resources/list": "resources",
@@ -67,7 +69,7 @@ async def test_a_resource_has_typed_variables_and_the_media_type_of_its_result(
 
 async def test_a_failed_read_is_a_protocol_error_that_holds_the_actions_error(host):
     for path, code, tag in [
-        ("books/0", -32602, "NoBook"),
+        ("books/0", NOT_FOUND[host.revision], "NoBook"),
         ("books/seven", -32602, "InvalidInput"),
         ("broken", -32603, "InternalError"),
     ]:
@@ -89,7 +91,8 @@ async def test_a_uri_that_leaves_its_folder_or_has_a_stray_key_names_no_resource
         "shelves/1",
     ]:
         error = (await host.read_resource(f"library://{path}")).message["error"]
-        assert (error["code"], error["data"]) == (-32602, {"uri": f"library://{path}"})
+        assert error["code"] == NOT_FOUND[host.revision]
+        assert error["data"] == {"uri": f"library://{path}"}
 
 
 async def test_a_prompt_has_typed_arguments_and_an_empty_box_is_absent(host):

@@ -8,14 +8,17 @@ from typing import TYPE_CHECKING, Any
 from mcp import MCPError
 from mcp.types import INVALID_PARAMS
 
-from ...contract import SEARCH_TOOLS, WAIT_TOOL, no_such_action
+from ...contract import SEARCH_TOOLS, WAIT_TOOL, Action, no_such_action
 from ...errors import BuiltInError, Refusal
+from ...hosts import STANDARD
 from ...pipeline.calls import Success
 from ...pipeline.server import Server
+from ...schema.node import SchemaNode
 from ...schema.walk import MEDIA, Schema
 from ..search import Search
 from ..tools import offered
 from .peer import Peer
+from .quirks import adapt_arguments, adapt_error, adapt_result, host_for
 from .requests import Request, approval_of, call_from, tool_result
 from .routing import action_of
 
@@ -39,6 +42,7 @@ class Actions:
             self.tasks = tasks.Tasks(server, peer_of)
             self.names.add(WAIT_TOOL)
         self.mirrored_schema = cache(self._mirrored_schema)
+        self._input = cache(self._input_of)
 
     def serves(self, request: Request) -> bool:
         name = (request.params or {}).get("name") if request.method == "tools/call" else None
@@ -46,11 +50,22 @@ class Actions:
 
     def may_give_null(self, request: Request) -> bool:
         """Whether the word `null` in the answer to this request is JSON, and not a `text`."""
-        action = action_of(self._server, {"method": request.method, "params": request.params})
+        action = self._action_of(request)
         return action is not None and MEDIA not in (action.output or {})
 
     async def call(self, request: Request, tool: str) -> dict[str, Any]:
-        arguments = _arguments(request)
+        host, arguments = host_for(request), _arguments(request)
+        if host is STANDARD:
+            return await self._call(request, tool, arguments)
+        if host.added_arguments:
+            arguments = adapt_arguments(host, arguments, self._input(tool))
+        try:
+            result = await self._call(request, tool, arguments)
+        except MCPError as error:
+            raise adapt_error(host, error) from None
+        return adapt_result(host, result, self._action_of(request))
+
+    async def _call(self, request: Request, tool: str, arguments: Any) -> dict[str, Any]:
         if self._server.search and tool in SEARCH_TOOLS:
             return await self._call_search_tool(request, tool, arguments)
         if self.tasks and tool == WAIT_TOOL:
@@ -98,6 +113,13 @@ class Actions:
     @cached_property
     def _search(self) -> Search:
         return Search(self._server.actions, self._server.contract.server.ignore_arguments)
+
+    def _action_of(self, request: Request) -> Action | None:
+        return action_of(self._server, {"method": request.method, "params": request.params})
+
+    def _input_of(self, tool: str) -> SchemaNode:
+        action = self._server.actions.get(tool)
+        return SchemaNode(action.input if action else {})
 
     def _mirrored_schema(self, tool: str) -> Schema | None:
         """The SDK searches a schema for header mirrors on every call, so skip one that has none."""

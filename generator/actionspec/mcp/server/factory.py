@@ -5,15 +5,16 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
+from mcp import MCPError
 from mcp.server import CallNext, HandlerResult, MCPServer, apply_extensions
 from mcp.server import Server as SdkServer
 from mcp.server.context import ServerMiddleware
 from mcp.server.request_state import RequestStateSecurity
-from mcp.types import CallToolRequestParams, Icon
+from mcp.types import INVALID_PARAMS, CallToolRequestParams, Icon
 
 from ...pipeline.server import Server
 from ..content import text_block
-from ..protocol import NEWEST_WITH_HANDSHAKE, REVISIONS, is_modern
+from ..protocol import NEWEST_WITH_HANDSHAKE, REVISIONS, is_modern, resource_not_found
 from ..tools import listed_tools
 from .actions import Actions
 from .lists import LIST_KEYS, Entries, Lists
@@ -119,6 +120,8 @@ def _wire_middleware(actions: Actions, lists: Lists) -> ServerMiddleware[Any]:
             return await lists(ctx, call_next)
         if ctx.method == "initialize":
             _restrict_revision(ctx.params)
+        if ctx.method == "resources/read":
+            return await _read_resource(ctx, call_next)
         result = await call_next(ctx)
         # The SDK's result models drop a null.
         if (
@@ -131,6 +134,17 @@ def _wire_middleware(actions: Actions, lists: Lists) -> ServerMiddleware[Any]:
         return result
 
     return middleware
+
+
+async def _read_resource(ctx: Request, call_next: CallNext) -> HandlerResult:
+    """For a URI that `features` do not know, the SDK gives the newest revision's code on all."""
+    try:
+        return await call_next(ctx)
+    except MCPError as error:
+        if error.code != INVALID_PARAMS or error.data != {"uri": (ctx.params or {}).get("uri")}:
+            raise
+        code = resource_not_found(ctx.protocol_version)
+        raise MCPError(code, error.message, error.data) from None
 
 
 def _restrict_revision(params: Any) -> None:

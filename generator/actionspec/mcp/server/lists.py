@@ -10,8 +10,10 @@ from mcp.server import Server as SdkServer
 from mcp.types import INVALID_PARAMS, PaginatedRequestParams
 
 from ...contract import Action
+from ...hosts import STANDARD, Host
 from ...pipeline.server import Server
 from .peer import Peer
+from .quirks import adapt_tool, host_for
 from .requests import Request
 
 Entries: TypeAlias = Callable[[Mapping[str, Action], str], list[dict[str, Any]]]
@@ -42,7 +44,7 @@ class Lists:
         entries: Mapping[str, Entries],
     ) -> None:
         self._server, self._peer_of, self._entries = server, peer_of, entries
-        self._complete: dict[tuple[str, str], list[dict[str, Any]]] = {}
+        self._complete: dict[tuple[str, str, Host], list[dict[str, Any]]] = {}
         for method in entries:
             if sdk.get_request_handler(method) is None:
                 sdk.add_request_handler(method, PaginatedRequestParams, _empty_list)
@@ -77,16 +79,23 @@ class Lists:
         by_caller = self._server.contract.server.list_tools == "permitted"
         if by_caller:
             shown = self._server.permitted(peer.caller)
-            ours = self._entries[request.method](shown, request.protocol_version)
-        if "cacheScope" in result and (by_caller or key != "tools"):
+            ours = self._write(request, shown)
+        adapted = host_for(request) is not STANDARD
+        if "cacheScope" in result and (by_caller or adapted or key != "tools"):
             result["cacheScope"] = "private"
         result[key] = [*ours, *others] if with_actions else others
 
     def _all(self, request: Request) -> list[dict[str, Any]]:
-        method, revision = request.method, request.protocol_version
-        if (method, revision) not in self._complete:
-            self._complete[method, revision] = self._entries[method](self._server.actions, revision)
-        return self._complete[method, revision]
+        key = request.method, request.protocol_version, host_for(request)
+        if key not in self._complete:
+            self._complete[key] = self._write(request, self._server.actions)
+        return self._complete[key]
+
+    def _write(self, request: Request, actions: Mapping[str, Action]) -> list[dict[str, Any]]:
+        entries = self._entries[request.method](actions, request.protocol_version)
+        if request.method == "tools/list" and (host := host_for(request)) is not STANDARD:
+            return [adapt_tool(host, entry, actions) for entry in entries]
+        return entries
 
 
 async def _empty_list(request: Request, params: object) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The SDK's handlers for declared resources and prompts, in front of those of `features`."""
 
 from collections.abc import Callable
+from http import HTTPStatus
 from typing import Any
 
 from mcp import MCPError, types
@@ -9,8 +10,10 @@ from mcp.server import Server as SdkServer
 
 from ...contract.access import access_error
 from ...jsontext import cut
+from ...pipeline.calls import Failure
 from ...pipeline.server import Server
 from ..content import resource_contents, text_block
+from ..protocol import resource_not_found
 from .lists import Entries
 from .peer import Peer
 from .prompts import completions, prompt_call, prompt_entries, referenced_action
@@ -50,12 +53,15 @@ class ResourcesAndPrompts:
 
     async def _read(self, request: Request, params: types.ReadResourceRequestParams) -> Any:
         uri, peer = params.uri, self._peer_of(request)
+        not_found = resource_not_found(request.protocol_version)
         if (found := resource_call(self._server.actions, uri)) is None:
             if self._features[request.method]:
                 return await self._to_features(request, params)
             problem = f"No resource has the URI `{cut(uri)}`."
-            raise MCPError(types.INVALID_PARAMS, problem, {"uri": uri})
+            raise MCPError(not_found, problem, {"uri": uri})
         outcome = await peer.run(self._server.call, call_from(request, peer, *found))
+        if isinstance(outcome, Failure) and outcome.status == HTTPStatus.NOT_FOUND:
+            raise MCPError(not_found, outcome.text, {"uri": uri} | outcome.body)
         success = success_or_error(outcome, uri=uri)
         contents = resource_contents(self._server.actions[found[0]], success, uri)
         return {"resultType": "complete", "contents": contents, **_NOT_CACHED}

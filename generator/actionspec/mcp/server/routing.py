@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...contract import SEARCH_TOOLS, WAIT_TOOL, Action
+from ...hosts import ADDED_ARGUMENTS
 from ...pipeline.server import Server
 from ...pipeline.tasks.ids import action_of_task
 from ..search import target_call
@@ -27,7 +28,8 @@ def call_of(server: Server[Any], message: Mapping[str, Any]) -> tuple[str, Any] 
             if tool == WAIT_TOOL and isinstance(arguments, dict):
                 return _task_call(server, arguments.get("id"))
             if server.search:
-                ignored = server.contract.server.ignore_arguments
+                # The client is not known yet, so allow for what any host adds.
+                ignored = ADDED_ARGUMENTS.union(server.contract.server.ignore_arguments)
                 return target_call(server.actions, tool, arguments, ignored)
         case {"method": "resources/read", "params": {"uri": str(uri)}}:
             return resource_call(server.actions, uri)
