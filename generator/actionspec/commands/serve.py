@@ -34,6 +34,14 @@ _HTTP = [
         help="A claim that holds scopes, in place of `scope` and `scp`.",
     ),
     option("--scope-prefix", default="", help="What the issuer wants before each scope's name."),
+    option(
+        "--first-scope",
+        "first_scopes",
+        metavar="SCOPE",
+        multiple=True,
+        help="A scope that clients ask for at sign-in, in place of all that the actions need.",
+    ),
+    option("--require-sign-in", is_flag=True, help="Challenge every request that has no token."),
     option("--rest", is_flag=True, help="Also serve POST /api/<action> and /openapi.json."),
     option(
         "--sessions/--no-sessions",

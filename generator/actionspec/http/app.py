@@ -50,6 +50,8 @@ class HttpApp:
         audience: str | None = None,
         scope_claims: Iterable[str] = (),
         scope_prefix: str = "",
+        first_scopes: Iterable[str] = (),
+        require_sign_in: bool = False,
         rest: bool = False,
         sessions: bool | None = None,
         max_request_bytes: int = MAX_REQUEST_BYTES,
@@ -66,8 +68,8 @@ class HttpApp:
         self._server = server
         self.path = "/" + path.strip("/")
         self.drain_seconds = drain_seconds
-        about = Resource(server, self.path, resource, issuer, scope_prefix)
-        self._gate = Gate(server, about, tokens, issuer, rules)
+        about = Resource(server, self.path, resource, issuer, scope_prefix, tuple(first_scopes))
+        self._gate = Gate(server, about, tokens, issuer, rules, require_sign_in=require_sign_in)
         own_host = [urlsplit(resource).netloc] if resource else []
         self._stack = _wrap(
             self._route,

@@ -26,21 +26,33 @@ class Challenge(Rejected):
         self.caller, self.how = caller, how
 
 
+def _scope_of_last_resort(issuer: str, prefix: str) -> str:
+    """For a server that needs no scope, since issuers refuse a request that names none."""
+    is_entra = issuer.rstrip("/").endswith("/v2.0") or issuer.startswith("https://sts.windows.net/")
+    # Entra learns from a scope which API the token is for. `.default` is whichever that API has.
+    return quote(f"{prefix}.default", _SCOPE_PUNCTUATION) if is_entra and prefix else "openid"
+
+
 class Resource:
     """This server as OAuth sees it: its URL, its issuer and the names of its scopes."""
 
     def __init__(
-        self, server: Server[Any], path: str, url: str | None, issuer: str | None, prefix: str
+        self,
+        server: Server[Any],
+        path: str,
+        url: str | None,
+        issuer: str | None,
+        prefix: str,
+        first_scopes: Sequence[str],
     ) -> None:
         if url and not re.fullmatch(r"https?://[^\s\"\\#?]+", url, re.ASCII):
             raise ValueError("--resource is this server's URL, such as https://example.com/mcp")
         self._name = server.contract.server.name
         self._path, self._url, self._issuer, self._prefix = path, url, issuer, prefix
-        # Without a prefix none are offered, so that a client asks for each only when it needs it.
-        # An issuer that has a prefix learns from it which API the token is for, so it needs one:
-        # `.default` is Entra's name for whichever scopes the API has.
-        scopes = sorted({scope for action in server.actions.values() for scope in action.scopes})
-        self._first_scopes = (scopes or [".default"]) if prefix else []
+        needed = {scope for action in server.actions.values() for scope in action.scopes}
+        self._first_scopes = self._as_requested(first_scopes or sorted(needed))
+        if issuer and not self._first_scopes:
+            self._first_scopes = [_scope_of_last_resort(issuer, prefix)]
 
     def challenge(
         self,
@@ -54,18 +66,21 @@ class Resource:
         url = urlsplit(self._own_url(scope))
         mount = quote(scope.get("root_path", ""))
         metadata = f"{url.scheme}://{url.netloc}{mount}{METADATA_PATH}{url.path.rstrip('/')}"
-        needed = dict.fromkeys([*also_needed, *error.scopes]) or self._first_scopes
+        needed = self._as_requested([*also_needed, *error.scopes])
+        if caller is None or not needed:
+            # A client registers with the scopes of its first challenge, and cannot get more later.
+            needed = [*self._first_scopes, *needed]
         code = "insufficient_scope" if isinstance(error, Forbidden) else None
         parameters = {
             "error": "invalid_token" if invalid_token else code,
-            "scope": " ".join(self._as_requested(needed)),
+            "scope": " ".join(dict.fromkeys(needed)),
             "resource_metadata": metadata,
         }
         listed = ", ".join(f'{name}="{value}"' for name, value in parameters.items() if value)
         return Challenge(error, caller, f"Bearer {listed}")
 
     def metadata(self, scope: Scope) -> dict[str, Any]:
-        scopes = self._as_requested(self._first_scopes)
+        scopes = self._first_scopes
         return {
             "resource": self._own_url(scope),
             **({"authorization_servers": [self._issuer]} if self._issuer else {}),

@@ -45,6 +45,8 @@ class Gate:
         tokens: Mapping[str, Caller] | None,
         issuer: str | None,
         rules: AccessRules,
+        *,
+        require_sign_in: bool,
     ) -> None:
         self._server, self.resource = server, resource
         self._issuer: Issuer | None = None
@@ -60,15 +62,17 @@ class Gate:
         elif tokens is not None:
             self._verify = FixedTokens(tokens).verify
         protected = [name for name, action in server.actions.items() if not action.public]
-        if protected and self._verify is None:
+        if (protected or require_sign_in) and self._verify is None:
+            cause = f"`{protected[0]}` is protected" if protected else "--require-sign-in is given"
             raise ValueError(
-                f"`{protected[0]}` is protected, and nothing here could verify a token. Pass "
+                f"{cause}, and nothing here could verify a token. Pass "
                 "--issuer URL --resource URL, or --tokens FILE for development, or write the "
                 "`verify_token` hook"
             )
         self.active = self._verify is not None
         """False when there is no way to sign in, and so nothing to sign in for."""
-        self.guards_everything = self.active and len(protected) == len(server.actions)
+        all_protected = self.active and len(protected) == len(server.actions)
+        self.guards_everything = require_sign_in or all_protected
 
     async def check(self) -> None:
         """Raises ValueError if the issuer is one that nobody could ever sign in with."""
@@ -97,6 +101,8 @@ class Gate:
         """Challenge a client that the action's `caller` line refuses."""
         if refusal := access_error(action, peer.caller):
             raise self.resource.challenge(scope, refusal, peer.caller)
+        if self.guards_everything:
+            self.require_caller(scope, peer)
 
     def require_caller(self, scope: Scope, peer: HttpPeer) -> None:
         """Challenge a signed-out client, for what has no `caller` line to make it public."""

@@ -61,7 +61,7 @@ class Browser:
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
-async def test_the_official_client_signs_in_and_steps_up(server, issuer, mode):
+async def test_the_official_client_signs_in_once_for_every_action(server, issuer, mode):
     issuer.grants.clear()
     browser = Browser()
     metadata = OAuthClientMetadata(
@@ -71,8 +71,8 @@ async def test_the_official_client_signs_in_and_steps_up(server, issuer, mode):
     async with Client(server.url, auth=auth, mode=mode) as client:
         for action, caller, grants in [
             ("open_never", None, []),
-            ("member_never", "ada", [None]),
-            ("scoped_never", "ada", [None, "a b"]),
+            ("member_never", "ada", ["a b"]),
+            ("scoped_never", "ada", ["a b"]),
         ]:
             result = await client.call_tool(action, {"mark": "-"})
             assert result.structured_content == {"caller": caller}

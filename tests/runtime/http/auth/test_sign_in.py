@@ -1,10 +1,13 @@
 """Only access tokens sign in, with flags alone for the common issuers. All of them are mocks."""
 
+import re
 import time
 
 import pytest
+from actionspec.http import HttpApp
 from actionspec.http.auth import issuer as verification
 from actionspec.http.auth import keys
+from actionspec.http.auth.challenges import Resource
 from actionspec.http.auth.claims import AccessRules, InvalidToken
 
 from support.issuer import DISCOVERY, Issuer, new_key
@@ -104,16 +107,64 @@ async def test_no_other_kind_of_token_signs_in_and_the_log_says_why(teller, issu
     assert not any(token in caplog.text for token in tokens)
 
 
-async def test_with_a_prefix_clients_are_told_the_scopes_to_ask_for(teller, issuer):
-    app = teller.app(issuer=issuer.url, resource=HERE, **ENTRA)
-    admin, read = f"api://{APP}/admin", f"api://{APP}/read"
+async def told_to_ask_for(app):
+    """The scopes of the metadata, and of the challenges for no action and for `statement`."""
     async with served_here(app) as url, OverHttp(url) as host:
-        await host.request("resources/list")
-        assert f'scope="{admin} {read}"' in host.response.headers["www-authenticate"]
-        await host.call("statement")
-        assert f'scope="{read}"' in host.response.headers["www-authenticate"]
         metadata = await host.http.get(url.replace("mcp", ".well-known/oauth-protected-resource"))
-    assert metadata.json()["scopes_supported"] == [admin, read]
+        found = [" ".join(metadata.json()["scopes_supported"])]
+        for method, params in [("resources/list", {}), ("tools/call", {"name": "statement"})]:
+            await host.request(method, params)
+            found += re.findall('scope="(.*?)"', host.response.headers["www-authenticate"])
+    return found
+
+
+@pytest.mark.parametrize(
+    ("flags", "scopes"),
+    [
+        ({}, ["admin read"] * 3),
+        (COGNITO, ["bank/admin bank/read"] * 3),
+        ({"first_scopes": ["mcp"]}, ["mcp", "mcp", "mcp read"]),
+    ],
+)
+async def test_clients_are_told_from_the_start_which_scopes_to_ask_for(
+    teller, issuer, flags, scopes
+):
+    assert await told_to_ask_for(teller.app(issuer=issuer.url, resource=HERE, **flags)) == scopes
+
+
+@pytest.mark.parametrize(
+    ("issuer_url", "flags", "scope"),
+    [
+        ("https://auth.example.com", {}, "openid"),
+        ("https://cognito.example.com/pool", COGNITO, "openid"),
+        ("https://entra.example.com/tenant/v2.0", ENTRA, f"api://{APP}/.default"),
+    ],
+)
+def test_a_server_that_needs_no_scope_still_names_one(project, issuer_url, flags, scope):
+    project.build("actions: {a: {description: D., caller: authenticated, readOnly: true}}")
+    resource = Resource(
+        project.server(), "/mcp", HERE, issuer_url, flags.get("scope_prefix", ""), ()
+    )
+    assert resource.metadata({})["scopes_supported"] == [scope]
+
+
+async def test_require_sign_in_challenges_a_connection_and_a_public_action(teller, issuer):
+    app = teller.app(issuer=issuer.url, resource=HERE, require_sign_in=True, rest=True)
+    async with served_here(app) as url, OverHttp(url) as host:
+        assert host.response.status_code == 401
+        for host.token, status in [(None, 401), (issuer.token(HERE), 200)]:
+            await host.call("look", {"code": "pass"})
+            assert host.response.status_code == status
+        assert (await host.http.post(url.replace("mcp", "api/look"), json={})).status_code == 401
+        assert (await host.http.get(url.replace("mcp", "health"))).status_code == 200
+
+
+def test_require_sign_in_needs_a_way_to_sign_in(project):
+    project.build("actions: {a: {description: D., caller: anyone, readOnly: true}}")
+    with pytest.raises(
+        ValueError, match="--require-sign-in is given, and nothing here could verify"
+    ):
+        HttpApp(project.server(), require_sign_in=True)
 
 
 async def test_a_wrong_issuer_stops_the_start_and_one_that_is_down_is_logged(

@@ -38,7 +38,7 @@ async def test_a_challenge_names_the_metadata_and_every_scope(vault_server):
     async with OverHttp(vault_server.url) as host:
         for host.token, challenge in [
             (None, f'Bearer scope="a b", {where}'),
-            ("forged", f'Bearer error="invalid_token", {where}'),
+            ("forged", f'Bearer error="invalid_token", scope="a b", {where}'),
             ("half", f'Bearer error="insufficient_scope", scope="a b", {where}'),
         ]:
             await host.call("scoped_never", {"mark": "-"})
