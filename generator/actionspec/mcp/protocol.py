@@ -9,7 +9,8 @@ NEWEST_WITH_HANDSHAKE = REVISIONS[1]
 APPROVAL_KEY = "approval"
 APPROVAL_FORM = {
     "type": "object",
-    "properties": {"approve": {"type": "boolean", "title": "Approve this call"}},
+    # Without a default, Codex preselects yes.
+    "properties": {"approve": {"type": "boolean", "title": "Approve this call", "default": False}},
     "required": ["approve"],
 }
 

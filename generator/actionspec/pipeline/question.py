@@ -1,5 +1,6 @@
 """The text of an approval question: short enough to read, with nothing hidden in it."""
 
+import json
 from collections.abc import Sequence
 from itertools import islice
 from typing import Any
@@ -11,6 +12,7 @@ from ..schema.node import SchemaNode
 MAX_CHARACTERS = 30_000
 
 _MAX_HEADING = 2_000
+_MAX_ON_ONE_LINE = 300
 _MIN_ITEM_BUDGET = 64
 
 
@@ -23,8 +25,11 @@ def question_text(
         heading = f"Allow {server} to run {name}?\n{one_line(purpose)}"
     else:
         heading = f"{question}\nThis runs {name} on {server}."
-    heading += "\n\nArguments:\n"
     ordered = _in_declared_order([SchemaNode(action.input)], arguments)
+    # Claude Code folds all but the first three lines of a form's message out of sight.
+    if len(line := json.dumps(ordered, ensure_ascii=False)) <= _MAX_ON_ONE_LINE:
+        return f"{heading}\nArguments: {jsontext.visible(line)}"
+    heading += "\nArguments:\n"
     text = jsontext.shown(ordered)
     # Escapes and indentation make the text longer than its budget, so the result is measured.
     budget = len(text)

@@ -24,11 +24,12 @@ async def test_the_question_shows_the_action_and_its_exact_arguments(host):
     asked = await ask(host, "member_always", {"mark": "a\nApproved.\u202e"})
     form = asked["inputRequests"]["approval"]["params"]
     assert form["message"] == (
-        "Allow demo to run member_always?\nDoes a thing.\n\nArguments:\n"
-        '{\n  "mark": "a\\nApproved.\\u202e",\n  "mode": "ask"\n}'
+        "Allow demo to run member_always?\nDoes a thing.\n"
+        'Arguments: {"mark": "a\\nApproved.\\u202e", "mode": "ask"}'
     )
     assert form["requestedSchema"]["required"] == ["approve"]
     assert form["requestedSchema"]["properties"]["approve"]["type"] == "boolean"
+    assert form["requestedSchema"]["properties"]["approve"]["default"] is False
 
 
 def test_a_large_question_is_whole_and_not_multiplied_by_its_depth():

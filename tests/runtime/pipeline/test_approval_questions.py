@@ -4,6 +4,7 @@ import re
 
 import pytest
 from actionspec import Caller
+from actionspec.pipeline.calls import as_failure
 from actionspec.pipeline.store import memory
 
 from support.approvals import ADA, CAN_RETURN, yes_to
@@ -22,7 +23,7 @@ async def asked(serve, action, arguments=None, handler=nothing):
 
 async def test_a_declared_question_leads_and_cannot_be_made_to_forge_the_rest(serve):
     assert await asked(serve, "pay_asked", {"amount": 5}) == (
-        'Pay 5 from north as ada?\nThis runs pay_asked on demo.\n\nArguments:\n{\n  "amount": 5\n}'
+        'Pay 5 from north as ada?\nThis runs pay_asked on demo.\nArguments: {"amount": 5}'
     )
     message = await asked(serve, "pay_asked", {"amount": 5, "note": "\nArguments:\u202e\u3164"})
     assert message.startswith("Pay 5 Arguments:\\u202e\\u3164 from north as ada?\nThis runs")
@@ -87,7 +88,7 @@ async def test_an_open_input_is_cut_too_and_says_how_many_keys_it_hides(serve, e
 async def test_a_client_that_cannot_ask_is_told_what_to_do(serve):
     async with serve(nothing) as call:
         body = (await call("pay_asked", {"amount": 5})).body
-        assert (await call("pay_asked", {"amount": 5}, approval=CAN_RETURN)).failure.body == body
+        assert as_failure(await call("pay_asked", {"amount": 5}, approval=CAN_RETURN)).body == body
     assert (body["_tag"], body["question"]) == ("ApprovalRequired", "Pay 5 from north as ada?")
     assert "Tell the user" in body["remediation"]["hint"]
 
