@@ -25,7 +25,7 @@ wiring = Wiring(
         credentials=getattr(hooks, "credentials", None),
     ),
     errors,
-    digest="3508007898b2751310fb915671ae172b",
+    digest="d3dd8db5bc0cafc6779019a2f3379833",
     settings=models.Settings,
 )
 create_server = wiring.create_server

@@ -18,7 +18,7 @@ wiring = Wiring(
         around=getattr(hooks, "around", None),
     ),
     errors,
-    digest="8d6f6840af11bbf5b64e10a56e8e8775",
+    digest="ab0a4fdcca30a4b623192bd28c57647d",
 )
 create_server = wiring.create_server
 

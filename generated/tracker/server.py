@@ -29,7 +29,7 @@ wiring = Wiring(
         around=getattr(hooks, "around", None),
     ),
     errors,
-    digest="17725c79b5b739c5496a3b8158f034cf",
+    digest="87c4eec7e9f718189c2b334ac940c2c9",
     settings=models.Settings,
 )
 create_server = wiring.create_server

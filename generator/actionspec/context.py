@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, cast
 
@@ -27,6 +28,8 @@ class Caller:
     id: str
     scopes: frozenset[str]
     claims: Mapping[str, Any] = field(hash=False, repr=False)
+    tenant: str | None = field(default=None, init=False, repr=False, compare=False)
+    """What the spec's `server.tenant` stands for. The server fills it in."""
 
     def __init__(
         self, id: str, scopes: Iterable[str] = (), claims: Mapping[str, Any] | None = None
@@ -38,6 +41,12 @@ class Caller:
         object.__setattr__(self, "id", id)
         object.__setattr__(self, "scopes", frozenset(scopes))
         object.__setattr__(self, "claims", claims or {})
+
+    def in_tenant(self, tenant: str | None) -> "Caller":
+        """The same caller with this `tenant`, as a test needs to make a `ctx` by hand."""
+        caller = copy(self)
+        object.__setattr__(caller, "tenant", tenant)
+        return caller
 
 
 @dataclass(frozen=True)
@@ -102,6 +111,13 @@ class CallerContext(Context[Services_co, Settings_co]):
     """What the handler of a protected action gets as `ctx`, with the verified `caller`."""
 
     caller: Caller
+
+    @property
+    def tenant(self) -> str:
+        """The caller's tenant. Raises LookupError unless the spec has `server.tenant`."""
+        if self.caller.tenant is None:
+            raise LookupError("`ctx.tenant` needs `server.tenant` in the spec")
+        return self.caller.tenant
 
 
 @dataclass(frozen=True)

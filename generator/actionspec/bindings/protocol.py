@@ -11,6 +11,7 @@ from ..context import Caller, Context
 from ..contract import Action, Contract
 from ..errors import ActionError, Effect
 from ..hooks import Hooks
+from ..owners import Owner
 
 Function: TypeAlias = Callable[[Any, Any], Any]
 
@@ -49,6 +50,8 @@ class BindingCall(Protocol):
     """What a binding sees of a call."""
 
     caller: Caller | None
+    """None for a public action. It has its `tenant`."""
+    owner: Owner
     secrets: set[str]
     effect: Effect
     """UNKNOWN as a write reaches its binding, which changes it as soon as it knows better."""

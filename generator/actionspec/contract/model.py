@@ -17,7 +17,7 @@ from ..spelling import nearest
 from .frozen import Frozen
 from .upstreams import Http, Upstream
 
-FORMAT = 2
+FORMAT = 3
 """The version of `contract.json`. It rises with any change to the fields of these models."""
 
 
@@ -59,6 +59,8 @@ class ServerInfo(Frozen):
     repair_arguments: bool = False
     max_result_bytes: int | None = None
     search: bool = False
+    tenant: str | None = None
+    """A placeholder of the caller, or a constant."""
 
 
 class DeclaredError(Frozen):
@@ -191,8 +193,8 @@ class Contract(Frozen):
         """Read `contract.json`. Raises ValueError if it is not one that this release knows."""
         document = json.loads(text)
         stated = document.get("format", FORMAT) if isinstance(document, dict) else FORMAT
-        if stated == 1:
-            # Format 2 only adds keys, and without them a contract means what it did.
+        if stated in (1, 2):
+            # Later formats only add keys, and without them a contract means what it did.
             document["format"] = FORMAT
         elif stated != FORMAT:
             raise ValueError(

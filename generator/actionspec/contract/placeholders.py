@@ -1,7 +1,7 @@
 """The template language of error messages, approval questions and upstream requests.
 
-`{repo}` is a field, `{settings.token}` a setting, and `{caller.id}` and `{caller.claims.org}` are
-the verified caller. A doubled brace stands for a brace.
+`{repo}` is a field, `{settings.token}` a setting, and `{caller.id}`, `{caller.tenant}` and
+`{caller.claims.org}` are the verified caller. A doubled brace stands for a brace.
 """
 
 import re
@@ -28,8 +28,8 @@ def source(name: str, fields: Collection[str]) -> tuple[Source, str] | None:
     """Where a placeholder's value comes from, and its key there. None if it names nothing."""
     if name in fields:
         return "field", name
-    if name == "caller.id":
-        return "caller", "id"
+    if name in ("caller.id", "caller.tenant"):
+        return "caller", name.removeprefix("caller.")
     for prefix, kind in _PREFIXES.items():
         if name.startswith(prefix) and name != prefix:
             return kind, name.removeprefix(prefix)
@@ -52,8 +52,8 @@ class Values:
                 return self.fields.get(key, MISSING)
             case "setting", key:
                 return self.settings.get(key, MISSING)
-            case "caller", _ if self.caller is not None:
-                return self.caller.id
+            case "caller", key if (own := getattr(self.caller, key, None)) is not None:
+                return own
             case "claim", key if self.caller is not None:
                 if (claim := self.caller.claims.get(key)) is None:
                     raise Forbidden(f"This action needs the claim `{key}`, which the caller lacks.")

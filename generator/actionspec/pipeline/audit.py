@@ -34,6 +34,7 @@ class AuditRecord(TypedDict):
     id: str
     action: str
     caller: str | None
+    tenant: str | None
     client: dict[str, str] | None
     surface: Surface
     arguments: dict[str, Any] | list[str]
@@ -78,6 +79,7 @@ class AuditTrail:
             "id": id,
             "action": cut(call.action),
             "caller": call.caller.id if call.caller else None,
+            "tenant": call.caller.tenant if call.caller else None,
             "client": client,
             "surface": call.surface,
             "arguments": [cut(str(key)) for key in keys] if arguments is None else plain(arguments),

@@ -116,11 +116,6 @@ class Call:
     ask_user: AskUser | None = None
     """What `ctx.ask` calls."""
 
-    @property
-    def sender(self) -> str | None:
-        """Whose share of the server the call uses: its caller's, or else its address's."""
-        return self.caller.id if self.caller else self.address
-
 
 @dataclass(slots=True)
 class Success:

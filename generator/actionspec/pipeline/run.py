@@ -37,12 +37,13 @@ class ServedAction:
 
     @cached_property
     def digest(self) -> str:
-        """Changes with the action's own part of the contract, and with its upstream's."""
-        return hashlib.sha256(jsontext.dumps(self._declared()).encode()).hexdigest()[:32]
+        """Changes with the action's own part of the contract, its upstream's, and the tenant."""
+        parts = [self.state.contract.server.tenant, *self._declared()]
+        return hashlib.sha256(jsontext.dumps(parts).encode()).hexdigest()[:32]
 
     @cached_property
     def claims(self) -> list[str]:
-        """The caller's claims that its placeholders read, such as the one that names a tenant."""
+        """The caller's claims that its placeholders read."""
         return placeholders.claims(self._declared())
 
     def _declared(self) -> list[dict[str, Any]]:
@@ -73,6 +74,8 @@ class ActionRun:
 
     def __init__(self, served: ServedAction, call: Call) -> None:
         self.served, self.call = served, call
+        self.owner = served.state.owners.of(call.caller, call.address)
+        call.caller = self.owner.caller
         self.caller = None if served.action.public else call.caller
         """Who hooks, handlers and placeholders are told is calling."""
         self.secrets = served.state.secrets
@@ -97,13 +100,6 @@ class ActionRun:
     def runs_in_thread(self, running: threading.Lock) -> None:
         if self.write is not None:
             self.write.thread = running
-
-    @property
-    def identity(self) -> list[Any] | None:
-        """Whose an approval or idempotency key is. One user in two tenants has two identities."""
-        if (caller := self.call.caller) is None:
-            return None
-        return [caller.id, *(caller.claims.get(name) for name in self.served.claims)]
 
     # On Python 3.11 all instances share a `cached_property`'s lock, and these can take long.
     @property
@@ -149,7 +145,7 @@ class ActionRun:
 
     def off_the_loop(self, work: Callable[[], T]) -> Awaitable[T]:
         """Do work on costly arguments in the server's thread for that."""
-        return self.served.state.costly_inputs.run(self.call.sender, self.values, work)
+        return self.served.state.costly_inputs.run(self.owner.name, self.values, work)
 
 
 async def _progress(

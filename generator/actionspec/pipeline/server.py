@@ -34,6 +34,7 @@ class Server(Generic[S]):
         """The actions that this server serves."""
         self.hooks = state.hooks
         self.errors = state.errors
+        self.owners = state.owners
         self.store = state.store
         self.approval_seconds = state.approval_seconds
         self.code = state.code
@@ -154,6 +155,7 @@ class Server(Generic[S]):
 
     async def _audit_unserved(self, call: Call, failure: Failure) -> None:
         if (trail := self._state.audit) is not None:
+            call.caller = self.owners.of(call.caller).caller
             await trail.finish(trail.record(call, secrets.token_hex(12)), failure, 0)
 
     async def _run(self, step: Step, run: ActionRun) -> Outcome:

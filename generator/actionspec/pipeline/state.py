@@ -15,6 +15,7 @@ from ..contract.access import access_error
 from ..errors import ActionError
 from ..hooks import Hooks
 from ..models.decode import decoder
+from ..owners import Owners
 from ..schema.node import SchemaNode
 from ..schema.redact import redact_fields, secret_texts
 from .audit import AuditTrail
@@ -45,6 +46,7 @@ class ServerState:
     approval_seconds: int
 
     def __post_init__(self) -> None:
+        self.owners = Owners(self.contract)
         self.writes = Writes()
         self.costly_inputs = CostlyInputs()
         self.lifespan = SharedLifespan(self._open)

@@ -64,6 +64,8 @@ async def observed(call: Call, run: Callable[[], Awaitable[Outcome]]) -> Outcome
 
 def _log_call(call: Call, outcome: str, milliseconds: float) -> None:
     caller = json.dumps(cut(call.caller.id)) if call.caller else "-"
+    if call.caller and call.caller.tenant is not None:
+        caller += f" tenant={json.dumps(cut(call.caller.tenant))}"
     _calls.info(_LINE, call.action, caller, outcome, milliseconds)
 
 

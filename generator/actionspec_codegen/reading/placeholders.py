@@ -74,6 +74,9 @@ def check_name(
     elif use.source in ("caller", "claim") and scope.public:
         message = f"`{{{name}}}` has no value in a public action, which may have no caller"
         report(place, "public-caller", message, "give the action `caller: authenticated`")
+    elif name == "caller.tenant" and use.source == "caller" and "tenant" not in scope.server_keys:
+        message = "`{caller.tenant}` has no value, since this server has no `tenant`"
+        report(place, "tenant", message, 'add `tenant: "{caller.claims.org}"` under `server`')
     elif use.secret and readable:
         message = f"`{{{name}}}` would show a secret to the caller"
         report(place, "secret-shown", message, "remove it from this text")
@@ -111,7 +114,10 @@ def _report_unknown(name: str, place: Place, scope: Scope) -> None:
     if name.startswith("settings."):
         what, otherwise = "setting", "add it under `settings`"
     elif name.partition(".")[0] == "caller":
-        what, otherwise = "part of the caller", "write `{caller.id}` or `{caller.claims.NAME}`"
+        what, otherwise = (
+            "part of the caller",
+            "write `{caller.id}`, `{caller.tenant}` or `{caller.claims.NAME}`",
+        )
     elif scope.fields is None:
         return
     else:

@@ -171,6 +171,8 @@ class _Checker:
     def read_keys(self, stem: str) -> None:
         server = self.server
         server.values |= {"name": stem, "version": "0.0.0"}
+        for scope in (server, *self.errors.values()):
+            scope.server_keys = server.keys
         SERVER.read(server)
         for name, section in SECTIONS.items():
             given = name in self.sections

@@ -215,6 +215,8 @@ CASES = [
     ({}, {"task": True}, "task-changed", "task-changed"),
     ({"task": True}, {"task": "required"}, "task-required", "task-changed"),
     ({"server": {"listTools": "permitted"}}, {}, "tools-revealed", "tools-hidden"),
+    ({"server": {"tenant": "{caller.claims.org}"}}, {}, "tenant-changed", "tenant-added"),
+    ({"server": {"tenant": "acme"}}, {}, "tenant-changed", "tenant-named"),
     ({"server": {"repairArguments": True}}, {}, "repair-withdrawn", "repair-added"),
     ({}, {"server": {"search": True}}, "search-added", "search-removed"),
     ({"success": "string"}, {"success": "text"}, "output-type-changed", "output-type-changed"),

@@ -146,5 +146,5 @@ def _subject(run: ActionRun) -> str:
     """What an approval is for: this caller, these arguments, and the contract that was shown."""
     served = run.served
     server = served.state.contract.server.name
-    subject = [server, run.identity, served.name, served.digest, run.filled]
+    subject = [server, run.owner.identity, served.name, served.digest, run.filled]
     return served.state.store.seal("approval").fingerprint(subject)

@@ -7,7 +7,8 @@ from ..run import ActionRun, ServedAction, Step
 
 def authenticate(served: ServedAction, proceed: Step) -> Step:
     async def step(run: ActionRun) -> Outcome:
-        if refusal := access_error(served.action, run.call.caller):
+        refusal = access_error(served.action, run.caller)
+        if refusal := refusal or served.state.owners.tenant_error(run.owner):
             return Failure.of(refusal)
         return await proceed(run)
 

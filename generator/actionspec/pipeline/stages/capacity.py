@@ -14,12 +14,12 @@ def capacity(served: ServedAction, proceed: Step) -> Step:
     async def step(run: ActionRun) -> Outcome:
         if writes.draining:
             return shutting_down()
-        sender = run.call.sender
-        if not room.take(served.name, sender):
+        owner = run.owner.name
+        if not room.take(served.name, owner):
             return Failure.of(RateLimited(1, _FULL))
         try:
             return await proceed(run)
         finally:
-            room.release(served.name, sender)
+            room.release(served.name, owner)
 
     return step

@@ -81,7 +81,7 @@ def _key(run: ActionRun) -> str | None:
     if value == "":
         # Hosts send this for a field that was left blank, so unrelated calls would share it.
         raise Refused(Refusal(f"`{field}` is empty. This call did not run.", hint=_new_key(field)))
-    scope = [served.state.contract.server.name, served.name, run.identity, value]
+    scope = [served.state.contract.server.name, served.name, run.owner.identity, value]
     return "key/" + hashlib.sha256(json.dumps(scope, sort_keys=True).encode()).hexdigest()[:32]
 
 

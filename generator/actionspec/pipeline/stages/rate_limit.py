@@ -25,11 +25,10 @@ async def hold_to_limit(
     run: ActionRun, counter: Literal["runs", "questions"], *, count: bool = True
 ) -> None:
     """Raises Refused if this caller's counter is at the limit. Otherwise, adds to it if `count`."""
-    served, call = run.served, run.call
+    served = run.served
     if served.action.rate_limit is None:
         return
-    who = f"caller {call.caller.id}" if call.caller else f"address {call.address}"
-    whose = hashlib.sha256(who.encode()).hexdigest()[:32]
+    whose = hashlib.sha256(run.owner.name.encode()).hexdigest()[:32]
     key = f"{counter}/{served.state.contract.server.name}/{served.name}/{whose}"
     wait = await served.state.store.hit(key, parse_rate(served.action.rate_limit), count=count)
     if wait is not None:

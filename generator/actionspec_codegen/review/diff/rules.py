@@ -185,6 +185,17 @@ SERVER.key("instructions", DESCRIPTION_CHANGED, edit=text_edit)
 SERVER.key("websiteUrl", HINT_CHANGED)
 SERVER.key("extensions", Rule("extensions-changed", "caution"))
 SERVER.key(
+    "tenant",
+    When(
+        Rule("tenant-added", "breaking"),
+        lambda old, new: old.tenant is None and "{caller.claims." in new.tenant,
+        "a caller without that claim is refused",
+    ),
+    When(Rule("tenant-named", "safe"), lambda old, new: old.tenant is None),
+    When(Rule("tenant-changed", "security"), consequence="callers are kept apart in another way"),
+    where="access",
+)
+SERVER.key(
     "listTools",
     When(
         Rule("tools-revealed", "security"),

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from actionspec.contract import ServerInfo
+from actionspec.contract import ServerInfo, placeholders
 
 from ... import markdown
 from ...reading import editor
@@ -21,6 +21,18 @@ def _word(node: Node, scope: Scope) -> str | None:
 def _extensions(node: Node, scope: Scope) -> dict[str, Any]:
     reader = scope.reader
     return {name: reader.json_object(entry.value) for name, entry in reader.entries(node).items()}
+
+
+def _tenant(node: Node, scope: Scope) -> str | None:
+    if (text := scope.reader.trimmed(node)) is None:
+        return None
+    name = placeholders.sole_placeholder(text) or ""
+    source = placeholders.source(name, ())
+    if name == "caller.id" or (source and source[0] == "claim") or not set(text) & set("{}"):
+        return text
+    message = "a tenant is one claim of the caller, the caller's id, or a constant"
+    scope.reader.report(node.place, "tenant", message, 'write `tenant: "{caller.claims.org}"`')
+    return None
 
 
 _KEYS = {
@@ -56,6 +68,11 @@ _KEYS = {
     "search": flag(
         "List tools that search, describe and call the actions, in place of the actions.",
         "Hosts are shown tools that search, describe and call the actions, in place of the actions",
+    ),
+    "tenant": Key(
+        editor.text("Which tenant a caller acts in, such as `{caller.claims.org}`."),
+        _tenant,
+        lambda tenant: f"Tenant: {markdown.code(tenant)}",
     ),
     "lint": shared.SERVER_LINT,
 }
