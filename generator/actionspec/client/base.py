@@ -3,20 +3,21 @@
 import inspect
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
-import pydantic_core
 from typing_extensions import TypeForm
 
-from .. import jsontext
 from ..contract import Action, Contract
 from ..contract.results import Results
 from ..errors import InvalidInput, declared_in
 from ..models import MISSING
 from ..models.classes import ActionType, action_key
+from ..models.encode import plain_json
 from ..pipeline.calls import ApprovalRequest, Ask, Failure, Success
+from ..schema.node import SchemaNode
 
 T = TypeVar("T")
 
@@ -49,6 +50,7 @@ class BaseClient:
         self._connection, self._approve = connection, approve
         self._contract = Contract.from_json((self._package_folder / "contract.json").read_bytes())
         self._results = Results(self._contract, declared_in(self._error_module))
+        self._input = cache(lambda action: SchemaNode(self._contract.actions[action].input))
         self._stack = AsyncExitStack()
         self._send: Send | None = None
 
@@ -68,7 +70,7 @@ class BaseClient:
         if isinstance(arguments, dict):
             arguments = {key: value for key, value in arguments.items() if value is not MISSING}
         try:
-            arguments = pydantic_core.from_json(jsontext.dumps(arguments))
+            arguments = plain_json(self._input(action), arguments)
         except ValueError:
             raise InvalidInput.as_a_whole("cannot be written as JSON") from None
         ask = None if self._approve is None else self._ask

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from decimal import Decimal
 from functools import cache
 from typing import (
     Annotated,
@@ -16,15 +17,28 @@ from typing import (
     get_type_hints,
 )
 
-from pydantic import GetPydanticSchema
+from pydantic import BeforeValidator, GetPydanticSchema
 from pydantic.fields import FieldInfo
 from pydantic_core import core_schema
 from typing_extensions import TypeAliasType, evaluate_forward_ref
 
+from ..schema.decimals import TOO_PRECISE, as_number
+
 T = TypeVar("T")
 
-Number = Annotated[float, GetPydanticSchema(lambda _, handler: handler(int | float))]
-"""A JSON number: a `float` to mypy, but an integer is not rounded to one."""
+
+def _unrounded(value: Any) -> Any:
+    if not isinstance(value, Decimal) or not value.is_finite():
+        return value
+    if (number := as_number(value)) is None:
+        raise ValueError(f"this is {TOO_PRECISE}")
+    return number
+
+
+Number = Annotated[
+    float, GetPydanticSchema(lambda _, handler: handler(int | float)), BeforeValidator(_unrounded)
+]
+"""A JSON number: a `float` to mypy, but neither an integer nor a Decimal is rounded to one."""
 
 Plain: TypeAlias = Annotated[T, GetPydanticSchema(lambda *_: core_schema.any_schema())]
 """Plain JSON that mypy sees as `T`, and that pydantic neither checks nor strips."""

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias, get_args, get_origin
 
 from ..errors import InvalidInput
 from ..jsontext import cut
+from ..schema.decimals import DECIMAL, is_decimal
 from ..schema.node import SchemaNode
 from ..schema.unions import MemberFinder
 from ..schema.walk import DISCRIMINATOR, MEDIA
@@ -159,7 +160,8 @@ class _Planner:
         plans: dict[type, Decode] = {}
         if "integer" in node.types and "number" not in node.types:
             plans[float] = self._integer
-        python_type, parse = FORMATS.get(node.schema.get("format", ""), (None, _unchanged))
+        format = DECIMAL if is_decimal(node.schema) else node.schema.get("format", "")
+        python_type, parse = FORMATS.get(format, (None, _unchanged))
         if "string" in node.types and python_type in typed.options:
             plans[str] = parse
         if not node.types or "array" in node.types:

@@ -5,6 +5,7 @@ import datetime as dt
 import math
 import secrets
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
 from itertools import islice
@@ -14,9 +15,10 @@ import pydantic_core
 from pydantic import BaseModel
 
 from .. import jsontext
+from ..schema.decimals import TOO_PRECISE, as_number
 from ..schema.explain import Reporter
 from ..schema.node import SchemaNode
-from ..schema.rewrite import Nodes, Rewriter
+from ..schema.rewrite import Nodes, Rewriter, as_decimal
 from ..schema.walk import descendants
 from . import MISSING, Model
 from .internals import is_pydantic
@@ -27,7 +29,6 @@ _STAND_IN = f"{secrets.token_hex(16)}:"
 """Starts the string that holds the place of an object that JSON has no form for."""
 _PLAIN = frozenset({str, int, float, bool, type(None), list, dict})
 _RESPELLED = frozenset({"number", "integer", "duration"})
-_LONGEST_INTEGER = 4000
 
 
 class Misfit(Exception):
@@ -54,9 +55,7 @@ class Encoder:
         try:
             data = _Converter().rewrite((self._schema,), _with_sources(value, data, ()))
         except _TooPrecise as error:
-            raise self._not_json(
-                error.path, "a Decimal with more digits than a float keeps"
-            ) from None
+            raise self._not_json(error.path, TOO_PRECISE) from None
         data = self._without_stand_ins(data, ())
         if not self._schema.accepts(data):
             issues, _ = Reporter(self._schema).issues(data)
@@ -146,6 +145,17 @@ class Encoder:
         return any(map(takes_both, self._nodes))
 
 
+def plain_json(schema: SchemaNode, value: Any) -> Any:
+    """Python values as the schema spells them, for others to validate. Raises ValueError."""
+    data = pydantic_core.from_json(jsontext.dumps(value))
+    if not schema.has_decimals:
+        return data
+    data = _with_sources(value, data, ())
+    with suppress(_TooPrecise):
+        data = _Converter().rewrite((schema,), data)
+    return _present(data)
+
+
 class _TooPrecise(Exception):
     """A Decimal that no JSON number of ours equals."""
 
@@ -182,7 +192,9 @@ class _Converter(Rewriter):
             return ("duration" in formats and _duration(source)) or value
         if not source.is_finite() or all(node.accepts(value.text) for node in nodes):
             return value
-        if (number := _number(source)) is None:
+        if text := as_decimal(nodes, source):
+            return text
+        if (number := as_number(source)) is None:
             raise _TooPrecise(value.path)
         return number
 
@@ -198,12 +210,6 @@ def _present(data: Any) -> Any:
     if isinstance(data, dict):
         return {key: _present(item) for key, item in data.items() if item != _STAND_IN}
     return list(map(_present, data)) if isinstance(data, list) else data
-
-
-def _number(value: Decimal) -> int | float | None:
-    if value == value.to_integral_value() and value.adjusted() < _LONGEST_INTEGER:
-        return int(value)
-    return float(value) if Decimal(repr(float(value))) == value else None
 
 
 def _duration(span: dt.timedelta) -> str | None:

@@ -1,17 +1,23 @@
 """Another API's record, cut down to the fields of a model."""
 
+import datetime as dt
 from collections.abc import Mapping
+from decimal import Decimal
 from functools import cache
+from pathlib import PurePath
 from types import NoneType
 from typing import Any, Literal, get_args, get_origin
+from uuid import UUID
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import to_jsonable_python
 from typing_extensions import get_type_hints, is_typeddict
 
 from .annotations import alternatives, wire_fields
 from .missing import MISSING
 
 _SCALARS = (str, bytes, int, float, NoneType)
+_WRITTEN_AS_TEXT = (Decimal, UUID, dt.date, dt.time, dt.timedelta, PurePath)
 
 
 class RecordReader:
@@ -40,6 +46,9 @@ class RecordReader:
     def _value(self, options: tuple[Any, ...], value: Any) -> Any:
         if isinstance(value, _SCALARS) or Any in options:
             return value
+        if isinstance(value, _WRITTEN_AS_TEXT):
+            is_wanted = any(isinstance(o, type) and isinstance(value, o) for o in options)
+            return to_jsonable_python(value) if str in options and not is_wanted else value
         if _is_list(value):
             items = _held(options, list)
             return [self._value(items, item) for item in value] if items else value

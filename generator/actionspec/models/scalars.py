@@ -9,6 +9,7 @@ from uuid import UUID
 
 from pydantic_core import to_jsonable_python
 
+from ..schema.decimals import DECIMAL
 from .internals import serialized_by
 
 _MICROSECOND_END = len("2026-01-01T00:00:00.000000")
@@ -88,5 +89,6 @@ FORMATS: dict[str, tuple[type, Callable[[str], Any]]] = {
     "date": (dt.date, dt.date.fromisoformat),
     "date-time": (dt.datetime, PreciseDatetime.parse),
     "uuid": (UUID, UUID),
+    DECIMAL: (Decimal, Decimal),
 }
-"""The Python type of each string format that has one, and its parser."""
+"""The Python type of each string format that has one and of a `decimal`, and its parser."""

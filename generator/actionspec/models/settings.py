@@ -12,6 +12,7 @@ from ..schema.walk import Schema
 from ..spelling import words
 from . import Model
 from .decode import decoder
+from .encode import plain_json
 
 _FORMS = {
     "boolean": "true or false",
@@ -43,8 +44,8 @@ def load_settings(schema: Schema, given: Model | Mapping[str, Any] | None, packa
     """
     node = SchemaNode(schema)
     try:
-        values: dict[str, Any] = jsontext.plain(
-            given if isinstance(given, Model) else dict(given or {})
+        values: dict[str, Any] = plain_json(
+            node, given if isinstance(given, Model) else dict(given or {})
         )
     except ValueError:
         raise SettingsError("the settings hold a value that is not JSON") from None

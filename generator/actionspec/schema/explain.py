@@ -14,11 +14,13 @@ from jsonschema_rs import ValidationError, ValidationErrorKind
 
 from ..jsontext import cut
 from .costs import Budget, matches, one_budget
+from .decimals import DECIMAL, broken_limit
 from .messages import (
     FITS_SEVERAL,
     NOT_ALLOWED,
     TOO_COSTLY,
     TOO_LARGE,
+    broken_decimal,
     broken_rule,
     one_of,
     rule,
@@ -149,6 +151,10 @@ class _Explainer:
             yield from _described((e for e in errors if _first_keyword(e) in others), path)
 
     def _own_rules(self, flat: SchemaNode, value: Any, path: _Path) -> _Found:
+        limits = flat.schema.get(DECIMAL)
+        if isinstance(limits, dict) and isinstance(value, str) and broken_limit(limits, value):
+            yield path, partial(broken_decimal, limits, value)
+            return
         undecided = self._budget.undecided
         for error in flat.validator.iter_errors(value):
             if not isinstance(error.kind, ValidationErrorKind.Custom):

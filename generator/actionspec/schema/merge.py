@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from . import decimals
 from .walk import ANNOTATIONS, Schema
 
 LOWER_BOUNDS = frozenset(
@@ -26,6 +27,8 @@ def narrow(schema: Schema, more: Schema) -> Schema:
             narrowed[key] = value
         elif key in BOUNDS:
             narrowed[key] = tightest(key, schema[key], value)
+        elif key == decimals.DECIMAL and decimals.is_decimal(schema):
+            narrowed |= decimals.schema_of(decimals.tightest([schema[key], value]))
         else:
             narrowed["allOf"] = [*narrowed.get("allOf", []), {key: value}]
     return narrowed

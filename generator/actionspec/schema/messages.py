@@ -7,6 +7,7 @@ from typing import Any
 from jsonschema_rs import ValidationError, ValidationErrorKind
 
 from ..spelling import nearest
+from .decimals import EXAMPLE, Limits, broken_limit, is_decimal
 from .node import SchemaNode, json_type
 
 FITS_SEVERAL = "must fit exactly one of its forms, and fits several"
@@ -16,6 +17,7 @@ TOO_LARGE = "does not fit its schema, and is too large to say where; send less a
 
 _MAX_LISTED = 50
 _A = {"array": "an array", "integer": "an integer", "object": "an object", "null": "null"}
+_A["decimal"] = EXAMPLE
 _RULES = {
     "minLength": "must have at least {} characters",
     "maxLength": "must have at most {} characters",
@@ -28,6 +30,7 @@ _RULES = {
     "exclusiveMinimum": "must be above {}",
     "exclusiveMaximum": "must be below {}",
     "multipleOf": "must be a multiple of {}",
+    "scale": "must have at most {} digits after the point",
     "pattern": "must match the pattern {}",
     "uniqueItems": "must not repeat an item",
     "falseSchema": NOT_ALLOWED,
@@ -48,7 +51,12 @@ def wrong_type(members: list[SchemaNode], value: Any) -> str:
             if any(kind in m.types for m in members) and value.lstrip().startswith(opening):
                 return f"must be {_a(kind)}: send the {kind} itself, not a string of JSON"
     constants = [constant for member in members for constant in member.constants or ()]
-    types = dict.fromkeys(kind for m in members if not m.constants for kind in sorted(m.types))
+    types = dict.fromkeys(
+        "decimal" if is_decimal(member.schema) else kind
+        for member in members
+        if not member.constants
+        for kind in sorted(member.types)
+    )
     forms = " or ".join([*([one_of(constants)] if constants else []), *map(_a, types)])
     return f"must be {forms}" + (f", not {_a(json_type(value))}" if types else "")
 
@@ -74,6 +82,12 @@ def constraint(keyword: str, stated: Any) -> str | None:
     if keyword == "format":
         return "must be " + _FORMATS.get(stated, f"in the format {stated}")
     return rule(keyword, stated) if keyword in _RULES and stated is not False else None
+
+
+def broken_decimal(limits: Limits, text: str) -> str:
+    if (name := broken_limit(limits, text)) and name in limits:
+        return rule(name, limits[name])
+    return f"must be {EXAMPLE}, with no exponent, space or separator"
 
 
 def broken_rule(error: ValidationError) -> str:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from .costs import Bounds, matches
+from .decimals import is_decimal
 from .references import References
 from .validate import Registry, Validator, registry_of, validator, validator_at
 from .walk import (
@@ -118,6 +119,11 @@ class SchemaNode:
             return False
         own = any(is_secret(inner) for _, inner in descendants(self.schema))
         return own or (self._root is not self and self._refers)
+
+    @cached_property
+    def has_decimals(self) -> bool:
+        """Whether the root schema has a `decimal` anywhere."""
+        return any(is_decimal(inner) for _, inner in descendants(self._root.schema))
 
     @cached_property
     def backtracks(self) -> bool:

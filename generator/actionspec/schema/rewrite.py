@@ -1,15 +1,19 @@
 """The walk of a JSON value against its schema, and two of its uses: trimming and repair."""
 
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 from .. import jsontext
+from . import decimals
 from .costs import one_budget
 from .node import SchemaNode
 from .unions import candidates
 
 Nodes: TypeAlias = tuple[SchemaNode, ...]
 """Subschemas that all apply to one value."""
+
+_CONTAINERS = (dict, list)
 
 
 class Rewriter:
@@ -25,7 +29,7 @@ class Rewriter:
         self._done: dict[tuple[Nodes, int], tuple[Any, Any]] = {}
 
     def rewrite(self, nodes: Nodes, value: Any) -> Any:
-        if not nodes or not isinstance(value, dict | list):
+        if not nodes or not isinstance(value, _CONTAINERS):
             return value
         if done := self._done.get(place := (nodes, id(value))):
             return done[1]
@@ -74,6 +78,13 @@ class Rewriter:
 
     def of_item(self, nodes: Nodes, index: int) -> Nodes:
         return tuple([inner for node in nodes if (inner := node.of_item(index))])
+
+
+def as_decimal(nodes: Nodes, number: Decimal) -> str | None:
+    """A number's text, if these nodes take a `decimal`. It may still break their limits."""
+    leaves = (leaf.schema for node in nodes for leaf in node.alternatives)
+    stated = [leaf[decimals.DECIMAL] for leaf in leaves if decimals.is_decimal(leaf)]
+    return decimals.as_text(number, decimals.tightest(stated).get("scale")) if stated else None
 
 
 def trimmed(node: SchemaNode, value: Any) -> Any:
@@ -171,6 +182,6 @@ def _evaluates(node: SchemaNode, key: str) -> bool:
 
 
 def _size(value: Any) -> int:
-    if isinstance(value, dict | list):
+    if isinstance(value, _CONTAINERS):
         return 1 + sum(map(_size, value.values() if isinstance(value, dict) else value))
     return 1

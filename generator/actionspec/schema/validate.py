@@ -6,6 +6,7 @@ from typing import Any
 
 import jsonschema_rs
 
+from . import decimals
 from .walk import Schema, Subschema
 
 Registry = jsonschema_rs.Registry
@@ -31,12 +32,15 @@ _OPTIONS: dict[str, Any] = {
     "formats": _FORMATS,
     "email_options": _EMAIL,
 }
+_KEYWORDS: dict[str, Any] = {decimals.DECIMAL: decimals.Keyword}
 _URI = "urn:actionspec:schema"
 
 
 def validator(schema: Subschema, keywords: dict[str, Any] | None = None) -> Validator:
     """Compile a 2020-12 schema. Raises ValueError if it is not one, or refers outside itself."""
-    return jsonschema_rs.Draft202012Validator(schema, keywords=keywords, **_OPTIONS)
+    return jsonschema_rs.Draft202012Validator(
+        schema, keywords=_KEYWORDS | (keywords or {}), **_OPTIONS
+    )
 
 
 def registry_of(root: Schema) -> Registry:
@@ -48,7 +52,7 @@ def validator_at(registry: Registry, pointer: str, keywords: dict[str, Any]) -> 
     """Compile a subschema, whose references may lead anywhere in its root."""
     reference = {"$ref": _URI + pointer}
     return jsonschema_rs.Draft202012Validator(
-        reference, registry=registry, keywords=keywords, **_OPTIONS
+        reference, registry=registry, keywords=_KEYWORDS | keywords, **_OPTIONS
     )
 
 

@@ -4,6 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from actionspec.schema.decimals import DECIMAL
+
 from .python import Expression, Imports, Symbol, literal
 
 MODELS = ".models"
@@ -33,6 +35,7 @@ FORMATS: dict[str, Expression] = {
     "date": (Symbol("datetime"), ".date"),
     "date-time": (Symbol("datetime"), ".datetime"),
     "uuid": (Symbol("uuid", "UUID"),),
+    DECIMAL: (Symbol("decimal", "Decimal"),),
 }
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from actionspec import jsontext
 from actionspec.contract import Action, Contract
 from actionspec.models.settings import flag_name, variable_name
+from actionspec.schema.decimals import DECIMAL
 from actionspec.schema.node import SchemaNode
 from actionspec.schema.samples.notation import type_of
 from actionspec.schema.walk import (
@@ -185,7 +186,14 @@ def _rules(schema: Schema) -> list[str]:
         f"{_RULES[key]}: {jsontext.dumps(value)}"
         for holder in (schema, *(union_members(schema) or ()))
         if isinstance(holder, dict)
-        for key, value in holder.items()
+        for key, value in _with_decimal_limits(holder).items()
         # A string's format is in its type.
         if key in _RULES and (key, holder.get("type")) != ("format", "string")
     ]
+
+
+def _with_decimal_limits(schema: Schema) -> Schema:
+    """A decimal's limits as the spec writes them, in place of the pattern made from its scale."""
+    if not isinstance(limits := schema.get(DECIMAL), dict):
+        return schema
+    return limits | {key: value for key, value in schema.items() if key != "pattern"}

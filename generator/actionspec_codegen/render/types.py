@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from actionspec.models import MEDIA_CLASSES
 from actionspec.models.classes import Entry, action_key
+from actionspec.schema.decimals import DECIMAL, is_decimal
 from actionspec.schema.walk import MEDIA, Schema, Subschema, is_closed, union_members
 
 from .. import names
@@ -111,7 +112,7 @@ class Types:
         return None
 
     def needs_validation(self, union: Union, default: Any) -> bool:
-        """Whether a default may stand for a date, a time or a UUID here, or be plain JSON."""
+        """Whether a default may stand for a date, a UUID or a decimal here, or be plain JSON."""
         waiting, seen = [union], set()
         for members in waiting:
             fresh = [name for name in local_names(members) if name not in seen]
@@ -265,6 +266,8 @@ def _is_one_scalar(schema: Schema) -> bool:
 
 
 def _scalar(kind: str, schema: Schema) -> Expression:
+    if is_decimal(schema):
+        return FORMATS[DECIMAL]
     format = schema.get("format", "") if kind == "string" else ""
     # These have several spellings, and a pattern may refuse the one that Python writes back.
     if format in ("date-time", "uuid") and "pattern" in schema:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from actionspec.schema.decimals import DECIMAL
 from actionspec.schema.merge import narrow
 from actionspec.schema.node import json_type
 from actionspec.schema.walk import DISCRIMINATOR, MEDIA, SECRET, Schema, as_object, descendants
@@ -18,6 +19,7 @@ from ..keywords import CONSTRAINED_TYPES, meant_format
 from ..reading.yaml.nodes import Entry, Map, Node, Scalar, Seq
 from ..reading.yaml.read import Reader, Section, as_int
 from . import language
+from .decimals import read_limits
 from .embed import embed
 from .expression import REPORTED, list_of, map_of, parse, union_of
 from .publish import FROM_FILE, type_name
@@ -139,11 +141,13 @@ class Definitions:
         members: list[tuple[Place, Schema]] = []
         schema = self.of_kind(node, keys, owner, field, members)
         written = self.written.pop(id(schema), None)
+        limits = read_limits(node, keys, self.named, reader)
         constraints = {
             key: value
             for key in language.CONSTRAINTS
-            if key in keys and (value := self.constraint(key, keys[key])) is not None
-        }
+            if key in keys and key != "scale" and key not in limits
+            if (value := self.constraint(key, keys[key])) is not None
+        } | ({DECIMAL: limits} if limits else {})
         schema = _constrain(schema, constraints)
         if nullable := keys.read("nullable", reader.flag):
             schema = union_of([schema, {"type": "null"}])
@@ -297,7 +301,7 @@ def _constrain(schema: Schema, constraints: Schema) -> Schema:
         about = {
             k: v
             for k, v in constraints.items()
-            if not isinstance(own, str) or own in CONSTRAINED_TYPES[k]
+            if not isinstance(own, str) or own in CONSTRAINED_TYPES.get(k, ("string",))
         }
         return narrow(member, about) if about else member
 

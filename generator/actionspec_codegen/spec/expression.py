@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from typing import NoReturn
 
+from actionspec.schema import decimals
 from actionspec.schema.samples.notation import FORMAT_TYPES
 from actionspec.schema.walk import MEDIA, Schema
 
@@ -35,6 +36,7 @@ BUILT_IN: dict[str, Schema] = {
     "any": {},
     "object": {"type": "object"},
     **{name: {"type": "string", "format": format} for format, name in FORMAT_TYPES.items()},
+    "decimal": decimals.schema_of({}),
     "image": _media("image"),
     "audio": _media("audio"),
     "text": {"type": "string", MEDIA: "text"},
@@ -51,14 +53,15 @@ BUILT_IN: dict[str, Schema] = {
         "anyOf": [{"required": ["data"]}, {"required": ["uri"]}],
     },
 }
-RESERVED = {*BUILT_IN, "list", "map"} - {"text", "file"}
-"""The names that no declared type may have. One named `text` or `file` hides the built-in one."""
+RESERVED = {*BUILT_IN, "list", "map"} - {"text", "file", "decimal"}
+"""The names that no declared type may have. One with another built-in name hides that type."""
 
 _HINTS = {
     "str": "string",
     "int": "integer",
     "float": "number",
     "double": "number",
+    "numeric": "decimal",
     "bool": "boolean",
     "none": "null",
     "dict": "object",

@@ -1,5 +1,8 @@
 """What names look like, and the keys of a type definition. `keys/` has all other keys."""
 
+from actionspec.schema import decimals
+from actionspec.schema.walk import Schema
+
 from ..reading.editor import count, flag, listed, number, ref, text
 
 ACTION_NAME = r"[A-Za-z0-9_.-]{1,128}"
@@ -11,6 +14,12 @@ HOSTS = (
     *("gemini", "openai", "typescript-sdk", "vscode"),
 )
 """What `lint.hosts` and `codegen lint --host` may name."""
+
+
+def _bound(description: str) -> Schema:
+    """A decimal's bound may be quoted, as its values are."""
+    return number(description) | {"type": ["number", "string"], "pattern": decimals.pattern(None)}
+
 
 KINDS = {
     "type": ref("expression", "A type expression; or `list` with `items`; or `map` with `values`."),
@@ -27,11 +36,12 @@ CONSTRAINTS = {
     "pattern": text("A regular expression that a string must contain a match for."),
     "minLength": count("The fewest characters."),
     "maxLength": count("The most characters."),
-    "minimum": number("The lowest value."),
-    "exclusiveMinimum": number("Values are above this."),
-    "maximum": number("The highest value."),
-    "exclusiveMaximum": number("Values are below this."),
+    "minimum": _bound("The lowest value."),
+    "exclusiveMinimum": _bound("Values are above this."),
+    "maximum": _bound("The highest value."),
+    "exclusiveMaximum": _bound("Values are below this."),
     "multipleOf": number("Values are multiples of this."),
+    "scale": count("With `decimal`: the most digits after the point."),
     "minItems": count("The fewest items."),
     "maxItems": count("The most items."),
     "uniqueItems": flag("No item may repeat."),

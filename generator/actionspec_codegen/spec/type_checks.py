@@ -3,8 +3,10 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
+from actionspec.schema.decimals import BOUNDS, DECIMAL, is_decimal
 from actionspec.schema.explain import Reporter
 from actionspec.schema.node import SchemaNode
 from actionspec.schema.validate import validator
@@ -67,7 +69,9 @@ def _check_constraints(definition: Definition, publisher: Publisher, reader: Rea
     plain = "type" in schema and not union_members(schema)
     members = [schema] if plain else publisher.alternatives(schema)
     types = {kind for member in members for kind in SchemaNode(member).types or ["any"]}
-    for key in stated:
+    limits = [member[DECIMAL] for member in members if is_decimal(member)]
+    members += [{name: Decimal(limit) for name, limit in each.items()} for each in limits]
+    for key in (key for key in stated if not (limits and key in BOUNDS)):
         if "any" not in types and not types & set(CONSTRAINED_TYPES[key]):
             message = f"`{key}` says nothing about a value of type {' or '.join(sorted(types))}"
             bound = "min" if key.startswith("min") else "max"
@@ -125,6 +129,8 @@ def _value(node: Node, schema: Subschema, root: Schema, reader: Reader) -> Any:
     value = reader.json(node)
     if value is None or not isinstance(schema, dict):
         return value
+    if is_decimal(schema) and isinstance(node, Scalar):
+        return node.text
     is_only_text = isinstance(value, str) and value.lower() not in FLAGS
     if is_only_text or schema.get("type") in ("integer", "number"):
         return value
@@ -152,7 +158,7 @@ def _with_values(definitions: Definitions) -> Iterator[tuple[Place, Node | None,
     """Each schema that may have a default or examples, with its `examples` if it states them."""
     for definition in definitions.all:
         keys, schema = definition.keys, definition.schema
-        narrows_a_type = "$ref" in schema and keys.keys() & CONSTRAINED_TYPES
+        narrows_a_type = "$ref" in schema and schema.keys() & {*CONSTRAINED_TYPES, DECIMAL}
         if "default" in schema or "examples" in keys or narrows_a_type:
             place = keys["default"].place if "default" in keys else definition.place
             yield place, keys.get("examples"), schema

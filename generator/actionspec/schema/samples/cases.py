@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 from ...jsontext import canonical
+from .. import decimals
 from ..node import SchemaNode, json_type
 from ..validate import matcher
 from ..walk import Schema, assertions
@@ -68,6 +69,12 @@ class Case:
         """Its values, if they are listed or are booleans or null."""
         few: dict[str, list[Any]] = {"null": [None], "boolean": [True, False]}
         return list(filter(self.accepts, few[self.kind])) if self.kind in few else self.listed
+
+    @cached_property
+    def decimal(self) -> dict[str, Any] | None:
+        """Its limits, if it is a `decimal`."""
+        stated = [each for each in self.stated(decimals.DECIMAL) if isinstance(each, dict)]
+        return decimals.tightest(stated) if stated and self.kind == "string" else None
 
     @property
     def says_integer(self) -> bool:

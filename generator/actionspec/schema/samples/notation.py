@@ -42,6 +42,8 @@ def shape(case: Case, levels: int = 2, name_of: Callable[[Schema], str | None] =
 
     if case.listed is not None and case.kind != "null":
         return " | ".join(json.dumps(value, ensure_ascii=False) for value in case.listed)
+    if case.decimal is not None:
+        return "decimal"
     if case.kind == "string" and (formats := case.stated("format")):
         return FORMAT_TYPES.get(formats[0], f"string ({formats[0]})")
     if case.kind == "number":

@@ -3,8 +3,11 @@
 import math
 from collections.abc import Iterator
 from datetime import date, timedelta
+from decimal import Decimal
 from fractions import Fraction
+from typing import Any
 
+from .. import decimals
 from .cases import Case
 from .patterns import search
 
@@ -34,6 +37,8 @@ def strings(case: Case) -> Iterator[str]:
     least, most = case.min_size, case.max_size
     if least > min(most, MAX_CHARACTERS):
         return
+    if case.decimal is not None:
+        yield from _decimals(case.decimal, case.avoided(decimals.DECIMAL))
     match, avoid = tuple(case.stated("pattern")), tuple(case.avoided("pattern"))
     formatted = [text for name in case.stated("format") for text in _FORMATS.get(name, ())]
     yield from formatted
@@ -52,10 +57,27 @@ def strings(case: Case) -> Iterator[str]:
     yield from (text.ljust(least, "x") for text in _TEXTS)
 
 
+def _decimals(own: decimals.Limits, avoided: list[Any]) -> Iterator[str]:
+    """One and zero, then each bound and its neighbours, in ever smaller steps."""
+    stated = [own, *(limits for limits in avoided if isinstance(limits, dict))]
+    bounds = [limits[name] for limits in stated for name in decimals.BOUNDS if name in limits]
+    finest = max([len(bound.partition(".")[2]) for bound in bounds], default=0)
+    scales = {
+        0,
+        finest + 1,
+        *(limits["scale"] + (limits is not own) for limits in stated if "scale" in limits),
+    }
+    for scale in sorted(scales):
+        for anchor in (1, 0, *bounds):
+            for step in (0, 1, -1):
+                units = math.floor(Fraction(anchor) * 10**scale) + step
+                yield f"{Decimal(f'{units}e-{scale}'):f}"
+
+
 def nth_values(number: int) -> tuple[object, ...]:
     """A different value of each common kind for each number, to fill a list of unique items."""
     day = (date(2026, 1, 1) + timedelta(number % 2**20)).isoformat()
-    texts = f"x{number}", f"x{number}@example.com", f"https://example.com/{number}"
+    texts = f"x{number}", f"x{number}@example.com", f"https://example.com/{number}", str(number)
     return number, *texts, f"00000000-0000-4000-8000-{number:012}", day, f"{day}T00:00:00Z"
 
 

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from actionspec.schema.decimals import DECIMAL
 from actionspec.schema.node import SchemaNode
 from actionspec.schema.samples.cases import Case, Parts, cases, other_keys
 from actionspec.schema.walk import Subschema, assertions, descendants, map_children
@@ -15,7 +16,7 @@ serialized = json.JSONEncoder(sort_keys=True, ensure_ascii=False).encode
 """A value as JSON with sorted keys. Ids are digests of this text, so it must never change."""
 
 _LIMITS = (
-    *("format", "pattern", "multipleOf", "uniqueItems", "minContains", "maxContains"),
+    *("format", "pattern", "multipleOf", "uniqueItems", "minContains", "maxContains", DECIMAL),
     *("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"),
 )
 _RULES = (

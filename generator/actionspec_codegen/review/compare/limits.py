@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from decimal import Decimal
 from fractions import Fraction
 from functools import cache
 from typing import Any
 
+from actionspec.schema import decimals
 from actionspec.schema.node import SchemaNode
 from actionspec.schema.samples.cases import SIZES, Case
 from actionspec.schema.samples.patterns import search
@@ -26,7 +28,11 @@ def tighter(left: Case, right: Case) -> Iterator[Gap]:
             long = left.also({f"min{size}": right.max_size + 1})
             yield _limit(f"max{size}", _finite(left.max_size), right.max_size, long)
     if left.kind == "string":
-        yield from _unstated("pattern", left, right, right.stated("pattern"))
+        patterns = right.stated("pattern")
+        if right.decimal is not None:
+            yield from _of_decimals(left, right.decimal)
+            patterns = [p for p in patterns if p != decimals.pattern(right.decimal.get("scale"))]
+        yield from _unstated("pattern", left, right, patterns)
         yield from _unstated("format", left, right, list(filter(enforced, right.stated("format"))))
     unique = left.kind != "array" or any(left.stated("uniqueItems")) or left.max_size < 2
     if not unique and any(right.stated("uniqueItems")):
@@ -76,6 +82,32 @@ def _of_numbers(left: Case, right: Case) -> Iterator[Gap]:
         if all(Fraction(ours) % Fraction(step) for ours in whole_steps)
     ]
     yield from _unstated("multipleOf", left, right, unmet)
+
+
+def _of_decimals(left: Case, theirs: decimals.Limits) -> Iterator[Gap]:
+    if left.decimal is None:
+        other = SchemaNode({"pattern": decimals.pattern(theirs.get("scale"))})
+        yield Gap("type", subjects=(left.but_not(other),))
+    ours = left.decimal or {}
+    for name, limit in theirs.items():
+        # An exclusive bound implies the inclusive one, and an inclusive one may do the reverse.
+        side = name.removeprefix("exclusive").lower()
+        own = {n: ours[n] for n in ours if n.removeprefix("exclusive").lower() == side}
+        if name == "scale":
+            implied = left.decimal is None or ours.get(name, math.inf) <= limit
+        else:
+            implied = any(
+                decimals.BOUNDS[side if n != side else name](Decimal(bound), Decimal(limit))
+                for n, bound in own.items()
+            )
+        if not implied:
+            beyond = left.but_not(SchemaNode({decimals.DECIMAL: {name: limit}}))
+            was = next((_decimal_limit(n, value) for n, value in own.items()), None)
+            yield _limit(side, was, _decimal_limit(name, limit), beyond)
+
+
+def _decimal_limit(name: str, limit: Any) -> Any:
+    return {"exclusive": limit} if name.startswith("exclusive") else limit
 
 
 def _unstated(keyword: str, left: Case, right: Case, demands: list[Any]) -> Iterator[Gap]:

@@ -137,5 +137,5 @@ def of_annotation(difference: Difference) -> str:
 
 def _limit(keyword: str, limit: Any) -> str:
     if keyword.startswith(_BOUNDS) and isinstance(limit, dict):
-        return f"{value(limit['exclusive'])} (exclusive)"
+        return f"{_limit(keyword, limit['exclusive'])} (exclusive)"
     return code(limit) if isinstance(limit, str) else value(limit)
