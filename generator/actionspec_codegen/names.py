@@ -7,10 +7,12 @@ from functools import cache
 from unicodedata import ucd_3_2_0 as unicode  # Frozen tables: the same names on every Python.
 
 from actionspec.spelling import words
+from anyascii import anyascii
 
 EDITOR_SCHEMA = "spec.schema.json"
 """The file beside a project's specs from which an editor completes them."""
 
+_NOT_LATIN = re.compile(r"[^\W\x00-\u036f]+")
 _DEVICE = re.compile(r"(con|prn|aux|nul|com[0-9]|lpt[0-9])(?=\.|$)", re.IGNORECASE)
 _LONGEST = 100
 
@@ -62,6 +64,11 @@ def class_name(name: str) -> str:
 @cache
 def capitalised(name: str) -> str:
     return "".join(word[0].upper() + word[1:] for word in words(name))
+
+
+def romanised(text: str) -> str:
+    """The text with the letters of other scripts in Latin ones, such as `YongHu` for Chinese."""
+    return text if text.isascii() else _NOT_LATIN.sub(lambda run: anyascii(run[0]), text)
 
 
 def unused(name: str, *taken: Container[str]) -> str:

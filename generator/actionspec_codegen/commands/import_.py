@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from ..sources.tool_list import Listing
 
 _FOR_DESCRIPTIONS = {"only": "--only", "tags": "--tag", "security": "--security"}
-_FOR_DESCRIPTIONS |= {"approve": "--approve"}
+_FOR_DESCRIPTIONS |= {"approve": "--approve", "exclude": "--exclude", "read_only": "--read-only"}
+_FOR_DESCRIPTIONS |= {"open": "--open", "brief": "--brief", "add": "--add"}
 
 
 @click.command("import")
@@ -47,6 +48,20 @@ _FOR_DESCRIPTIONS |= {"approve": "--approve"}
     metavar="TAG",
     help="Import the operations with this tag. May be repeated.",
 )
+@click.option(
+    "--exclude",
+    multiple=True,
+    metavar="GLOB",
+    help="Leave out the operations that match. May be repeated.",
+)
+@click.option(
+    "--read-only",
+    multiple=True,
+    metavar="GLOB",
+    help="The POSTs and doubtful GETs that match only read. May be repeated.",
+)
+@click.option("--open", is_flag=True, help="Pass through the keys that an answer does not declare.")
+@click.option("--brief", is_flag=True, help="Keep only the first sentence of each description.")
 @click.option("--security", metavar="SCHEME", help="The API's security scheme to sign in with.")
 @click.option(
     "--approve",
@@ -56,9 +71,16 @@ _FOR_DESCRIPTIONS |= {"approve": "--approve"}
     help="Which operations ask the user first.",
 )
 @timeout_option
+@click.option("--add", is_flag=True, help="Add operations to --out, and change nothing in it.")
 @click.option("--force", is_flag=True, help="Overwrite --out if it exists.")
 def import_(
-    source: str | None, command: str | None, out: str, timeout: float, force: bool, **choices: Any
+    source: str | None,
+    command: str | None,
+    out: str,
+    timeout: float,
+    force: bool,
+    add: bool,
+    **choices: Any,
 ) -> None:
     """Write a spec for an HTTP API, or for the tools of an existing MCP server.
 
@@ -73,7 +95,12 @@ def import_(
     target, as_folder = _target(out)
     if source and os.path.realpath(source) == os.path.realpath(target):
         raise click.BadParameter("this is SOURCE itself; choose another name", param_hint="--out")
+    if add and force:
+        raise click.UsageError("give either --add or --force")
     try:
+        if add:
+            _add(_load(source, command, timeout), target, as_folder, choices)
+            return
         if not force:
             check_free(target)
         _import(_load(source, command, timeout), target, as_folder, force, choices)
@@ -169,6 +196,35 @@ def _import(
         f"Wrote {count} action{'s' if count > 1 else ''} to {out.as_posix()}, "
         f"with `caller: {choices['caller']}`{left_out}.\n{closing}"
     )
+
+
+def _add(source: object, out: Path, as_folder: bool, choices: dict[str, Any]) -> None:
+    from ..diagnostics import SpecError
+    from ..importing.adding import SavedSpec, add
+    from ..importing.openapi.convert import Choices, draft_from_description
+    from ..importing.openapi.next_steps import building
+    from ..sources.descriptions import Description
+
+    if not isinstance(source, Description):
+        raise click.UsageError("--add is for an API description")
+    name = out.name if as_folder else out.stem
+    try:
+        saved = SavedSpec.read(out, name)
+    except SpecError as error:
+        raise click.ClickException(f"nothing can be added until this builds:\n{error}") from None
+    draft = draft_from_description(source, name, Choices(**choices), saved.spec)
+    if not (draft.actions or draft.left_out):
+        click.echo(f"{out.as_posix()} has all these operations already.")
+        return
+    context = click.get_current_context()
+    sources = {context.get_parameter_source(option) for option in ("caller", "approve")}
+    add(saved, draft, name, share_writes=sources == {ParameterSource.DEFAULT})
+    for note in draft.notes:
+        click.echo(f"note: {note}", err=True)
+    count = len(draft.actions)
+    left_out = f", and left out {len(draft.left_out)}" if draft.left_out else ""
+    click.echo(f"Added {count} action{'s' if count > 1 else ''} to {out.as_posix()}{left_out}.")
+    click.echo("\n  ".join(["Review what may write and who may call. Then:", *building(out)]))
 
 
 def _refuse_options_for_descriptions() -> None:

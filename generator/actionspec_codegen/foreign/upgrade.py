@@ -166,7 +166,7 @@ class _Upgrader(Walker[Steps]):
 
 def as_type_name(text: str) -> str:
     """Returns a name that suits both a type and its class, so that distinct ones never collide."""
-    return names.class_name(re.sub(r"[^A-Za-z0-9_]+", " ", text)[:100]).rstrip("_")
+    return names.class_name(re.sub(r"[^A-Za-z0-9_]+", " ", names.romanised(text))[:100]).rstrip("_")
 
 
 def _reference(schema: Schema) -> str | None:

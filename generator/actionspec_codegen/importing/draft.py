@@ -14,7 +14,7 @@ from .definitions import NamedTypes
 from .repeats import name_repeats, types_used
 from .yaml_text import Anchored, MergeKey, dump
 
-_WRITE = "write"
+WRITE_ANCHOR = "write"
 _OWN_FILES = ("server", "types")
 
 
@@ -44,6 +44,8 @@ class Draft:
     server: dict[str, Any]
     sections: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The sections that go with `server`, such as `settings`."""
+    additions: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Those of their entries that a spec lacks, if the draft is to be added to one."""
     types: NamedTypes = field(default_factory=NamedTypes)
     actions: dict[str, dict[str, Any]] = field(default_factory=dict)
     writes: dict[str, Any] = field(default_factory=dict)
@@ -71,7 +73,10 @@ class Draft:
         """
         name_repeats(self.types.definitions, self.actions)
         while self.actions:
-            files = self._split() if split else {f"{name}.yaml": self._whole()}
+            files = {
+                f"{stem or name}.yaml": f"{self.header('../' if split else '')}\n{dump(sections)}"
+                for stem, sections in self.layout(split=split).items()
+            }
             encoded = {path: text.encode() for path, text in files.items()}
             if max(map(len, encoded.values())) > MAX_BYTES:
                 fix = (
@@ -87,20 +92,25 @@ class Draft:
         more = f" (and {len(self.left_out) - 1} more)" if len(self.left_out) > 1 else ""
         raise SourceError(f"nothing can be imported: {self.left_out[0]}{more}")
 
-    def _whole(self) -> str:
-        sections = {"server": self.server, **self.sections, "types": self._types()}
-        return self._text(sections | self._with_anchor(self.actions), "")
+    def layout(self, *, split: bool) -> dict[str, dict[str, dict[str, Any]]]:
+        """Returns the sections of each file by its stem, which is empty for a single file."""
+        server, types = {"server": self.server, **self.sections}, {"types": self._types()}
+        if split:
+            groups: dict[str, dict[str, Any]] = {}
+            for action, keys in self.actions.items():
+                stem = names.file_stem(self.files.get(action) or "actions")
+                stem += "_actions" if stem in _OWN_FILES else ""
+                groups.setdefault(stem, {})[action] = keys
+            files = {"server": server} | ({"types": types} if types["types"] else {})
+            files |= {stem: self._with_anchor(own) for stem, own in groups.items()}
+        else:
+            files = {"": server | types | self._with_anchor(self.actions)}
+        return {stem: {k: v for k, v in own.items() if v} for stem, own in files.items()}
 
-    def _split(self) -> dict[str, str]:
-        groups: dict[str, dict[str, Any]] = {}
-        for action, keys in self.actions.items():
-            stem = names.file_stem(self.files.get(action) or "actions")
-            groups.setdefault(f"{stem}_actions" if stem in _OWN_FILES else stem, {})[action] = keys
-        files = {"server": self._text({"server": self.server, **self.sections}, "../")}
-        if types := self._types():
-            files["types"] = self._text({"types": types}, "../")
-        files |= {stem: self._text(self._with_anchor(own), "../") for stem, own in groups.items()}
-        return {f"{stem}.yaml": text for stem, text in files.items()}
+    def header(self, up: str) -> str:
+        """Returns the comments that start a file. `up` leads from it to the editor's schema."""
+        lines = [f"yaml-language-server: $schema={up}{names.EDITOR_SCHEMA}"]
+        return "".join(f"# {line}\n" for line in [*lines, *self.comment.splitlines()])
 
     def _types(self) -> dict[str, Any]:
         definitions = self.types.definitions
@@ -111,18 +121,13 @@ class Draft:
         """Returns the sections that hold some actions. An anchor serves only its own file."""
         shared = self.writes
         merged = {
-            name: {"<<": MergeKey(_WRITE)} | {k: v for k, v in keys.items() if k not in shared}
+            name: {"<<": MergeKey(WRITE_ANCHOR)}
+            | {k: v for k, v in keys.items() if k not in shared}
             for name, keys in actions.items()
             if shared and shared.items() <= keys.items()
         }
-        anchor = {f"x-{_WRITE}": Anchored(_WRITE, shared)} if merged else {}
+        anchor = {f"x-{WRITE_ANCHOR}": Anchored(WRITE_ANCHOR, shared)} if merged else {}
         return {**anchor, "actions": actions | merged}
-
-    def _text(self, sections: dict[str, dict[str, Any]], up: str) -> str:
-        lines = [f"yaml-language-server: $schema={up}{names.EDITOR_SCHEMA}"]
-        lines += self.comment.splitlines()
-        body = dump({name: entries for name, entries in sections.items() if entries})
-        return "".join(f"# {line}\n" for line in lines) + "\n" + body
 
     def _leave_out_refused(self, diagnostics: list[Diagnostic]) -> None:
         reasons: dict[tuple[str, str], str] = {}

@@ -60,6 +60,26 @@ def types_used(actions: Iterable[dict[str, Any]], types: dict[str, Definition]) 
     return list(found)
 
 
+def rename_types(
+    types: dict[str, Definition], actions: dict[str, dict[str, Any]], renamed: dict[str, str]
+) -> None:
+    """Gives types new names, in their definitions and wherever they are used."""
+
+    def change(definition: Definition, path: _Path = ("",)) -> Definition:
+        if isinstance(definition, str):
+            return re.sub(r"\w+", lambda word: renamed.get(word[0], word[0]), definition)
+        own = {"type": change(definition["type"])} if "type" in definition else {}
+        return _map_inner(definition | own, path, change)
+
+    changed = {renamed.get(name, name): change(each) for name, each in types.items()}
+    types.clear()
+    types |= changed
+    for action in actions.values():
+        for key in action.keys() & {"input", "success"}:
+            shape = change(_as_definition(action[key]))
+            action[key] = shape if isinstance(shape, str) else shape["fields"]
+
+
 class _Namer:
     """Counts the uses of each shape, and then replaces them. A shape's key is its `_identity`."""
 

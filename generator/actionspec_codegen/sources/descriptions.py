@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -22,7 +23,7 @@ class Description:
     def __init__(self, root: dict[str, Any], origin: str, folder: Path | None) -> None:
         self.root, self.origin, self.folder = root, origin, folder
         self.version = _version(root, origin)
-        """One of "2.0", "3.0" and "3.1"."""
+        """One of "2.0", "3.0" and "3.1". OpenAPI 3.2 only adds fields, so it counts as 3.1."""
         self._path = Path(Path(origin).name)
         self._files = Loader(self._read, _rebased)
         self._files.documents[self._path] = root
@@ -54,6 +55,27 @@ class Description:
     def mapping(self, value: Any) -> dict[str, Any]:
         """Resolves a value that should be a mapping. Anything else counts as an empty one."""
         return found if isinstance(found := self.resolve(value), dict) else {}
+
+    def shape(self, value: Any) -> dict[str, Any]:
+        """Like `mapping`, for a look at a value whose broken reference is reported elsewhere."""
+        try:
+            return self.mapping(value)
+        except SourceError:
+            return {}
+
+    def members(self, schema: Any, *keywords: str) -> Iterator[dict[str, Any]]:
+        """Yields a schema as written, and its members under these keywords at any depth."""
+        waiting, seen = [schema], set()
+        for each in waiting:
+            if id(each) not in seen:
+                seen.add(id(each))
+                yield (keys := self.shape(each))
+                waiting += [m for k in keywords if isinstance(keys.get(k), list) for m in keys[k]]
+
+    def fields(self, schema: Any) -> dict[str, Any]:
+        """Returns the fields that a schema or any of its members declares, as they are written."""
+        parts = self.members(schema, "allOf", "anyOf", "oneOf")
+        return {n: f for part in parts for n, f in self.shape(part.get("properties")).items()}
 
     def items(self, value: Any) -> list[Any]:
         """Resolves a value that should be a list. Anything else counts as an empty one."""
@@ -109,7 +131,7 @@ def _version(root: dict[str, Any], origin: str) -> str:
     if not match:
         raise SourceError(
             f"{origin} says `{key}: {str(root[key])[:40]}`; "
-            "only Swagger 2.0 and OpenAPI 3.0 and 3.1 can be read"
+            "only Swagger 2.0 and OpenAPI 3.0 to 3.2 can be read"
         )
     return "2.0" if match[1] == "2" else "3.0" if match[2] in (None, "0") else "3.1"
 

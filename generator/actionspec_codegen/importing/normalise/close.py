@@ -50,7 +50,9 @@ class _Closer:
         if schema.keys() & _STATED or not all(map(is_nothing, rests)) or is_nothing(schema):
             return closed
         declared = [name for s in in_place for name in s.get("properties", ())]
-        if not (declared or always):
+        fields = [field for s in in_place for field in s.get("properties", {}).values()]
+        # An object that only forbids some keys takes any other.
+        if not always and all(is_nothing(field) and "title" not in field for field in fields):
             return closed
         undeclared = [name for s in in_place for name in _required_names(s) if name not in declared]
         for name in undeclared:

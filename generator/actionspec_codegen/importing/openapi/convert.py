@@ -1,31 +1,37 @@
 """An API description as a spec whose actions call that API."""
 
-import re
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from actionspec.contract import SEARCH_TOOLS
 from actionspec.schema.walk import Schema, assertions
-from actionspec.spelling import nearest
 
-from ...foreign.document import NULL, Document
+from ...foreign.document import Document
 from ...foreign.upgrade import as_type_name
 from ...sources.descriptions import Description
 from ...sources.errors import SourceError
+from ...spec import Spec
 from ..definitions import DefinitionWriter
 from ..draft import Draft, distinct_action_names
 from . import media
 from .budget import fit_to_budget
 from .dialect import OpenApiWalker
-from .effects import is_read_only
+from .effects import SAFE_METHODS, is_read_only, may_give_a_credential
+from .existing import ExistingSpec
+from .failures import FailureFlags
 from .inputs import input_types, key_of
 from .naming import MAX_NAME_LENGTH, action_name, file_stems
 from .operations import Operation, read_operations
 from .prose import first_sentence, plain
 from .request import Request, sent_parameters
 from .responses import ResponseTypes
+from .security import CredentialParameters
+from .selection import chosen, matching
+from .successes import Success, Successes, overflow
+from .unread import unread
 from .upstreams import Upstreams
 
 ANSWER_BUDGET = 5_000
@@ -35,6 +41,8 @@ MAX_LISTED = 128
 """Some hosts take no more tools than this, so a larger server offers search."""
 
 _HEADER = "Imported from an API description. Review every `caller`, `readOnly` and `approval`."
+_REFUSED = {"TRACE": "a TRACE echoes the credentials", "CONNECT": "a CONNECT opens a tunnel"}
+_MAX_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -43,66 +51,45 @@ class Choices:
 
     only: Sequence[str] = ()
     tags: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    read_only: Sequence[str] = ()
+    open: bool = False
+    brief: bool = False
     security: str | None = None
     caller: str = "authenticated"
     approve: str = "writes"
 
 
-def draft_from_description(description: Description, name: str, choices: Choices) -> Draft:
-    """Returns the spec of the chosen operations. Raises SourceError if none is chosen."""
-    every = read_operations(description)
+def draft_from_description(
+    description: Description, name: str, choices: Choices, spec: Spec | None = None
+) -> Draft:
+    """Returns the spec of the chosen operations, or of those among them that `spec` lacks.
+
+    Raises SourceError if none is chosen.
+    """
+    operations = read_operations(description)
     # Names are given before filtering, so that each is the same in every import.
-    wanted = [*SEARCH_TOOLS, *map(action_name, every)]
-    named = dict(
-        zip(distinct_action_names(wanted, MAX_NAME_LENGTH)[len(SEARCH_TOOLS) :], every, strict=True)
-    )
-    chosen = _chosen(named, choices)
-    draft = Draft(_HEADER, _server(description, name, len(chosen)))
-    draft.labels = {action: operation.label for action, operation in chosen.items()}
-    for action, operation in list(chosen.items()):
-        if operation.problem or operation.method == "TRACE":
-            draft.leave_out(action, chosen.pop(action).problem or "a TRACE echoes the credentials")
-    if chosen:
+    wanted = [*SEARCH_TOOLS, *map(action_name, operations)]
+    given = distinct_action_names(wanted, MAX_NAME_LENGTH)[len(SEARCH_TOOLS) :]
+    every = dict(zip(given, operations, strict=True))
+    own = chosen(every, choices.only, choices.tags, choices.exclude)
+    choices = replace(choices, read_only=list(matching(every, "--read-only", choices.read_only)))
+    draft = Draft(_HEADER, _server(description, name, len(own)))
+    draft.labels = {action: operation.label for action, operation in own.items()}
+    existing = ExistingSpec(spec, every) if spec else None
+    own = existing.lacking(own, draft) if existing else own
+    for action, operation in list(own.items()):
+        if problem := operation.problem or _REFUSED.get(operation.method):
+            del own[action]
+            draft.leave_out(action, problem)
+    if own:
         try:
-            _Converter(description, draft, chosen, choices).add_actions()
+            _Converter(description, draft, own, operations, choices, existing).add_actions()
         except RecursionError:
             raise SourceError(
                 f"the schemas of {description.origin} are nested too deeply"
             ) from None
     return draft
-
-
-def _chosen(operations: dict[str, Operation], choices: Choices) -> dict[str, Operation]:
-    """Returns the operations that match any `--only` or `--tag`. Each of those must match one."""
-    found: set[str] = set()
-    for pattern in choices.only:
-        glob = re.sub(r"^[A-Za-z]+(?= +/)", lambda method: method[0].upper(), pattern.strip())
-        glob = f"* {glob}" if glob.startswith("/") else glob
-        matches = {
-            action
-            for action, operation in operations.items()
-            if any(fnmatchcase(text, glob) for text in (action, operation.id, operation.route))
-        }
-        known = [text for o in operations.values() for text in (o.id, o.route) if text]
-        found |= matches or _no_match(f"--only {pattern}", pattern, known)
-    for tag in choices.tags:
-        matches = {a for a, o in operations.items() if tag.casefold() in map(str.casefold, o.tags)}
-        found |= matches or _no_match(
-            f"--tag {tag}", tag, [t for o in operations.values() for t in o.tags]
-        )
-    return {action: o for action, o in operations.items() if action in found or not found}
-
-
-def _no_match(option: str, word: str, known: list[str]) -> set[str]:
-    some = list(dict.fromkeys(known))
-    more = ", …" if len(some) > 8 else ""
-    hint = f"there are {', '.join(some[:8])}{more}" if some else "there are none"
-    hint = f"did you mean {meant}?" if (meant := nearest(word, some)) else hint
-    if option.startswith("--only") and any(text.startswith(word) for text in some):
-        hint = f"did you mean '{word}*'?"
-    elif "," in word:
-        hint = "repeat the option for each value"
-    raise SourceError(f"{option} matches no operation; {hint}")
 
 
 def _server(description: Description, name: str, actions: int) -> dict[str, Any]:
@@ -119,19 +106,36 @@ def _server(description: Description, name: str, actions: int) -> dict[str, Any]
 
 
 class _Converter:
+    """Adds an action for each of `operations` to a draft. `every` has all of the document's."""
+
     def __init__(
-        self, api: Description, draft: Draft, operations: dict[str, Operation], choices: Choices
+        self,
+        api: Description,
+        draft: Draft,
+        operations: dict[str, Operation],
+        every: list[Operation],
+        choices: Choices,
+        existing: ExistingSpec | None,
     ) -> None:
         self.api, self.draft, self.operations, self.choices = api, draft, operations, choices
-        listed = list(operations.values())
-        self.access = Upstreams(api, listed, draft.server["name"], choices.security, draft.note)
+        self.existing = existing
+        self.remarks: defaultdict[str, list[str]] = defaultdict(list)
+        """The actions that each note is about, since many may share one."""
+        name, imported = draft.server["name"], existing.operations if existing else []
+        self.upstreams = Upstreams(
+            api, operations.values(), name, choices.security, draft.note, imported
+        )
+        # If `--add` may bring a second upstream, the first actions must name theirs already.
+        possible = Upstreams(api, every, name, choices.security, lambda text: None)
+        self.names_upstreams = max(len(possible.upstreams), len(self.upstreams.upstreams)) > 1
+        self.credentials = CredentialParameters(api, every)
+        self.failures = FailureFlags(api, every)
         self.parameters = {
-            action: sent_parameters(o, self.access.upstreams[self.access.upstream_of(o)])
+            action: sent_parameters(o, self.upstreams.upstreams[self.upstreams.name_of(o)])
             for action, o in operations.items()
         }
-        self.answers, self.inputs = self.answer_types(), self.input_types()
-        # Answers are shortened first, so a component used both ways is `Pet` and `PetInput`.
-        self.answer_writer = DefinitionWriter(self.answers, draft.types)
+        answers, self.inputs = self.answer_types(), self.input_types()
+        self.successes = Successes(api, DefinitionWriter(answers, draft.types), every)
         self.input_writer = DefinitionWriter(self.inputs, draft.types, suffix="Input")
 
     def answer_types(self) -> Document:
@@ -141,10 +145,11 @@ class _Converter:
             for action, operation in self.operations.items()
             if (contents := operation.json_answers)
         }
-        return fit_to_budget(ResponseTypes(walker.defs).document(schemas), ANSWER_BUDGET)
+        types = ResponseTypes(walker.defs, is_open=self.choices.open)
+        return fit_to_budget(types.document(schemas), ANSWER_BUDGET)
 
     def input_types(self) -> Document:
-        walker = OpenApiWalker(self.api, self.draft.note, requests=True)
+        walker = OpenApiWalker(self.api, self.draft.note, requests=True, brief=self.choices.brief)
         schemas: dict[str, Schema] = {}
         for action, operation in self.operations.items():
             written = {key_of(action, p): p.schema for p in self.parameters[action]}
@@ -157,49 +162,97 @@ class _Converter:
             self.draft.note(f"{name}: is too large to list, so its largest fields take any object")
         return fitted
 
+    def remark(self, action: str, text: str) -> None:
+        self.remarks[text].append(action)
+
     def add_actions(self) -> None:
-        draft = self.draft
-        draft.sections = {"settings": self.access.settings, "upstreams": self.access.upstreams}
+        draft, upstreams = self.draft, self.upstreams
+        draft.sections = {"settings": upstreams.settings, "upstreams": upstreams.upstreams}
         draft.writes = {"caller": self.choices.caller, "readOnly": False}
         draft.writes |= {"approval": "always"} if self.choices.approve == "writes" else {}
         stems = file_stems(list(self.operations.values()))
         draft.files = dict(zip(self.operations, stems, strict=True))
-        successes = {action: self.success(action, o) for action, o in self.operations.items()}
-        for action, operation in self.operations.items():
+        if self.failures.shared and not self.existing:
+            for upstream in upstreams.upstreams.values():
+                upstream["failWhen"] = self.failures.shared
+        # Answers are written first, so a component used both ways is `Pet` and `PetInput`.
+        successes = {
+            name: self.successes.of(name, operation, partial(self.remark, name))
+            for name, operation in self.operations.items()
+        }
+        for name, operation in self.operations.items():
             try:
-                draft.actions[action] = self.action(action, operation, *successes[action])
+                draft.actions[name] = self.action(name, operation, successes[name])
             except SourceError as error:
-                draft.leave_out(action, str(error))
+                draft.leave_out(name, str(error))
+        if self.existing:
+            self.existing.adopt(draft, upstreams)
+        for text in unread("document", self.api.root):
+            draft.note(text)
+        for text, actions in self.remarks.items():
+            more = f" and {len(actions) - _MAX_NAMED} more" if len(actions) > _MAX_NAMED else ""
+            draft.note(f"{', '.join(actions[:_MAX_NAMED])}{more}: {text}")
 
-    def action(self, name: str, operation: Operation, success: Any, result: Any) -> dict[str, Any]:
+    def action(self, name: str, operation: Operation, success: Success) -> dict[str, Any]:
         request = self.request(name, operation)
-        keys: dict[str, Any] = {"description": _description(operation)}
-        if is_read_only(operation):
-            keys |= {"caller": self.choices.caller, "readOnly": True}
-        else:
-            keys |= self.draft.writes
-            if operation.method in ("GET", "HEAD"):
-                self.draft.note(f"{name}: is named like a write, so it is not `readOnly`")
-        if self.choices.approve == "deletes" and operation.method == "DELETE":
-            keys["approval"] = "always"
+        keys = {"description": self.description(operation)} | self.access(name, operation)
         keys |= {"deprecated": True} if operation.deprecated else {}
         if request.union:
             whole = assertions(request.union)
             keys["input"] = self.input_writer.named_or_fields(whole, as_type_name(f"{name} Input"))
         elif request.fields:
             keys["input"] = self.input_writer.fields(request.fields, request.required)
-        several = len(self.access.upstreams) > 1
-        http = {"upstream": self.access.upstream_of(operation)} if several else {}
-        http |= request.http | ({"result": result} if result else {})
-        return keys | {"success": success, "http": http}
+        keys["success"] = success.definition
+        keys |= {"overflow": overflow(name, operation)} if success.definition == "text" else {}
+        upstream = self.upstreams.name_of(operation)
+        http: dict[str, Any] = (
+            {"upstream": upstream} if self.names_upstreams or self.existing else {}
+        )
+        http |= request.http | ({"result": success.result} if success.result else {})
+        if flag := self.failures.of(operation):
+            self.remark(name, f"`failWhen` makes an error of the flag {flag['field']}")
+            is_shared = flag == self.upstreams.upstreams[upstream].get("failWhen")
+            http |= {} if is_shared else {"failWhen": flag}
+        return keys | {"http": http}
+
+    def description(self, operation: Operation) -> str:
+        summary, details = plain(operation.summary), plain(operation.description)
+        if self.choices.brief:
+            return first_sentence(summary or details) or operation.route
+        if details.casefold().startswith(summary.casefold().rstrip(".")):
+            return details or operation.route
+        return f"{summary}\n\n{details}".strip()
+
+    def access(self, name: str, operation: Operation) -> dict[str, Any]:
+        """Returns an action's `caller`, `readOnly` and `approval`."""
+        choices = self.choices
+        reads = {"caller": choices.caller, "readOnly": True}
+        if name in choices.read_only:
+            if operation.method in (*SAFE_METHODS, "POST", "OPTIONS"):
+                return reads
+            self.draft.note(f"{name}: matches --read-only, but a {operation.method} is a write")
+        if is_read_only(operation):
+            if not may_give_a_credential(operation, self.api):
+                return reads
+            asks = choices.approve != "none"
+            self.draft.note(f"{name}: may hand out a credential{', so it needs approval' * asks}")
+            return reads | ({"approval": "always"} if asks else {})
+        if operation.method in SAFE_METHODS:
+            self.draft.note(f"{name}: is named like a write, so it is not `readOnly`")
+        asks = choices.approve == "deletes" and operation.method == "DELETE"
+        return self.draft.writes | ({"approval": "always"} if asks else {})
 
     def request(self, name: str, operation: Operation) -> Request:
-        request = Request(operation, self.inputs)
+        request = Request(
+            operation,
+            self.inputs,
+            self.credentials.of(operation),
+            partial(self.upstreams.credential, operation),
+            partial(self.remark, name),
+        )
         schemas = self.inputs.root.get("properties", {})
-        for parameter_name in operation.unplaced:
-            self.draft.note(
-                f"{name}: {parameter_name}: ignored, since its `in` is missing or unknown"
-            )
+        for text in operation.notes:
+            self.remark(name, text)
         for parameter in self.parameters[name]:
             if (schema := schemas.get(key_of(name, parameter))) is not None:
                 request.add_parameter(parameter, schema)
@@ -209,40 +262,9 @@ class _Converter:
             request.add_body(operation.body, schema)
         elif operation.body and operation.body.required:
             raise SourceError("no value fits its required body")
-        answers = [media.essence(content.media_type) for content in operation.json_answers]
-        if answers and media.STANDARD_TYPES["json"] not in answers:
-            request.add_header("Accept", operation.json_answers[0].media_type)
+        offered = [content.media_type for content in operation.json_answers]
+        if operation.accept:
+            request.add_header("Accept", operation.accept)
+        elif offered and not any(media.is_standard(each, "json") for each in offered):
+            request.add_header("Accept", offered[0])
         return request
-
-    def success(self, name: str, operation: Operation) -> tuple[Any, dict[str, str] | None]:
-        """Returns an action's `success`, and its `result` if that is not the whole body."""
-        schema: Schema | None = self.answers.root["properties"].get(name)
-        if operation.redirects and not operation.answers:
-            return {"location?": "string"}, {"location": "{headers.Location}"}
-        if schema is None:
-            return _without_json(operation), None
-        members = [m for m in schema.get("anyOf", [schema]) if m != NULL]
-        kinds = {self.answers.target(member).get("type") for member in members}
-        if kinds == {None}:
-            return "any", None
-        if kinds != {"object"}:
-            key = "items" if kinds == {"array"} else "value"
-            value = members[0] if len(members) == 1 else {"anyOf": members}
-            return {f"{key}?": self.answer_writer.definition(value, ())}, {key: "{body}"}
-        return self.answer_writer.named_or_fields(members[0], as_type_name(f"{name} Success")), None
-
-
-def _without_json(operation: Operation) -> Any:
-    """Returns the success of an operation that is not said to answer with JSON."""
-    if contents := operation.answer_bodies:
-        return "text" if all(c.encoding in ("text", "form") for c in contents) else "file"
-    # A GET is made for its answer, even where the document does not describe one.
-    is_empty = operation.answers and operation.answers.keys() <= {"204", "205"}
-    return "any" if operation.method == "GET" and not is_empty else {}
-
-
-def _description(operation: Operation) -> str:
-    summary, details = plain(operation.summary), plain(operation.description)
-    if details.casefold().startswith(summary.casefold().rstrip(".")):
-        return details or operation.route
-    return f"{summary}\n\n{details}".strip()

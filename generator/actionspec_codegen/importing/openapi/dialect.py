@@ -18,8 +18,8 @@ from ...foreign.walker import APPLICATORS, LIST, MAP, Walker
 from ...keywords import Steps
 from ...sources.descriptions import Description
 from ...sources.errors import SourceError
-from .discriminators import discriminated
-from .prose import plain
+from .discriminators import discriminated, is_base, subtypes
+from .prose import first_sentence, plain
 
 MAX_LEVELS = 60
 NUMBER_FORMATS = {"int32", "int64", "uint32", "uint64", "float", "double"}
@@ -56,11 +56,22 @@ class OpenApiWalker(Walker[int]):
         note: Callable[[str], None],
         *,
         requests: bool,
-        beside: "OpenApiWalker | None" = None,
+        brief: bool = False,
+        exact: bool = False,
+        defs: dict[str, Schema] | None = None,
     ) -> None:
-        """With `beside`, both translators share one `defs`."""
+        """With `exact`, schemas say what the document does, and not what an action should take."""
+        super().__init__(defs)
         self.api, self.note, self.requests = description, note, requests
-        super().__init__(beside.defs if beside else None)
+        self.brief, self.exact = brief, exact
+        self._subtypes = subtypes(description) if exact or not requests else {}
+        self._plain_references: dict[int, Any] = {}
+        """By id, the references that mean a base alone, without its subtypes."""
+
+    def definition(self, written: Any, at: int) -> Schema:
+        if self._subtypes and isinstance(written, dict) and isinstance(written.get("allOf"), list):
+            self._plain_references |= {id(member): member for member in written["allOf"]}
+        return self.schema(written, at)
 
     def translate(self, written: Any) -> Schema:
         """Returns one schema, and adds each component that it needs to `defs`."""
@@ -79,11 +90,13 @@ class OpenApiWalker(Walker[int]):
         if isinstance(reference := written.get("$ref"), str):
             if self.api.version != "3.1":
                 schema = {key: schema[key] for key in schema if key in _REF_SIBLINGS}
-            schema = self.keywords(schema, at) | self._reference(reference)
+            schema = self.keywords(schema, at) | self._reference(reference, written)
         else:
             schema = self.keywords(schema, at)
         if self.requests and written.get("discriminator"):
             schema = discriminated(schema, written, self.api)
+        elif is_base(written) and id(written) not in self._subtypes:
+            schema = {"additionalProperties": {}} | schema
         if _is_nullable(written):
             said = {key: schema.pop(key) for key in _REF_SIBLINGS if key in schema}
             return {"anyOf": [schema, {"type": "null"}]} | said if schema else said
@@ -105,10 +118,18 @@ class OpenApiWalker(Walker[int]):
         if DISCRIMINATOR in written:
             schema[DISCRIMINATOR] = written[DISCRIMINATOR]
         if text := plain(self.api.text(written.get("description")) or _label(written)):
-            schema["description"] = text
+            schema["description"] = first_sentence(text) if self.brief else text
         if not isinstance(schema.get("examples"), list):
             schema.pop("examples", None)
             schema |= {"examples": [written["example"]]} if "example" in written else {}
+        if "type" not in schema and not (self.requests or self.exact or "properties" in schema):
+            # `items` says nothing of what is no list, and some APIs use it to describe an object.
+            schema.pop("items", None)
+        if schema.get("format") == "int-or-string" or written.get("x-kubernetes-int-or-string"):
+            schema = {k: v for k, v in schema.items() if k not in ("format", "anyOf", "oneOf")}
+            schema["type"] = ["integer", "string"]
+        if written.get("x-kubernetes-preserve-unknown-fields") is True and "properties" in schema:
+            schema.setdefault("additionalProperties", True)
         if kinds := _types(schema):
             schema["type"] = kinds[0] if len(kinds) == 1 else kinds
         elif (unknown := schema.pop("type", None)) and self.requests:
@@ -140,12 +161,20 @@ class OpenApiWalker(Walker[int]):
         except SourceError:
             return False
 
-    def _reference(self, reference: str) -> Schema:
+    def _reference(self, reference: str, holder: Schema) -> Schema:
         try:
             component = self.api.lookup(reference)
         except SourceError as error:
             self.note(f"{error}; what refers to it takes any value")
             return {}
+        family = self._subtypes and self._subtypes.get(id(self.api.shape(component)))
+        if family and id(holder) not in self._plain_references:
+            members = [{"$ref": each} for each in (reference, *family)]
+            self._plain_references |= {id(member): member for member in members}
+            name = f"Any{_name(reference)}"
+            return {
+                "$ref": self.define(("any", id(component)), lambda: name, {"anyOf": members}, 0)
+            }
         return {"$ref": self.define(id(component), lambda: _name(reference), component, 0)}
 
 

@@ -1,10 +1,10 @@
-"""What OpenAPI's `discriminator` means for a request, said in JSON Schema."""
+"""What OpenAPI's `discriminator` means in JSON Schema."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
 from typing import Any
 
-from actionspec.schema.walk import DISCRIMINATOR, Schema
+from actionspec.schema.walk import DISCRIMINATOR, Schema, pointer_to
 
 from ...sources.descriptions import Description
 from ...sources.errors import SourceError
@@ -18,7 +18,8 @@ def discriminated(schema: Schema, written: Schema, api: Description) -> Schema:
         # This is a base class, and a request may hold the fields of any of its subclasses.
         return {"additionalProperties": {}} | schema
     by = hint.get("propertyName") if isinstance(hint, dict) else None
-    if not isinstance(by, str) or key not in schema:
+    # With `defaultMapping`, the tag may be absent or hold any value.
+    if not isinstance(by, str) or key not in schema or "defaultMapping" in hint:
         return schema
     try:
         tags = [_tags(member, by, api.mapping(hint.get("mapping")), api) for member in written[key]]
@@ -43,9 +44,9 @@ def _tags(member: Any, by: str, mapping: dict[str, Any], api: Description) -> li
         for tag, to in mapping.items()
         if to == own_name or (re.search("[#/.]", str(to)) and api.lookup(str(to)) is target)
     ]
-    parts = list(_within(target, ("allOf",), api))
+    parts = list(api.members(target, "allOf"))
     declared = [own[by] for part in parts if by in (own := api.mapping(part.get("properties")))]
-    fields = [each for d in declared for each in _within(d, ("allOf", "anyOf", "oneOf"), api)]
+    fields = [each for d in declared for each in api.members(d, "allOf", "anyOf", "oneOf")]
     if any(field.get("type") in ("integer", "number", "boolean") for field in fields):
         return []
     stated = [field["const"] for field in fields if "const" in field]
@@ -56,11 +57,26 @@ def _tags(member: Any, by: str, mapping: dict[str, Any], api: Description) -> li
     return mapped or ([own_name] if declared and (not stated or own_name in stated) else [])
 
 
-def _within(schema: Any, keywords: tuple[str, ...], api: Description) -> Iterator[Schema]:
-    """Yields a schema as written, and its members under these keywords at any depth."""
-    waiting, seen = [schema], set()
-    for each in waiting:
-        if id(each) not in seen:
-            seen.add(id(each))
-            yield (keys := api.mapping(each))
-            waiting += [member for keyword in keywords for member in api.items(keys.get(keyword))]
+def subtypes(api: Description) -> dict[int, list[str]]:
+    """Returns references to the subtypes of each base with a discriminator, by the base's id."""
+    home = ("definitions",) if api.version == "2.0" else ("components", "schemas")
+    components = api.root
+    for step in home:
+        components = api.shape(components.get(step))
+    references = [pointer_to((*home, name)) for name in components]
+    for component in map(api.shape, components.values()):
+        if isinstance(hint := component.get("discriminator"), dict):
+            mapped = map(str, api.shape(hint.get("mapping")).values())
+            references += [to for to in mapped if to not in components and to[:1] != "#"]
+    found: defaultdict[int, list[str]] = defaultdict(list)
+    for reference in references:
+        _, *bases = api.members({"$ref": reference}, "allOf")
+        for base in bases:
+            if any(map(is_base, api.members(base, "allOf"))):
+                found[id(base)].append(reference)
+    return found
+
+
+def is_base(schema: Schema) -> bool:
+    """Whether a value of this type may be of any type that inherits from it."""
+    return bool(schema.get("discriminator")) and not schema.keys() & {"oneOf", "anyOf"}

@@ -1,46 +1,107 @@
-"""Whether an operation only reads, as far as its method and its names tell.
+"""Whether an operation only reads, and whether it hands out a credential, as far as names tell.
 
 Some APIs write on a GET. A doubtful one counts as a write, which costs only a question.
 """
 
 import re
+from itertools import pairwise, takewhile
+from typing import Any
 
-from actionspec.spelling import words
+from actionspec.spelling import names_a_credential, words
 
+from ...sources.descriptions import Description
 from .operations import Operation
+
+SAFE_METHODS = ("GET", "HEAD", "QUERY", "SEARCH", "PROPFIND", "REPORT")
 
 _READS = {"get", "list", "search", "find", "read", "fetch", "retrieve", "describe", "show", "view"}
 _READS |= {"check", "query", "download", "is", "has", "count", "lookup", "compare", "return"}
+_READS |= {"watch", "wait"}
 _WRITES = {"logout", "signout", "logoff", "login", "signin", "delete", "remove", "destroy"}
 _WRITES |= {"revoke", "unsubscribe", "cancel", "reset", "restart", "reboot", "shutdown", "purge"}
 _WRITES |= {"enable", "disable", "activate", "deactivate", "create", "send", "terminate", "modify"}
+_WRITES |= {"generate", "regenerate", "rotate", "renew", "connect", "disconnect", "exec", "invoke"}
+_WRITES |= {"resend", "toggle", "flush", "impersonate", "unlock"}
 _MAYBE_WRITES = {"update", "add", "set", "start", "stop", "execute", "approve", "reject", "put"}
 _MAYBE_WRITES |= {"confirm", "clear", "kill", "submit", "subscribe", "upload", "edit", "attach"}
 _MAYBE_WRITES |= {"uninstall", "publish", "unpublish", "invalidate", "detach", "register"}
+_MAYBE_WRITES |= {"refresh", "trigger", "run", "sync", "accept", "authorize", "verify", "save"}
+_MAYBE_WRITES |= {"move", "rename", "mark", "retry", "pause", "resume", "apply", "provision"}
 """Many of these are nouns too, as in `rule_set` or `StopPoint`."""
 _ANY_WRITE = _WRITES | _MAYBE_WRITES
 _METHOD = re.compile(r"^GET[_ -]|(Using)?GET(_\d+)?$|[_-]get$|Get$")
 """How generators add the method to an id. It says nothing about what the operation does."""
 
+_CREDENTIAL_FILES = {"kubeconfig", "jwt", "keypair"}
+_HOLDERS = {"value", "data", "key", "kubeconfig", "jwt"}
+"""The fields in which an answer about a credential would hold it."""
+_FEW_FIELDS = 6
+
 
 def is_read_only(operation: Operation) -> bool:
-    """Whether it is a GET or a HEAD that is not named like a write, as a logout is."""
+    """Whether its method is safe, and it is not named like a write, as a logout is."""
+    if operation.method not in SAFE_METHODS:
+        return False
+    if operation.verb:
+        return operation.verb != "connect"
     if operation.method not in ("GET", "HEAD"):
+        return True
+    steps = _steps(operation)
+    if "{" not in steps[-1] and not _WRITES.isdisjoint(_words(steps[-1])[:1]):
         return False
-    steps = re.split("[/:.]", operation.path.partition("#")[0].rstrip("/"))
-    if "".join(_words(steps[-1])) in _WRITES and "{" not in steps[-1]:
-        return False
-    stated = operation.id.rpartition("/")[2]
-    stated = stated or next((step for step in reversed(steps) if "{" not in step), "")
+    stated = operation.id.rpartition("/")[2] or _subject(operation)
     name = _words(_METHOD.sub("", stated))
     first = "".join(name[:1])
     summary_verb = "".join(_words(operation.summary)[:1]).removesuffix("s")
-    if first in _WRITES:
+    if first in _WRITES or any(a in ("or", "and") and b in _WRITES for a, b in pairwise(name)):
         return False
-    if summary_verb in _READS or not _READS.isdisjoint(name):
+    if not _READS.isdisjoint(name):
         return True
     telling = [first] if _METHOD.search(stated) else name
+    if summary_verb in _READS:
+        return _WRITES.isdisjoint(telling)
     return _ANY_WRITE.isdisjoint([*telling, summary_verb])
+
+
+def may_give_a_credential(operation: Operation, api: Description) -> bool:
+    """Whether it is named for a credential that its answer could hold, or answers little else."""
+    if operation.method == "HEAD":
+        return False
+    answers = [_answer_fields(content.schema, api) for content in operation.json_answers]
+    names = [name for fields in answers for name in fields]
+    if not any(map(_is_about_a_credential, (_subject(operation), _METHOD.sub("", operation.id)))):
+        return len(names) <= _FEW_FIELDS and any(map(names_a_credential, names))
+    return not names or any(name.lower() in _HOLDERS or names_a_credential(name) for name in names)
+
+
+def _answer_fields(schema: Any, api: Description) -> list[str]:
+    """Returns the names of the fields that can hold text, in an answer and in its lists."""
+    fields = api.fields(api.shape(schema).get("items", schema))
+    shapes = {name: api.shape(field) for name, field in fields.items()}
+    for shape in list(shapes.values()) if len(shapes) <= _FEW_FIELDS else ():
+        shapes |= {name: api.shape(f) for name, f in api.fields(shape.get("items")).items()}
+    return [
+        "" if shape.get("writeOnly") or shape.get("type") in ("boolean", "integer") else name
+        for name, shape in shapes.items()
+    ]
+
+
+def _is_about_a_credential(name: str) -> bool:
+    about = takewhile(lambda word: word not in ("for", "by", "of", "with"), _words(name))
+    singular = [word if word == "access" else word.removesuffix("s") for word in about]
+    # The signing key that an API shows is the public one, and an authorization is a record.
+    if {"signing", "authorization"} & set(singular):
+        return False
+    return names_a_credential("_".join(singular)) or not _CREDENTIAL_FILES.isdisjoint(singular)
+
+
+def _steps(operation: Operation) -> list[str]:
+    return re.split("[/:.]", re.split("[#?]", operation.path)[0].rstrip("/"))
+
+
+def _subject(operation: Operation) -> str:
+    """Returns the last step of its path that is not a variable."""
+    return next((step for step in reversed(_steps(operation)) if "{" not in step), "")
 
 
 def _words(text: str) -> list[str]:

@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Callable
+from itertools import permutations
 
 from actionspec.jsontext import canonical
-from actionspec.schema.walk import SECRET, Schema, assertions
+from actionspec.schema.walk import DISCRIMINATOR, SECRET, Schema, assertions
 from actionspec.spelling import names_a_credential
 
 from ...foreign.document import Document, Note, ignore, is_nothing, map_parts
@@ -12,11 +13,12 @@ from ...foreign.upgrade import upgrade
 from ...keywords import Steps, annotations
 from ..normalise.close import close
 from ..normalise.examples import check_examples
-from ..normalise.simplify import simplify
-from ..normalise.unions import prefer_any_of, unwrap_served
+from ..normalise.simplify import simplify, union
+from ..normalise.unions import unwrap_served
 from .dialect import NUMBER_FORMATS, is_one_way
+from .examples import trust_examples
 from .operations import OperationParameter
-from .prose import as_prose, sentences
+from .prose import IN_BASE64, as_prose, sentences
 
 _MAX_EXAMPLE_LENGTH = 200
 
@@ -37,13 +39,18 @@ def input_types(
 
     document = upgrade({"properties": schemas, "$defs": defs}, "Input", located, harmless=ignore)
     document = simplify(unwrap_served(document), arguments=False, inheritance=True)
+    trust_examples(document, located)
+    for key, schema in document.root.get("properties", {}).items():
+        if key.endswith(": body"):
+            schema.pop("examples", None)
     document = close(document, located, arguments=False)
-    document = prefer_any_of(without_impossible_fields(document, located).changed(_without_noise))
+    document = without_impossible_fields(document, located)
+    document = document.changed(lambda schema, _: _as_any_of(_without_noise(schema)))
     document = document.changed(_merged_enum)
     document = document.changed(lambda schema, path: _with_secrets(schema, path, document))
     # A default or an example that is wrong only goes unmentioned, which is worth no note.
     document = check_examples(document, ignore)
-    return document.changed(lambda schema, _: _described(schema, document))
+    return document.changed(lambda schema, path: _described(schema, path, document))
 
 
 def without_impossible_fields(document: Document, note: Note) -> Document:
@@ -52,6 +59,9 @@ def without_impossible_fields(document: Document, note: Note) -> Document:
     def change(schema: Schema, path: Steps) -> Schema:
         fields = schema.get("properties", {})
         gone = {name for name, field in fields.items() if is_nothing(document.target(field))}
+        if not is_nothing(schema.get("additionalProperties", {})) and gone == fields.keys():
+            # In an open object, such a field is all that forbids its key.
+            gone = {name for name in gone if is_one_way(fields[name])}
         if not gone:
             return schema
         for name in (name for name in fields if name in gone and not is_one_way(fields[name])):
@@ -93,7 +103,7 @@ def _without_values(schema: Schema) -> Schema:
     return map_parts(kept, lambda _, part: _without_values(part))
 
 
-def _without_noise(schema: Schema, path: Steps) -> Schema:
+def _without_noise(schema: Schema) -> Schema:
     """Drops what only makes a spec longer: the widths of numbers, and long examples."""
     schema = {k: v for k, v in schema.items() if k != "format" or v not in NUMBER_FORMATS}
     examples = [
@@ -103,6 +113,21 @@ def _without_noise(schema: Schema, path: Steps) -> Schema:
     ]
     is_obvious = schema.get("type") in ("boolean", "integer", "number") or "properties" in schema
     return schema | {"examples": examples} if examples and not is_obvious else schema
+
+
+def _as_any_of(schema: Schema) -> Schema:
+    """Authors write `oneOf` for members that overlap, of which some could then never be sent.
+
+    It stays where it chooses between an object's own fields, and each choice needs one of its own.
+    """
+    if "oneOf" not in schema or "anyOf" in schema:
+        return schema
+    beside = {key: value for key, value in schema.items() if key != "oneOf"}
+    if not assertions(beside).keys() - {DISCRIMINATOR}:
+        return union("anyOf", schema["oneOf"], beside)
+    needs = [set(member.get("required", ())) for member in schema["oneOf"]]
+    overlaps = any(one <= other for one, other in permutations(needs, 2))
+    return beside | {"anyOf": schema["oneOf"]} if overlaps else schema
 
 
 def _merged_enum(schema: Schema, path: Steps) -> Schema:
@@ -121,12 +146,14 @@ def _merged_enum(schema: Schema, path: Steps) -> Schema:
     return joined | {"description": text} if text else joined
 
 
-def _described(schema: Schema, document: Document) -> Schema:
+def _described(schema: Schema, path: Steps, document: Document) -> Schema:
     """Puts in words the upstream's default, so that it is not filled in, and how to give bytes."""
     words = []
     if schema.get("format") == "binary":
-        words.append("The bytes, in base64.")
-    if (default := schema.pop("default", None)) is not None:
+        words.append(IN_BASE64)
+    # A header's default is often an API's version, without which the API answers as another.
+    is_header = len(path) == 2 and ": header/" in str(path[1])
+    if not is_header and (default := schema.pop("default", None)) is not None:
         words.append(f"Default: {as_prose(default)}.")
     if not words:
         return schema

@@ -1,8 +1,14 @@
-"""Which of an operation's media types to use, and how a body of that type is written."""
+"""What a media type says about how a body is written, and which of several suits a tool best."""
 
+import re
 from collections.abc import Collection
 
+from actionspec.contract import upstreams
 from actionspec.contract.upstreams import ENCODINGS, Encoding
+
+_PREFERENCE = ("json", "form", "multipart", "text", "binary")
+_TEXT_SUFFIXES = ("jsonl", "json-seq", "javascript", "graphql", "sql", "jwt")
+_IMPLIED = re.compile(r'\s*;\s*(charset="?utf-?8"?|boundary=[^;]*)\s*(?=;|$)', re.IGNORECASE)
 
 
 def essence(media_type: str) -> str:
@@ -12,20 +18,23 @@ def essence(media_type: str) -> str:
 
 STANDARD_TYPES = {encoding: essence(media_type) for encoding, media_type in ENCODINGS.items()}
 """The usual media type of each encoding."""
-_PREFERENCE = ("json", "form", "multipart", "text", "binary")
 
 
 def encoding_of(media_type: str) -> Encoding:
     name = essence(media_type)
     if name.startswith("image/"):
         return "binary"
-    if name.endswith(("ndjson", "xml", "yaml", "jsonl", "javascript", "graphql", "sql", "jwt")):
-        return "text"
-    if name.endswith("json"):
-        return "json"
-    if name.startswith("text/"):
-        return "text"
-    return next((encoding for encoding, usual in STANDARD_TYPES.items() if usual == name), "binary")
+    return "text" if name.endswith(_TEXT_SUFFIXES) else upstreams.encoding_of(name)
+
+
+def trimmed(media_type: str) -> str:
+    """Returns a media type without the parameters that the runtime implies or chooses itself."""
+    return _IMPLIED.sub("", media_type).strip()
+
+
+def is_standard(media_type: str, encoding: Encoding) -> bool:
+    """Whether the encoding's short name says all that the media type does."""
+    return trimmed(media_type).lower() == STANDARD_TYPES[encoding]
 
 
 def preferred(media_types: Collection[str]) -> str:
@@ -33,6 +42,6 @@ def preferred(media_types: Collection[str]) -> str:
 
     def rank(media_type: str) -> tuple[int, bool]:
         encoding = encoding_of(media_type)
-        return _PREFERENCE.index(encoding), essence(media_type) != STANDARD_TYPES[encoding]
+        return _PREFERENCE.index(encoding), not is_standard(media_type, encoding)
 
     return min(media_types, key=rank)

@@ -7,6 +7,7 @@ from collections.abc import Container
 
 from actionspec.spelling import words
 
+from ...names import romanised
 from .operations import Operation
 
 MAX_NAME_LENGTH = 64
@@ -53,7 +54,7 @@ def file_stems(operations: list[Operation]) -> list[str]:
 
 
 def _sanitised(text: str) -> str:
-    ascii_text = unicodedata.normalize("NFKD", text)
+    ascii_text = unicodedata.normalize("NFKD", romanised(text))
     unaccented = "".join(c for c in ascii_text if not unicodedata.combining(c))
     if re.fullmatch(r"[A-Za-z0-9_-]+", unaccented):
         return unaccented

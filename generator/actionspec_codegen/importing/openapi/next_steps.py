@@ -8,16 +8,19 @@ from actionspec.schema.walk import Schema
 
 from ...diagnostics import printable
 from ...spec import Spec
+from .upstreams import TLS_SETTINGS
 
 
 def next_steps(spec: Spec, out: Path, caller: str) -> str:
     """Returns the text for a spec that has been saved as `out`."""
     settings = (spec.contract.settings or {})["properties"]
     credentials = [
-        name for name, setting in settings.items() if "format" not in setting or name == "token_url"
+        name
+        for name, setting in settings.items()
+        if name not in TLS_SETTINGS and ("format" not in setting or name.endswith("token_url"))
     ]
     url, *_ = settings["base_url"].get("examples", ["URL"])
-    commands = _building(out)
+    commands = building(out)
     for name in credentials:
         commands += [_comment(settings[name]), f"export {variable_name(spec.package, name)}=..."]
     commands.append(_comment(settings["base_url"]))
@@ -30,7 +33,7 @@ def _comment(setting: Schema) -> str:
     return f"# {printable(setting['description'])}"
 
 
-def _building(out: Path) -> list[str]:
+def building(out: Path) -> list[str]:
     """A server of several files is built through the folder above it, which holds only specs."""
     if not out.is_dir():
         return [f"codegen build {shlex.quote(out.as_posix())}"]

@@ -5,19 +5,26 @@ Schemas stay as the document wrote them; `dialect` translates them.
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from actionspec.contract.upstreams import Encoding
-
-from ...bindings.http.language import METHODS
 from ...sources.descriptions import Description
 from ...sources.errors import SourceError
 from . import media
+from .contents import (
+    Content,
+    annotated,
+    is_required,
+    request_content,
+    response_content,
+    style_of,
+)
+from .unread import METHODS, unread
 
-PLACES = ("path", "query", "header", "cookie")
+PLACES = ("path", "query", "header", "cookie", "querystring")
 
 _REDIRECTS = {"301", "302", "303", "307", "308"}
+_COMPOSITIONS = {"allOf", "anyOf", "oneOf"}
 _BODY_PLACES = ("body", "formdata")
 _COLLECTION_STYLES = {"ssv": "spaceDelimited", "pipes": "pipeDelimited", "tsv": "tabDelimited"}
 _NOT_SCHEMA = {"name", "in", "required", "description", "collectionFormat", "allowEmptyValue"}
@@ -38,18 +45,6 @@ class OperationParameter:
 
 
 @dataclass(frozen=True)
-class Content:
-    """The body of a request or of an answer, in the media type that was chosen for it."""
-
-    media_type: str
-    encoding: Encoding
-    schema: Any
-    required: bool = False
-    parts: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """For each field of a form, its `style`, `explode` and `contentType`, where stated."""
-
-
-@dataclass(frozen=True)
 class Operation:
     """One method on one path. If it cannot be read, `problem` says why."""
 
@@ -60,17 +55,27 @@ class Operation:
     description: str = ""
     tags: tuple[str, ...] = ()
     deprecated: bool = False
+    verb: str = ""
+    """What Kubernetes calls it, such as `watch` or `connect`."""
     parameters: tuple[OperationParameter, ...] = ()
-    unplaced: tuple[str, ...] = ()
-    """The names of the parameters whose `in` is missing or unknown."""
     body: Content | None = None
+    accept: str = ""
+    """The `Accept` header that it asks for as a parameter."""
     answers: dict[str, Content | None] = field(default_factory=dict)
     """The successful answers by status, with None for one that has no body."""
+    answer_headers: dict[str, Any] = field(default_factory=dict)
+    """The schema of each header of those answers, by its name in lower case."""
+    failures: tuple[Any, ...] = ()
+    """The other responses, as they are written."""
     redirects: bool = False
     """Whether one of its stated answers is a redirect."""
     servers: tuple[dict[str, Any], ...] = ()
     """The servers that it states for itself, in place of the document's."""
     security: tuple[dict[str, Any], ...] = ()
+    anonymous: bool = False
+    """Whether it says outright that it takes no credential."""
+    notes: tuple[str, ...] = ()
+    """What it states that an action cannot."""
     problem: str = ""
 
     @property
@@ -93,162 +98,203 @@ class Operation:
         return f"{self.id} ({self.route})" if self.id else self.route
 
 
-def read_operations(description: Description) -> list[Operation]:
+def read_operations(api: Description) -> list[Operation]:
     """Returns every operation, in the document's order."""
-    found = list(_Reader(description).operations())
+    found = list(_operations(api))
     if not found:
-        raise SourceError(f"{description.origin} describes no operations under `paths`")
+        raise SourceError(f"{api.origin} describes no operations under `paths`")
     return found
 
 
-class _Reader:
-    def __init__(self, description: Description) -> None:
-        self.api = description
-        self.swagger = description.version == "2.0"
-
-    def operations(self) -> Iterator[Operation]:
-        api = self.api
-        paths = api.mapping(api.root.get("paths")) | api.mapping(api.root.get("x-ms-paths"))
-        for path, written in paths.items():
-            if path.startswith("x-"):
-                continue
+def _operations(api: Description) -> Iterator[Operation]:
+    paths = api.mapping(api.root.get("paths")) | api.mapping(api.root.get("x-ms-paths"))
+    for path, written in paths.items():
+        if path.startswith("x-"):
+            continue
+        try:
+            item = api.mapping(written)
+            methods = {key: item[key] for key in item if key.lower() in METHODS}
+            methods |= api.mapping(item.get("additionalOperations"))
+        except SourceError as error:
+            yield Operation("*", path, problem=str(error))
+            continue
+        for method, stated in methods.items():
+            keys = api.shape(stated)
+            tags = tuple(filter(None, map(api.text, _listed(keys.get("tags")))))
+            named = Operation(method.upper(), path, api.text(keys.get("operationId")), tags=tags)
             try:
-                item = api.mapping(written)
+                yield _Reader(api, item, api.mapping(stated)).read(named)
             except SourceError as error:
-                yield Operation("*", path, problem=str(error))
-                continue
-            for method in (key for key in item if key.upper() in METHODS):
-                keys: dict[str, Any] = {}
-                try:
-                    keys = api.mapping(item[method])
-                    details = self.details(item, keys)
-                except SourceError as error:
-                    details = {"problem": str(error)}
-                name = api.text(keys.get("operationId"))
-                tags = tuple(filter(None, map(api.text, _listed(keys.get("tags")))))
-                yield Operation(method.upper(), path, name, tags=tags, **details)
+                yield replace(named, problem=str(error))
 
-    def details(self, item: dict[str, Any], keys: dict[str, Any]) -> dict[str, Any]:
-        api = self.api
+
+class _Reader:
+    """Reads the operation `keys` of the path `item`."""
+
+    def __init__(self, api: Description, item: dict[str, Any], keys: dict[str, Any]) -> None:
+        self.api, self.item, self.keys = api, item, keys
+        self.swagger = api.version == "2.0"
+        self.verb = api.text(keys.get("x-kubernetes-action"))
+        self.notes = [*unread("path", item), *unread("operation", keys)]
+
+    def read(self, named: Operation) -> Operation:
+        api, item, keys = self.api, self.item, self.keys
         listed = [*api.items(item.get("parameters")), *api.items(keys.get("parameters"))]
         # An operation's own parameter replaces its path's.
-        stated = list(
-            {_identity(p): p for p in map(_placed, map(api.mapping, listed)) if p}.values()
-        )
+        stated = {_identity(p): p for p in map(_placed, map(api.mapping, listed)) if p}
+        parameters = [each for p in stated.values() for each in self.parameters(p)]
+        responses = api.mapping(keys.get("responses"))
+        statuses = [status for status in responses if re.fullmatch("2..", status)]
+        if not statuses and "default" in responses and _REDIRECTS.isdisjoint(responses):
+            statuses = ["default"]
+        headed = statuses or sorted(_REDIRECTS.intersection(responses))
         servers = api.items(keys.get("servers")) or api.items(item.get("servers"))
-        security = api.items(keys.get("security", api.root.get("security")))
-        body = self.swagger_body(stated, keys) or self.content(api.mapping(keys.get("requestBody")))
-        return {
-            "summary": api.text(keys.get("summary")) or api.text(item.get("summary")),
-            "description": api.text(keys.get("description")),
-            "deprecated": keys.get("deprecated") is True,
-            "parameters": tuple(self.parameter(p) for p in stated if p["in"] in PLACES),
-            "unplaced": tuple(p["name"] for p in stated if p["in"] not in (*PLACES, *_BODY_PLACES)),
-            "body": body,
-            "answers": self.answers(keys),
-            "redirects": not _REDIRECTS.isdisjoint(api.mapping(keys.get("responses"))),
-            "servers": tuple(map(api.mapping, servers)),
-            "security": tuple(map(api.mapping, security)),
-        }
+        return replace(
+            named,
+            summary=api.text(keys.get("summary")) or api.text(item.get("summary")),
+            description=api.text(keys.get("description")),
+            deprecated=keys.get("deprecated") is True,
+            verb=self.verb,
+            parameters=tuple(parameters),
+            body=self.body(list(stated.values()), self.fixed_header(parameters, "content-type")),
+            accept=self.fixed_header(parameters, "accept"),
+            answers={status: self.answer(responses[status]) for status in sorted(statuses)},
+            answer_headers={n: h for s in headed for n, h in self.headers(responses[s]).items()},
+            failures=tuple(each for status, each in responses.items() if status not in statuses),
+            redirects=not _REDIRECTS.isdisjoint(responses),
+            servers=tuple(map(api.mapping, servers)),
+            security=tuple(
+                map(api.mapping, api.items(keys.get("security", api.root.get("security"))))
+            ),
+            anonymous=keys.get("security") in ([], [{}]),
+            notes=tuple(dict.fromkeys(self.notes)),
+        )
 
-    def parameter(self, keys: dict[str, Any]) -> OperationParameter:
-        if content := self.content(keys):
-            schema = content.schema
-            style = {"style": "json"} if content.encoding == "json" else {}
-        elif "schema" in keys:
-            schema, style = keys["schema"], _style(keys)
+    def parameters(self, keys: dict[str, Any]) -> Iterator[OperationParameter]:
+        """Yields what a parameter sends: itself, the fields of a whole query string, or nothing."""
+        place, name = keys["in"], keys["name"]
+        if isinstance(keys.get("items"), dict):
+            self.notes += unread("items", keys["items"])
+        if place not in PLACES:
+            if place not in _BODY_PLACES:
+                self.notes.append(f"{name}: ignored, since its `in` is missing or unknown")
+            return
+        required = place == "path" or is_required(keys)
+        if offered := self.offered(keys):
+            content = self.content(offered, keys)
+            if place == "querystring" and content.encoding == "form":
+                yield from self.query_fields(name, content)
+                return
+            schema, style = content.schema, {"style": "json"} if content.encoding == "json" else {}
         else:
-            schema, style = _own_schema(keys), self.collection_style(keys)
-        required = keys["in"] == "path" or _is_required(keys)
+            schema = annotated(self.api, keys.get("schema", _own_schema(keys)), keys)
+            style = self.style(keys)
         has_slashes = True in (keys.get("allowReserved"), keys.get("x-ms-skip-url-encoding"))
-        schema = _annotated(schema, keys)
-        return OperationParameter(keys["in"], keys["name"], required, schema, style, has_slashes)
+        yield OperationParameter(place, name, required, schema, style, has_slashes)
 
-    def collection_style(self, keys: dict[str, Any]) -> dict[str, Any]:
-        """Returns the OpenAPI 3 style for a Swagger parameter's `collectionFormat`."""
+    def query_fields(self, name: str, form: Content) -> Iterator[OperationParameter]:
+        """A query string that is a form holds ordinary parameters."""
+        shape = self.api.shape(form.schema)
+        is_closed = not shape.get("additionalProperties") and not shape.keys() & _COMPOSITIONS
+        if "properties" not in shape or not is_closed:
+            yield OperationParameter("query", name, bool(form.required), form.schema)
+        else:
+            required = self.api.items(shape.get("required"))
+            for key, schema in self.api.fields(shape).items():
+                style = form.parts[key].style if key in form.parts else {}
+                yield OperationParameter("query", key, key in required, schema, style)
+
+    def style(self, keys: dict[str, Any]) -> dict[str, Any]:
+        """Returns a parameter's style. In Swagger, its `collectionFormat` gives that."""
         if not self.swagger or keys.get("type") != "array":
-            return _style(keys)
+            return style_of(keys)
         name = str(keys.get("collectionFormat"))
         if name in _COLLECTION_STYLES:
             return {"style": _COLLECTION_STYLES[name], "explode": False}
         return {} if name == "multi" else {"explode": False}
 
-    def content(self, holder: dict[str, Any]) -> Content | None:
-        """Reads the `content` of an OpenAPI 3 request body, answer or parameter."""
+    def fixed_header(self, parameters: list[OperationParameter], name: str) -> str:
+        """Returns the media type that a header parameter such as `Accept` asks for, if any."""
+        for each in (p for p in parameters if p.place == "header" and p.name.lower() == name):
+            shape = self.api.shape(each.schema)
+            values = [shape["default"]] if "default" in shape else []
+            if each.required and not values:
+                values = [shape["const"]] if "const" in shape else self.api.items(shape.get("enum"))
+                values = values or self.api.items(shape.get("examples")) or [shape.get("example")]
+            if types := [value for value in values if isinstance(value, str) and "/" in value]:
+                return media.preferred(types)
+        return ""
+
+    def offered(self, holder: dict[str, Any]) -> dict[str, dict[str, Any]]:
+        """Returns the `content` of an OpenAPI 3 request body, response or parameter."""
         api = self.api
-        if not (offered := api.mapping(holder.get("content"))):
+        offered = {n: api.mapping(keys) for n, keys in api.mapping(holder.get("content")).items()}
+        for keys in offered.values():
+            self.notes += unread("media type", keys)
+            for part in api.mapping(keys.get("encoding")).values():
+                self.notes += unread("encoding", api.mapping(part))
+        return offered
+
+    def content(self, offered: dict[str, dict[str, Any]], holder: dict[str, Any]) -> Content:
+        return request_content(self.api, offered, holder, self.notes.append)
+
+    def swagger_offered(self, key: str, schema: Any) -> dict[str, dict[str, Any]]:
+        """Returns Swagger's `consumes` or `produces` as a `content`."""
+        stated = _listed(self.keys.get(key)) or _listed(self.api.root.get(key))
+        return {str(name): {"schema": schema} for name in stated or [media.STANDARD_TYPES["json"]]}
+
+    def body(self, parameters: list[dict[str, Any]], content_type: str) -> Content | None:
+        holder = next((p for p in parameters if p["in"] == "body"), None)
+        if holder is not None:
+            offered = self.swagger_offered("consumes", holder.get("schema"))
+        elif form := {p["name"]: p for p in parameters if p["in"] == "formdata"}:
+            return self.swagger_form(form)
+        elif not (
+            offered := self.offered(holder := self.api.mapping(self.keys.get("requestBody")))
+        ):
             return None
-        media_type = media.preferred(offered)
-        keys = api.mapping(offered[media_type])
-        parts = {name: api.mapping(v) for name, v in api.mapping(keys.get("encoding")).items()}
-        return self.typed(media_type, keys.get("schema"), holder, parts)
+        body = self.content(offered, holder)
+        if content_type and media.encoding_of(content_type) == body.encoding:
+            return replace(body, media_type=content_type)
+        return body
 
-    def swagger_body(
-        self, parameters: list[dict[str, Any]], keys: dict[str, Any]
-    ) -> Content | None:
-        offered = self.media_types(keys, "consumes")
-        for body in (p for p in parameters if p["in"] == "body"):
-            return self.typed(media.preferred(offered), body.get("schema"), body, {})
-        if not (form := {p["name"]: p for p in parameters if p["in"] == "formdata"}):
-            return None
-        encodings = set(map(media.encoding_of, offered))
-        has_file = any("file" in (p.get("type"), _item_type(p)) for p in form.values())
-        multipart = has_file or ("multipart" in encodings and "form" not in encodings)
-        encoding: Encoding = "multipart" if multipart else "form"
-        required = [name for name, p in form.items() if _is_required(p)]
-        fields = {name: _annotated(_own_schema(p), p) for name, p in form.items()}
-        schema = {"type": "object", "properties": fields, "required": required}
-        parts = {name: self.collection_style(p) for name, p in form.items()}
-        return Content(media.STANDARD_TYPES[encoding], encoding, schema, bool(required), parts)
+    def swagger_form(self, form: dict[str, dict[str, Any]]) -> Content:
+        required = [name for name, p in form.items() if is_required(p)]
+        fields = {name: annotated(self.api, _own_schema(p), p) for name, p in form.items()}
+        keys = {
+            "schema": {"type": "object", "properties": fields, "required": required},
+            "encoding": {name: self.style(p) for name, p in form.items()},
+        }
+        stated = self.swagger_offered("consumes", None)
+        types = [name for name in stated if media.encoding_of(name) in ("form", "multipart")]
+        # A file needs multipart, whether or not the document remembers to say so.
+        types = [*(types or [media.STANDARD_TYPES["form"]]), media.STANDARD_TYPES["multipart"]]
+        return self.content(dict.fromkeys(types, keys), {"required": bool(required)})
 
-    def answers(self, keys: dict[str, Any]) -> dict[str, Content | None]:
-        responses = self.api.mapping(keys.get("responses"))
-        statuses = [status for status in responses if re.fullmatch("2..", status)]
-        if not statuses and "default" in responses and _REDIRECTS.isdisjoint(responses):
-            statuses = ["default"]
-        return {status: self.answer(responses[status], keys) for status in sorted(statuses)}
-
-    def answer(self, written: Any, keys: dict[str, Any]) -> Content | None:
+    def answer(self, written: Any) -> Content | None:
         try:
             response = self.api.mapping(written)
         except SourceError:
             # The request can still be made. Translating the reference will note what is wrong.
             return Content(media.STANDARD_TYPES["json"], "json", written)
         if not self.swagger:
-            return self.content(response)
-        if "schema" not in response:
+            offered = self.offered(response)
+        elif "schema" in response:
+            offered = self.swagger_offered("produces", response["schema"])
+        else:
             return None
-        media_type = media.preferred(self.media_types(keys, "produces"))
-        return self.typed(media_type, response["schema"], {}, {})
+        content = response_content(self.api, offered) if offered else None
+        # Kubernetes offers every object in four more encodings, and sends only what is asked for.
+        return replace(content, others=()) if content and self.verb else content
 
-    def media_types(self, keys: dict[str, Any], key: str) -> list[str]:
-        stated = _listed(keys.get(key)) or _listed(self.api.root.get(key))
-        return list(map(str, stated)) or [media.STANDARD_TYPES["json"]]
-
-    def typed(
-        self, media_type: str, schema: Any, holder: dict[str, Any], parts: dict[str, Any]
-    ) -> Content:
-        """Decides how a body is written. Where the media type is a range, its schema tells."""
-        encoding = media.encoding_of(media_type)
-        try:
-            shape = self.api.mapping(schema)
-        except SourceError:
-            shape = {}
-        is_bytes = shape.get("type") == "file" or shape.get("format") == "binary"
-        if media.essence(media_type) in ("*/*", "application/*") and not is_bytes:
-            encoding = "json"
-        elif is_bytes and encoding == "json":
-            encoding, media_type = "binary", media.STANDARD_TYPES["binary"]
-        elif is_bytes and encoding == "multipart":
-            # The document names no part, and this is the name that servers usually want.
-            schema = {"type": "object", "properties": {"file": schema}, "required": ["file"]}
-        elif encoding == "form" and shape.get("type") == "string":
-            encoding = "text"
-        if "*" in media_type:
-            media_type = media.STANDARD_TYPES[encoding]
-        return Content(
-            media_type, encoding, _annotated(schema, holder), _is_required(holder), parts
-        )
+    def headers(self, response: Any) -> dict[str, Any]:
+        api, found = self.api, {}
+        for name, written in api.shape(api.shape(response).get("headers")).items():
+            keys = api.shape(written)
+            found[name.lower()] = api.shape(keys.get("schema", keys)) | {
+                "description": keys.get("description")
+            }
+        return found
 
 
 def _placed(parameter: dict[str, Any]) -> dict[str, Any]:
@@ -262,27 +308,9 @@ def _identity(parameter: dict[str, Any]) -> tuple[str, str]:
     return place, name.lower() if place == "header" else name
 
 
-def _is_required(keys: dict[str, Any]) -> bool:
-    return keys.get("required") in (True, "true")
-
-
-def _style(keys: dict[str, Any]) -> dict[str, Any]:
-    return {key: keys[key] for key in ("style", "explode") if key in keys}
-
-
 def _own_schema(parameter: dict[str, Any]) -> dict[str, Any]:
     """A Swagger parameter holds its schema's keywords itself."""
     return {key: value for key, value in parameter.items() if key not in _NOT_SCHEMA}
-
-
-def _item_type(parameter: dict[str, Any]) -> Any:
-    return items.get("type") if isinstance(items := parameter.get("items"), dict) else None
-
-
-def _annotated(schema: Any, holder: dict[str, Any]) -> Any:
-    """Returns the schema with what its parameter or request body says about it."""
-    said = {key: holder[key] for key in ("description", "deprecated", "example") if holder.get(key)}
-    return schema | said if isinstance(schema, dict) else said
 
 
 def _listed(value: Any) -> list[Any]:

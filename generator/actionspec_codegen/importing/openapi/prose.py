@@ -5,6 +5,8 @@ import json
 import re
 from typing import Any
 
+IN_BASE64 = "The bytes, in base64."
+
 _TAG = re.compile(
     r"</?(p|br|code|a|em|strong|b|i|ul|ol|li|span|div)(?:\s[^<>]*)?/?>", re.IGNORECASE
 )

@@ -1,11 +1,12 @@
 """One operation's flat input, and the keys of `http` that send each field to its place."""
 
 import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import parse_qsl
 
-from actionspec.contract.upstreams import FRAMING_HEADERS
+from actionspec.contract.upstreams import FRAMING_HEADERS, Encoding, encoding_of
 from actionspec.schema.walk import Schema, assertions
 
 from ...bindings.http.language import STYLES
@@ -15,17 +16,20 @@ from ...sources.errors import SourceError
 from ..normalise.simplify import union
 from ..normalise.unions import discriminator, leaves
 from . import media
+from .contents import Content, Part
 from .naming import field_name
-from .operations import PLACES, Content, Operation, OperationParameter
-from .prose import sentences
+from .operations import PLACES, Operation, OperationParameter
+from .prose import IN_BASE64, sentences
 
 KEYS = {"path": "path", "query": "query", "header": "headers", "cookie": "cookies"}
+KEYS["querystring"] = "query"
 """The key of `http`, or of an upstream, for each place that a parameter can have."""
 
-_OWN_HEADERS = {"authorization", "proxy-authorization", "cookie", "accept", "content-type"}
+_OWN_HEADERS = {"proxy-authorization", "cookie", "accept", "content-type"}
 _OWN_HEADERS |= FRAMING_HEADERS
 _VARIABLE = re.compile(r"\{(\+?)([^{}]+?)([+*]|:path|=\*\*)?\}")
 _FLAT = {"type", "properties", "required", "additionalProperties"}
+_IS_NEEDED = "It is needed if any other field of the body is given."
 _UNDECLARED = OperationParameter("path", "", True, {"type": "string"})
 
 
@@ -46,6 +50,7 @@ def sent_parameters(operation: Operation, upstream: dict[str, Any]) -> list[Oper
         sent["path", name] = replace(own, name=name, has_slashes=has_slashes)
     taken = {(place, name.lower()) for place in PLACES for name in upstream.get(KEYS[place], ())}
     taken |= {("header", name) for name in _OWN_HEADERS}
+    taken |= {("header", "authorization")} if "auth" in upstream else set()
     for name, value in parse_qsl(fixed, keep_blank_values=True):
         if variable := _VARIABLE.fullmatch(value):
             own = stated.get(variable[2], _UNDECLARED)
@@ -59,12 +64,20 @@ def sent_parameters(operation: Operation, upstream: dict[str, Any]) -> list[Oper
     return list(sent.values())
 
 
+class Credential(Protocol):
+    def __call__(self, parameter: str, *, required: bool) -> str | None:
+        """Returns the template that fills such a parameter, or None if it is not to be sent."""
+
+
 @dataclass
 class Request:
     """Collects an action's input and its `http`. `types` holds what its schemas refer to."""
 
     operation: Operation
     types: Document
+    credential_names: Collection[str]
+    credential: Credential
+    note: Callable[[str], None]
     fields: dict[str, Schema] = field(default_factory=dict)
     required: list[str] = field(default_factory=list)
     union: Schema | None = None
@@ -79,12 +92,25 @@ class Request:
         for name, value in parse_qsl(fixed, keep_blank_values=True):
             self._places.setdefault("query", {}).setdefault(name, literal(value))
         places = {KEYS[p]: _shortest(self._places[p]) for p in PLACES if self._places.get(p)}
+        if whole := self._places.get("querystring"):
+            if "query" in self._places:
+                raise SourceError("it has both a whole query string and query parameters")
+            places["query"] = next(iter(whole.values()))
         return {"request": f"{self.operation.method} {self._path(path)}"} | places | self._body
 
     def add_parameter(self, parameter: OperationParameter, schema: Schema) -> None:
+        place, required = parameter.place, parameter.required
+        if place != "path" and parameter.name.lower() in self.credential_names:
+            if template := self._credential(parameter.name, required=required):
+                self._places.setdefault(place, {})[parameter.name] = template
+            return
         schema = self._without_null(schema)
-        name = self._add(parameter.name, parameter.place, schema, required=parameter.required)
-        style = self._style(parameter.style, parameter.place, schema)
+        if place == "header":
+            values = self.types.target(schema).get("enum", ())
+            schema = {"default": values[0]} | schema if required and len(values) == 1 else schema
+            required = required and "default" not in schema
+        name = self._add(parameter.name, place, schema, required=required)
+        style = {} if place == "querystring" else self._style(parameter.style, place, schema)
         if parameter.place == "path":
             self._path_fields[parameter.name] = f"+{name}" if parameter.has_slashes else name
             if style:
@@ -96,26 +122,56 @@ class Request:
         self._places.setdefault("header", {})[name] = literal(value)
 
     def add_body(self, body: Content, schema: Schema) -> None:
+        shape = self.types.target(self._without_null(self.types.target(schema)))
         if body.encoding in ("text", "binary"):
             self._add_raw_body(body, schema)
             return
-        shape = self.types.target(self._without_null(self.types.target(schema)))
         if _is_flat(shape):
-            if shape.get("properties") or self.operation.method not in ("GET", "HEAD"):
+            is_needed = body.required and self.operation.method not in ("GET", "HEAD")
+            if shape.get("properties") or is_needed:
                 self._add_body_fields(body, {"properties": {}} | shape)
+        elif any(part.is_file for part in body.parts.values()):
+            self.note("a file needs a field of its own, so only each field of the body is checked")
+            self._add_body_fields(body, self._merged(shape))
         elif body.encoding == "json" and self._can_be_the_input(shape):
             self.union = schema if shape is self.types.target(schema) else shape
             self._body = {"body": _keys(leaves(shape, self.types))}
         else:
             self._add_whole_body(body, schema, shape)
-        if self._body and media.essence(body.media_type) != media.STANDARD_TYPES["json"]:
-            usual = media.essence(body.media_type) == media.STANDARD_TYPES[body.encoding]
-            self._body = {"encoding": body.encoding if usual else body.media_type} | self._body
+        if not self._body:
+            return
+        if not media.is_standard(body.media_type, body.encoding):
+            self._body = {"encoding": media.trimmed(body.media_type)} | self._body
+        elif body.encoding != "json":
+            self._body = {"encoding": body.encoding} | self._body
+        self._say_if_optional(body)
+
+    def _say_if_optional(self, body: Content) -> None:
+        if not body.required or self.operation.method == "DELETE":
+            self._body["optionalBody"] = not body.required
+
+    def _credential(self, name: str, *, required: bool) -> str | None:
+        template = self.credential(name, required=required)
+        if template or name.lower() != "authorization":
+            self.note(f"`{name}` is the API's credential, which the server's settings supply")
+        return template
+
+    def _merged(self, shape: Schema) -> Schema:
+        """Returns an object with the fields of all the members of a union, and nothing else."""
+        members = [shape]
+        for each in members:
+            inner = (m for key in ("allOf", "anyOf", "oneOf") for m in each.get(key, ()))
+            members += [m for m in map(self.types.target, inner) if m not in members]
+        declared: dict[str, list[Schema]] = {}
+        for name, schema in (item for m in members for item in m.get("properties", {}).items()):
+            declared.setdefault(name, []).extend([schema] if schema else [])
+        fields = {name: union("anyOf", own or [{}], {}) for name, own in declared.items()}
+        return {"properties": fields, "required": shape.get("required", [])}
 
     def _add_raw_body(self, body: Content, schema: Schema) -> None:
         """Takes a body that is not JSON or a form as one string: its text, or its base64."""
         shape = self.types.target(schema)
-        is_plain = media.essence(body.media_type) == media.STANDARD_TYPES[body.encoding]
+        is_plain = media.is_standard(body.media_type, body.encoding)
         if body.encoding == "binary":
             shape = {"type": "string", "description": f"The {body.media_type} bytes, in base64."}
         elif shape.get("type") != "string" or shape.get("format") == "binary":
@@ -123,10 +179,17 @@ class Request:
         elif not is_plain:
             said = sentences(shape.get("description", ""), f"It is sent as {body.media_type}.")
             shape = shape | {"description": said}
-        name = self._add("body", "body", shape, required=True)
+        name = self._add("body", "body", shape, required=bool(body.required))
         self._body = {"encoding": body.encoding, "body": f"{{{name}}}"}
-        if not is_plain:
+        if "*" in body.media_type:
+            said = f"The body's media type, which must be some {body.media_type}."
+            own = self._add("content_type", "body", _text(said), required=bool(body.required))
+            self._places.setdefault("header", {})["Content-Type"] = f"{{{own}}}"
+        elif not is_plain and encoding_of(body.media_type) == body.encoding:
+            self._body["encoding"] = body.media_type
+        elif not is_plain:
             self.add_header("Content-Type", body.media_type)
+        self._say_if_optional(body)
 
     def _add_whole_body(self, body: Content, schema: Schema, shape: Schema) -> None:
         """Takes a list, a map, a union or an object with rules across its fields as one field."""
@@ -134,7 +197,9 @@ class Request:
             raise SourceError(f"its {body.encoding} body is not an object")
         if body.encoding != "json" and not assertions(shape):
             schema = schema | {"type": "object"}
-        required = body.required or all(m.get("required") for m in leaves(shape, self.types))
+        required = body.required
+        if required is None:
+            required = all(member.get("required") for member in leaves(shape, self.types))
         name = self._add("body", "body", self._without_null(schema), required=required)
         self._body = {"body": f"{{{name}}}"}
 
@@ -149,24 +214,73 @@ class Request:
         )
 
     def _add_body_fields(self, body: Content, shape: Schema) -> None:
-        entries = {}
+        entries: dict[str, Any] = {}
         for key, schema in shape["properties"].items():
-            style: dict[str, Any] = {}
-            if body.encoding != "json":
+            required, part = key in shape.get("required", ()), body.parts.get(key, Part())
+            if key.lower() in self.credential_names and key.lower() != "authorization":
+                template = self._credential(key, required=required)
+                entries |= {key: template} if template else {}
+                continue
+            if required and body.required is False:
+                said = schema.get("description") or self.types.target(schema).get("description", "")
+                schema, required = schema | {"description": sentences(said, _IS_NEEDED)}, False
+            if part.is_file:
+                entries[key] = self._add_file(key, schema, part, required=required)
+            elif body.encoding != "json":
                 schema = self._without_null(schema)
-                style = self._part_style(body, key, schema)
-            name = self._add(key, "body", schema, required=key in shape.get("required", ()))
-            entries[key] = _entry(name, style)
-            if style.get("style") == "file" and self.types.target(schema).get("type") == "string":
-                said = {"type": "string", "description": f"The file name to give `{name}`."}
-                filename = self._add(f"{name}_filename", "body", said, required=False)
-                entries[key]["filename"] = f"{{{filename}}}"
+                name = self._add(key, "body", schema, required=required)
+                entries[key] = _entry(name, self._part_style(body, part, schema))
+            else:
+                mirrored = None if body.required or required else self._mirrored(key, schema)
+                entries[key] = (
+                    mirrored or f"{{{self._add(key, 'body', schema, required=required)}}}"
+                )
         nested = [key for key, entry in entries.items() if _style_of(entry) == "deepObject"]
         others = [shape["properties"][key] for key in entries if key not in nested]
         if nested and body.encoding == "form" and all(map(self._is_scalar, others)):
             self._body = {"bodyStyle": "deepObject"}
             entries = {k: e["value"] if isinstance(e, dict) else e for k, e in entries.items()}
         self._body["body"] = _shortest(entries)
+
+    def _mirrored(self, key: str, schema: Schema) -> Any:
+        """Returns the template that repeats a DELETE's query parameter in its body, if it has one.
+
+        Kubernetes reads its options from the body if there is one, and then ignores `?dryRun`.
+        """
+        entry = self._places.get("query", {}).get(key)
+        if self.operation.method != "DELETE" or not isinstance(entry, str):
+            return None
+        if (given := self.fields.get(entry[1:-1])) is None or entry[1:-1] in self.required:
+            return None
+        kind = self.types.target(given).get("type", "string")
+        shape = self.types.target(self._without_null(schema))
+        if shape.get("type", "string") == kind:
+            return entry
+        item = self.types.target(shape.get("items", shape))
+        return [entry] if item.get("type", "string") == kind else None
+
+    def _add_file(self, key: str, schema: Schema, part: Part, *, required: bool) -> dict[str, Any]:
+        """Adds a field for a file's bytes, and optional ones for its name and its media type."""
+        shape = self.types.target(self._without_null(schema))
+        said = (schema.get("description") or shape.get("description", "")).removesuffix(IN_BASE64)
+
+        def field(text: str) -> Schema:
+            listed = {"type": "array", "items": {"type": "string"}, "description": text}
+            return listed if part.is_list else _text(text)
+
+        limits = {k: shape[k] for k in ("minItems", "maxItems") if k in shape}
+        bytes_ = field(sentences(said.strip(), IN_BASE64)) | limits
+        name = self._add(key, "body", bytes_, required=required)
+        whose = f"each of `{name}`, in order" if part.is_list else f"`{name}`"
+        filename = field(f"The file name to give {whose}.")
+        own = {"filename": self._add(f"{name}_filename", "body", filename, required=False)}
+        entry = _entry(name, {"style": "file"})
+        if re.search("[,*]", part.content_type):
+            text = f"The media type of {whose}: {part.content_type}. By default, its name tells."
+            own["contentType"] = self._add(f"{name}_type", "body", field(text), required=False)
+        elif part.content_type not in ("", media.STANDARD_TYPES["binary"]):
+            entry["contentType"] = literal(part.content_type)
+        return {**entry, **{k: f"{{{each}}}" for k, each in own.items()}}
 
     def _add(self, wanted: str, place: str, schema: Schema, *, required: bool) -> str:
         name = field_name(wanted, place, self.fields)
@@ -177,17 +291,25 @@ class Request:
         self.required += [name] if required else []
         return name
 
-    def _part_style(self, body: Content, key: str, schema: Schema) -> dict[str, Any]:
-        stated = body.parts.get(key, {})
-        content_type = str(stated.get("contentType", ""))
-        shape = self.types.target(schema)
-        item = self.types.target(shape.get("items", shape))
-        if body.encoding == "multipart" and item.get("format") == "binary":
-            single = content_type and not re.search("[,*]", content_type)
-            return {"style": "file"} | ({"contentType": literal(content_type)} if single else {})
-        if media.encoding_of(content_type) == "json" and "style" not in stated:
-            return {"style": "json"}
-        return self._style(stated, "query", schema)
+    def _part_style(self, body: Content, part: Part, schema: Schema) -> dict[str, Any]:
+        if part.style:
+            return self._style(part.style, "query", schema)
+        content_type = media.trimmed(part.content_type.partition(",")[0])
+        is_json = media.encoding_of(content_type) == "json"
+        if body.encoding == "form":
+            return {"style": "json"} if is_json else {}
+        keys: dict[str, Any] = {"style": "json"} if is_json else {}
+        item = self.types.target(self.types.target(schema).get("items", {}))
+        if any(member.get("type") == "object" for member in leaves(item, self.types)):
+            keys = {"style": "json", "explode": True}
+        implied: Encoding = "json" if keys else "text"
+        if (
+            content_type
+            and "*" not in content_type
+            and not media.is_standard(content_type, implied)
+        ):
+            keys["contentType"] = literal(content_type)
+        return keys
 
     def _style(self, stated: dict[str, Any], place: str, schema: Schema) -> dict[str, Any]:
         """Returns the stated `style` and `explode`, less what is the default or changes nothing."""
@@ -195,7 +317,10 @@ class Request:
         style = stated.get("style", usual)
         if style == "simple" and usual == "form":
             style, stated = usual, {"explode": False}
-        style = style if style in STYLES[KEYS[place]] else usual
+        if style not in STYLES[KEYS[place]]:
+            if style != "cookie":
+                self.note(f"`style: {style}` is not for a {place}, so the usual one is sent")
+            style = usual
         if style not in ("label", "matrix", "json") and self._is_scalar(schema):
             return {}
         explode = stated.get("explode")
@@ -240,6 +365,10 @@ def _is_flat(shape: Schema) -> bool:
         and (is_nothing(rest) or ("properties" in shape and not assertions(rest)))
         and set(shape.get("required", ())) <= shape.get("properties", {}).keys()
     )
+
+
+def _text(description: str) -> Schema:
+    return {"type": "string", "description": description}
 
 
 def _keys(objects: list[Schema]) -> list[str]:

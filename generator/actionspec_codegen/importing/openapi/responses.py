@@ -56,8 +56,8 @@ class _Outline:
 class ResponseTypes:
     """Makes loose types of answers' schemas. `defs` are the components that those refer to."""
 
-    def __init__(self, defs: dict[str, Schema]) -> None:
-        self._components = defs
+    def __init__(self, defs: dict[str, Schema], *, is_open: bool = False) -> None:
+        self._components, self._is_open = defs, is_open
         self._outlines: dict[str, _Outline] = {}
         self._names: dict[_Key, str] = {}
         self._inline: dict[tuple[str, _Key], Schema] = {}
@@ -189,7 +189,7 @@ class ResponseTypes:
             name: self._type(own) for name, own in declared.items() if not all(map(is_one_way, own))
         }
         fields |= {name: {} for name in outline.required if name not in declared}
-        rest = {} if outline.values else NOTHING
+        rest = {} if outline.values or self._is_open else NOTHING
         return _OBJECT | {"properties": fields, "additionalProperties": rest}
 
 

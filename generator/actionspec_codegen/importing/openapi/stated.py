@@ -11,6 +11,7 @@ from .dialect import OpenApiWalker
 from .inputs import without_impossible_fields
 from .operations import PLACES, Operation, read_operations
 from .request import sent_parameters
+from .security import read_schemes, wire_form
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class StatedOperation:
     """Any of its successful JSON answers, or None if it has none."""
     operation: Operation
     """The rest of what the document says, such as styles, media types and security."""
+    credentials: list[list[str]]
+    """Each way to sign in to it, as the places in which a request then carries a credential."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,10 @@ class Stated:
 def stated_operations(description: Description) -> Stated:
     """Returns every operation. One that cannot be read has a `problem`, and an empty request."""
     operations = read_operations(description)
-    requests = OpenApiWalker(description, lambda text: None, requests=True)
-    answers = OpenApiWalker(description, lambda text: None, requests=False, beside=requests)
+    requests = OpenApiWalker(description, lambda text: None, requests=True, exact=True)
+    answers = OpenApiWalker(
+        description, lambda text: None, requests=False, exact=True, defs=requests.defs
+    )
     schemas: dict[str, Schema] = {}
     for number, operation in enumerate(operations):
         schemas[f"request {number}"] = _request(operation, requests)
@@ -50,12 +55,14 @@ def stated_operations(description: Description) -> Stated:
     whole = upgrade({"properties": schemas, "$defs": requests.defs}, "Root", ignore)
     document = without_impossible_fields(whole, ignore)
     found = document.root["properties"]
-    stated = [
-        StatedOperation(
-            o.id, o.method, o.path, o.deprecated, found[f"request {n}"], found.get(f"answer {n}"), o
+    forms = {name: wire_form(scheme) for name, scheme in read_schemes(description).items()}
+    stated = []
+    for n, o in enumerate(operations):
+        credentials = [sorted({forms.get(name, name) for name in each}) for each in o.security]
+        request, answer = found[f"request {n}"], found.get(f"answer {n}")
+        stated.append(
+            StatedOperation(o.id, o.method, o.path, o.deprecated, request, answer, o, credentials)
         )
-        for n, o in enumerate(operations)
-    ]
     return Stated(stated, document.defs)
 
 

@@ -9,13 +9,13 @@ from actionspec.schema.node import SchemaNode
 from actionspec.schema.walk import Schema, as_object, union_members
 
 from ...findings import Finding, ReviewError, Rule
+from ...importing.openapi.routes import called, route_of, variables
 from ...quoting import code, series
 from ..diff import rules
 from ..diff.key_rules import same, value_edit
 from ..diff.schema_changes import schema_changes
 from ..places import with_place
 from ..sides import Side
-from .routes import called, route_of, variables
 from .slices import Components, Slicer, without_prose
 from .uses import ANSWER_REFUSED, OperationUse
 

@@ -94,7 +94,7 @@ def test_filters_choose_operations(run, filters, names):
         ("services: {web: {image: nginx}}", [], "is not an API description"),
         ("<!DOCTYPE html><html></html>", [], "is not an API description"),
         ("openapi: 3.0.0\n  paths: [", [], "is not JSON or YAML: mapping values are not allowed"),
-        ("swagger: '1.2'", [], "only Swagger 2.0 and OpenAPI 3.0 and 3.1"),
+        ("swagger: '1.2'", [], "only Swagger 2.0 and OpenAPI 3.0 to 3.2"),
         ("openapi: 3.1.0\nwebhooks: {}", [], "describes no operations"),
         ("openapi: 3.1.0\npaths: {/a: {$ref: a.yaml}}", [], "there is no file a.yaml"),
         (

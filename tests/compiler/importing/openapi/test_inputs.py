@@ -128,10 +128,10 @@ def test_types_that_double_at_each_level_do_not_stop_the_import(key):
 def test_a_name_that_is_not_ascii_moves_into_the_description():
     action = posted(record(名前=TEXT, año=WHOLE | {"description": "The year."})).actions["a"]
     assert action["input"] == {
-        "field?": {"type": "string", "description": "名前"},
+        "MingQian?": {"type": "string", "description": "名前"},
         "ano?": {"type": "integer", "description": "año. The year."},
     }
-    assert action["http"]["body"] == {"名前": "{field}", "año": "{ano}"}
+    assert action["http"]["body"] == {"名前": "{MingQian}", "año": "{ano}"}
 
 
 def test_all_of_is_read_as_inheritance():

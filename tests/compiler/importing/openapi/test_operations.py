@@ -127,7 +127,7 @@ def test_the_objects_of_an_answers_union_are_merged():
             "map<integer>",
         ),
         ("head", {"200": content(record(a=TEXT))}, {}),
-        ("post", {"201": {}}, {}),
+        ("post", {"201": {}}, "any"),
     ],
 )
 def test_the_kind_of_answer_decides_the_success(method, responses, success):
@@ -148,6 +148,12 @@ def test_types_that_all_refer_to_each_other_stay_small():
     assert "its largest fields take any object" in result.notes[0]
 
 
+TLS = ["ca_file?", "cert_file?", "key_file?"]
+USUAL = {
+    "tls": {key: f"{{settings.{key}_file}}" for key in ("ca", "cert", "key")},
+    "lenient": True,
+    "selectFields": True,
+}
 KEY = {"type": "apiKey", "in": "header", "name": "X-Key"}
 CLIENT = {"type": "oauth2", "flows": {"clientCredentials": {"tokenUrl": "/token", "scopes": {}}}}
 
@@ -188,11 +194,11 @@ def test_a_security_scheme_becomes_optional_settings_of_which_the_last_is_secret
 ):
     schemes = {"unused": KEY | {"name": "X-Other"}, "used": scheme}
     spec = Result({"/a": {"get": operation()}}, {}, schemes, security=[{"used": ["read"]}]).spec
-    assert list(spec["settings"]) == ["base_url", *(f"{name}?" for name in settings)]
+    assert list(spec["settings"]) == ["base_url", *(f"{name}?" for name in settings), *TLS]
     assert [name for name, keys in spec["settings"].items() if keys.get("secret")] == [
         f"{settings[-1]}?"
     ]
-    assert spec["upstreams"] == {"api": {"url": "{settings.base_url}"} | keys}
+    assert spec["upstreams"] == {"api": {"url": "{settings.base_url}"} | keys | USUAL}
 
 
 @pytest.mark.parametrize("url", ["http://id.example/token", "https://{tenant}.id.example/token"])
@@ -209,7 +215,7 @@ def test_of_equally_common_schemes_a_token_beats_a_password():
     result = Result(
         {"/a": {"get": operation()}}, {}, schemes, security=[{"basic": []}, {"own": []}]
     )
-    assert list(result.spec["settings"]) == ["base_url", "token?"]
+    assert list(result.spec["settings"]) == ["base_url", "token?", *TLS]
 
 
 def test_a_key_that_http_cannot_carry_is_passed_over():
@@ -240,13 +246,17 @@ def test_servers_are_only_examples_and_another_scheme_gets_another_token():
     schemes = {"bearer": BEARER, "key": KEY}
     result = Result(paths, {}, schemes, servers=servers, security=[{"bearer": []}])
     settings = result.spec["settings"]
-    assert list(settings) == ["base_url", "token?", "files_url?", "files_token?"]
+    assert list(settings) == ["base_url", "token?", "files_url?", "files_token?", *TLS]
     assert settings["base_url"]["examples"] == ["https://eu.shop.example"]
     assert not any("default" in setting for setting in settings.values())
-    assert result.spec["upstreams"][result.actions["b"]["http"]["upstream"]] == {
-        "url": "{settings.files_url}",
-        "headers": {"X-Key": "{settings.files_token}"},
-    }
+    assert (
+        result.spec["upstreams"][result.actions["b"]["http"]["upstream"]]
+        == {
+            "url": "{settings.files_url}",
+            "headers": {"X-Key": "{settings.files_token}"},
+        }
+        | USUAL
+    )
 
 
 @pytest.mark.parametrize(("count", "search"), [(128, None), (129, True)])

@@ -1,0 +1,108 @@
+"""A description's security schemes, and the parameters that are really its credential."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from actionspec.contract.upstreams import FRAMING_HEADERS
+
+from ...bindings.http.language import TOKEN
+from ...sources.descriptions import Description
+from .operations import Operation
+
+_CREDENTIAL = re.compile("(x[-_])?((access|auth|api|oauth|private)[-_]?)?(token|key)")
+_SAYS_SO = re.compile(
+    r"\W*(an? |the |your )?(\w+ )?(authentication|auth|api|access|oauth)[ _-](token|key)",
+    re.IGNORECASE,
+)
+_ABOUT_TOKENS = re.compile(
+    "token|revoke|introspect|verif|confirm|reset|recover|invit|activat|subscri", re.IGNORECASE
+)
+"""Such an operation takes some other token, as its subject."""
+
+
+def read_schemes(api: Description) -> dict[str, dict[str, Any]]:
+    components = api.mapping(api.root.get("components"))
+    stated = api.mapping(components.get("securitySchemes") or api.root.get("securityDefinitions"))
+    return {name: api.mapping(keys) for name, keys in stated.items()}
+
+
+def kind_of(scheme: dict[str, Any]) -> str | None:
+    """How a scheme signs in: "basic", "client", "key", "token" or "tls". None if we cannot."""
+    word = str(scheme.get("scheme")).lower()
+    match scheme.get("type"):
+        case "basic":
+            return "basic"
+        case "http":
+            return "basic" if word == "basic" else None if word in ("digest", "none") else "token"
+        case "apiKey" if _is_sendable(scheme):
+            return "key"
+        case "oauth2" | "openIdConnect":
+            return "client" if token_url(scheme) else "token"
+        case "mutualTLS":
+            return "tls"
+    return None
+
+
+def token_url(scheme: dict[str, Any]) -> str:
+    """The token endpoint of an OAuth scheme's client credentials flow, if it has one."""
+    flow = scheme if scheme.get("flow") == "application" else scheme.get("flows")
+    flow = flow.get("clientCredentials", flow) if isinstance(flow, dict) else None
+    return str(flow.get("tokenUrl") or "") if isinstance(flow, dict) else ""
+
+
+def wire_form(scheme: dict[str, Any]) -> str:
+    """Where a request carries a scheme's credential, such as `header x-api-key`."""
+    match kind_of(scheme):
+        case "key":
+            place, name = scheme["in"], str(scheme["name"])
+            return f"{place} {name.lower() if place == 'header' else name}"
+        case "tls":
+            return "client certificate"
+        case "basic":
+            return "header authorization: basic"
+    word = scheme.get("scheme", "bearer") if scheme.get("type") == "http" else "bearer"
+    return f"header authorization: {str(word).lower()}"
+
+
+class CredentialParameters:
+    """Tells which parameters hold the API's own credential, which a model must never supply."""
+
+    def __init__(self, api: Description, operations: Collection[Operation]) -> None:
+        self.api = api
+        self._keys = {str(s.get("name")).lower() for s in read_schemes(api).values() if "name" in s}
+        uses = Counter(name for o in operations for name in {n for n, _, _ in self._candidates(o)})
+        self._usual = {name for name, count in uses.items() if 2 * count > len(operations)}
+        self._repeated = {name for name, count in uses.items() if count > 1}
+
+    def of(self, operation: Operation) -> set[str]:
+        """Returns their names, in lower case."""
+        found = {"authorization"}
+        is_subject = _ABOUT_TOKENS.search(f"{operation.id} {operation.path}")
+        for name, required, text in self._candidates(operation):
+            is_usual = name in self._usual and (required or name in self._repeated)
+            is_usual &= name != "key" and not re.search("pag|cursor|next", text, re.IGNORECASE)
+            is_known = is_usual or name in self._keys or _SAYS_SO.match(text)
+            if is_known and (not is_subject or "authentication" in text.lower()):
+                found.add(name)
+        return found
+
+    def _candidates(self, operation: Operation) -> Iterator[tuple[str, bool, str]]:
+        """Yields the name of each that might be, whether it is required, and its description."""
+        named = [(p.name, p.required, p.schema) for p in operation.parameters if p.place != "path"]
+        if (body := operation.body) and body.encoding in ("form", "multipart"):
+            required = self.api.items(self.api.shape(body.schema).get("required"))
+            named += [(n, n in required, s) for n, s in self.api.fields(body.schema).items()]
+        for name, is_required, schema in named:
+            if _CREDENTIAL.fullmatch(name.lower()) or name.lower() in self._keys:
+                text = self.api.text(self.api.shape(schema).get("description"))
+                yield name.lower(), is_required, text
+
+
+def _is_sendable(key: dict[str, Any]) -> bool:
+    """Whether an API key has a place and a name that HTTP allows."""
+    name = str(key.get("name") or "")
+    if key.get("in") in ("header", "cookie"):
+        return bool(re.fullmatch(TOKEN, name)) and name.lower() not in FRAMING_HEADERS
+    return key.get("in") == "query" and bool(name)
