@@ -14,8 +14,9 @@ from pydantic import Field
 from ..jsontext import cut
 from ..schema.walk import MEDIA, Schema, assertions
 from ..spelling import nearest
+from . import placeholders
 from .frozen import Frozen
-from .upstreams import Http, Upstream
+from .upstreams import FIELDS, Http, Upstream
 
 FORMAT = 3
 """The version of `contract.json`. It rises with any change to the fields of these models."""
@@ -121,6 +122,13 @@ class Action(Frozen):
     @property
     def scopes(self) -> tuple[str, ...]:
         return self.caller.scopes if isinstance(self.caller, Scopes) else ()
+
+    @property
+    def takes_fields(self) -> bool:
+        """Whether `selectFields` gave it `_fields`. An input that the spec declares is sent."""
+        if self.http is None or FIELDS not in self.input.get("properties", ()):
+            return False
+        return FIELDS not in placeholders.names(self.http.model_dump())
 
     @cached_property
     def media_fields(self) -> dict[str, str]:

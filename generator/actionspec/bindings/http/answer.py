@@ -1,26 +1,36 @@
 """An upstream's answer as an action's success, or as the error that its status stands for."""
 
+import math
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 import httpx2
 
 from ... import jsontext
-from ...contract import DeclaredError, placeholders
-from ...contract.upstreams import ErrorMapping, Http, names_the_answer
+from ...contract import Action, Contract, placeholders
+from ...contract.upstreams import (
+    FIELDS,
+    NON_JSON_BODY,
+    SPREAD,
+    ErrorMapping,
+    FailWhen,
+    names_the_answer,
+    names_the_body,
+)
 from ...errors import BuiltInError, Forbidden, RateLimited, Refusal
 from ...logs import log
 from ...models import MISSING
-from ...schema.explain import Reporter
 from ...schema.from_text import kinds_of
 from ...schema.node import SchemaNode
-from ...schema.rewrite import trimmed
-from ...schema.walk import Schema, is_closed
-from .answer_values import AnswerValues, NotJson, media_of
-from .exchange import Exchange, UpstreamResponse
+from ...schema.numbers import ExactTrimmer
+from ...schema.walk import is_empty_object
+from ..results import DoesNotFit, RawResult, ResultShaper, misfits
+from .answer_values import AnswerValues, media_of
+from .exchange import Exchange, Unreadable, UpstreamResponse
 
 MAX_REASON = 500
 
@@ -36,26 +46,50 @@ class DeclaredFailure(Exception):
 
 
 class AnswerReader:
-    """The `result` and `errors` of one action."""
+    """What one action makes of an answer: its `failWhen`, `result`, `omit` and `errors`."""
 
-    def __init__(
-        self, http: Http, success: Schema | None, errors: Mapping[str, DeclaredError]
-    ) -> None:
-        self._http = http
-        self._success = None if success is None else SchemaNode(success)
-        self._error_fields = {
-            m.error: SchemaNode(errors[m.error].fields) for m in http.errors.values()
-        }
-        self._takes_nothing = success is not None and _is_empty_object(success)
-        used = [name.lower() for name in placeholders.names(http.result)]
-        reads_body = any(name.partition(".")[0] == "body" for name in used)
-        self.wants_redirect = "headers.location" in used and not reads_body
-        """Whether a redirect is the very result, so that it is not followed."""
-        takes_any_type = any(
-            target is not None and (media_of(target) or kinds_of(target) == {"any"})
-            for target in _whole_body_targets(http.result, self._success)
+    def __init__(self, action: Action, contract: Contract) -> None:
+        assert action.http is not None
+        self._http = http = action.http
+        upstream, success = contract.upstreams[http.upstream], action.output
+        self._lenient = upstream.lenient
+        self._fail_when = upstream.fail_when if http.fail_when is None else http.fail_when
+        self._takes_fields = action.takes_fields
+        self._takes_nothing = success is not None and is_empty_object(success)
+        self._shaper = (
+            None
+            if success is None
+            else ResultShaper(
+                success, read_only=action.read_only, omit=http.omit, lenient=upstream.lenient
+            )
         )
-        self.accept = "*/*" if takes_any_type else "application/json"
+        self._error_fields = {
+            m.error: SchemaNode(contract.errors[m.error].fields) for m in http.errors.values()
+        }
+        used = list(placeholders.names(http.result))
+        self._body_names = list(filter(names_the_body, used))
+        self._beside_body = {
+            key: template
+            for key, template in (http.result.items() if isinstance(http.result, dict) else ())
+            if not any(map(names_the_body, placeholders.names(template)))
+        }
+        self.wants_redirect = "headers.location" in map(str.lower, used) and not self._body_names
+        """Whether a redirect is the very result, so that it is not followed."""
+        self.accept = "application/json"
+        if NON_JSON_BODY in used:
+            self.accept += ", */*;q=0.8"
+        elif any(
+            target is not None and (media_of(target) or kinds_of(target) == {"any"})
+            for target in _whole_body_targets(
+                http.result, None if self._shaper is None else self._shaper.success
+            )
+        ):
+            self.accept = "*/*"
+
+    def check(self, exchange: Exchange) -> None:
+        """Raises InvalidInput for `_fields` that the result cannot have."""
+        if self._shaper and (fields := self._fields(exchange)):
+            self._shaper.check_fields(fields)
 
     def read(self, answer: UpstreamResponse, exchange: Exchange) -> Any:
         """The trimmed success. Raises DeclaredFailure or a built-in error for any other answer."""
@@ -63,7 +97,14 @@ class AnswerReader:
         mapping = self._http.errors.get(str(answer.status))
         is_wanted = self.wants_redirect and answer.status < 400 and "location" in answer.headers
         if 200 <= answer.status < 300 or (is_wanted and mapping is None):
-            return self._result(answer, values, exchange)
+            try:
+                if self._fail_when:
+                    _check_flag(self._fail_when, answer, values, exchange)
+                return self._result(values, exchange)
+            except Unreadable as problem:
+                raise exchange.failed(problem.what, problem.detail) from None
+            except RecursionError:
+                raise exchange.failed("sent an answer that is nested too deeply") from None
         if 400 <= answer.status < 500 and exchange.effect.possible:
             what = f"answered {_status(answer)} to a retry, after an attempt that failed"
             raise exchange.failed(what, _reason(answer, values, exchange))
@@ -71,20 +112,39 @@ class AnswerReader:
             raise declared
         raise _built_in(answer, _reason(answer, values, exchange), exchange)
 
-    def _result(self, answer: UpstreamResponse, values: AnswerValues, exchange: Exchange) -> Any:
-        if self._success is None or self._takes_nothing:
-            return None if self._success is None else {}
+    def _fields(self, exchange: Exchange) -> Sequence[str]:
+        return exchange.values.fields.get(FIELDS, ()) if self._takes_fields else ()
+
+    def _result(self, values: AnswerValues, exchange: Exchange) -> Any:
+        if (shaper := self._shaper) is None or self._takes_nothing:
+            return None if shaper is None else {}
         try:
-            result = _filled(self._http.result, self._success, _lookup(values, exchange))
-        except NotJson:
-            detail = f"Its media type is {answer.media_type or 'not stated'}."
-            raise exchange.failed("sent an answer that is not JSON", detail) from None
+            return self._shaped(shaper, values, exchange)
+        except Unreadable as problem:
+            rest = _filled(self._beside_body, shaper.success, _lookup(values, exchange))
+            note = f"The action took effect. The upstream {problem.what}, which was left out."
+            if (result := shaper.with_note(note, rest)) is None:
+                raise
+            log.warning("%s %s%s", note, exchange.redact(problem.detail), exchange.destination)
+            return result
+
+    def _shaped(self, shaper: ResultShaper, values: AnswerValues, exchange: Exchange) -> Any:
+        success, names = shaper.success, self._body_names
+        lookup = _lookup(values, exchange, json_is_optional=NON_JSON_BODY in names)
+        result = _filled(self._http.result, success, lookup)
         if result is MISSING or result is None:
-            result = None if self._success.accepts(None) else {}
-        result = trimmed(self._success, result)
-        if not self._success.accepts(result):
+            result = None if success.accepts(None) else {}
+        try:
+            picks = self._lenient and names and all(name.startswith("body.") for name in names)
+            if picks and values.json and all(lookup(name, None) is MISSING for name in names):
+                raise DoesNotFit(f"It has none of {', '.join(names)}.")
+            raw = RawResult(result, values.literals, self._beside_body)
+            result = shaper.shape(raw, exchange.redact, self._fields(exchange))
+        except DoesNotFit as problem:
             what = "sent an answer that does not fit this action's result"
-            raise exchange.failed(what, _misfits(self._success, result))
+            raise Unreadable(what, str(problem)) from None
+        if not success.types and self._http.result == "{body}" and not media_of(success):
+            return values.as_media(result)
         return result
 
     def _declared(
@@ -97,23 +157,52 @@ class AnswerReader:
         def quoted(name: str, target: SchemaNode | None) -> Any:
             try:
                 value = lookup(name, target)
-            except NotJson:
+            except Unreadable:
                 return MISSING
             return _quoted(value, exchange) if names_the_answer(name) else value
 
         inputs = schema.fields.keys() & arguments.keys() - mapping.fields.keys()
         given = {name: arguments[name] for name in schema.fields if name in inputs}
-        fields = trimmed(schema, given | _filled(mapping.fields, schema, quoted))
+        fields = given | _filled(mapping.fields, schema, quoted)
+        fields = ExactTrimmer(values.literals).rewrite((schema,), fields)
         if schema.accepts(fields):
             return DeclaredFailure(mapping.error, fields)
-        misfits = exchange.redact(_misfits(schema, fields))
-        log.warning("the upstream's answer does not fill the error %s: %s", mapping.error, misfits)
+        issues = exchange.redact(misfits(schema, fields))
+        log.warning("the upstream's answer does not fill the error %s: %s", mapping.error, issues)
         return None
 
 
-def _lookup(values: AnswerValues, exchange: Exchange) -> Callable[[str, SchemaNode | None], Any]:
+def _check_flag(
+    rule: FailWhen, answer: UpstreamResponse, values: AnswerValues, exchange: Exchange
+) -> None:
+    """Raises Refusal if `failWhen` finds that this answer is a failure."""
+    lookup = _lookup(values, exchange, json_is_optional=True)
+    if (flag := _filled(rule.field, None, lookup)) is MISSING:
+        return
+    if rule.equals is MISSING:
+        has_failed = bool(flag)
+    elif rule.field.startswith("{body"):
+        has_failed = jsontext.canonical(flag) == jsontext.canonical(rule.equals)
+    else:
+        has_failed = flag == placeholders.as_text(rule.equals)
+    if has_failed:
+        template = rule.reason or (rule.field if rule.equals is MISSING else "")
+        reason = _one_line(_filled(template, None, lookup), exchange)
+        reason = reason or _reason(answer, values, exchange)
+        raise Refusal(f"The upstream `{exchange.upstream}` refused the call{_because(reason)}")
+
+
+def _lookup(
+    values: AnswerValues, exchange: Exchange, *, json_is_optional: bool = False
+) -> Callable[[str, SchemaNode | None], Any]:
+    """With `json_is_optional`, a body that is not JSON has no parts, and is no failure."""
+
     def lookup(name: str, target: SchemaNode | None) -> Any:
-        return values.value(name, target) if names_the_answer(name) else exchange.values(name)
+        if not names_the_answer(name):
+            return exchange.values(name)
+        if json_is_optional and name.partition(".")[0] == "body" and not values.is_json:
+            return MISSING
+        return values.value(name, target)
 
     return lookup
 
@@ -124,13 +213,18 @@ def _filled(
     """A template's value, with each whole placeholder read as the type of its `target`."""
     if isinstance(template, dict):
         filled = {k: _filled(item, _field(target, k), lookup) for k, item in template.items()}
-        return {key: value for key, value in filled.items() if value is not MISSING}
+        named = {key: value for key, value in filled.items() if value is not MISSING}
+        if (spread := named.pop(SPREAD, None)) is None:
+            return named
+        return spread | named if isinstance(spread, dict) else spread or named
     if isinstance(template, str) and (name := placeholders.sole_placeholder(template)) is not None:
         return lookup(name, target)
     return placeholders.fill(template, lambda name: lookup(name, None))
 
 
 def _field(target: SchemaNode | None, key: str) -> SchemaNode | None:
+    if key == SPREAD:
+        return target
     leaves = [] if target is None else target.alternatives
     return next((field for leaf in leaves for field in leaf.of_key(key)), None)
 
@@ -141,15 +235,6 @@ def _whole_body_targets(template: Any, target: SchemaNode | None) -> Iterator[Sc
     elif isinstance(template, dict):
         for key, item in template.items():
             yield from _whole_body_targets(item, _field(target, key))
-
-
-def _is_empty_object(schema: Schema) -> bool:
-    return is_closed(schema) and not schema.get("properties")
-
-
-def _misfits(schema: SchemaNode, value: Any) -> str:
-    issues, _ = Reporter(schema).issues(value)
-    return "; ".join(f"{jsontext.dumps(issue['path'])} {issue['message']}" for issue in issues[:5])
 
 
 def _quoted(value: Any, exchange: Exchange) -> Any:
@@ -168,13 +253,20 @@ def _reason(answer: UpstreamResponse, values: AnswerValues, exchange: Exchange) 
     """What the upstream says went wrong, on one line. A page of HTML says nothing of use."""
     try:
         body = values.json
-    except NotJson:
+    except Unreadable:
         is_text = answer.media_type in ("", "text/plain") or answer.media_type.endswith("xml")
-        body = values.text if is_text else MISSING
+        body = MISSING
+        with suppress(Unreadable):
+            # One wrong byte should not cost a caller the whole reason.
+            body = answer.text("replace") if is_text else MISSING
     if isinstance(body, dict) and isinstance(body.get("message"), str):
         has_details = any(item and isinstance(item, dict | list) for item in body.values())
         body = body if has_details or not body["message"] else body["message"]
-    text = "" if body is MISSING else _quoted(placeholders.as_text(body), exchange)
+    return _one_line(body, exchange)
+
+
+def _one_line(value: Any, exchange: Exchange) -> str:
+    text = "" if value is MISSING else _quoted(placeholders.as_text(value), exchange)
     return jsontext.visible(" ".join(text.split()))
 
 
@@ -193,24 +285,35 @@ def _built_in(answer: UpstreamResponse, reason: str, exchange: Exchange) -> Buil
         return exchange.failed(f"answered {status}, and the server's settings lack {unset}", reason)
     if answer.status == 401:
         return exchange.failed(f"answered {status} to this server's credentials", reason)
+    wait = _seconds_to_wait(answer.headers.get("retry-after", ""))
+    advice = "" if wait is None else f" It asks for a wait of {wait} seconds."
+    if answer.status == 503:
+        says = f" It says: {reason.rstrip('.')}." if reason else ""
+        return exchange.failed(f"answered {status}", advice=advice + says)
     if not 400 <= answer.status < 500:
         return exchange.failed(f"answered {status}", reason)
     if answer.status == 429:
-        return RateLimited(_seconds_to_wait(answer.headers.get("retry-after", "")))
+        says = f"{RateLimited.message} The upstream `{exchange.upstream}` says: {reason}"
+        return RateLimited(wait or 1, says if reason else None)
     message = f"The upstream `{exchange.upstream}` answered {status}"
     if answer.status in (404, 405):
         # This is also all that a wrong base URL looks like.
         log.info("%s.%s", message, exchange.destination)
-    message += f": {reason}" if reason else "."
+    message += _because(reason)
+    message = f"{message.rstrip('.')}.{advice}" if advice else message
     return Forbidden(message) if answer.status == 403 else Refusal(message)
 
 
-def _seconds_to_wait(retry_after: str) -> float:
+def _because(reason: str) -> str:
+    return f": {reason}" if reason else "."
+
+
+def _seconds_to_wait(retry_after: str) -> int | None:
     """`Retry-After` is a number of seconds or a date."""
     if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", retry_after):
-        return float(retry_after)
+        return math.ceil(float(retry_after))
     try:
         date = parsedate_tz(retry_after)
-        return mktime_tz(date) - time.time() if date else 1
+        return max(0, math.ceil(mktime_tz(date) - time.time())) if date else None
     except (ValueError, OverflowError):
-        return 1
+        return None

@@ -14,6 +14,7 @@ from ...contract.upstreams import Upstream, base_url_problem, split_at_caller
 from ...errors import Effect, InvalidInput
 from ...models import MISSING
 from ...urls import may_get_credentials
+from ..tls import tls_context, tls_problem
 from .credentials import Additions, Credentials, CredentialsHook, exposed, from_hook
 from .exchange import Exchange, Headers, Outgoing, Pairs, UpstreamResponse
 from .parameters import BadValue
@@ -64,12 +65,17 @@ class Api:
                 raise ValueError(f"{url_name} {problem}")
             self._origin = httpx2.URL(self._base)
             self._credentials = Credentials(upstream, self._base, settings, secret_settings)
+            tls = (
+                tls_context(upstream.tls, settings)
+                if upstream.tls or self._origin.scheme == "https"
+                else None
+            )
             has_secret = any(name in secret_settings for name in needed)
             if self._is_exposed and (self._credentials.are_sent or has_secret):
                 raise ValueError(exposed(url_name))
         except (ValueError, httpx2.InvalidURL) as problem:
             raise ValueError(f"the upstream `{name}` cannot be used: {problem}") from None
-        self._pool = Pool(self._origin)
+        self._pool = Pool(self._origin, tls)
 
     async def aclose(self) -> None:
         if not self.unset:
@@ -102,8 +108,10 @@ class Api:
         exchange.query_credentials = added.secret_query
         if outgoing.has_credentials:
             self._require_privacy(exchange)
-        if query := _merged(outgoing.query, added.query):
-            url += "?" + "&".join(query)
+        if query := "&".join(
+            filter(None, [outgoing.query_string, *_merged(outgoing.query, added.query)])
+        ):
+            url += "?" + query
         if len(url) > MAX_URL_LENGTH:
             limit = f"{MAX_URL_LENGTH:,} characters"
             raise InvalidInput.as_a_whole(f"would make the upstream's URL longer than {limit}")
@@ -150,10 +158,12 @@ class Api:
                 limit = f"{MAX_ANSWER_BYTES // 2**20} MiB"
                 raise exchange.failed(f"sent an answer of more than {limit}") from None
             except httpx2.RequestError as error:
+                if problem := tls_problem(error):
+                    raise exchange.failed(problem) from None
                 never_sent = isinstance(error, httpx2.ConnectError | httpx2.ProxyError)
                 if not pauses or not (exchange.repeatable or never_sent):
                     what = "could not be reached" if never_sent else "gave no whole answer"
-                    raise exchange.failed(what, repr(error)) from None
+                    raise exchange.failed(what, self._cause(error)) from None
             else:
                 if answer.status == 401 and tokens is not None:
                     tokens.forget(token, exchange)
@@ -163,6 +173,15 @@ class Api:
                 if not (pauses and exchange.repeatable and _may_pass(answer)):
                     return answer
             await anyio.sleep(pauses.pop(0) * random.uniform(0.5, 1.5))
+
+    def _cause(self, error: httpx2.RequestError) -> str:
+        closed = isinstance(
+            error, httpx2.ReadError | httpx2.WriteError | httpx2.RemoteProtocolError
+        )
+        if closed and self._origin.scheme == "https":
+            # Many servers close the connection before their TLS alert can be read.
+            return f"{error!r}. If this always happens, it may want a client certificate in `tls`."
+        return repr(error)
 
     async def _with_redirects(
         self, request: httpx2.Request, added: Additions, exchange: Exchange

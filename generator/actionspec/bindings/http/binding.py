@@ -101,10 +101,9 @@ class _Request(BoundAction):
         self._binding, self._action, self._upstream = binding, action, http.upstream
         self._api = binding.apis[http.upstream]
         self._results = Results(contract, binding.server.errors)
-        self._reader = AnswerReader(http, action.output, contract.errors)
+        self._reader = AnswerReader(action, contract)
         self._template = RequestTemplate(
-            http,
-            SchemaNode(action.input),
+            action,
             contract.upstreams[http.upstream],
             binding.secret_settings,
             self._reader.accept,
@@ -138,4 +137,6 @@ class _Request(BoundAction):
 
     def _exchange(self, call: BindingCall) -> Exchange:
         values = self._binding.values(self._action, call)
-        return self._binding.exchange(self._upstream, self._action, values, call.token)
+        exchange = self._binding.exchange(self._upstream, self._action, values, call.token)
+        self._reader.check(exchange)
+        return exchange

@@ -14,7 +14,7 @@ from ...contract.placeholders import Lookup
 from ...contract.upstreams import ENCODINGS, Http, Style, encoding_of
 from ...models import MISSING
 from . import styles
-from .parameters import BadValue, ParameterTemplate, parameter_templates
+from .parameters import BadValue, ParameterTemplate, as_items, parameter_templates
 from .templates import prepared
 
 _Fields: TypeAlias = list[tuple[ParameterTemplate, Any]]
@@ -35,9 +35,20 @@ class BodyTemplate:
             None if http.form is None else parameter_templates(http.form, self._style or "form")
         )
         self._taken = list(http.form or ())
+        self._deletes = http.method == "DELETE"
+        self.is_optional = self._deletes if http.optional_body is None else http.optional_body
+        self._is_one_value = isinstance(http.body, str)
+        # Kubernetes ignores the query once there is a body, so `dryRun` must be able to go in both.
+        self._also_in_query = (
+            set(placeholders.names(http.model_dump(include={"query"})))
+            if http.optional_body
+            else set()
+        )
 
     def fill(self, lookup: Lookup) -> tuple[str, bytes] | None:
-        """The media type and the content. None if the body is one value, and that is left out."""
+        """The media type and the content. None if the request is to have no body."""
+        if self.is_optional and not self._is_filled(lookup):
+            return None
         if self._slots is not None:
             filled = [(slot, slot.fill(lookup)) for slot in self._slots]
             return self._form([field for field in filled if field[1] is not MISSING], lookup)
@@ -53,6 +64,17 @@ class BodyTemplate:
         if not isinstance(value, dict):
             raise BadValue("must be an object, since it is sent as a form", self._names)
         return self._form([(self._slot_for(key), item) for key, item in value.items()], lookup)
+
+    def _is_filled(self, lookup: Lookup) -> bool:
+        def own(name: str) -> Any:
+            return MISSING if name in self._also_in_query else lookup(name)
+
+        if self._slots is not None:
+            return any(slot.fill(own) is not MISSING for slot in self._slots)
+        if self._is_one_value:
+            # The caller gave this value itself. Only to a DELETE does `{}` say nothing.
+            return not (self._deletes and self._whole(lookup) == {})
+        return self._whole(own) not in ({}, [])
 
     def _slot_for(self, key: str) -> ParameterTemplate:
         """A field of an object that is the whole form."""
@@ -75,26 +97,40 @@ class BodyTemplate:
         """The style for a value that has none, and that repeating its name would not carry."""
         if slot.states_style or self._style:
             return None
-        items = value if isinstance(value, list) else [value]
+        items = as_items(value)
         if not items or any(isinstance(item, dict | list) for item in items):
             return "deepObject" if self.encoding == "form" else "json"
         return None
 
     def _parts(self, slot: ParameterTemplate, value: Any, lookup: Lookup) -> Iterator[_Part]:
-        media_type = styles.as_text(slot.content_type(lookup) or "") or None
-        if not (media_type or "").isprintable():
-            raise BadValue("cannot have a media type with a control character", slot.names)
         if slot.style == "file":
-            filename = styles.as_text(slot.filename(lookup) or slot.name)
-            media_type = media_type or mimetypes.guess_type(filename)[0] or ENCODINGS["binary"]
-            for item in value if isinstance(value, list) else [value]:
+            filenames, media_types = slot.filename(lookup), slot.content_type(lookup)
+            for index, item in enumerate(as_items(value)):
+                filename = _of_item(filenames, index) or slot.name
+                media_type = _media_type(slot, media_types, index)
+                media_type = media_type or mimetypes.guess_type(filename)[0] or ENCODINGS["binary"]
                 if item is not None:
                     yield slot.name, (filename, _decoded(item, slot.names), media_type)
             return
         style = self._fit(slot, value) or slot.style
+        media_type = _media_type(slot, slot.content_type(lookup), 0)
         media_type = media_type or (ENCODINGS["json"] if style == "json" else None)
-        for name, text in slot.pairs(value, str, self._taken, style):
-            yield name, (None, text.encode(), media_type)
+        for item in as_items(value) if slot.style == "json" and slot.explode else [value]:
+            for name, text in slot.pairs(item, str, self._taken, style):
+                yield name, (None, text.encode(), media_type)
+
+
+def _of_item(given: Any, index: int) -> str:
+    """A part's file name or media type: the one for all items, or its own from a list."""
+    if isinstance(given, list):
+        given = given[index] if index < len(given) else ""
+    return styles.as_text(given or "")
+
+
+def _media_type(slot: ParameterTemplate, given: Any, index: int) -> str | None:
+    if not (media_type := _of_item(given, index)).isprintable():
+        raise BadValue("cannot have a media type with a control character", slot.names)
+    return media_type or None
 
 
 def _multipart(media_type: str, parts: list[_Part]) -> tuple[str, bytes]:

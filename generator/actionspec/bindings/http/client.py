@@ -10,7 +10,7 @@ from ...contract.upstreams import FRAMING_HEADERS, is_credential
 from ...errors import Effect, Refusal
 from . import styles
 from .api import Api, query_pairs
-from .exchange import Exchange, Outgoing
+from .exchange import Exchange, Outgoing, Unreadable
 from .paths import has_dot_segment
 
 _OF_THE_WIRE = (b"content-encoding", b"content-length", b"transfer-encoding")
@@ -53,7 +53,7 @@ class HandlerClient(httpx2.AsyncClient):
             raise TypeError("an upstream's `auth` is declared in the spec")
         exchange = self._exchange()
         # An idempotent action may be made of requests that are not, such as "create if absent".
-        is_read = exchange.action.read_only or request.method in ("GET", "HEAD")
+        is_read = exchange.action.read_only or request.method in ("GET", "HEAD", "QUERY")
         exchange.repeatable = exchange.follows_redirects = is_read
         if options.get("follow_redirects") is False:
             exchange.follows_redirects = False
@@ -62,7 +62,10 @@ class HandlerClient(httpx2.AsyncClient):
         headers = answer.headers.raw
         if request.method != "HEAD":
             headers = [pair for pair in headers if pair[0].lower() not in _OF_THE_WIRE]
-        content = answer.content
+        try:
+            content = answer.body
+        except Unreadable as problem:
+            raise exchange.failed(problem.what, problem.detail) from None
         return httpx2.Response(answer.status, headers=headers, content=content, request=request)
 
     async def _outgoing(self, request: httpx2.Request, exchange: Exchange) -> Outgoing:

@@ -18,9 +18,10 @@ from ...contract.upstreams import (
 )
 from ...models import MISSING
 from ...urls import may_get_credentials
+from ..tls import tls_context
 from . import styles
 from .exchange import Exchange, Headers, Pairs
-from .parameters import BadValue
+from .parameters import BadValue, check_claims
 from .tokens import TokenCache, basic
 
 CredentialsHook: TypeAlias = Callable[[str, Caller | None], Awaitable[Mapping[str, str] | None]]
@@ -52,15 +53,26 @@ class Credentials:
         self._settings = settings
         self._secret_settings = secret_settings
         self._varies = needs_caller(upstream)
+        self._claims = placeholders.claims([upstream.headers, upstream.query, upstream.cookies])
         values = Values((), {}, settings)
         try:
             self._sample = self._filled(lambda n: "x" if n.startswith("caller.") else values(n))
         except BadValue as problem:
             raise ValueError(f"`{'`, `'.join(problem.names)}` {problem}") from None
         grant = _grant(upstream, base_url, values)
-        self.tokens = None if grant is None else TokenCache(grant)
+        self.tokens = (
+            None
+            if grant is None
+            else TokenCache(grant, tls_context(upstream.tls, settings, trust_system=True))
+        )
         self.are_sent = bool(self._sample.secrets or grant)
-        used = () if self.are_sent else placeholders.names(upstream.model_dump(exclude={"url"}))
+        used = (
+            ()
+            if self.are_sent
+            else placeholders.names(
+                upstream.model_dump(include={"headers", "query", "cookies", "auth"})
+            )
+        )
         self.unset = [
             name.removeprefix("settings.")
             for name in dict.fromkeys(used)
@@ -69,9 +81,11 @@ class Credentials:
         """If no credential is sent, the settings that one would need."""
 
     def additions(self, caller: Caller | None) -> Additions:
-        """Raises BadValue for a claim that a header cannot hold."""
+        """Raises BadValue for a claim that is empty, or that a header cannot hold."""
         if self._varies:
-            return self._filled(Values((), {}, self._settings, caller))
+            values = Values((), {}, self._settings, caller)
+            check_claims(self._claims, values)
+            return self._filled(values)
         return self._sample
 
     def _filled(self, lookup: Lookup) -> Additions:
@@ -96,10 +110,13 @@ class Credentials:
                         raise BadValue(problem, placeholders.names(template)) from None
         if upstream.auth and (login := upstream.auth.basic):
             username, password = _text(login.username, lookup), _text(login.password, lookup)
+            if password is None and is_credential("", login.username, self._secret_settings):
+                # A secret user name is an API key, which needs no password.
+                password = ""
             if username is not None and password is not None:
                 signed = basic(username, password)
                 added.headers["authorization"] = "Authorization", signed.encode()
-                added.secrets += [password, *quotable(signed)]
+                added.secrets += [password or username, *quotable(signed)]
         return added
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from email.message import Message
 from typing import TypeAlias
 
 import httpx2
@@ -20,6 +21,16 @@ Pairs: TypeAlias = list[tuple[str, str]]
 Headers: TypeAlias = dict[str, tuple[str, bytes]]
 """Each header's name as it is written, and its value, by its name in lower case."""
 
+_DECODED = frozenset({"gzip", "deflate", "identity", ""})
+
+
+class Unreadable(Exception):
+    """An answer's body is not what its action needs. The fields are those of `Exchange.failed`."""
+
+    def __init__(self, what: str, detail: str) -> None:
+        super().__init__(what)
+        self.what, self.detail = what, detail
+
 
 @dataclass(slots=True, repr=False)
 class Outgoing:
@@ -32,6 +43,8 @@ class Outgoing:
     cookies: Pairs = field(default_factory=list)
     content: bytes | None = None
     has_credentials: bool = False
+    query_string: str = ""
+    """Percent-encoded text that leads the query, and is no name with a value."""
 
 
 @dataclass(slots=True, repr=False)
@@ -47,11 +60,25 @@ class UpstreamResponse:
         return self.headers.get("content-type", "").partition(";")[0].strip().lower()
 
     @property
-    def text(self) -> str:
-        """Decoded by its charset, or as UTF-8, with U+FFFD for bytes that mean nothing there."""
-        labelled = {b"content-type": self.headers.get("content-type", "").encode()}
-        decoded = httpx2.Response(200, headers=labelled, content=self.content).text
-        return decoded.removeprefix("\ufeff")
+    def body(self) -> bytes:
+        """The content. Raises Unreadable if it is still in an encoding that was not asked for."""
+        encodings = self.headers.get_list("content-encoding", split_commas=True)
+        if self.content and not _DECODED.issuperset(map(str.lower, encodings)):
+            detail = f"It is {', '.join(encodings)}."
+            raise Unreadable("sent an answer in an unknown Content-Encoding", detail)
+        return self.content
+
+    def text(self, errors: str = "strict") -> str:
+        """The body in its stated charset, or else in UTF-8. Raises Unreadable."""
+        header = Message()
+        header["content-type"] = self.headers.get("content-type", "")
+        charset = header.get_content_charset() or "utf-8"
+        try:
+            return self.body.decode(charset, errors).removeprefix("\ufeff")
+        except (ValueError, LookupError):
+            raise Unreadable(
+                "sent bytes that are not text in its charset", f"That is {charset}."
+            ) from None
 
 
 class Exchange:
@@ -97,12 +124,12 @@ class Exchange:
         request = f" Request: {self.action.http.request}." if self.action.http else ""
         return request + (self.base_url and f" Base URL: {self.redact(self.base_url)}")
 
-    def failed(self, what: str, detail: str = "") -> UpstreamFailed:
+    def failed(self, what: str, detail: str = "", *, advice: str = "") -> UpstreamFailed:
         """Log a failure and return its error. `what` follows the upstream's name in both.
 
-        The caller never reads `detail`, which is for the operator.
+        The caller never reads `detail`, which is for the operator, and does read `advice`.
         """
-        sentence = f"The upstream `{self.upstream}` {what}."
+        sentence = f"The upstream `{self.upstream}` {what}.{advice}"
         detail = detail and " " + jsontext.visible(" ".join(self.redact(detail).split())[:2000])
         log.warning("UpstreamFailed: %s%s%s", sentence, detail, self.destination)
         return UpstreamFailed(self.effect.explain(sentence))

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from ...contract import placeholders
+from ...contract.placeholders import Lookup
 from ...contract.upstreams import Parameter, Parameters, Style
 from . import styles
 from .styles import Escape, Unsendable
@@ -59,6 +60,18 @@ class ParameterTemplate:
         for name in taken:
             if name != self.name and name.lower() in given:
                 raise Unsendable(f"cannot set `{name}`, which has its own place in the request")
+
+
+def check_claims(claims: Iterable[str], lookup: Lookup) -> None:
+    """Raises BadValue for an empty claim, which an upstream would take for no filter at all."""
+    for name in (f"caller.claims.{claim}" for claim in claims):
+        value = lookup(name)
+        if value == {} or all(item in ("", None) for item in as_items(value)):
+            raise BadValue("is empty", [name])
+
+
+def as_items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def parameter_templates(parameters: Parameters, default_style: Style) -> list[ParameterTemplate]:

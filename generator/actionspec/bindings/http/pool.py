@@ -5,6 +5,7 @@ each URL with the credentials in its query.
 """
 
 import logging
+import ssl
 from contextlib import aclosing
 from contextvars import ContextVar
 from urllib.request import getproxies, proxy_bypass
@@ -32,13 +33,17 @@ class AnswerTooLarge(Exception):
 class Pool:
     """The connections to the origin of one URL, through the environment's proxy if it has one."""
 
-    def __init__(self, url: httpx2.URL) -> None:
+    def __init__(self, url: httpx2.URL, tls: ssl.SSLContext | None) -> None:
         self._url = url
+        # Plain HTTP needs no certificates, which are slow to load.
+        self._tls = tls or url.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self._transport: httpx2.AsyncHTTPTransport | None = None
 
     async def send(self, request: httpx2.Request) -> UpstreamResponse:
         if self._transport is None:
-            self._transport = httpx2.AsyncHTTPTransport(limits=_LIMITS, proxy=_proxy(self._url))
+            self._transport = httpx2.AsyncHTTPTransport(
+                verify=self._tls, limits=_LIMITS, proxy=_proxy(self._url)
+            )
         outer = _is_ours.set(True)
         try:
             response = await self._transport.handle_async_request(request)

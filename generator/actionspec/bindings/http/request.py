@@ -1,17 +1,18 @@
 """An action's request: prepared at its first call, and filled with each call's values."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from typing import Any
 
-from ...contract import placeholders
+from ...contract import Action, placeholders
 from ...contract.placeholders import Lookup
-from ...contract.upstreams import Http, Upstream, is_credential
+from ...contract.upstreams import Upstream, is_credential
 from ...errors import BuiltInError, Forbidden, InvalidInput
 from ...models import MISSING
 from ...schema.node import SchemaNode
 from . import styles
 from .bodies import BodyTemplate
 from .exchange import Exchange, Headers, Outgoing, Pairs
-from .parameters import BadValue, ParameterTemplate, parameter_templates
+from .parameters import BadValue, ParameterTemplate, check_claims, parameter_templates
 from .paths import PathTemplate
 
 
@@ -20,18 +21,23 @@ class RequestTemplate:
 
     def __init__(
         self,
-        http: Http,
-        input: SchemaNode,
+        action: Action,
         upstream: Upstream,
         secret_settings: Collection[str],
         accept: str,
     ) -> None:
-        self.upstream = http.upstream
+        http, input = action.http, SchemaNode(action.input)
+        assert http is not None
         self._method = http.method
         self._path = PathTemplate(http.path_template, http.path, input.fields)
         self._query = parameter_templates(http.query, "form")
         self._headers = parameter_templates(http.headers, "simple")
         self._cookies = parameter_templates(http.cookies, "form")
+        self._query_string = http.query_string
+        self._filters = _filters(action, input, [*self._query, *self._headers, *self._cookies])
+        self._claims = placeholders.claims(
+            http.model_dump(include={"query", "headers", "cookies", "form"})
+        )
         self._query_names = [*http.query, *upstream.query]
         self._cookie_names = [*http.cookies, *upstream.cookies]
         self._body = None if http.body is None and http.form is None else BodyTemplate(http)
@@ -43,7 +49,7 @@ class RequestTemplate:
             *secret_settings,
             *(n for n, part in input.fields.items() if part.reaches_secret),
         }
-        sent = placeholders.names(http.model_dump(exclude={"result", "errors"}))
+        sent = placeholders.names(http.model_dump(exclude={"result", "errors", "fail_when"}))
         self._secrets = secrets.intersection(name.removeprefix("+") for name in sent)
         self._credential_headers = [s for s in self._headers if is_credential(s.name, "", ())]
 
@@ -55,6 +61,10 @@ class RequestTemplate:
             raise blamed(problem, exchange) from None
 
     def _filled(self, lookup: Lookup) -> Outgoing:
+        check_claims(self._claims, lookup)
+        for name, is_empty in self._filters.items():
+            if is_empty(lookup(name)):
+                raise BadValue("cannot be empty, since the request would go without it", [name])
         request = Outgoing(
             self._method,
             self._path.fill(lookup),
@@ -62,6 +72,9 @@ class RequestTemplate:
             dict(self._defaults),
             _pairs(self._cookies, lookup, styles.in_cookie, self._cookie_names),
         )
+        if self._query_string:
+            value = placeholders.fill(self._query_string, lookup)
+            request.query_string = "" if value is MISSING else styles.in_url(styles.as_text(value))
         for slot in self._headers:
             if (value := slot.fill(lookup)) is not MISSING and value is not None:
                 try:
@@ -73,10 +86,38 @@ class RequestTemplate:
             media_type, request.content = body
             if "content-type" not in request.headers or self._body.encoding == "multipart":
                 request.headers["content-type"] = "Content-Type", media_type.encode()
+        elif self._body is not None and self._body.is_optional:
+            request.headers.pop("content-type", None)
         request.has_credentials = any(lookup(name) is not MISSING for name in self._secrets) or any(
             slot.name.lower() in request.headers for slot in self._credential_headers
         )
         return request
+
+
+def _filters(
+    action: Action, input: SchemaNode, slots: list[ParameterTemplate]
+) -> dict[str, Callable[[Any], bool]]:
+    """For each input whose loss could widen a request, a test of whether a value would be lost.
+
+    An empty list has no form among named values, so `DELETE /x?ids=` could delete everything.
+    A read may go without an optional one, and so may any call without one that is empty by default.
+    """
+    assert action.http is not None
+    form = parameter_templates(action.http.form or {}, "form")
+    slots = [*slots, *(slot for slot in form if slot.states_style and slot.style == "form")]
+    required = {name for member in input.alternatives for name in member.required}
+    return {
+        name: _has_empty_list if action.read_only else lambda v: v == {} or _has_empty_list(v)
+        for slot in slots
+        for name in slot.names
+        if name in input.fields and slot.style != "json"
+        if name in required or not action.read_only
+        if input.fields[name].schema.get("default") not in ([], {})
+    }
+
+
+def _has_empty_list(value: Any) -> bool:
+    return any(map(_has_empty_list, value.values())) if isinstance(value, dict) else value == []
 
 
 def _pairs(

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import math
 import re
+import ssl
 import time
 from collections import OrderedDict
 from dataclasses import dataclass, field
@@ -16,6 +17,8 @@ import httpx2
 from ... import jsontext
 from ...contract.upstreams import ClientCredentials, TokenExchange
 from ...errors import Forbidden, Unauthenticated
+from ...logs import log
+from ..tls import tls_problem
 from .exchange import Exchange, UpstreamResponse
 from .pool import AnswerTooLarge, Pool
 
@@ -25,6 +28,8 @@ _SECONDS_IF_UNSTATED = 300
 _RENEW_EARLY_SECONDS = 30
 _ACCESS_TOKEN = "urn:ietf:params:oauth:token-type:access_token"
 _EXCHANGE = "urn:ietf:params:oauth:grant-type:token-exchange"
+# RFC 8693 has `invalid_request` for a subject token that is not acceptable.
+_REFUSES_CALLER = ("invalid_request", "invalid_grant", "access_denied")
 
 
 def basic(username: str, password: str) -> str:
@@ -45,13 +50,14 @@ class TokenCache:
     `grant` has its placeholders filled, and an absolute `token_url`.
     """
 
-    def __init__(self, grant: ClientCredentials) -> None:
+    def __init__(self, grant: ClientCredentials, tls: ssl.SSLContext | None) -> None:
         self._grant = grant
         self._exchanges = isinstance(grant, TokenExchange)
         self._url = httpx2.URL(grant.token_url)
-        self._pool = Pool(self._url)
+        self._pool = Pool(self._url, tls)
         self._kept: OrderedDict[bytes, _Kept] = OrderedDict()
         self._secret_in_body = False
+        self._has_signed_in = False
 
     async def aclose(self) -> None:
         await self._pool.aclose()
@@ -86,21 +92,26 @@ class TokenCache:
     async def _fetch(self, exchange: Exchange) -> tuple[str, float]:
         """A new token, and the seconds that it lasts."""
         answer = await self._ask(exchange, self._secret_in_body)
-        if answer.status == 401 or _json(answer).get("error") == "invalid_client":
+        is_doubtful = not self._has_signed_in and _json(answer).get("error") == "invalid_request"
+        if _refuses_client(answer) or is_doubtful:
             # RFC 6749 has two ways to send a client's secret, and issuers often take only one.
             other = await self._ask(exchange, not self._secret_in_body)
             if other.status == 200:
-                answer, self._secret_in_body = other, not self._secret_in_body
+                self._secret_in_body = not self._secret_in_body
+            if not _refuses_client(other):
+                answer = other
+        self._has_signed_in |= answer.status == 200
         issued = _json(answer)
         token = issued.get("access_token")
         if answer.status == 200 and isinstance(token, str) and re.fullmatch("[!-~]+", token):
             stated = str(issued.get("expires_in"))
             is_stated = re.fullmatch(r"[0-9]{1,10}(\.[0-9]+)?", stated)
             return token, float(stated) if is_stated else _SECONDS_IF_UNSTATED
-        if self._exchanges and issued.get("error") in ("invalid_grant", "access_denied"):
-            raise Forbidden(f"The issuer gives this caller no token for `{exchange.upstream}`.")
         reason = [str(issued[key]) for key in ("error", "error_description") if key in issued]
         detail = f"The issuer answered {answer.status}: {': '.join(reason) or 'no access_token'}"
+        if self._exchanges and issued.get("error") in _REFUSES_CALLER:
+            log.info("%s", jsontext.visible(jsontext.cut(exchange.redact(detail))))
+            raise Forbidden(f"The issuer gives this caller no token for `{exchange.upstream}`.")
         raise exchange.failed("was not called, since its issuer gave no token", detail)
 
     async def _ask(self, exchange: Exchange, secret_in_body: bool) -> UpstreamResponse:
@@ -124,7 +135,13 @@ class TokenCache:
             return await self._pool.send(request)
         except (httpx2.RequestError, AnswerTooLarge) as error:
             what = "was not called, since its issuer gave no answer"
-            raise exchange.failed(what, repr(error)) from None
+            raise exchange.failed(
+                what, f"It {problem}." if (problem := tls_problem(error)) else repr(error)
+            ) from None
+
+
+def _refuses_client(answer: UpstreamResponse) -> bool:
+    return answer.status == 401 or _json(answer).get("error") == "invalid_client"
 
 
 def _json(answer: UpstreamResponse) -> dict[str, Any]:

@@ -40,12 +40,16 @@ upstreams:
     url: "{settings.base_url}"
     auth:
       tokenExchange: {tokenUrl: "{settings.issuer}", clientId: "{settings.user}", clientSecret: "{settings.secret}", audience: api}
+  key_alone:
+    url: "{settings.base_url}"
+    auth: {basic: {username: "{settings.key}", password: "{settings.secret}"}}
   vault: {url: "{settings.base_url}"}
   tenant: {url: "{settings.base_url}/orgs/{caller.claims.org}", headers: {Sudo: "{caller.id}"}}
   optional: {url: "{settings.other_url}"}
   lan: {url: "{settings.lan_url}", headers: {Authorization: "{settings.key}"}, insecure: true}
   plain: {url: "{settings.lan_url}"}
 actions:
+  key_alone: {http: {upstream: key_alone, request: GET /x}}
   client_write: {http: {upstream: client, request: POST /x}}
   log_in:
     input: {password: {type: string, secret: true}}
@@ -119,6 +123,16 @@ async def test_credentials_whose_settings_are_absent_are_not_sent(connect, api):
         assert {"authorization", "x-api-key", "cookie"}.isdisjoint(request.headers)
 
 
+@pytest.mark.parametrize(
+    ("action", "settings"), [("key_alone", {"key": KEY}), ("basic", {"user": KEY, "secret": ""})]
+)
+async def test_a_key_as_the_user_name_needs_no_password(connect, api, action, settings):
+    api.answer({"message": f"{KEY} has expired"}, 400)
+    async with connect(**settings) as calls:
+        assert KEY not in (await calls.error("Refusal", action))["message"]
+    assert bearers(api) == ["Basic " + base64.b64encode(f"{KEY}:".encode()).decode()]
+
+
 async def test_basic(connect, api):
     signed = base64.b64encode("zoë:p:w".encode()).decode()
     api.respond = lambda request: Reply({"message": request.headers["authorization"]}, 400)
@@ -149,8 +163,22 @@ async def test_a_token_is_renewed_once_it_expires_or_is_refused(connect, api, is
     assert bearers(api) == [f"Bearer issued-{n}" for n in (1, 2, 3, 3, 4, 5)]
 
 
-async def test_an_issuer_that_wants_the_secret_in_the_body_gets_it_there(connect, api, issuer):
-    issuer.script(Reply({"error": "invalid_client"}, 401), Reply({"access_token": "t", "expires_in": 0}))  # fmt: skip
+@pytest.mark.parametrize(
+    "errors",
+    [("invalid_request", "invalid_request"), ("invalid_request", "invalid_client"), ("invalid_client", "invalid_request")],
+)  # fmt: skip
+async def test_an_exchange_that_is_an_invalid_request_is_forbidden(connect, api, issuer, errors):
+    issuer.script(*(Reply({"error": error}, 400) for error in errors))
+    async with connect(bearer="theirs", **issuer.settings) as calls:
+        await calls.error("Forbidden", "exchange")
+    assert api.requests == []
+
+
+@pytest.mark.parametrize(("error", "status"), [("invalid_client", 401), ("invalid_request", 400)])
+async def test_an_issuer_that_wants_the_secret_in_the_body_gets_it_there(
+    connect, api, issuer, error, status
+):
+    issuer.script(Reply({"error": error}, status), Reply({"access_token": "t", "expires_in": 0}))  # fmt: skip
     async with connect(**issuer.settings) as calls:
         await calls.ok("client")
         await calls.ok("client")

@@ -1,0 +1,175 @@
+"""Another system's JSON as an action's success: omitted, trimmed, fitted and selected."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from .. import jsontext
+from ..contract.upstreams import ADDED, FIELDS, NOTES
+from ..errors import InvalidInput
+from ..schema import paths
+from ..schema.explain import Reporter
+from ..schema.lenient import DROPPED, Change, Steps, fitted
+from ..schema.node import SchemaNode, json_type
+from ..schema.numbers import ExactTrimmer, Literals
+from ..schema.walk import Schema
+from ..spelling import nearest
+
+MAX_NOTES = 50
+MAX_TRIMMED_PATHS = 300
+
+_NAMES = {"object": "an object", "array": "a list", "integer": "an integer", "null": "null"}
+_NAMES |= {kind: f"a {kind}" for kind in ("string", "number", "boolean")}
+
+
+class DoesNotFit(Exception):
+    """No success can be made of an answer. The message says where it breaks the schema."""
+
+
+@dataclass
+class RawResult:
+    """What was read from an answer, before it is held to the success."""
+
+    value: Any
+    literals: Literals = field(default_factory=Literals)
+    beside_body: Collection[str] = ()
+    """Its keys that come from elsewhere, such as headers, and so show nothing of the body's fit."""
+
+
+class ResultShaper:
+    """Makes successes of one action's answers."""
+
+    def __init__(
+        self, success: Schema, *, read_only: bool, omit: Iterable[str] = (), lenient: bool = False
+    ) -> None:
+        self.success = SchemaNode(success)
+        self._read_only, self._lenient = read_only, lenient
+        self._omit = frozenset(omit)
+        self._takes_notes = lenient and any(
+            NOTES in member.fields and ADDED in member.fields[NOTES].schema
+            for member in self.success.alternatives
+        )
+
+    def check_fields(self, fields: Sequence[str]) -> None:
+        """Raises InvalidInput for a path of `_fields` that no result can have."""
+        issues = []
+        for index, path in enumerate(fields):
+            if unknown := paths.first_unknown(self.success, path):
+                start, names = unknown
+                known = [start + name for name in names if name != NOTES]
+                advice = f"; use {jsontext.cut(', '.join(known))}" if known else ""
+                if guess := nearest(path, known):
+                    advice = f"; did you mean `{guess}`?"
+                issues.append({"path": [FIELDS, index], "message": f"is not in the result{advice}"})
+        if issues:
+            raise InvalidInput(issues)
+
+    def shape(
+        self, raw: RawResult, redact: Callable[[str], str], fields: Iterable[str] = ()
+    ) -> Any:
+        """JSON that fits the success. Raises DoesNotFit.
+
+        `redact` masks the secrets in a text that a note quotes. `fields` is the call's `_fields`.
+        """
+        value = paths.omitted(raw.value, self._omit) if self._omit else raw.value
+        result, changes = self._fit(value, raw)
+        if wanted := frozenset(fields):
+            result = paths.selected(self.success, result, wanted)
+            changes = [each for each in changes if paths.overlaps(wanted, _path(each.steps))]
+        if changes and self._takes_notes and isinstance(result, dict):
+            return result | {NOTES: list(_notes(changes, redact))}
+        return result
+
+    def with_note(self, note: str, beside_body: dict[str, Any]) -> dict[str, Any] | None:
+        """The success of a lenient write whose answer has no body of use, if it can have one."""
+        if self._read_only or not self._takes_notes:
+            return None
+        result, _ = fitted(self.success, paths.omitted(beside_body, self._omit), Literals())
+        return result | {NOTES: [note]} if isinstance(result, dict) else None
+
+    def _fit(self, value: Any, raw: RawResult) -> tuple[Any, Sequence[Change]]:
+        # Only we write notes, so that a reader can trust them.
+        if self._takes_notes and isinstance(value, dict) and NOTES in value:
+            result, changes = self._fit(paths.omitted(value, frozenset([NOTES])), raw)
+            return result, [*changes, Change((NOTES,), "trimmed", None)]
+        if not raw.literals.has_false_integer and self.success.accepts(value):
+            return value, ()
+        if self._lenient:
+            result, changes = fitted(self.success, value, raw.literals)
+            has_place = self._takes_notes and isinstance(result, dict)
+            if result is not DROPPED and (has_place or all(c.kind != "dropped" for c in changes)):
+                if self._read_only and not _is_anything_left(value, changes, raw.beside_body):
+                    raise DoesNotFit("Nothing of it fits. " + " ".join(_notes(changes, str)))
+                return result, changes
+        result = ExactTrimmer(raw.literals).rewrite((self.success,), value)
+        if not self.success.accepts(result):
+            raise DoesNotFit(misfits(self.success, result))
+        return result, ()
+
+
+def misfits(schema: SchemaNode, value: Any) -> str:
+    """The first places where a value breaks its schema, for the log."""
+    issues, _ = Reporter(schema).issues(value)
+    return "; ".join(f"{jsontext.dumps(issue['path'])} {issue['message']}" for issue in issues[:5])
+
+
+def _is_anything_left(value: Any, changes: Sequence[Change], ignored: Collection[str]) -> bool:
+    lost = {change.steps for change in changes if change.kind != "converted"}
+    if not lost:
+        return True
+    lost.update((key,) for key in ignored)
+
+    def is_left(part: Any, steps: Steps) -> bool:
+        if steps in lost:
+            return False
+        if not (part and isinstance(part, dict | list)):
+            return True
+        entries = part.items() if isinstance(part, dict) else enumerate(part)
+        return any(is_left(item, (*steps, key)) for key, item in entries)
+
+    return is_left(value, ())
+
+
+def _path(steps: Steps) -> str:
+    return ".".join([step for step in steps if isinstance(step, str)])
+
+
+def _notes(changes: Iterable[Change], redact: Callable[[str], str]) -> Iterator[str]:
+    """A sentence for each path and type, however many items of a list share it."""
+
+    def quote(text: str) -> str:
+        return jsontext.cut(redact(text))
+
+    trimmed: dict[str, None] = {}
+    alike: dict[tuple[str, str, str], list[Change]] = {}
+    for change in changes:
+        if change.kind == "trimmed":
+            trimmed[_path(change.steps)] = None
+        else:
+            key = _path(change.steps), change.kind, json_type(change.found)
+            alike.setdefault(key, []).append(change)
+    for group in list(alike.values())[:MAX_NOTES]:
+        yield _note(group[0], len(group), quote)
+    if len(alike) > MAX_NOTES:
+        yield f"Values at {len(alike) - MAX_NOTES} more paths were converted or left out."
+    if trimmed:
+        listed = ", ".join(f"`{quote(path)}`" for path in list(trimmed)[:MAX_TRIMMED_PATHS])
+        more = len(trimmed) - MAX_TRIMMED_PATHS
+        yield f"Undeclared keys were left out: {listed}{f', and {more} more' if more > 0 else ''}."
+
+
+def _note(change: Change, count: int, quote: Callable[[str], str]) -> str:
+    path, kind = _path(change.steps), json_type(change.found)
+    subject = f"`{quote(path)}`" if path else "The answer"
+    if any(isinstance(step, int) for step in change.steps):
+        place = "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in change.steps)
+        others = f" and {count - 1} more" if count > 1 else ""
+        subject += f" (at `{quote(place.removeprefix('.'))}`{others})"
+    types = change.wanted - {"integer"} if "number" in change.wanted else change.wanted
+    wanted = " or ".join(name for each, name in _NAMES.items() if each in types)
+    if change.kind == "converted":
+        return f"{subject} was {_NAMES[kind]}, and was converted to {wanted}."
+    problem = " that breaks its schema" if kind in change.wanted else f", not {wanted}"
+    is_shown = change.is_open and change.found is not None
+    value = f" It was {quote(jsontext.dumps(change.found))}." if is_shown else ""
+    return f"{subject} was {_NAMES[kind]}{problem}, and was left out.{value}"
