@@ -12,10 +12,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field
 
 from ..jsontext import cut
+from ..schema.node import SchemaNode
 from ..schema.walk import MEDIA, Schema, assertions
 from ..spelling import nearest
 from . import placeholders
 from .frozen import Frozen
+from .unless import unless_schema
 from .upstreams import FIELDS, Http, Upstream
 
 FORMAT = 3
@@ -33,9 +35,17 @@ _BINDING = object()
 
 
 class Scopes(Frozen):
-    """The OAuth scopes that an action's caller needs, all of them."""
+    """The OAuth scopes that an action's caller or approver needs, all of them."""
 
     scopes: tuple[str, ...]
+
+
+class ApprovalRules(Frozen):
+    """An `approval` that spares some calls, or that only a second person can give."""
+
+    unless: dict[str, Any] = {}
+    """By input field, the value to equal or the constraints to meet. All of them must hold."""
+    by: Scopes | None = None
 
 
 class FromHandler(Frozen):
@@ -84,7 +94,7 @@ class Action(Frozen):
     description: str
     caller: Literal["anyone", "authenticated"] | Scopes
     read_only: bool
-    approval: Literal["never", "always", "conditional"]
+    approval: Literal["never", "always", "conditional"] | ApprovalRules
     question: str | FromHandler | None = None
     idempotency_key: str | None = None
     # A hint that is None is not served, so MCP's default for it applies.
@@ -122,6 +132,21 @@ class Action(Frozen):
     @property
     def scopes(self) -> tuple[str, ...]:
         return self.caller.scopes if isinstance(self.caller, Scopes) else ()
+
+    @property
+    def unless(self) -> dict[str, Any]:
+        return {} if isinstance(self.approval, str) else self.approval.unless
+
+    @cached_property
+    def exempt_arguments(self) -> SchemaNode:
+        """Accepts the arguments, with their defaults, for which all of `unless` holds."""
+        return SchemaNode(unless_schema(self.unless, SchemaNode(self.input)))
+
+    @property
+    def approver_scopes(self) -> tuple[str, ...]:
+        """The scopes of `approval.by`. Without any, the caller approves."""
+        by = None if isinstance(self.approval, str) else self.approval.by
+        return by.scopes if by else ()
 
     @property
     def takes_fields(self) -> bool:

@@ -20,7 +20,9 @@ def read_limits(
         return {}
     types = _built_in_types(definition, named) - {"null"}
     if types == {"decimal"}:
-        return {key: (_scale if key == "scale" else _bound)(keys[key], reader) for key in stated}
+        return {
+            key: (_scale if key == "scale" else read_bound)(keys[key], reader) for key in stated
+        }
     if "decimal" in types:
         message = f"`{stated[0]}` would not reach the decimal in this union"
         fix = "give it to each member, under `union`"
@@ -59,7 +61,7 @@ def _scale(node: Node, reader: Reader) -> int:
     return _MAX_SCALE if scale is None else int(scale)
 
 
-def _bound(node: Node, reader: Reader) -> str:
+def read_bound(node: Node, reader: Reader) -> str:
     try:
         text = as_text(Decimal(node.text)) if isinstance(node, Scalar) else None
     except ArithmeticError:

@@ -146,7 +146,7 @@ class Definitions:
             key: value
             for key in language.CONSTRAINTS
             if key in keys and key != "scale" and key not in limits
-            if (value := self.constraint(key, keys[key])) is not None
+            if (value := read_constraint(key, keys[key], reader)) is not None
         } | ({DECIMAL: limits} if limits else {})
         schema = _constrain(schema, constraints)
         if nullable := keys.read("nullable", reader.flag):
@@ -267,24 +267,23 @@ class Definitions:
         self.written[id(schema)] = {k: v for k, v in written.items() if k != FROM_FILE}
         return schema
 
-    def constraint(self, key: str, node: Node) -> Any:
-        reader = self.reader
-        if key == "uniqueItems":
-            return reader.flag(node) or None
-        if key == "multipleOf":
-            return reader.number(node, "a number above 0", lambda n: n > 0)
-        if key.endswith(("Length", "Items")):
-            return reader.number(
-                node, "a whole number from 0", lambda n: 0 <= n < 2**53 and not n % 1
-            )
-        if key not in ("pattern", "format"):
-            return reader.number(node)
-        if (text := reader.text(node)) is None:
-            return None
-        if key == "format" and (meant := meant_format(text)):
-            message = f"no format is named `{text}`, so nothing would be checked"
-            reader.report(node.place, "unknown-format", message, f"did you mean `{meant}`?")
-        return text if key == "format" or sound_pattern(text, node.place, reader) else None
+
+def read_constraint(key: str, node: Node, reader: Reader) -> Any:
+    """The value of one of `language.CONSTRAINTS`, or None if it constrains nothing."""
+    if key == "uniqueItems":
+        return reader.flag(node) or None
+    if key == "multipleOf":
+        return reader.number(node, "a number above 0", lambda n: n > 0)
+    if key.endswith(("Length", "Items")):
+        return reader.number(node, "a whole number from 0", lambda n: 0 <= n < 2**53 and not n % 1)
+    if key not in ("pattern", "format"):
+        return reader.number(node)
+    if (text := reader.text(node)) is None:
+        return None
+    if key == "format" and (meant := meant_format(text)):
+        message = f"no format is named `{text}`, so nothing would be checked"
+        reader.report(node.place, "unknown-format", message, f"did you mean `{meant}`?")
+    return text if key == "format" or sound_pattern(text, node.place, reader) else None
 
 
 def _constrain(schema: Schema, constraints: Schema) -> Schema:

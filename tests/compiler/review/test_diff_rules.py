@@ -97,6 +97,13 @@ TEXT = READS | {"success": "text"}
 RESOURCE = TEXT | {"resource": "demo://all"}
 KEYS, SMALL = {"input": {"a": "string", "b": "string"}}, {"server": {"maxResultBytes": 1000}}
 SECRET = {"type": "string", "secret": True}
+TENANT = {"server": {"tenant": "acme"}}
+
+
+def approved_by(*scopes):
+    return TENANT | {"approval": {"by": {"scopes": scopes}}}
+
+
 CASES = [
     *(({"input": a}, {"input": b}, f"input-{to}", f"input-{fro}") for a, b, to, fro in INPUTS),
     *(
@@ -153,6 +160,9 @@ CASES = [
     ),
     ({"caller": "anyone"}, {"caller": {"scopes": ["a"]}}, "action-protected", "action-made-public"),
     ({}, {"caller": {"scopes": ["a"]}}, "scope-added", "scope-dropped"),
+    (TENANT | ASKS, approved_by("a"), "approver-added", "approver-weakened"),
+    (approved_by("a"), approved_by("a", "b"), "approver-added", "approver-weakened"),
+    (TENANT, approved_by("a"), "approval-added", "approval-weakened"),
     ({}, {"approval": "conditional"}, "approval-added", "approval-weakened"),
     ({"approval": "conditional"}, {"approval": "always"}, "approval-added", "approval-weakened"),
     ({"rateLimit": "1/minute"}, {}, "rate-limit-weakened", "rate-limit-tightened"),

@@ -29,6 +29,8 @@ def approve(served: ServedAction, proceed: Step) -> Step:
 
     async def step(run: ActionRun) -> Outcome:
         approval = run.call.approval
+        if served.action.approver_scopes and not await _is_exempt(run):
+            raise Refused(ApprovalRequired())
         if approval.answer is not None:
             # Even if the call would not be asked about now, a no stops it and a yes works once.
             await _read_answer(run, approval.answer)
@@ -62,14 +64,22 @@ def spend_approval(served: ServedAction, proceed: Step) -> Step:
     return step
 
 
+async def _is_exempt(run: ActionRun) -> bool:
+    """Whether `approval.unless` holds."""
+    if not run.served.action.unless:
+        return False
+    holds = partial(run.served.action.exempt_arguments.accepts, run.filled)
+    return await run.off_the_loop(holds) if run.costly else holds()
+
+
 async def _needs_approval(run: ActionRun) -> bool:
     served, stricter = run.served, run.call.approval.stricter
-    if served.action.approval == "always":
+    if served.action.approval not in ("never", "conditional") and not await _is_exempt(run):
         return True
     try:
         if stricter is not None and stricter(run.input):
             return True
-        if served.action.approval == "never":
+        if served.action.approval != "conditional":
             return False
         assert served.code.needs_approval is not None
         decide = served.code.needs_approval()

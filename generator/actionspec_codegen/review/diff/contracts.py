@@ -10,12 +10,14 @@ from actionspec.schema.samples.cases import cases
 from actionspec.schema.samples.notation import type_of
 from actionspec.schema.samples.values import samples
 from actionspec.spelling import words
+from pydantic_core import to_jsonable_python
 
 from ...findings import Finding, Rule, Witness
 from ...quoting import code
 from ..compare.differences import Ignored
 from ..compare.identity import signature
 from . import bindings, rules
+from .approval import approval_changes
 from .renames import renames
 from .schema_changes import schema_changes
 
@@ -88,7 +90,7 @@ def added(name: str, action: Action, *, listed: bool = False) -> Finding:
     finding = Finding(rule, "action", message, action=name, cause=name)
     if action.read_only or not action.public:
         return finding
-    facts = [action.approval, action.rate_limit, action.destructive]
+    facts = [to_jsonable_python(action.approval), action.rate_limit, action.destructive]
     rule = rules.PUBLIC_WRITE_ADDED
     return replace(finding, rule=rule, where="access", facts=facts, keys=("caller",))
 
@@ -103,6 +105,7 @@ def action_changes(
     old: Action, new: Action, ignored: Ignored = ((), ()), *, declared: bool = False
 ) -> Iterator[Finding]:
     yield from rules.caller_changes(old, new)
+    yield from approval_changes(old, new)
     yield from rules.ACTION.findings(old, new)
     yield from schema_changes("input", old.input, new.input, ignored, declared=declared)
     if old.output is not None and new.output is not None:

@@ -30,6 +30,10 @@ ACTION_PROTECTED = Rule("action-protected", "breaking")
 ACTION_MADE_PUBLIC = Rule("action-made-public", "security")
 SCOPE_ADDED = Rule("scope-added", "breaking")
 SCOPE_DROPPED = Rule("scope-dropped", "security")
+APPROVAL_ADDED = Rule("approval-added", "breaking")
+APPROVAL_WEAKENED = Rule("approval-weakened", "security")
+APPROVER_ADDED = Rule("approver-added", "breaking")
+APPROVER_WEAKENED = Rule("approver-weakened", "security")
 SECRET_ADDED = Rule("secret-added", "safe")
 SECRET_DROPPED = Rule("secret-dropped", "security")
 DESCRIPTION_CHANGED = Rule("description-changed", "caution")
@@ -40,13 +44,12 @@ UNDECIDED = Rule("undecided", "caution")
 _MORE_CAREFUL = Rule("hint-more-careful", "caution")
 _SURFACE_REMOVED = Rule("surface-removed", "breaking")
 _SURFACE_ADDED = Rule("surface-added", "safe")
-_APPROVALS = ("never", "conditional", "always")
 
 CONTRACT = KeyRules(
     Contract, elsewhere=("format", "server", "settings", "errors", "actions", *SECTIONS)
 )
 SERVER = KeyRules(ServerInfo, elsewhere=("version", "ignoreArguments"))
-ACTION = KeyRules(Action, elsewhere=("caller", "errors", "input", "output", *KEYED))
+ACTION = KeyRules(Action, elsewhere=("caller", "approval", "errors", "input", "output", *KEYED))
 ERROR = KeyRules(DeclaredError, elsewhere=("fields",))
 
 
@@ -86,15 +89,6 @@ def _lowered(was: float | None, now: float | None) -> bool:
     return (now or math.inf) < (was or math.inf)
 
 
-ACTION.key(
-    "approval",
-    When(
-        Rule("approval-added", "breaking"),
-        lambda old, new: _APPROVALS.index(new.approval) > _APPROVALS.index(old.approval),
-    ),
-    Rule("approval-weakened", "security"),
-    where="access",
-)
 ACTION.key("question", Rule("question-changed", "security"), where="access", edit=text_edit)
 ACTION.key(
     "idempotencyKey",

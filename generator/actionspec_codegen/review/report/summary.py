@@ -15,6 +15,10 @@ ACCEPTED_FILE = "accepted-changes.txt"
 
 _HEADINGS = (*WORST_FIRST, "accepted", "existing")
 _MAX_TEXT_LENGTH = 60
+_APPROVAL_LABELS = {
+    "approval-weakened": "asked before, runs unasked now",
+    "approval-added": "ran unasked before, asks now",
+}
 _MAX_LIST_LENGTH = 8
 
 
@@ -140,6 +144,7 @@ def witness_line(finding: Finding) -> tuple[str, str] | None:
         return None
     sent = finding.where in ("input", "settings")
     label = "accepted before, refused now" if sent else "possible now, not before"
+    label = _APPROVAL_LABELS.get(finding.rule.id, label)
     return label, as_json(_truncated(finding.witness.value))
 
 

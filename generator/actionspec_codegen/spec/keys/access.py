@@ -15,7 +15,6 @@ from ...reading.yaml.nodes import Map, Node, Scalar, Seq
 from .. import language
 
 CALLERS = ("anyone", "authenticated")
-APPROVALS = ("never", "always", "conditional")
 CALLER = {"scopes": editor.listed("text", "A caller needs all of these.")}
 QUESTION = {"from": {"enum": ["handler"], "description": "`question` in its file writes it."}}
 
@@ -27,25 +26,22 @@ def caller(node: Node, scope: Scope) -> str | Scopes | None:
         scope.public = None if word is None else word == "anyone"
         return word
     scope.public = False
-    keys = reader.section(node, CALLER, "`caller`")
+    return scopes(node, scope, "`caller`", "list a scope, or write `caller: authenticated`")
+
+
+def scopes(node: Map, scope: Scope, key: str, if_empty: str) -> Scopes:
+    """Read `{scopes: [...]}`, the value of `key`."""
+    reader = scope.reader
+    keys = reader.section(node, CALLER, key)
     listed = keys.get("scopes")
     if keys.lacks("scopes") or (isinstance(listed, Seq) and not listed.items):
-        fix = "list a scope, or write `caller: authenticated`"
-        reader.report(node.place, "empty-value", "`caller` names no scope", fix)
+        reader.report(node.place, "empty-value", f"{key} names no scope", if_empty)
     names = keys.read("scopes", reader.names) or {}
     for name, place in names.items():
         if not re.fullmatch(language.SCOPE, name):
             fix = "list each scope apart, in ASCII, without spaces, quotes or backslashes"
             reader.report(place, "wrong-value", f"`{name}` is not an OAuth scope", fix)
     return Scopes(scopes=tuple(sorted(names)))
-
-
-def approval(node: Node, scope: Scope) -> str | None:
-    when = scope.reader.choice(node, APPROVALS)
-    if when == "conditional":
-        _needs_handler(node, scope, "`needs_approval`", "write `approval: always`")
-    # A wrong word must not also be reported as a `question` that is never asked.
-    return when or "always"
 
 
 def question(node: Node, scope: Scope) -> str | FromHandler | None:
@@ -60,11 +56,11 @@ def question(node: Node, scope: Scope) -> str | FromHandler | None:
     if not node.entries:
         reader.expected(node, "text, or {from: handler}")
     keys.read("from", lambda source: reader.choice(source, ("handler",), "`handler`"))
-    _needs_handler(node, scope, "`question`", "write the question here, with placeholders")
+    needs_handler(node, scope, "`question`", "write the question here, with placeholders")
     return FromHandler.model_validate({"from": "handler"})
 
 
-def _needs_handler(node: Node, scope: Scope, function: str, fix: str) -> None:
+def needs_handler(node: Node, scope: Scope, function: str, fix: str) -> None:
     if scope.binding != "handler":
         lack = f"an action with `{scope.binding}` has none"
         message = f"this needs {function} in a handler's file, and {lack}"

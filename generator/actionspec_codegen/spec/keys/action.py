@@ -11,6 +11,7 @@ from ...reading import editor
 from ...reading.scope import Scope
 from ...reading.yaml.nodes import Node
 from . import access, shared, surfaces
+from .approval import APPROVAL
 from .key import Key, Table, flag, prose
 
 _SHAPE = editor.ref("shape", "A field map, or a type expression.")
@@ -63,11 +64,7 @@ _KEYS = {
     ),
     "input": Key(_SHAPE, read=None, line=None),
     "success": Key(_SHAPE, read=None, line=None, field="output"),
-    "approval": Key(
-        {"enum": list(access.APPROVALS), "description": "When to ask first."},
-        access.approval,
-        lambda approval: "" if approval == "never" else f"Approval: {approval}",
-    ),
+    "approval": APPROVAL,
     "question": Key(
         _either(
             "The first line of the approval question. `{field}` stands for a field's value.",
