@@ -1,7 +1,6 @@
 """A bearer token that we are given to send."""
 
 import re
-from typing import Any
 
 from ..urls import may_get_credentials
 
@@ -27,14 +26,3 @@ def authorization(token: str | None, url: str) -> dict[str, str]:
     if not may_get_credentials(url):
         raise ValueError("a bearer token is sent only over https://, or to this machine")
     return {"Authorization": f"Bearer {token}"}
-
-
-def may_use_proxy(token: str | None, url: str) -> bool:
-    """A proxy that the environment names would read a plain request, even one to this machine."""
-    return not sendable(token) or url.lower().startswith("https:")
-
-
-def http_options(url: str, token: str | None, timeout: float) -> dict[str, Any]:
-    """The arguments of an HTTP client. Raises ValueError if others could read the token."""
-    headers = authorization(token, url)
-    return {"headers": headers, "timeout": timeout, "trust_env": may_use_proxy(token, url)}

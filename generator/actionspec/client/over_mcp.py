@@ -17,8 +17,7 @@ from ..mcp import protocol
 from ..mcp.content import gives_text, success_value
 from ..pipeline.calls import Ask, Failure, Success
 from .base import Send
-from .bearer import http_options
-from .remote import approval_request, error_in, serialization_error
+from .remote import approval_request, error_in, http_options, serialization_error
 
 
 class _ErrorPreservingClient(httpx2.AsyncClient):

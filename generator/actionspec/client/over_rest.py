@@ -13,8 +13,7 @@ from ..contract.rest import APPROVAL_HEADER, PREFIX, QUESTION
 from ..errors import ApprovalDenied, ApprovalRequired
 from ..pipeline.calls import Ask, Failure, Success
 from .base import Send
-from .bearer import http_options
-from .remote import approval_request, error_in, serialization_error
+from .remote import approval_request, error_in, http_options, serialization_error
 
 
 @asynccontextmanager

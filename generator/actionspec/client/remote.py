@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import httpx2
+
 from .. import jsontext
 from ..contract import Action
 from ..errors import InvalidInput
@@ -10,6 +12,15 @@ from ..pipeline.calls import ApprovalRequest, Failure
 from ..schema.node import SchemaNode
 from ..schema.redact import redact_fields
 from ..schema.rewrite import repaired
+from ..urls import proxy_for
+from .bearer import authorization
+
+
+def http_options(url: str, token: str | None, timeout: float) -> dict[str, Any]:
+    """The arguments of an HTTP client. Raises ValueError if others could read the token."""
+    headers = authorization(token, url)
+    transport = httpx2.AsyncHTTPTransport(proxy=proxy_for(url))
+    return {"headers": headers, "timeout": timeout, "transport": transport}
 
 
 def serialization_error(arguments: Any) -> Failure | None:

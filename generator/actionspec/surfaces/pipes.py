@@ -7,6 +7,7 @@ that one is ready, it is used from the loop, which costs less than a change of t
 import asyncio
 import os
 import select
+import stat
 import sys
 import threading
 from collections.abc import Callable
@@ -70,6 +71,8 @@ class LineReader:
         self._wanted: asyncio.Future[bytes] | None = None
         self._watched = False
         self._thread = anyio.CapacityLimiter(1)
+        # epoll refuses a file on disk, but kqueue accepts one and never reports its end.
+        self._is_file = stat.S_ISREG(os.fstat(descriptor).st_mode)
 
     async def read(self) -> bytes | TooLong | None:
         """The next line without its ending, or None at the end of the input."""
@@ -103,19 +106,19 @@ class LineReader:
         return chunk
 
     async def _read_when_ready(self) -> bytes:
-        if not self._watched:
-            try:
+        if not (self._watched or self._is_file):
+            # No loop can watch /dev/null, and on Windows none can watch a pipe.
+            with suppress(OSError, NotImplementedError):
                 self._loop.add_reader(self._descriptor, self._on_readable)
-            except (OSError, NotImplementedError):
-                # No loop can watch a file on disk, and on Windows none can watch a pipe.
-                return await anyio.to_thread.run_sync(
-                    os.read,
-                    self._descriptor,
-                    _CHUNK_BYTES,
-                    abandon_on_cancel=True,
-                    limiter=self._thread,
-                )
-            self._watched = True
+                self._watched = True
+        if not self._watched:
+            return await anyio.to_thread.run_sync(
+                os.read,
+                self._descriptor,
+                _CHUNK_BYTES,
+                abandon_on_cancel=True,
+                limiter=self._thread,
+            )
         self._wanted = self._loop.create_future()
         return await self._wanted
 

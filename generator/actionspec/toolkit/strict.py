@@ -3,6 +3,7 @@
 What a mode cannot express goes into the description. The pipeline enforces the real schema.
 """
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -32,6 +33,8 @@ class Mode:
     formats: frozenset[str]
     requires_everything: bool = False
     recursion: bool = False
+    max_repeats: float = math.inf
+    """The most that the `{n,m}` quantifiers of a pattern may repeat."""
     levels: int = 1000
     properties: int = 1_000_000
     per_tool: Mapping[str, int] = field(default_factory=dict)
@@ -55,6 +58,8 @@ OPENAI = Mode(
 ANTHROPIC = Mode(
     keywords=frozenset({"default"}),
     formats=frozenset(_FORMATS | {"uri"}),
+    # Its documentation rules out "large ranges", and gives no number.
+    max_repeats=100,
     per_request={"tools": 20, "optional fields": 24, "unions": 16},
 )
 _LONG_ENUM = 250
@@ -200,8 +205,15 @@ class _Writer:
         if key == "format":
             return kind == "string" and value in self.mode.formats
         if key == "pattern":
-            return kind == "string" and not _UNSUPPORTED_REGEX.search(value)
+            is_simple = not _UNSUPPORTED_REGEX.search(value)
+            return kind == "string" and is_simple and _repeats(value) <= self.mode.max_repeats
         return key in self.mode.keywords
+
+
+def _repeats(pattern: str) -> int:
+    """At least the largest count in a pattern. The count of a group multiplies those inside it."""
+    counts = [int(most) for most in re.findall(r"[{,](\d+),?}", pattern)]
+    return math.prod(counts) if "){" in pattern else max(counts, default=0)
 
 
 def _has_fields(part: SchemaNode) -> bool:

@@ -10,7 +10,8 @@ from typing import Any
 
 import anyio
 import httpx2
-from actionspec.client.bearer import TOKEN, may_use_proxy, sendable
+from actionspec.client.bearer import TOKEN, sendable
+from actionspec.urls import proxy_for
 from mcp import Client, MCPError, StdioServerParameters, stdio_client
 from mcp.client import Transport
 from mcp.client.oauth import BearerAuth, OAuthError
@@ -65,6 +66,7 @@ def _over_http(url: str, timeout: float) -> Listing:
     origin = re.sub(r"(?<=//)[^/]*@|[?#].*", "", url)
     try:
         token = sendable(os.environ.get(TOKEN), TOKEN)
+        proxy = proxy_for(url)
     except ValueError as error:
         raise SourceError(str(error)) from None
     statuses: list[int] = []
@@ -79,7 +81,7 @@ def _over_http(url: str, timeout: float) -> Listing:
         return httpx2.AsyncClient(
             auth=auth,
             timeout=None,
-            trust_env=may_use_proxy(token, url),
+            transport=httpx2.AsyncHTTPTransport(proxy=proxy),
             event_hooks={"response": [watch]},
         )
 

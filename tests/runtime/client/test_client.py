@@ -164,6 +164,7 @@ async def test_a_token_is_not_sent_in_clear_through_a_proxy(shop, shop_server, m
     for way, url in [(McpHttp, shop_server.url), (Rest, shop_server.root)]:
         async with typed(way(url, token="ada")) as client:
             assert await client.ship() == "ada"
-    async with typed(Rest(shop_server.root)) as client:
+    # This name counts as another machine's, so the request goes to the proxy, which is not there.
+    async with typed(Rest(shop_server.root.replace("127.0.0.1", "lan.localhost"))) as client:
         with pytest.raises(ConnectionError):
             await client.word()

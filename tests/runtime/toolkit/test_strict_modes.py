@@ -158,3 +158,19 @@ def test_what_is_past_an_apis_limits_goes_non_strict_and_leaves_room_for_the_nex
     assert openai == {name: tools.actions[name].input for name in ("c_values", "d_long_values")}
     chat = [tool["function"]["strict"] for tool in tools.openai_chat_tools(strict=True)]
     assert chat.count(False) == 2
+
+
+@pytest.mark.parametrize(
+    ("pattern", "kept"),
+    [
+        ("^[a-z]{1,64}$", True),
+        ("^[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{12}$", True),
+        ("^[a-z]{1,4096}$", False),
+        ("^[a-z]{500,}$", False),
+        ("^([a-z]{1,63}[.]){1,20}$", False),
+    ],
+)
+def test_a_pattern_with_a_large_range_moves_to_the_description_for_anthropic(pattern, kept):
+    schema = {"type": "object", "properties": {"a": {"type": "string", "pattern": pattern}}}
+    field = strict_schema(schema, ANTHROPIC)["properties"]["a"]
+    assert ("pattern" in field, pattern in field.get("description", "")) == (kept, not kept)

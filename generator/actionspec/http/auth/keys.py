@@ -11,7 +11,7 @@ import httpx2
 import jwt
 
 from ...logs import log
-from ...urls import may_get_credentials
+from ...urls import may_get_credentials, proxy_for
 from .claims import quoted
 
 SECONDS_TO_ANSWER = 5.0
@@ -46,9 +46,8 @@ def require_tls(url: str) -> None:
 
 async def fetch_keys(issuer: str) -> list[Key]:
     """At least one key. Raises FetchFailed, with the reason."""
-    async with httpx2.AsyncClient(timeout=None) as http:
-        url = await _keys_url(http, issuer)
-        published = (await _get(http, url)).get("keys")
+    url = await _keys_url(issuer)
+    published = (await _get(url)).get("keys")
     keys = []
     for entry in published if isinstance(published, list) else ():
         if isinstance(entry, dict) and entry.get("use", "sig") == "sig":
@@ -62,12 +61,12 @@ async def fetch_keys(issuer: str) -> list[Key]:
     return keys
 
 
-async def _keys_url(http: httpx2.AsyncClient, issuer: str) -> str:
+async def _keys_url(issuer: str) -> str:
     failures: list[FetchFailed] = []
     misnamed = None
     for url in _metadata_urls(issuer):
         try:
-            metadata = await _get(http, url)
+            metadata = await _get(url)
         except FetchFailed as failure:
             failures.append(failure)
             continue
@@ -83,7 +82,7 @@ async def _keys_url(http: httpx2.AsyncClient, issuer: str) -> str:
     if misnamed:
         raise FetchFailed(misnamed)
     kind = Unreachable if any(isinstance(f, Unreachable) for f in failures) else FetchFailed
-    raise kind("no metadata was found: " + "; ".join(map(str, failures)))
+    raise kind("no metadata was found: " + "; ".join(dict.fromkeys(map(str, failures))))
 
 
 def _metadata_urls(issuer: str) -> list[str]:
@@ -98,10 +97,10 @@ def _metadata_urls(issuer: str) -> list[str]:
     return list(dict.fromkeys(places))
 
 
-async def _get(http: httpx2.AsyncClient, url: str) -> dict[str, Any]:
+async def _get(url: str) -> dict[str, Any]:
     try:
         with anyio.fail_after(SECONDS_TO_ANSWER):
-            document = json.loads(await _download(http, url))
+            document = json.loads(await _download(url))
     except TimeoutError:
         raise Unreachable(f"{url} did not answer in {SECONDS_TO_ANSWER:g} seconds") from None
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
@@ -114,8 +113,13 @@ async def _get(http: httpx2.AsyncClient, url: str) -> dict[str, Any]:
     return document
 
 
-async def _download(http: httpx2.AsyncClient, url: str) -> bytearray:
-    async with http.stream("GET", url) as response:
+async def _download(url: str) -> bytearray:
+    try:
+        transport = httpx2.AsyncHTTPTransport(proxy=proxy_for(url))
+    except ValueError as problem:
+        raise FetchFailed(str(problem)) from None
+    http = httpx2.AsyncClient(transport=transport, timeout=None)
+    async with http, http.stream("GET", url) as response:
         if not response.is_success:
             down = response.is_server_error or response.status_code == 429
             raise (Unreachable if down else FetchFailed)(f"{url} answered {response.status_code}")
