@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from .. import jsontext
-from .messages import constraint
+from .decimals import BOUNDS, DECIMAL, is_decimal
+from .messages import constraint, rule
 from .node import SchemaNode
 from .unions import tags
 
@@ -60,6 +61,8 @@ def _rules(node: SchemaNode) -> Iterator[str]:
     for keyword, value in node.schema.items():
         if keyword == "default":
             yield f"is {jsontext.dumps(value)} by default"
+        elif keyword == DECIMAL and is_decimal(node.schema):
+            yield from (rule(name, limit) for name, limit in value.items() if name in BOUNDS)
         elif keyword in _QUOTED and not (keyword == "dependentSchemas" and node.members):
             yield f"has the JSON Schema rule {jsontext.dumps({keyword: value})}"
         elif words := constraint(keyword, value):

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .. import jsontext
+from ..schema.decimals import DECIMAL
 from ..schema.node import SchemaNode, json_type
 from ..schema.walk import ANNOTATIONS, Schema, assertions, descendants
 
@@ -185,7 +186,7 @@ class _Writer:
         for key, value in part.schema.items():
             if (
                 key in _SHAPE
-                or key.startswith("x-")
+                or (key.startswith("x-") and not (key == DECIMAL and value))
                 or (key == "dependentSchemas" and part.members)
             ):
                 continue

@@ -28,8 +28,7 @@ if TYPE_CHECKING:
     "hosts",
     metavar="NAME",
     multiple=True,
-    help="Fail on this host's rules too: claude, claude-api, claude-code, claude-desktop, codex, "
-    "cursor, gemini, openai, typescript-sdk, vscode or all. Repeatable.",
+    help="Fail on this host's rules too, such as claude, codex, gemini or all. Repeatable.",
 )
 @ignore_option
 @click.option("--notes", is_flag=True, help="List the notes, which are otherwise only counted.")

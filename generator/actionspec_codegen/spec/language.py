@@ -1,5 +1,6 @@
 """What names look like, and the keys of a type definition. `keys/` has all other keys."""
 
+from actionspec import hosts
 from actionspec.schema import decimals
 from actionspec.schema.walk import Schema
 
@@ -9,10 +10,8 @@ ACTION_NAME = r"[A-Za-z0-9_.-]{1,128}"
 TYPE_NAME = r"[A-Za-z][A-Za-z0-9_]{0,127}"
 SETTING_NAME = r"[A-Za-z][A-Za-z0-9_-]{0,127}"
 SCOPE = r"[!#-\[\]-~]+"
-HOSTS = (
-    *("all", "claude", "claude-api", "claude-code", "claude-desktop", "codex", "cursor"),
-    *("gemini", "openai", "typescript-sdk", "vscode"),
-)
+_MODEL_APIS = {host.model_api for host in hosts.HOSTS.values() if host.model_api}
+HOSTS = tuple(sorted({*hosts.HOSTS, *_MODEL_APIS, "all", "claude", "typescript-sdk"}))
 """What `lint.hosts` and `codegen lint --host` may name."""
 
 

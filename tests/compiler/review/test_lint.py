@@ -53,7 +53,6 @@ HOST_CASES = [
     ("pattern-lookaround", "OpenAI", taking({"type": "string", "pattern": "^(?!a)"})),
     ("integer-enum", "Gemini", taking({"enum": [1, 2]})),
     ("root-not", "OpenAI", tool(inputSchema=CLOSED | {"not": {"required": ["a"]}})),
-    ("image-beside-structured", "Claude Code", spec(success={"a": "image", "b": "string"})),
     ("output-root", "TypeScript SDK", tool(outputSchema={"type": "array"})),
     ("output-withheld", "TypeScript SDK", spec(success="list<string>")),
     ("input-size", "Codex", taking({"type": "string", "description": "x" * 5000})),
@@ -144,7 +143,12 @@ def test_an_input_may_be_closed_at_one_remove_and_written_in_an_older_draft(sche
 
 
 def test_every_rule_has_a_case_and_a_row_in_the_manual():
-    elsewhere = {"context-size", "untouched-stub", "search-hides-actions"}
+    elsewhere = {
+        "image-beside-structured",
+        "context-size",
+        "untouched-stub",
+        "search-hides-actions",
+    }
     assert {case[0] for case in HOST_CASES + OWN_CASES} | elsewhere == dict(RULES).keys()
     rows = re.findall(r"^\| (`.*?) \| (\w+) \|", (ROOT / "docs/lint.md").read_text(), re.MULTILINE)
     assert {id: level for ids, level in rows for id in re.findall("`(.*?)`", ids)} == dict(RULES)
@@ -216,6 +220,13 @@ def test_a_rule_about_one_host_fails_only_if_that_host_is_asked_for(hosts, in_th
     top = {"server": {"lint": {"hosts": in_the_spec}}} if in_the_spec else {}
     found = findings(spec(top, input={"a b": "string"}), hosts)
     assert [f.rule.level for f in found if f.rule.id == "property-name"] == [level]
+
+
+@pytest.mark.parametrize(("host", "level"), [("codex", "warning"), ("claude-code", "note")])
+def test_an_image_beside_fields_is_a_warning_for_the_host_that_drops_it(host, level):
+    (finding,) = findings(spec(success={"a": "image", "b": "string"}), [host])
+    assert (finding.rule.id, finding.rule.level) == ("image-beside-structured", level)
+    assert "Codex" in finding.message
 
 
 def test_notes_are_counted_by_rule_and_listed_on_request(project, codegen):

@@ -31,6 +31,7 @@ actions:
   echo: {<<: *read, input: {words: string}, success: text}
   own_key: {<<: *read, input: {wait_for_previous: boolean}, success: {got: boolean}}
   chart: {<<: *read, success: {caption: string, picture: image}}
+  price: {<<: *read, input: {cost: {type: decimal, scale: 0, maximum: 50}}}
   pay: {<<: *read, input: Payment}
   tree: {<<: *read, input: {root: Folder, "sizes?": {type: map, values: {type: integer, minimum: 0}}}}
 """
@@ -113,6 +114,7 @@ async def test_codex_is_told_variants_and_limits_in_words(built, revision):
         "`root.children[]` has the rules of `root`.",
         "`sizes.*` must be at least 0.",
     ]
+    assert rules["price"] == ["`cost` must match the pattern ^-?[0-9]+$, and must be at most 50."]
     assert tools["tags"] == plain["tags"]
     assert {tool["description"] for tool in plain.values()} == {"Does it."}
     assert all(tools[name]["inputSchema"] == plain[name]["inputSchema"] for name in plain)

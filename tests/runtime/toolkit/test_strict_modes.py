@@ -4,6 +4,7 @@ import re
 import jsonschema
 import pytest
 from actionspec import Caller
+from actionspec.schema import decimals
 from actionspec.schema.walk import children, descendants
 from actionspec.toolkit import Toolkit
 from actionspec.toolkit.strict import ANTHROPIC, strict_schema
@@ -174,3 +175,8 @@ def test_a_pattern_with_a_large_range_moves_to_the_description_for_anthropic(pat
     schema = {"type": "object", "properties": {"a": {"type": "string", "pattern": pattern}}}
     field = strict_schema(schema, ANTHROPIC)["properties"]["a"]
     assert ("pattern" in field, pattern in field.get("description", "")) == (kept, not kept)
+
+
+def test_the_bounds_of_a_decimal_go_into_its_description():
+    schema = {"type": "object", "properties": {"a": decimals.schema_of({"maximum": "50"})}}
+    assert '"maximum":"50"' in strict_schema(schema, ANTHROPIC)["properties"]["a"]["description"]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
+from actionspec.hosts import HOSTS as KNOWN_HOSTS
 from actionspec.schema.patterns import has_lookaround
 from actionspec.schema.walk import resolve
 
@@ -13,7 +14,6 @@ from .served import Remark, ServedTool, ToolRules, at, has_type, size
 HOSTS = ToolRules()
 MAX_TOOLS = 128
 
-_CLIENTS = {"openai": ("codex",), "claude-api": ("claude-code", "claude-desktop")}
 _NO_ROOT = "has no `type: object` at its root"
 _TYPING = {"type", "enum", "const", "$ref", "$dynamicRef", "anyOf", "oneOf", "allOf", "not"}
 
@@ -25,8 +25,7 @@ def reported(behaviour: str, source: str = "") -> str:
 
 def is_asked_for(hosts: Collection[str], asked: Collection[str]) -> bool:
     families = {"claude" if host.startswith("claude") else host for host in hosts}
-    # Codex sends its tools to OpenAI's API, and Claude's applications to Claude's.
-    clients = {client for host in hosts for client in _CLIENTS.get(host, ())}
+    clients = {name for name, host in KNOWN_HOSTS.items() if host.model_api in hosts}
     return not {"all", *hosts, *families, *clients}.isdisjoint(asked)
 
 
@@ -191,9 +190,9 @@ def _root_not(served: ServedTool) -> Remark | None:
     "image-beside-structured",
     "warning",
     "output",
-    "Return the image alone, or with a `text` field. "
-    + reported("Claude Code then drops the image", "anthropics/claude-code#54737"),
-    hosts=("claude-code",),
+    "Codex would drop the image, so it is sent the other fields as text, with no output schema. "
+    "Return the image alone, or with a `text` field, for every host to get the same",
+    hosts=tuple(name for name, host in KNOWN_HOSTS.items() if host.drops_content_beside_structured),
 )
 def _image_beside_structured(served: ServedTool) -> Remark | None:
     media = served.action.media_fields if served.action and served.action.structured_output else {}
