@@ -12,10 +12,19 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from .process import check, cpu_seconds, list_tools, megabytes, over_stdio, run, started
+from .report import Samples, table
 from .serving import per_call
 from .workload import CODEGEN
 
 SERVERS = {"Actionspec": "generated.api", "FastMCP": "on_fastmcp"}
+GITHUB = Path(".tools/node_modules/@octokit/openapi/generated/api.github.com.json")
+MEASURES = {
+    "upstream_cpu": "CPU per upstream call (µs)",
+    "github_launch": "GitHub's API with search, launch to `tools/list` (s)",
+    "stripe_cpu": "Stripe: CPU to import and build, or to list (s)",
+    "stripe_memory": "Stripe: peak memory for the same (MB)",
+    "stripe_list": "Stripe: the full tool list (MB)",
+}
 
 _ISSUES = {"items": [{"id": n, "title": "disk", "labels": ["a", "b"]} for n in range(10)]}
 _TEXT, _INTEGER = {"type": "string"}, {"type": "integer"}
@@ -56,6 +65,28 @@ if {search}:
     server.add_transform(BM25SearchTransform())
 server.run()
 """
+
+
+def tables(scratch: Path, rounds: int, stripe: Path | None = None) -> Iterator[str]:
+    samples = Samples()
+    small, github, large = (scratch / name for name in ("small", "github", "stripe"))
+    (document := scratch / "small.json").write_text(json.dumps(SMALL_DOCUMENT))
+    write_servers(small, document)
+    write_servers(github, GITHUB.resolve(), search=True)
+    with mock_upstream() as url:
+        listing("Actionspec", github, url)
+        for _ in range(rounds):
+            for server in SERVERS:
+                cpu, listed = upstream_cpu(server, small, url, 500), listing(server, github, url)
+                samples.note(server, {"upstream_cpu": cpu, "github_launch": listed["seconds"]})
+        if stripe:
+            cpu, memory = write_servers(large, stripe.resolve())
+            ours = listing("Actionspec", large, url, "--no-search") | {"cpu": cpu, "memory": memory}
+            for server, figures in zip(
+                SERVERS, (ours, listing("FastMCP", large, url)), strict=True
+            ):
+                samples.note(server, {f"stripe_{name}": figures[name] for name in figures})
+    return table(samples, MEASURES, {server: server for server in SERVERS}, ratio=True)
 
 
 class _Mock(BaseHTTPRequestHandler):

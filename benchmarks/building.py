@@ -1,11 +1,20 @@
 """`codegen build`: a build, a diff after one edit, and a model generator for scale."""
 
-import shutil
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from .process import run
+from .report import Samples, table
 from .workload import CODEGEN, write_spec
+
+SIZES = (10, 100, 1000)
+MEASURES = {
+    "build": "Build (s)",
+    "diff": "Diff after one edit (s)",
+    "models_alone": "datamodel-code-generator, models only (s)",
+    "build_memory": "Peak memory of a build (MB)",
+}
 
 # Only the models, one call for each action, with that library's quickest formatter.
 _MODELS_ALONE = """
@@ -24,11 +33,21 @@ for action in contract["actions"].values():
 """
 
 
+def tables(scratch: Path, rounds: int) -> Iterator[str]:
+    samples = Samples()
+    for size in SIZES:
+        for number in range(rounds):
+            folder = scratch / f"{size}-{number}"
+            samples.note(str(size), builds(folder, size))
+        # Once, since it takes far longer than the rest.
+        seconds, _, _ = run(folder, sys.executable, "-c", _MODELS_ALONE)
+        samples.note(str(size), {"models_alone": seconds})
+    return table(samples, MEASURES, {str(size): f"{size:,} actions" for size in SIZES})
+
+
 def builds(folder: Path, actions: int) -> dict[str, float]:
     spec = write_spec(folder, actions)
     first, _, memory = run(folder, CODEGEN, "build", "specs")
     spec.write_text(spec.read_text().replace("maximum: 100", "maximum: 200", 1))
     diff, _, _ = run(folder, CODEGEN, "diff", "generated/bench/contract.json", "specs")
-    models, _, _ = run(folder, sys.executable, "-c", _MODELS_ALONE)
-    shutil.rmtree(folder)
-    return {"build": first, "build_memory": memory, "diff": diff, "models_alone": models}
+    return {"build": first, "build_memory": memory, "diff": diff}

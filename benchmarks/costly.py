@@ -3,9 +3,11 @@
 import resource
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from .process import check, cpu_seconds, megabytes, over_stdio, run, started
+from .report import Samples, row
 from .workload import CODEGEN
 
 SIZES = {"0.4 MiB": 419_000, "4 MiB": 4_190_000}
@@ -59,6 +61,19 @@ KINDS: dict[str, Callable[[int, bool], Any]] = {
 }
 
 
+def tables(scratch: Path, rounds: int) -> Iterator[str]:
+    samples = Samples()
+    write_server(scratch)
+    for _ in range(rounds):
+        for request, column, figure in costs(scratch):
+            samples.note(column, {request: figure})
+    yield row("Request", *(f"CPU for {size} (ms)" for size in SIZES), "Ratio", "Peak memory (MB)")
+    yield "|---|" + "--:|" * 4
+    for request in dict.fromkeys(measure for measure, _ in samples):
+        small, large, peak = (median(samples[request, column]) for column in (*SIZES, "memory"))
+        yield row(request, f"{small:,.0f}", f"{large:,.0f}", f"{large / small:.1f}", f"{peak:.0f}")
+
+
 def write_server(folder: Path) -> None:
     (folder / "specs").mkdir(parents=True)
     (folder / "specs/costly.yaml").write_text(_SPEC)
@@ -81,5 +96,5 @@ def costs(folder: Path) -> Iterator[tuple[str, str, float]]:
                     result = request("tools/call", call)
                     yield label, name, (cpu_seconds(process) - before) * 1000
                     refused = "InvalidInput" in result["content"][0]["text"]
-                    check((result["isError"], refused), (not valid, not valid))
+                    check((result.get("isError", False), refused), (not valid, not valid))
                 yield label, "memory", megabytes(process, "VmHWM")

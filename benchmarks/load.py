@@ -5,28 +5,51 @@ import json
 import re
 import statistics
 import time
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
 from .process import check, headers, listening, message
-from .workload import ANSWER, ARGUMENTS, MODULES
+from .report import Samples, table
+from .workload import ANSWER, ARGUMENTS, MODULES, write_servers
 
 CLIENTS = 64
-SECONDS = 4
+SECONDS = 1.5
+MEASURES = {
+    "throughput_1": "Calls a second, one replica",
+    "p99_1": "99th percentile, one replica (ms)",
+    "throughput_2": "Calls a second, two replicas",
+    "p99_2": "99th percentile, two replicas (ms)",
+    "beside_large": "A small call beside 4 MiB requests, mean (ms)",
+    "beside_large_p99": "The same, 99th percentile (ms)",
+}
 
 # A long list, since each of its items is parsed, validated and decoded.
 _LARGE = ARGUMENTS | {"filter": {"owner": "ada", "tags": ["tag-0001"] * (4_190_000 // 11)}}
 
 
-def under_load(server: str, folder: Path) -> dict[str, float]:
+def tables(scratch: Path, rounds: int) -> Iterator[str]:
+    samples = Samples()
+    write_servers(scratch, 10)
     with ExitStack() as stack:
-        ports = [stack.enter_context(listening(MODULES[server], folder))[1] for _ in range(2)]
-        return asyncio.run(_measure(ports))
+        replicas = {
+            server: [stack.enter_context(listening(module, scratch))[1] for _ in range(2)]
+            for server, module in MODULES.items()
+        }
+        for ports in replicas.values():
+            asyncio.run(_warm_up(ports))
+        for _ in range(rounds):
+            for server, ports in replicas.items():
+                samples.note(server, asyncio.run(_measure(ports)))
+    return table(samples, MEASURES, {server: server for server in MODULES})
+
+
+async def _warm_up(ports: list[int]) -> None:
+    await asyncio.gather(*(_client(port, _request(ARGUMENTS), SECONDS) for port in ports))
 
 
 async def _measure(ports: list[int]) -> dict[str, float]:
     small, large = _request(ARGUMENTS), _request(_LARGE)
-    await asyncio.gather(*(_client(port, small, 1) for port in ports))
     figures = {}
     for replicas in (1, 2):
         start = time.perf_counter()
@@ -59,11 +82,19 @@ async def _client(port: int, request: bytes, seconds: float) -> list[float]:
     latencies, end = [], time.perf_counter() + seconds
     while (start := time.perf_counter()) < end:
         writer.write(request)
-        head = await reader.readuntil(b"\r\n\r\n")
-        length = re.search(rb"(?i)content-length: (\d+)", head)
-        assert length, head
-        reply = json.loads(await reader.readexactly(int(length[1])))
+        reply = json.loads(await _read_body(reader))
         latencies.append(time.perf_counter() - start)
         check(reply.get("result", {}).get("structuredContent", reply), ANSWER)
     writer.close()
     return latencies
+
+
+async def _read_body(reader: asyncio.StreamReader) -> bytes:
+    head = await reader.readuntil(b"\r\n\r\n")
+    if length := re.search(rb"(?i)content-length: (\d+)", head):
+        return await reader.readexactly(int(length[1]))
+    body = b""
+    while size := int(await reader.readline(), 16):
+        body += (await reader.readexactly(size + 2))[:-2]
+    await reader.readline()
+    return body

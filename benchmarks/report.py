@@ -1,76 +1,34 @@
 """Samples as Markdown tables and a chart."""
 
+import json
 import os
 import platform
+import re
+import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from statistics import median
 
-from .workload import MODULES
-
-SERVING = {
-    "stdio_cpu": "stdio CPU per call (µs)",
-    "stdio_latency": "stdio latency (µs)",
-    "http_cpu": "HTTP CPU per call (µs)",
-    "http_latency": "HTTP latency (µs)",
-    "launch": "Launch to tools/list (s)",
-    "memory": "Peak memory (MB)",
-}
-BUILDING = {
-    "build": "Build (s)",
-    "diff": "Diff after one edit (s)",
-    "models_alone": "datamodel-code-generator, models only (s)",
-    "build_memory": "Peak memory of a build (MB)",
-}
-LOAD = {
-    "throughput_1": "Calls a second, one replica",
-    "p99_1": "99th percentile, one replica (ms)",
-    "throughput_2": "Calls a second, two replicas",
-    "p99_2": "99th percentile, two replicas (ms)",
-    "beside_large": "A small call beside 4 MiB requests, mean (ms)",
-    "beside_large_p99": "The same, 99th percentile (ms)",
-}
-APIS = {
-    "upstream_cpu": "CPU per upstream call (µs)",
-    "github_launch": "GitHub's API with search, launch to tools/list (s)",
-    "stripe_cpu": "Stripe: CPU to import and build, or to list (s)",
-    "stripe_memory": "Stripe: peak memory for the same (MB)",
-    "stripe_list": "Stripe: the full tool list (MB)",
-}
+from .workload import NODE_MODULES
 
 
-class Samples(dict[tuple[str, str, int], list[float]]):
-    """Each round's figure, by measure, column and number of actions."""
+class Samples(dict[tuple[str, str], list[float]]):
+    """Each round's figure, by measure and column."""
 
-    def note(self, column: str, figures: Mapping[str, float], actions: int = 0) -> None:
+    def note(self, column: str, figures: Mapping[str, float]) -> None:
         for measure, figure in figures.items():
-            self.setdefault((measure, column, actions), []).append(figure)
+            self.setdefault((measure, column), []).append(figure)
 
 
-def machine() -> str:
+def machine() -> Iterator[str]:
     processor = Path("/proc/cpuinfo").read_text().partition("model name")[2].splitlines()[0]
-    libraries = ", ".join(
-        f"{n} {version(n)}" for n in ("mcp", "fastmcp", "datamodel-code-generator")
-    )
-    cores = len(os.sched_getaffinity(0))
-    python = platform.python_version()
-    return f"{processor.partition(': ')[2]}, {cores} cores, Python {python}, {libraries}"
-
-
-def serving_table(samples: Samples, sizes: Sequence[int]) -> Iterator[str]:
-    yield _row("Measure", "Actions", *MODULES, "Ours ÷ MCPServer")
-    yield "|---|" + "--:|" * 5
-    for measure, label in SERVING.items():
-        for size in sizes:
-            ours, sdk, fast = (samples[measure, server, size] for server in MODULES)
-            ratio = f"{median(ours) / median(sdk):.2f}"
-            yield _row(
-                label if size == sizes[0] else "",
-                f"{size:,}",
-                *map(_cell, (ours, sdk, fast)),
-                ratio,
-            )
+    node = subprocess.check_output(["node", "--version"], text=True).strip().removeprefix("v")
+    sdk = json.loads((NODE_MODULES / "@modelcontextprotocol/server/package.json").read_text())
+    libraries = [f"{n} {version(n)}" for n in ("mcp", "fastmcp", "datamodel-code-generator")]
+    yield f"- {processor.partition(': ')[2]}, {len(os.sched_getaffinity(0))} cores."
+    yield f"- Python {platform.python_version()}, {', '.join(libraries)}."
+    yield f"- Node {node}, @modelcontextprotocol/server {sdk['version']}."
 
 
 def table(
@@ -79,47 +37,49 @@ def table(
     columns: Mapping[str, str],
     *,
     ratio: bool = False,
+    title: str = "Measure",
 ) -> Iterator[str]:
-    """A row for each measure that was taken. `ratio` adds the first column divided by the last."""
-    yield _row("Measure", *columns.values(), *(["Ratio"] if ratio else []))
+    """A row for each measure that was taken. `ratio` divides the first column by the second."""
+    names = list(columns.values())
+    yield row(title, *names, *([" ÷ ".join(names[:2])] if ratio else []))
     yield "|---|" + "--:|" * (len(columns) + ratio)
     for measure, label in measures.items():
-        runs = [samples.get((measure, column, 0), []) for column in columns]
+        runs = [samples.get((measure, column), []) for column in columns]
         if all(runs):
-            divided = [f"{median(runs[0]) / median(runs[-1]):.2f}"] if ratio else []
-            yield _row(label, *map(_cell, runs), *divided)
+            divided = [f"{median(runs[0]) / median(runs[1]):.2f}"] if ratio else []
+            yield row(label, *map(_cell, runs), *divided)
 
 
-def costly_table(samples: Samples, sizes: Sequence[str]) -> Iterator[str]:
-    yield _row("Request", *(f"CPU for {size} (ms)" for size in sizes), "Ratio", "Peak memory (MB)")
-    yield "|---|" + "--:|" * 4
-    for request in dict.fromkeys(measure for measure, _, _ in samples):
-        small, large, memory = (median(samples[request, c, 0]) for c in (*sizes, "memory"))
-        yield _row(
-            request, f"{small:,.0f}", f"{large:,.0f}", f"{large / small:.1f}", f"{memory:.0f}"
-        )
-
-
-def chart(samples: Samples, sizes: Sequence[int], path: Path) -> None:
+def chart(
+    samples: Samples, panels: Mapping[str, Mapping[str, str]], columns: Sequence[str], path: Path
+) -> None:
+    """A panel of bars for each title, with a group for each of its measures."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(10, 5.2), layout="constrained")
-    panels = figure.subplots(2, 3).T.flat
-    for axes, (measure, label) in zip(panels, SERVING.items(), strict=True):
-        for offset, server in enumerate(MODULES, -1):
-            runs = [samples[measure, server, size] for size in sizes]
-            middles = [median(run) for run in runs]
+    figure = Figure(figsize=(11, 6), layout="constrained")
+    width = 0.8 / len(columns)
+    for axes, (title, measures) in zip(figure.subplots(2, 3).flat, panels.items(), strict=True):
+        for offset, column in enumerate(columns):
+            runs = [samples[measure, column] for measure in measures]
             spread = [[abs(pick(run) - median(run)) for run in runs] for pick in (min, max)]
-            places = [index + offset * 0.27 for index in range(len(sizes))]
-            axes.bar(places, middles, 0.27, yerr=spread, label=server)
-        axes.set_title(label, fontsize=10)
-        axes.set_xticks(range(len(sizes)), [f"{size:,}" for size in sizes])
+            places = [group - 0.4 + (offset + 0.5) * width for group in range(len(runs))]
+            axes.bar(places, list(map(median, runs)), width, yerr=spread, label=column)
+        axes.set_title(title, fontsize=10)
+        axes.set_xticks(range(len(measures)), list(measures.values()), fontsize=8)
         axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(
-        *axes.get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False
-    )
-    figure.supxlabel("Number of actions. Lower is better; lines span all runs.", fontsize=10)
+    handles = axes.get_legend_handles_labels()
+    figure.legend(*handles, loc="outside upper center", ncols=len(columns), frameon=False)
+    figure.supxlabel("Lower is better. The lines span all rounds.", fontsize=10)
     figure.savefig(path, dpi=90)
+
+
+def write_section(page: Path, name: str, text: str) -> None:
+    """Replace what lies between `<!-- name -->` and `<!-- /name -->`."""
+    section = re.compile(rf"(<!-- {name} -->).*?(<!-- /{name} -->)", re.DOTALL)
+    changed, count = section.subn(lambda old: f"{old[1]}\n\n{text}\n\n{old[2]}", page.read_text())
+    if count != 1:
+        raise RuntimeError(f"{page} must have one section `<!-- {name} -->`")
+    page.write_text(changed)
 
 
 def _cell(run: Sequence[float]) -> str:
@@ -130,5 +90,5 @@ def _cell(run: Sequence[float]) -> str:
     return f"{middle} ({low} to {high})"
 
 
-def _row(*cells: str) -> str:
+def row(*cells: str) -> str:
     return "| " + " | ".join(cells) + " |"

@@ -1,0 +1,137 @@
+"""What a call costs with sign-in, an audit trail, an approval, a search or an idempotency key."""
+
+import json
+import subprocess
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import jwt
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from .process import Request, check, free_port, listening, over_http, wait_for_port
+from .report import Samples, table
+from .serving import SMALL, per_call
+from .workload import MODULES, write_ours
+
+CALLS = 200
+RESOURCE = "https://bench.example.com/mcp"
+
+_WRITES = """\
+  pay: &pay
+    description: Pay an invoice.
+    caller: anyone
+    readOnly: false
+    input: {invoice: string, request_id: string}
+    success: {paid: boolean}
+  pay_once: {<<: *pay, idempotencyKey: request_id}
+  pay_if_approved: {<<: *pay, approval: always}
+"""
+_PAY = 'async def {name}(input, ctx):\n    return {{"paid": True}}\n'
+_YES = {"approval": {"action": "accept", "content": {"approve": True}}}
+
+
+def tables(scratch: Path, rounds: int) -> Iterator[str]:
+    samples = Samples()
+    small, large = scratch / "small", scratch / "large"
+    handlers = write_ours(small, 10, _WRITES)
+    for name in ("pay", "pay_once", "pay_if_approved"):
+        (handlers / f"{name}.py").write_text(_PAY.format(name=name))
+    write_ours(large, 1000, "server: {search: true}\n")
+
+    with ExitStack() as stack:
+        issuer, token = stack.enter_context(oauth_issuer())
+        redis = stack.enter_context(redis_server(scratch))
+
+        def served(
+            call: Callable[[Request], None], *flags: str, folder: Path = small, as_: str = ""
+        ) -> Callable[..., tuple[float, float]]:
+            process, port = stack.enter_context(listening(MODULES["Actionspec"], folder, *flags))
+            request = stack.enter_context(over_http(port, token=as_))
+            return partial(per_call, process, partial(call, request), CALLS)
+
+        keyed = partial(pay, "pay_once")
+        kinds = {
+            "A plain call": served(SMALL.call),
+            "Signed in": served(SMALL.call, "--issuer", issuer, "--resource", RESOURCE, as_=token),
+            "An audited read": served(SMALL.call, "--audit", "reads.jsonl"),
+            "An audited write": served(partial(pay, "pay"), "--audit", "writes.jsonl"),
+            "An approval, both round trips": served(approve),
+            "A search of 1,000 actions": served(search, folder=large),
+            "A keyed write, in memory": served(keyed, "--store", "memory"),
+            "A keyed write, on SQLite": served(keyed, "--store", "keys.sqlite"),
+            "A keyed write, on Redis": served(keyed, "--store", redis),
+        }
+        for number in range(2 * rounds + 1):
+            for kind, measure in kinds.items():
+                cpu, latency = measure(warm_calls=0 if number else CALLS)
+                samples.note("cpu", {kind: cpu})
+                samples.note("latency", {kind: latency})
+    columns = {"cpu": "CPU (µs)", "latency": "Latency (µs)"}
+    return table(samples, {kind: kind for kind in kinds}, columns, title="Call")
+
+
+def pay(tool: str, request: Request) -> None:
+    check(request("tools/call", _payment(tool)).get("structuredContent"), {"paid": True})
+
+
+def approve(request: Request) -> None:
+    call = _payment("pay_if_approved")
+    answer = {"requestState": request("tools/call", call)["requestState"], "inputResponses": _YES}
+    check(request("tools/call", call | answer).get("structuredContent"), {"paid": True})
+
+
+def search(request: Request) -> None:
+    call = {"name": "search_actions", "arguments": {"query": "find records of kind 500 by title"}}
+    check("find500" in request("tools/call", call)["content"][0]["text"], True)
+
+
+def _payment(tool: str) -> dict[str, object]:
+    return {"name": tool, "arguments": {"invoice": "A-17", "request_id": uuid.uuid4().hex}}
+
+
+@contextmanager
+def oauth_issuer() -> Iterator[tuple[str, str]]:
+    """The URL of an issuer on loopback, and an RS256 access token of it."""
+    key = rsa.generate_private_key(65537, 2048)
+
+    class Documents(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            # One document does for both the metadata and the keys.
+            public = jwt.algorithms.RSAAlgorithm.to_jwk(key.public_key(), as_dict=True)
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(
+                json.dumps({"issuer": url, "jwks_uri": url, "keys": [public]}).encode()
+            )
+
+        def log_message(self, format: str, *args: object) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Documents) as issuer:
+        url = f"http://127.0.0.1:{issuer.server_port}"
+        claims = {"iss": url, "aud": RESOURCE, "sub": "ada", "exp": time.time() + 3600}
+        threading.Thread(target=issuer.serve_forever, daemon=True).start()
+        try:
+            yield url, jwt.encode(claims | {"scope": "orders:read orders:write"}, key, "RS256")
+        finally:
+            issuer.shutdown()
+
+
+@contextmanager
+def redis_server(folder: Path) -> Iterator[str]:
+    port = free_port()
+    options = ["--bind", "127.0.0.1", "--port", str(port), "--save", "", "--appendonly", "yes"]
+    with subprocess.Popen(
+        ["redis-server", *options], cwd=folder, stdout=subprocess.DEVNULL
+    ) as redis:
+        try:
+            check(wait_for_port(redis, port), True)
+            yield f"redis://127.0.0.1:{port}"
+        finally:
+            redis.kill()
