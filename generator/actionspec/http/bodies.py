@@ -7,9 +7,9 @@ import anyio
 from starlette.types import Message, Receive, Scope
 
 from ..errors import Refusal
-from ..mcp.server.peer import Peer
 from ..shares import Budget
 from .asgi import Disconnected, Rejected, address, header
+from .peer import HttpPeer
 from .pool import Pool
 
 SECONDS_TO_ARRIVE = 65.0
@@ -49,19 +49,24 @@ class Bodies:
         }
         self._in_use = {key: Budget(_MAX_IN_USE * largest) for key in (True, False)}
 
-    async def read(self, scope: Scope, receive: Receive, peer: Peer) -> bytes:
+    async def read(self, scope: Scope, receive: Receive, peer: HttpPeer) -> bytes:
+        return await self._read(scope, receive, peer.owner.name, signed_in=peer.caller is not None)
+
+    async def _read(
+        self, scope: Scope, receive: Receive, owner: str | None, *, signed_in: bool
+    ) -> bytes:
         self._check_size(_declared_size(scope))
         message = await receive()
         self._check_size(len(_chunk(message)))
         if not message.get("more_body"):
             return _chunk(message)
 
-        unfinished = self._unfinished[peer.caller is not None]
+        unfinished = self._unfinished[signed_in]
         with anyio.move_on_after(SECONDS_TO_ARRIVE) as reading:
             body = bytearray(_chunk(message))
             try:
                 while message.get("more_body"):
-                    unfinished.put(reading, _owner(peer), len(body))
+                    unfinished.put(reading, owner, len(body))
                     for stalled in unfinished.evict():
                         stalled.cancel()
                     message = await receive()
@@ -76,33 +81,29 @@ class Bodies:
         raise _too_many()
 
     @contextmanager
-    def in_use(self, body: bytes, peer: Peer) -> Iterator[None]:
+    def in_use(self, body: bytes, peer: HttpPeer) -> Iterator[None]:
         """Count a large body for as long as its call lasts, or refuse it if there is no room."""
         if len(body) <= SMALL_BYTES:
             yield
             return
         budget = self._in_use[peer.caller is not None]
-        if not budget.take(_owner(peer), len(body)):
+        if not budget.take(peer.owner.name, len(body)):
             raise _too_many()
         try:
             yield
         finally:
-            budget.release(_owner(peer), len(body))
+            budget.release(peer.owner.name, len(body))
 
     async def peek(self, scope: Scope, receive: Receive) -> bytes:
         """The body of a request that is being refused, if it is small and here, for the log."""
         if 0 < _declared_size(scope) <= SMALL_BYTES and header(scope, b"expect") is None:
             with anyio.move_on_after(_SECONDS_TO_PEEK), suppress(Rejected, Disconnected):
-                return await self.read(scope, receive, Peer(address=address(scope)))
+                return await self._read(scope, receive, address(scope), signed_in=False)
         return b""
 
     def _check_size(self, size: int) -> None:
         if size > self.limit:
             raise Rejected(Refusal(f"A request may hold {self.limit} bytes."), 413)
-
-
-def _owner(peer: Peer) -> str | None:
-    return peer.caller.id if peer.caller else peer.address
 
 
 def _declared_size(scope: Scope) -> int:

@@ -10,6 +10,7 @@ from starlette.types import Scope
 from ..context import Caller
 from ..errors import Forbidden, Unauthenticated
 from ..mcp.server.peer import Peer
+from ..owners import Owners
 from ..pipeline.calls import Call, Failure, Outcome
 from .asgi import address
 
@@ -20,8 +21,11 @@ class HttpPeer(Peer):
     When it disconnects, its call is cancelled, unless that is a write which has started.
     """
 
-    def __init__(self, scope: Scope, caller: Caller | None, token: str | None) -> None:
+    def __init__(
+        self, scope: Scope, owners: Owners, caller: Caller | None, token: str | None
+    ) -> None:
         super().__init__(caller, address(scope), token)
+        self.owner = owners.of(caller, self.address)
         self.cancel_request: Callable[[], None] = lambda: None
         """Cancels whatever the request is doing, even a write that has started."""
         self.refusal: Unauthenticated | Forbidden | None = None

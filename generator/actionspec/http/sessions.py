@@ -37,8 +37,8 @@ class Session:
     def __init__(self, weight: int) -> None:
         self.id = secrets.token_hex(16)
         self.weight = weight
-        self.owner: str | None = None
-        """The id of the caller who took it."""
+        self.identity = ""
+        """Of the caller who took it, in one tenant. Empty until a signed-in caller uses it."""
         self.last_used = time.monotonic()
         self.peers: set[HttpPeer] = set()
         """Its HTTP requests in flight."""
@@ -83,11 +83,11 @@ class Sessions:
 
     def enter(self, session: Session, peer: HttpPeer) -> bool:
         """Whether this client may use the session. If so it is theirs, and `leave` must follow."""
-        caller_id = peer.caller.id if peer.caller else None
-        if session.owner not in (None, caller_id):
+        identity = peer.owner.identity
+        if session.identity not in ("", identity):
             return False
         session.peers.add(peer)
-        if session.owner != caller_id:
+        if session.identity != identity:
             self._signed_out.discard(session)
             self._add(session, peer)
         return True
@@ -110,17 +110,17 @@ class Sessions:
             self.close(session)
 
     def _add(self, session: Session, peer: HttpPeer) -> None:
-        session.owner = peer.caller.id if peer.caller else None
+        session.identity = peer.owner.identity
         pool = self._pool_of(session)
         while (oldest := next((s for s in pool if s.is_idle), None)) and oldest.expired:
             self.close(oldest)
-        pool.put(session, session.owner or peer.address, session.weight)
+        pool.put(session, peer.owner.name, session.weight)
         # Calls in flight have a limit of their own, so sparing their sessions keeps a bound.
         for evicted in pool.evict(lambda other: other is not session and not other.is_calling):
             self.close(evicted)
 
     def _pool_of(self, session: Session) -> Pool[Session]:
-        return self._signed_out if session.owner is None else self._signed_in
+        return self._signed_in if session.identity else self._signed_out
 
 
 class SealedIds:

@@ -4,6 +4,7 @@ import asyncio
 import json
 
 import pytest
+from actionspec import Caller
 from actionspec.http import HttpApp, reply
 from actionspec.http.sessions import SealedIds
 from actionspec.testing import REVISIONS
@@ -162,4 +163,24 @@ async def test_a_request_of_a_2025_revision_needs_its_session(teller):
     async with served_here(teller.app()) as url, OverHttp(url, revision=OLD) as host:
         for host.session_id, status in [(None, 400), ("unknown", 404)]:
             assert not (await host.request("ping")).ok
+            assert host.response.status_code == status
+
+
+IN_TWO_TENANTS = {
+    "acme": Caller("ada", claims={"org": "acme", "exp": 1}),
+    "renewed": Caller("ada", ["more"], {"org": "acme", "exp": 2}),
+    "beta": Caller("ada", claims={"org": "beta", "exp": 1}),
+}
+
+
+@pytest.mark.parametrize("server", ["{}", '{tenant: "{caller.claims.org}"}'])
+async def test_a_session_outlives_its_token_and_stays_in_its_tenant(project, server):
+    action = "{description: Does nothing., caller: authenticated, readOnly: true}"
+    project.build(f"server: {server}\nactions:\n  look: {action}\n")
+    app = HttpApp(project.server(), tokens=IN_TWO_TENANTS)
+    async with served_here(app) as url, OverHttp(url, revision=OLD, token="acme") as host:
+        host.token = "beta"
+        assert (await host.http.delete(url, headers=host.headers({}))).status_code == 404
+        for host.token, status in [("beta", 404), ("renewed", 200)]:
+            await host.request("ping")
             assert host.response.status_code == status

@@ -82,13 +82,13 @@ class Gate:
     async def identify(self, scope: Scope) -> HttpPeer:
         """The client of this request. It needs no token, but one that it sends must verify."""
         if self._verify is None or (credentials := header(scope, b"authorization")) is None:
-            peer = HttpPeer(scope, None, None)
+            peer = HttpPeer(scope, self._server.owners, None, None)
             peer.signed_out = self.active
             return peer
         try:
             if not (bearer := _BEARER.fullmatch(credentials)):
                 raise InvalidToken("the Authorization header is not `Bearer` and one token")
-            return HttpPeer(scope, await self._verify(bearer[1]), bearer[1])
+            return HttpPeer(scope, self._server.owners, await self._verify(bearer[1]), bearer[1])
         except InvalidToken as reason:
             _log.warning("refused a token from %s: %s", address(scope), reason)
             error = Unauthenticated("The token is not valid.")
