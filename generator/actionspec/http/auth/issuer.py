@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeAlias
 
 import jwt
 
@@ -26,6 +26,10 @@ USABLE_SECONDS = 3600
 
 _SECONDS_BETWEEN_FETCHES = 1
 _CLOCK_SKEW = 30
+_MAX_REMEMBERED_TOKENS = 1000
+
+_Signed: TypeAlias = tuple[dict[str, Any], bytes]
+"""A token's header and its payload."""
 
 
 class IssuerDown(Exception):
@@ -39,13 +43,15 @@ class Issuer:
         require_tls(url)
         self._url, self._rules = url, rules
         self._keys: list[Key] = []
+        self._signed: dict[str, _Signed] = {}
+        """The latest tokens that these keys signed. A signature costs more than a whole call."""
         self._fetched = self._tried = -math.inf
         self._fetching: asyncio.Task[bool] | None = None
 
     async def check(self) -> None:
         """Fetch the keys at start. Raises ValueError if the issuer is wrong, not just down."""
         try:
-            self._keys = await fetch_keys(self._url)
+            await self._fetch()
             self._fetched = time.monotonic()
         except Unreachable as problem:
             log.error("nobody can sign in until the issuer %s answers: %s", self._url, problem)
@@ -54,13 +60,8 @@ class Issuer:
 
     async def verify(self, token: str) -> Caller:
         """Raises InvalidToken, or IssuerDown."""
-        try:
-            header = jwt.get_unverified_header(token)
-        except jwt.PyJWTError:
-            raise InvalidToken("it is not a signed JWT") from None
-        if header.get("alg") not in ALGORITHMS:
-            raise InvalidToken(f"its algorithm is {quoted(header.get('alg'))}")
-        claims = await self._signed_claims(token, header)
+        header, payload = await self._check_signature(token)
+        claims = _object(payload)
         if claims.get("iss") != self._url:
             raise InvalidToken(
                 f"its issuer is {quoted(claims.get('iss'))}, not {quoted(self._url)}"
@@ -68,30 +69,35 @@ class Issuer:
         _check_times(claims)
         return self._rules.caller(header, claims)
 
-    async def _signed_claims(self, token: str, header: dict[str, Any]) -> dict[str, Any]:
+    async def _check_signature(self, token: str) -> _Signed:
         age = time.monotonic() - self._fetched
         usable = age <= USABLE_SECONDS
-        if usable and (claims := self._decode(token, header)) is not None:
+        if usable and (signed := self._signed.get(token) or self._decode(token)):
             if age > FRESH_SECONDS:
                 self._refresh()
-            return claims
+            return signed
+        header = _header(token)
         # The issuer may have a new key, even under an id that we know.
         if await asyncio.shield(self._refresh()):
-            if (claims := self._decode(token, header)) is not None:
-                return claims
+            if signed := self._decode(token):
+                return signed
         elif not (usable and self._keys_for(header)):
             raise IssuerDown(f"the keys of {self._url} could not be fetched")
         key_id = quoted(header.get("kid"))
         raise InvalidToken(f"its signature fits no key of the issuer {self._url} (kid {key_id})")
 
-    def _decode(self, token: str, header: dict[str, Any]) -> dict[str, Any] | None:
-        """The claims, if one of the keys signed them."""
+    def _decode(self, token: str) -> _Signed | None:
+        """The token's parts, if one of the keys signed them."""
+        header = _header(token)
         for key in self._keys_for(header):
             try:
-                claims = jwt.api_jws.decode(token, key.public_key, [header["alg"]])
+                payload = jwt.api_jws.decode(token, key.public_key, [header["alg"]])
             except (jwt.PyJWTError, TypeError, ValueError):
                 continue
-            return _object(claims)
+            if len(self._signed) >= _MAX_REMEMBERED_TOKENS:
+                del self._signed[next(iter(self._signed))]
+            self._signed[token] = header, payload
+            return header, payload
         return None
 
     def _keys_for(self, header: dict[str, Any]) -> list[Key]:
@@ -106,11 +112,15 @@ class Issuer:
             self._fetching = asyncio.create_task(self._fetch_in_turn())
         return self._fetching
 
+    async def _fetch(self) -> None:
+        self._keys = await fetch_keys(self._url)
+        self._signed.clear()
+
     async def _fetch_in_turn(self) -> bool:
         """Forged tokens share one fetch a second, and a key that is really new still gets in."""
         await asyncio.sleep(max(0, self._tried + _SECONDS_BETWEEN_FETCHES - time.monotonic()))
         try:
-            self._keys = await fetch_keys(self._url)
+            await self._fetch()
         except FetchFailed as problem:
             log.error("cannot fetch the keys of %s: %s", self._url, problem)
             return False
@@ -118,6 +128,16 @@ class Issuer:
             self._tried = time.monotonic()
         self._fetched = self._tried
         return True
+
+
+def _header(token: str) -> dict[str, Any]:
+    try:
+        header = jwt.get_unverified_header(token)
+    except jwt.PyJWTError:
+        raise InvalidToken("it is not a signed JWT") from None
+    if header.get("alg") not in ALGORITHMS:
+        raise InvalidToken(f"its algorithm is {quoted(header.get('alg'))}")
+    return header
 
 
 def _object(payload: bytes) -> dict[str, Any]:

@@ -199,6 +199,16 @@ async def test_an_issuer_that_misbehaves(issuer, monkeypatch):
         await verifier.verify(token)
 
 
+async def test_a_token_that_was_verified_before_still_expires(issuer, monkeypatch):
+    verifier, token = verification.Issuer(issuer.url, AccessRules([HERE])), issuer.token(HERE)
+    first = await verifier.verify(token)
+    first.claims["sub"] = "changed by a handler"
+    assert (await verifier.verify(token)).id == "ada"
+    monkeypatch.setattr(verification.time, "time", lambda: first.claims["exp"])
+    with pytest.raises(InvalidToken, match="expired"):
+        await verifier.verify(token)
+
+
 async def test_old_keys_are_dropped_or_else_distrusted(issuer, monkeypatch):
     verifier, token = verification.Issuer(issuer.url, AccessRules([HERE])), issuer.token(HERE)
     assert (await verifier.verify(token)).id == "ada"
