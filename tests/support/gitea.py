@@ -5,15 +5,14 @@ import pwd
 import shutil
 import subprocess
 import tempfile
-import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import httpx2
 
 from .needs import program
-from .serving import free_port
+from .serving import free_port, wait_until_up
 
 CONFIG = """
 RUN_MODE = prod
@@ -65,7 +64,8 @@ def running_gitea():
             web = subprocess.Popen([*command, "web"], stdout=log, stderr=log, **options)
         try:
             url = f"http://127.0.0.1:{port}"
-            _wait_until_up(url, web, home / "output.log")
+            with httpx2.Client(base_url=url, trust_env=False) as client:
+                wait_until_up(client, "/api/healthz", web, home / "output.log")
             user = ["admin", "user", "create", "--username", "ada", "--email", "ada@example.com"]
             user += ["--admin", "--random-password", "--must-change-password=false"]
             user += [
@@ -80,14 +80,3 @@ def running_gitea():
         finally:
             web.kill()
             web.wait()
-
-
-def _wait_until_up(url, process, log):
-    deadline = time.monotonic() + 120
-    with httpx2.Client(trust_env=False) as client:
-        while process.poll() is None and time.monotonic() < deadline:
-            with suppress(httpx2.TransportError):
-                if client.get(f"{url}/api/healthz").is_success:
-                    return
-            time.sleep(0.1)
-    raise AssertionError(f"Gitea did not start:\n{log.read_text()}")

@@ -86,11 +86,13 @@ class MockUpstream(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self):
+    def __init__(self, tls=None):
         # The port is ours from here on, and refuses connections until the mock is entered.
         super().__init__(("127.0.0.1", 0), _Handler, bind_and_activate=False)
         self.server_bind()
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"http{'s' if tls else ''}://127.0.0.1:{self.server_port}"
         self.closing = threading.Event()
         """A reply that is to be slow waits for this."""
         self.reset()

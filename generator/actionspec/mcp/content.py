@@ -20,10 +20,12 @@ _FIELD = "actionspec/field"
 _ITEMS = "actionspec/items"
 """In a result's `_meta`: the kind of each block, where the blocks are the items of a list."""
 _NAME = "actionspec/name"
-"""In an embedded resource's `_meta`: the name of a file that has a URI of its own."""
+"""In a block's `_meta`: the name of a file that is an image, or has a URI of its own."""
 
 _ATTACHMENT = "attachment:///"
 """MCP wants a URI for every embedded resource. A file without one gets this and its name."""
+_IMAGE_TYPES = {"image/png", "image/jpeg", "image/gif", "image/webp"}
+"""Those that model APIs take."""
 _TEXT_SUBTYPES = {"json", "xml", "yaml", "x-yaml", "toml", "javascript", "sql", "x-ndjson"}
 
 
@@ -45,6 +47,9 @@ def split_result(action: Action, success: Success) -> list[ResultPart]:
             for kind, item in zip(success.media, value, strict=True)
         ]
     if kind := success.media or output.get(MEDIA):
+        # A handler chooses the block by its class. An upstream has only the media type to say it.
+        if kind == "file" and action.binding != "handler" and value.get("mimeType") in _IMAGE_TYPES:
+            kind = "image"
         return [ResultPart(kind, value)]
     if not (fields := action.media_fields):
         return [ResultPart(_kind(value), value)]
@@ -138,6 +143,8 @@ def _block(part: ResultPart) -> dict[str, Any]:
             block = _file_block(part.value)
         case _:
             block = {"type": part.kind, **part.value}
+            if name := block.pop("name", None):
+                block["_meta"] = {_NAME: name}
     return block if part.field is None else block | {"_meta": {_FIELD: part.field}}
 
 
@@ -184,7 +191,8 @@ def _value(block: Mapping[str, Any], is_json: bool = False) -> Any:
         case "resource_link":
             file = {key: block[key] for key in ("mimeType", "name", "uri") if key in block}
             return {k: v for k, v in file.items() if (k, v) != ("name", block["uri"])}
-    return {"data": block["data"], "mimeType": block["mimeType"]}
+    name = (block.get("_meta") or {}).get(_NAME)
+    return {"data": block["data"], "mimeType": block["mimeType"]} | ({"name": name} if name else {})
 
 
 def _embedded_file(resource: Mapping[str, Any]) -> dict[str, str]:

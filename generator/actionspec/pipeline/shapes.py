@@ -16,6 +16,7 @@ from ..schema.redact import MASK, redact_text
 from ..schema.rewrite import repaired
 from ..schema.walk import descendants
 from .calls import Refused, Success
+from .overflow import cut_to_fit, fields_advice
 
 _NO_SUCCESS = "the result of an action that declares no `success`"
 
@@ -26,7 +27,7 @@ class ActionShapes:
     def __init__(self, action: Action, input_type: Any, server: ServerInfo) -> None:
         self.input = SchemaNode(action.input)
         self.output = SchemaNode({"type": "null"} if action.output is None else action.output)
-        self._input_type = input_type
+        self._action, self._input_type = action, input_type
         self._read_only = action.read_only
         self._repairs = server.repair_arguments
         self._max_bytes = action.max_result_bytes or server.max_result_bytes
@@ -75,8 +76,19 @@ class ActionShapes:
         if self._max_bytes is not None:
             size = len((value if isinstance(value, str) else text).encode())
             if size > self._max_bytes:
-                raise Refused(ResultTooLarge(size, self._max_bytes, effect))
+                value = self._overflowing(value, ResultTooLarge(size, self._max_bytes, effect))
+                text = jsontext.dumps(value)
         return Success(value, text, None if self.output.types else media_kinds(result))
+
+    def _overflowing(self, value: Any, error: ResultTooLarge) -> str:
+        """What `overflow` keeps of a result that is too large. Without that, raises Refused."""
+        if end := self._action.overflow:
+            kept = cut_to_fit(value, error.limit, end)
+            if kept is not None and self.output.accepts(kept):
+                return kept
+        if self._action.takes_fields:
+            error.message += fields_advice(value)
+        raise Refused(error)
 
 
 def _refusing(decode: Decode) -> Decode:

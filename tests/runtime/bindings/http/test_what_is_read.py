@@ -3,6 +3,8 @@
 import gzip
 
 import pytest
+from actionspec.mcp.content import success_result, success_value
+from actionspec.mcp.protocol import NEWEST
 
 pytestmark = pytest.mark.anyio
 
@@ -24,6 +26,7 @@ actions:
       result: {url: "{links.next}", after: "{links.next.after}", last: "{links.last.page}"}
   numbers: {success: {"id?": integer, "ratio?": number, "raw?": any}, http: {request: GET /x}}
   price: {success: {"price?": decimal | null, "cents?": {type: decimal, scale: 2}}, http: {request: GET /x}}
+  file: {success: file, http: {request: GET /x}}
   text: {success: text, http: {request: GET /x}}
   either:
     success: {"id?": integer, "content?": any}
@@ -132,10 +135,15 @@ async def test_json_is_utf_8_and_text_is_in_its_charset(calls, api):
     assert await calls.ok("text") == "café"
 
 
-async def test_an_image_in_place_of_any_value_is_an_image(calls, api):
-    api.answer(b"\x89PNG", headers={"Content-Type": "image/png"})
-    outcome = await calls.outcome("anything", {})
-    assert (outcome.media, outcome.value) == ("image", {"data": "iVBORw==", "mimeType": "image/png"})  # fmt: skip
+@pytest.mark.parametrize("action", ["anything", "file"])
+async def test_an_image_in_place_of_a_file_or_any_value_is_an_image_block(calls, api, action):
+    api.answer(b"\x89PNG", headers={"Content-Type": "image/png", "Content-Disposition": "inline; filename=a.png"})  # fmt: skip
+    outcome = await calls.outcome(action, {})
+    result = success_result(calls.server.actions[action], outcome, NEWEST)
+    assert [(block["type"], block["data"]) for block in result["content"]] == [
+        ("image", "iVBORw==")
+    ]
+    assert success_value(result, is_text=False) == outcome.value
 
 
 async def test_a_second_media_type_has_a_field_of_its_own(calls, api):
