@@ -8,11 +8,10 @@ import logging
 import ssl
 from contextlib import aclosing
 from contextvars import ContextVar
-from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 
-from ...urls import may_get_credentials
+from ...urls import proxy_for
 from .exchange import UpstreamResponse
 
 MAX_ANSWER_BYTES = 16 * 2**20
@@ -34,7 +33,7 @@ class Pool:
     """The connections to the origin of one URL, through the environment's proxy if it has one."""
 
     def __init__(self, url: httpx2.URL, tls: ssl.SSLContext | None) -> None:
-        self._url = url
+        self._proxy = proxy_for(str(url))
         # Plain HTTP needs no certificates, which are slow to load.
         self._tls = tls or url.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self._transport: httpx2.AsyncHTTPTransport | None = None
@@ -42,7 +41,7 @@ class Pool:
     async def send(self, request: httpx2.Request) -> UpstreamResponse:
         if self._transport is None:
             self._transport = httpx2.AsyncHTTPTransport(
-                verify=self._tls, limits=_LIMITS, proxy=_proxy(self._url)
+                verify=self._tls, limits=_LIMITS, proxy=self._proxy
             )
         outer = _is_ours.set(True)
         try:
@@ -61,12 +60,3 @@ class Pool:
         transport, self._transport = self._transport, None
         if transport is not None:
             await transport.aclose()
-
-
-def _proxy(url: httpx2.URL) -> str | None:
-    is_loopback = may_get_credentials(str(url.copy_with(scheme="http")))
-    if is_loopback or proxy_bypass(url.netloc.decode()):
-        return None
-    proxies = getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    return proxy if proxy is None or "://" in proxy else f"http://{proxy}"
