@@ -3,7 +3,7 @@
 
 from pathlib import Path
 
-from actionspec import MISSING
+from actionspec import MISSING, Missing
 from actionspec.client import BaseClient
 
 from . import errors, models
@@ -32,8 +32,8 @@ class Client(BaseClient):
         *,
         repo: models.RepoName,
         title: models.Title,
-        body: models.Markdown | MISSING = MISSING,
-        request_id: str | MISSING = MISSING,
+        body: models.Markdown | Missing = MISSING,
+        request_id: str | Missing = MISSING,
     ) -> models.Issue:
         """File an issue."""
         return await self._call(
@@ -56,9 +56,9 @@ class Client(BaseClient):
         *,
         repo: models.RepoName,
         number: models.IssueNumber,
-        title: models.Title | MISSING = MISSING,
-        body: models.Markdown | MISSING = MISSING,
-        state: models.State | MISSING = MISSING,
+        title: models.Title | Missing = MISSING,
+        body: models.Markdown | Missing = MISSING,
+        state: models.State | Missing = MISSING,
     ) -> models.Issue:
         """Change, close or reopen an issue. What is left out stays as it is."""
         return await self._call(
@@ -90,8 +90,8 @@ class Client(BaseClient):
         self,
         *,
         repo: models.RepoName,
-        state: models.ListIssuesInputState | MISSING = MISSING,
-        page: models.Page | MISSING = MISSING,
+        state: models.ListIssuesInputState | Missing = MISSING,
+        page: models.Page | Missing = MISSING,
     ) -> models.ListIssuesSuccess:
         """List a repository's issues, newest first."""
         return await self._call(
@@ -103,7 +103,7 @@ class Client(BaseClient):
     async def list_repos(
         self,
         *,
-        page: models.Page | MISSING = MISSING,
+        page: models.Page | Missing = MISSING,
     ) -> models.ListReposSuccess:
         """List your organisation's repositories."""
         return await self._call("list_repos", {"page": page}, models.ListReposSuccess)
@@ -113,7 +113,7 @@ class Client(BaseClient):
         *,
         repo: models.RepoName,
         path: str,
-        ref: str | MISSING = MISSING,
+        ref: str | Missing = MISSING,
     ) -> str:
         """Read a text file from a repository."""
         return await self._call(

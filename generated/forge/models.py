@@ -4,7 +4,7 @@
 import datetime as dt
 from typing import Annotated, Literal
 
-from actionspec import MISSING, Model
+from actionspec import MISSING, Missing, Model
 from pydantic import Field
 
 IssueNumber = int
@@ -47,7 +47,7 @@ class Issue(Model):
     state: State
     user: User
     """Who filed it."""
-    assignees: list[User] | MISSING = MISSING
+    assignees: list[User] | Missing = MISSING
     labels: list[Label]
     html_url: str
     created_at: dt.datetime
@@ -78,8 +78,8 @@ class AddCommentInput(Model):
 class CreateIssueInput(Model):
     repo: RepoName
     title: Title
-    body: Markdown | MISSING = MISSING
-    request_id: str | MISSING = MISSING
+    body: Markdown | Missing = MISSING
+    request_id: str | Missing = MISSING
     """Any unique text. Send the same again to retry without filing twice."""
 
 
@@ -91,9 +91,9 @@ class DeleteIssueInput(Model):
 class EditIssueInput(Model):
     repo: RepoName
     number: IssueNumber
-    title: Title | MISSING = MISSING
-    body: Markdown | MISSING = MISSING
-    state: State | MISSING = MISSING
+    title: Title | Missing = MISSING
+    body: Markdown | Missing = MISSING
+    state: State | Missing = MISSING
 
 
 class GetIssueInput(Model):
@@ -115,7 +115,7 @@ class ReadFileInput(Model):
     repo: RepoName
     path: str
     """Such as docs/index.md."""
-    ref: str | MISSING = MISSING
+    ref: str | Missing = MISSING
     """A branch, tag or commit. By default, the main branch."""
 
 

@@ -3,7 +3,7 @@
 
 from pathlib import Path
 
-from actionspec import MISSING
+from actionspec import MISSING, Missing
 from actionspec.client import BaseClient
 
 from . import errors, models
@@ -29,9 +29,9 @@ class Client(BaseClient):
         self,
         *,
         title: models.Title,
-        priority: models.Priority | MISSING = MISSING,
-        labels: models.Labels | MISSING = MISSING,
-        request_id: str | MISSING = MISSING,
+        priority: models.Priority | Missing = MISSING,
+        labels: models.Labels | Missing = MISSING,
+        request_id: str | Missing = MISSING,
     ) -> models.Issue:
         """File a new issue."""
         return await self._call(
@@ -61,7 +61,7 @@ class Client(BaseClient):
         self,
         *,
         text: str,
-        limit: int | MISSING = MISSING,
+        limit: int | Missing = MISSING,
     ) -> models.SearchIssuesSuccess:
         """Find issues whose title contains the text, newest first."""
         return await self._call(
@@ -74,10 +74,10 @@ class Client(BaseClient):
         self,
         *,
         id: models.IssueId,
-        title: models.Title | MISSING = MISSING,
-        priority: models.Priority | MISSING = MISSING,
-        assignee: models.Login | MISSING | None = MISSING,
-        labels: models.Labels | MISSING = MISSING,
+        title: models.Title | Missing = MISSING,
+        priority: models.Priority | Missing = MISSING,
+        assignee: models.Login | Missing | None = MISSING,
+        labels: models.Labels | Missing = MISSING,
     ) -> models.Issue:
         """Change an issue. A null assignee unassigns it."""
         return await self._call(

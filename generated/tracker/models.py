@@ -4,7 +4,7 @@
 import datetime as dt
 from typing import Literal
 
-from actionspec import MISSING, Model
+from actionspec import MISSING, Missing, Model
 from pydantic import Field
 
 IssueState = Literal["open", "closed"]
@@ -71,7 +71,7 @@ class CreateIssueInput(Model):
     title: Title
     priority: Priority = "normal"
     labels: Labels = Field(default=[], validate_default=True)
-    request_id: str | MISSING = MISSING
+    request_id: str | Missing = MISSING
     """Any unique text. Send the same again to retry without filing twice."""
 
 
@@ -98,10 +98,10 @@ class TriageInput(Model):
 
 class UpdateIssueInput(Model):
     id: IssueId
-    title: Title | MISSING = MISSING
-    priority: Priority | MISSING = MISSING
-    assignee: Login | MISSING | None = MISSING
-    labels: Labels | MISSING = MISSING
+    title: Title | Missing = MISSING
+    priority: Priority | Missing = MISSING
+    assignee: Login | Missing | None = MISSING
+    labels: Labels | Missing = MISSING
 
 
 class GetIssueSuccess(Model):

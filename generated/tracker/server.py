@@ -29,7 +29,7 @@ wiring = Wiring(
         around=getattr(hooks, "around", None),
     ),
     errors,
-    digest="87c4eec7e9f718189c2b334ac940c2c9",
+    digest="533de45c3ec9c916981dcd2c4e823908",
     settings=models.Settings,
 )
 create_server = wiring.create_server

@@ -21,7 +21,7 @@ from .errors import (
     UpstreamFailed,
 )
 from .hooks import Hooks
-from .models import MISSING, Audio, File, Image, Model, Number, OpenModel, Plain
+from .models import MISSING, Audio, File, Image, Missing, Model, Number, OpenModel, Plain
 
 if TYPE_CHECKING:
     from .pipeline.audit import AuditRecord
@@ -62,6 +62,7 @@ __all__ = [
     "Image",
     "InternalError",
     "InvalidInput",
+    "Missing",
     "Model",
     "Number",
     "OpenModel",

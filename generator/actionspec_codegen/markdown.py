@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from actionspec.jsontext import INVISIBLE
+from actionspec.jsontext import visible
 
 _SPECIAL = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=\d)[.)](?= )")
 
@@ -28,4 +28,4 @@ def codes(values: Iterable[str]) -> str:
 
 
 def _one_line(value: str) -> str:
-    return " ".join(INVISIBLE.sub(" ", value).split())
+    return visible(" ".join(value.split()))

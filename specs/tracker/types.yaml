@@ -37,7 +37,7 @@ types:
     fields:
       reason: {enum: [fixed]}
       id: IssueId
-      version: {type: string, minLength: 1, description: The release that has the fix.}
+      version: {type: string, minLength: 1, maxLength: 100, description: The release that has the fix.}
   Duplicate:
     fields:
       reason: {enum: [duplicate]}

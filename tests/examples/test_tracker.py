@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from actionspec import Caller
+from actionspec.schema.walk import descendants
 from actionspec.testing import Harness, Spawned, check_read_only
 
 from generated.tracker.database import connect
@@ -128,3 +129,9 @@ async def test_of_two_processes_that_close_one_issue_only_one_wins(tmp_path):
             closing = {"reason": "fixed", "id": id, "version": "1"}
             replies = await asyncio.gather(*(h.call("close_issue", closing) for h in (one, other)))
             assert sorted(reply.ok for reply in replies) == [False, True]
+
+
+def test_every_text_that_a_write_stores_has_a_bound():
+    for name, action in create_server().actions.items():
+        texts = (s for _, s in descendants(action.input) if s.get("type") == "string")
+        assert action.read_only or all(s.keys() & {"maxLength", "enum"} for s in texts), name

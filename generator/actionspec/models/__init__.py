@@ -3,7 +3,7 @@
 from .annotations import Number, Plain, wire_fields
 from .base import Model, OpenModel
 from .media import MEDIA_CLASSES, Audio, File, Image, media_kinds
-from .missing import MISSING
+from .missing import MISSING, Missing
 
 __all__ = [
     "MEDIA_CLASSES",
@@ -11,6 +11,7 @@ __all__ = [
     "Audio",
     "File",
     "Image",
+    "Missing",
     "Model",
     "Number",
     "OpenModel",

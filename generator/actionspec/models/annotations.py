@@ -23,6 +23,7 @@ from pydantic_core import core_schema
 from typing_extensions import TypeAliasType, evaluate_forward_ref
 
 from ..schema.decimals import TOO_PRECISE, as_number
+from .missing import Missing
 
 T = TypeVar("T")
 
@@ -65,6 +66,8 @@ def alternatives(annotation: Any) -> Iterator[Any]:
     origin = get_origin(annotation)
     if isinstance(annotation, TypeAliasType):
         yield from alternatives(_aliased(annotation))
+    elif annotation is Missing:
+        return
     elif origin is Annotated:
         yield from alternatives(annotation.__origin__)
     elif origin in (list, dict, tuple, Literal) or (not origin and isinstance(annotation, type)):

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, GetCoreSchemaHandler
 from pydantic_core import PydanticUseDefault, SchemaSerializer, core_schema
 
-from .missing import MISSING
+from .missing import MISSING, Missing
 
 M = TypeVar("M", bound=BaseModel)
 T = TypeVar("T", bound=type)
@@ -74,7 +74,7 @@ def _without_missing(schema: Any) -> Any:
         return schema | {"schema": _without_missing(schema["schema"])}
     if schema["type"] != "union":
         return schema
-    missing = core_schema.is_instance_schema(type(MISSING))
+    missing = core_schema.is_instance_schema(Missing)
     rest = [choice for choice in schema["choices"] if choice != missing]
     if len(rest) == 1 and schema.keys() == {"type", "choices"}:
         return rest[0]

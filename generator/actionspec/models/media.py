@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import Field, field_serializer, model_validator
 
 from .base import Model
-from .missing import MISSING
+from .missing import MISSING, Missing
 
 
 class _Bytes(Model):
@@ -36,10 +36,10 @@ class File(_Bytes):
     resource, and `File(uri="https://example.com/report.pdf")` as a link.
     """
 
-    data: bytes | MISSING = MISSING
-    mime_type: Annotated[str | MISSING, Field(alias="mimeType")] = MISSING
-    name: str | MISSING = MISSING
-    uri: str | MISSING = MISSING
+    data: bytes | Missing = MISSING
+    mime_type: Annotated[str | Missing, Field(alias="mimeType")] = MISSING
+    name: str | Missing = MISSING
+    uri: str | Missing = MISSING
 
     @model_validator(mode="after")
     def _has_content(self) -> Self:

@@ -12,6 +12,7 @@ from ..schema.samples.values import samples
 from .harness import ServerSource, server_from
 
 _FAULTS = ("InternalError", "Unimplemented", "UpstreamFailed")
+_REFUSALS = ("Forbidden", "Unauthenticated")
 
 
 def check_read_only(
@@ -23,6 +24,8 @@ def check_read_only(
     **options: Any,
 ) -> None:
     """Call each read-only action with valid input, and raise AssertionError if one breaks.
+
+    An action that refuses the caller every time was not checked, so that raises too.
 
     By default the caller has the scopes that each action needs. `options`, such as `settings`, go
     to `create_server`. Call this from a plain test function: it runs an event loop of its own.
@@ -43,6 +46,7 @@ async def _faults(server: Server[Any], caller: Caller | None, calls: int) -> lis
             inputs = list(islice(samples(action.input), calls))
             if not inputs:
                 faults.append(f"no valid input for {name} was found; give its fields `examples`")
+            refused: list[Failure] = []
             for arguments in inputs:
                 who = caller or Caller("check_read_only", action.scopes)
                 outcome = await server.call(
@@ -51,4 +55,9 @@ async def _faults(server: Server[Any], caller: Caller | None, calls: int) -> lis
                 if isinstance(outcome, Failure) and outcome.tag in _FAULTS:
                     faults.append(f"{name} {jsontext.dumps(arguments)} gave {outcome.text}")
                     break
+                if isinstance(outcome, Failure) and outcome.tag in _REFUSALS:
+                    refused.append(outcome)
+            if inputs and len(refused) == len(inputs):
+                advice = "give a `caller` that may call it"
+                faults.append(f"every call of {name} gave {refused[0].text}; {advice}")
     return faults

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from actionspec.jsontext import INVISIBLE
+
 from ..foreign.data import plain_value
 from ..reading.yaml.read import FLAGS
 
@@ -101,7 +103,7 @@ def _text(head: str, text: str, indent: str) -> Iterator[str]:
     lines = text.split("\n")
     fits_a_block = (
         text == text.strip()
-        and text.replace("\n", "").replace("\t", "").isprintable()
+        and not INVISIBLE.search(text.replace("\t", ""))
         and not any(line.isspace() for line in lines)
     )
     line = f"{head} {_scalar(text)}"
@@ -139,14 +141,18 @@ def _flow(value: Any) -> str:
 
 def _scalar(text: str) -> str:
     is_text = plain_value(text) == text and text.lower() not in FLAGS
-    return text if is_text and text.isprintable() and not _UNSAFE.search(text) else _quoted(text)
+    return text if is_text and _is_visible(text) and not _UNSAFE.search(text) else _quoted(text)
 
 
 def _quoted(text: str) -> str:
-    if text.isprintable() and ("\\" in text or '"' in text):
+    if _is_visible(text) and ("\\" in text or '"' in text):
         return "'" + text.replace("'", "''") + "'"
     spelled = json.dumps(text, ensure_ascii=False)
-    return "".join(c if c.isprintable() else _escaped(ord(c)) for c in spelled)
+    return "".join(c if _is_visible(c) else _escaped(ord(c)) for c in spelled)
+
+
+def _is_visible(text: str) -> bool:
+    return "\n" not in text and not INVISIBLE.search(text)
 
 
 def _escaped(point: int) -> str:

@@ -11,6 +11,7 @@ from .expressions import (
     ANY,
     LITERAL,
     MISSING,
+    MISSING_TYPE,
     MODELS,
     NO_VALUE,
     NONE,
@@ -74,7 +75,7 @@ class DefinitionWriter:
         used = used | {local for field in model.extra_fields for local in local_names(field.type)}
         wanted = names.model_fields([field.wire for field in model.extra_fields], used)
         # pydantic finds an undeclared key by its own name only.
-        taken = {*own.values(), *("str", "int", "bool", "list", "dict", "MISSING", "Any")}
+        taken = {*own.values(), *("str", "int", "bool", "list", "dict", "Missing", "Any")}
         fields = [f for f in model.extra_fields if wanted[f.wire] == f.wire and f.wire not in taken]
         if not fields:
             return {}
@@ -189,7 +190,7 @@ def with_missing(field: Field) -> tuple[Union, Expression | None]:
     """A field's type and default, where one that is left out is `MISSING`."""
     if field.required:
         return field.type, None
-    return field.type if field.type == (ANY,) else (*field.type, (MISSING,)), (MISSING,)
+    return field.type if field.type == (ANY,) else (*field.type, (MISSING_TYPE,)), (MISSING,)
 
 
 def _assignment(text: str, description: str | None) -> View:

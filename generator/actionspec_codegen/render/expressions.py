@@ -12,6 +12,7 @@ MODELS = ".models"
 ANY: Expression = (Symbol("typing", "Any"),)
 NONE: Expression = ("None",)
 MISSING = Symbol("actionspec", "MISSING")
+MISSING_TYPE = Symbol("actionspec", "Missing")
 LITERAL = Symbol("typing", "Literal")
 ANNOTATED = Symbol("typing", "Annotated")
 NO_VALUE = object()

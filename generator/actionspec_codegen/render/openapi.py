@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from actionspec import errors, jsontext
+from actionspec import errors
 from actionspec.contract import Action, Contract
 from actionspec.contract.frozen import Frozen
 from actionspec.contract.rest import APPROVAL_HEADER, PREFIX
@@ -12,12 +12,16 @@ from actionspec.schema.walk import Schema, Subschema, map_children
 
 from .. import names
 from ..bindings import BINDINGS, SECTIONS
+from ..keywords import def_name
+from ..spec import Spec
 from ..spec.keys import ACTION, SERVER
+from ..spec.publish import Publisher
 
 _SCHEMAS = "#/components/schemas/"
 # The keys that OpenAPI has no word for go under `x-actionspec`.
 _SERVER_KEYS = SERVER.described()
 _ACTION_KEYS = ACTION.described() - {"caller", "deprecated", "errors"}
+_ABOUT_KEYS = {"additionalProperties", "unevaluatedProperties", "allOf", "anyOf", "oneOf"}
 _TEXT = {"type": "string"}
 _CARRIED: dict[str, Schema] = {
     "issues": {
@@ -41,27 +45,70 @@ _CARRIED: dict[str, Schema] = {
 }
 _REMEDIATION = {
     "type": "object",
-    "properties": {"hint": _TEXT, "suggestedTool": _TEXT, "suggestedArgs": {"type": "object"}},
+    "properties": {
+        "hint": _TEXT,
+        "suggestedTool": _TEXT,
+        "suggestedArgs": {"type": "object", "additionalProperties": True},
+    },
     "additionalProperties": False,
 }
 # What the HTTP layer may answer for any action, before the pipeline sees the call.
 _TRANSPORT = {413: "Refusal", 415: "Refusal", 503: "InternalError"}
 
 
-def openapi(contract: Contract) -> dict[str, Any]:
+class _NamedTypes:
+    """A spec's named types as components, so that a generated client has their names too."""
+
+    def __init__(self, spec: Spec, schemas: dict[str, Subschema]) -> None:
+        self._types, self._schemas = spec.declared.types, schemas
+        self._publisher = Publisher(self._types, inline=False)
+        self._errors = {*errors.BUILT_IN, *errors.OPTIONAL, *spec.contract.errors}
+        self._wanted: list[str] = []
+
+    def referring(self, declared: Schema) -> Schema:
+        """A schema that refers to the components."""
+        return self._moved(self._publisher.referring(declared))
+
+    def add_components(self) -> None:
+        """Add each type that has been referred to, and those that they refer to."""
+        for name in self._wanted:
+            if self._key(name) not in self._schemas:
+                self._schemas[self._key(name)] = self.referring(self._types[name])
+
+    def _key(self, name: str) -> str:
+        """An error has the first claim to a name, and so have an action's input and output."""
+        return f"type-{name}" if name in self._errors or "." in name else name
+
+    def _moved(self, schema: Schema) -> Schema:
+        if "$id" in schema:
+            return schema
+        moved = map_children(schema, lambda s: self._moved(s) if isinstance(s, dict) else s)
+        if "$ref" in schema:
+            self._wanted.append(name := def_name(schema))
+            moved["$ref"] = _SCHEMAS + self._key(name)
+        # Generators of clients take an object that says nothing of its keys to have none.
+        if schema.get("type") == "object" and schema.keys().isdisjoint(_ABOUT_KEYS):
+            moved["additionalProperties"] = True
+        return moved
+
+
+def openapi(spec: Spec) -> dict[str, Any]:
+    contract = spec.contract
     schemas: dict[str, Subschema] = {"error.remediation": _REMEDIATION}
+    types = _NamedTypes(spec, schemas)
     actions = {name: action for name, action in contract.actions.items() if action.tool}
     added = {tag for action in actions.values() for tag in optional_errors(action, contract)}
     for tag, built_in in (errors.BUILT_IN | {t: errors.OPTIONAL[t] for t in sorted(added)}).items():
         fields = {"properties": {name: _CARRIED[name] for name in built_in.carries}}
         schemas[_component(tag, contract)] = _error(tag, fields)
-    for tag, declared in contract.errors.items():
-        schemas[tag] = _error(tag, _moved(declared.fields, tag))
+    for tag in contract.errors:
+        schemas[tag] = _error(tag, types.referring(spec.declared.errors[tag]))
     shared: dict[str, Any] = {}
     paths = {
-        PREFIX + name: {"post": _operation(name, action, contract, schemas, shared)}
+        PREFIX + name: {"post": _operation(name, spec, types, schemas, shared)}
         for name, action in actions.items()
     }
+    types.add_components()
     server = contract.server
     about = {"description": server.description} if server.description else {}
     return {
@@ -110,14 +157,16 @@ def _extension(keys: dict[str, Any]) -> dict[str, Any]:
 
 def _operation(
     name: str,
-    action: Action,
-    contract: Contract,
+    spec: Spec,
+    types: _NamedTypes,
     schemas: dict[str, Subschema],
     shared: dict[str, Any],
 ) -> dict[str, Any]:
+    contract, action = spec.contract, spec.contract.actions[name]
+
     def body(part: str, schema: Schema) -> dict[str, Any]:
         key = f"{names.function_name(name)}.{part}"
-        schemas[key] = _moved(schema, key) if '"$ref"' in jsontext.dumps(schema) else schema
+        schemas[key] = types.referring(schema)
         return _json({"$ref": _SCHEMAS + key})
 
     operation: dict[str, Any] = {"operationId": name}
@@ -135,12 +184,14 @@ def _operation(
         ]
     operation["requestBody"] = {
         "required": bool(action.input.get("required")),
-        **body("input", action.input),
+        **body("input", spec.declared.inputs[name]),
     }
     responses: dict[str, Any] = (
         {"204": {"description": "Done."}}
         if action.output is None
-        else {"200": {"description": "The result.", **body("output", action.output)}}
+        else {
+            "200": {"description": "The result.", **body("output", spec.declared.successes[name])}
+        }
     )
     for status, tags in _tags_by_status(action, contract):
         key = ".".join(tags)
@@ -188,16 +239,3 @@ def _error(tag: str, fields: Schema) -> Schema:
         "required": ["_tag", "message", *fields.get("required", ())],
         "additionalProperties": False,
     }
-
-
-def _moved(schema: Schema, key: str) -> Schema:
-    """The schema with its pointers following it to its place in the document."""
-    if "$id" in schema:
-        return schema
-    moved = map_children(
-        schema, lambda inner: _moved(inner, key) if isinstance(inner, dict) else inner
-    )
-    reference = schema.get("$ref", "")
-    if reference == "#" or reference.startswith("#/"):
-        moved["$ref"] = _SCHEMAS + key + reference[1:]
-    return moved

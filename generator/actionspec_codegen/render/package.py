@@ -46,7 +46,7 @@ def render(spec: Spec) -> PackageFiles:
         "contract.json": contract_text,
         "errors.py": template("errors.py", **views.errors(spec, types)),
         "models.py": template("models.py", **views.models(types)),
-        "openapi.json": json_file(openapi(contract)),
+        "openapi.json": json_file(openapi(spec)),
         "server.py": template("server.py", **wired),
     }
     folded = [*sorted(generated.keys() - {"contract.json"}), "schemas/*.json", ".generated"]

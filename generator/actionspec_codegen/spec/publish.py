@@ -76,11 +76,13 @@ class Publisher:
     Inlined types are shared, not copied, so a schema is measured before it takes any room.
     """
 
-    def __init__(self, types: Mapping[str, Schema], from_files: Container[str] = ()) -> None:
+    def __init__(
+        self, types: Mapping[str, Schema], from_files: Container[str] = (), *, inline: bool = True
+    ) -> None:
         self._types = types
         mentions = {name: type_names(schema) for name, schema in types.items()}
         uses = Counter(name for names in mentions.values() for name in names)
-        self._in_defs = cyclic(mentions)
+        self._in_defs = cyclic(mentions) if inline else set(types)
         """The types that go under `$defs`, and are not inlined."""
         self._measures: dict[int, tuple[int, int, Any]] = {}
         self._inlined: dict[str, Schema] = {}
@@ -95,6 +97,10 @@ class Publisher:
     def publish(self, schema: Schema) -> Schema:
         """A schema that stands alone, and whose root is not a reference."""
         return self._finish(self._unfold(self._inline_object(schema)))
+
+    def referring(self, schema: Schema) -> Schema:
+        """As it is published, but without the `$defs` that it refers to."""
+        return self._inline_object(schema)
 
     def alternatives(self, schema: Schema) -> list[Schema]:
         """The members of a union, at any depth; of any other schema, itself."""

@@ -82,7 +82,7 @@ SHARED_FORMS = {
     "tuple": ("x[0]", "str | int"),
     "patternprops": ("x['x1']", "int"),
     "anchor": ("x['p']['name']", "str"),
-    "props_oneof": ("x.n", "int | MISSING"),
+    "props_oneof": ("x.n", "int | actionspec.Missing"),
     "typed_anyof_req": ("x", "str"),
     "floatconst": ("x", "float"),
 }
@@ -101,7 +101,7 @@ SAMPLES = [
 HANDLER = """
 from typing import TYPE_CHECKING, Any, assert_type
 
-from actionspec import MISSING
+import actionspec
 
 from .. import models
 
@@ -109,7 +109,7 @@ from .. import models
 async def {name}(input: models.{model}, ctx: Any) -> Any:
     ctx.services.append(input)
     x = input.x
-    assert MISSING not in vars(input).values()
+    assert actionspec.MISSING not in vars(input).values()
     if TYPE_CHECKING:
         assert_type({expression}, {type})
     return type(input)(x=x)

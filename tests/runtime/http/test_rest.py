@@ -70,8 +70,8 @@ def test_recursive_types_keep_their_references_in_the_document(project):
     """)
     document = project.json("generated/demo/openapi.json")
     validate(document)
-    reference = document["components"]["schemas"]["a.input"]["properties"]["next"]
-    assert reference == {"$ref": "#/components/schemas/a.input/$defs/Node"}
+    reference = document["components"]["schemas"]["Node"]["properties"]["next"]
+    assert reference == {"$ref": "#/components/schemas/Node"}
 
 
 @pytest.mark.slow

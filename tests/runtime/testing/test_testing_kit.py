@@ -2,6 +2,7 @@ import asyncio
 import sys
 
 import pytest
+from actionspec import Caller
 from actionspec.testing import Harness, Spawned, check_read_only
 
 ANSWERS = """print('{"jsonrpc": "2.0", "id": 1, "result": {}}', flush=True); sys.stdin.read()"""
@@ -88,3 +89,14 @@ def test_a_server_that_is_made_already_is_taken_as_it_is(tracker):
     check_read_only(tracker, calls=1)
     with pytest.raises(TypeError, match="give `read_only` to `create_server`"):
         Harness(tracker, read_only=True)
+
+
+def test_check_read_only_fails_if_no_call_gets_past_the_access_rules(project):
+    spec = """
+    server: {tenant: "{caller.claims.org}"}
+    actions: {mine: {description: M., caller: authenticated, readOnly: true}}
+    """
+    project.build(spec, handlers={"mine": "def mine(input, ctx): pass"})
+    with pytest.raises(AssertionError, match=r"Forbidden.*give a `caller`"):
+        check_read_only(project.server)
+    check_read_only(project.server, caller=Caller("ada", claims={"org": "acme"}))
