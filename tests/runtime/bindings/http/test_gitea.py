@@ -7,14 +7,13 @@ import sys
 import httpx2
 import pytest
 from actionspec import Caller
-from actionspec.pipeline.calls import Success
 from actionspec.testing import Spawned
-from jsonschema import Draft4Validator
 
 from generated.forge.server import create_server
 from support.gitea import running_gitea
 from support.needs import ROOT
 from support.project import Project
+from support.sweeps import compare_reads, required_arguments
 from support.upstream import calling
 
 pytestmark = [pytest.mark.anyio, pytest.mark.slow]
@@ -158,40 +157,27 @@ def furnish(direct):
     )
 
 
-def without_nulls(value):
-    if isinstance(value, dict):
-        return {key: without_nulls(item) for key, item in value.items() if item is not None}
-    return list(map(without_nulls, value)) if isinstance(value, list) else value
-
-
-def has_a_wrong_type(document, path, answer):
-    """Whether Gitea's answer has a value of another type than its document says."""
-    response = document["paths"][path]["get"]["responses"]["200"]
-    response = document["responses"].get(response.get("$ref", "").rpartition("/")[2], response)
-    schema = {"definitions": document["definitions"], "allOf": [response["schema"]]}
-    errors = Draft4Validator(schema).iter_errors(without_nulls(answer.json()))
-    return any(error.validator == "type" for error in errors)
-
-
-async def test_each_read_that_gitea_answers_succeeds(imported, direct, document):
-    known, succeeded, failed = furnish(direct), [], []
+async def test_no_read_loses_a_value_without_a_note(imported, direct):
+    known = furnish(direct)
     async with calling(imported, Caller("ada")) as calls:
-        for name, action in imported.actions.items():
-            if not action.read_only:
-                continue
-            arguments = {}
-            for field in action.input.get("required", ()):
-                schema = action.input["properties"][field]
-                usual = schema.get("enum", [1 if schema.get("type") == "integer" else "1"])[0]
-                arguments[field] = known.get(field, usual)
-            outcome = await calls.outcome(name, arguments)
-            if isinstance(outcome, Success):
-                succeeded.append(name)
-                continue
-            assert outcome.tag != "InvalidInput", (name, outcome)
-            path = action.http.path_template.replace("{+", "{")
-            answer = direct.get(path.format(**arguments), params=arguments, follow_redirects=True)
-            if answer.is_success and not has_a_wrong_type(document, path, answer):
-                failed.append((name, outcome.body))
-    assert failed == []
-    assert len(succeeded) > 150
+        compared, losses = await compare_reads(calls, direct, lambda _, action: required_arguments(action, known))  # fmt: skip
+    # It declares a list and sends `{"topics": []}`, of which nothing fits.
+    assert losses.pop("topicSearch")["_tag"] == "UpstreamFailed"
+    assert losses == {}
+    assert len(compared) > 150
+
+
+async def test_issues_are_paged_by_link(imported, direct):
+    direct.post("/orgs/acme/repos", json={"name": "busy"}).raise_for_status()
+    for number in range(7):
+        direct.post("/repos/acme/busy/issues", json={"title": f"No. {number}"}).raise_for_status()
+    pages, position = [], {}
+    async with calling(imported, Caller("ada")) as calls:
+        while not pages or position:
+            page = await calls.ok("issueListIssues", owner="acme", repo="busy", limit=3, **position)
+            pages.append(page)
+            position = (
+                {"page": int(httpx2.URL(page["next"]).params["page"])} if "next" in page else {}
+            )
+    assert sorted(issue["number"] for page in pages for issue in page["items"]) == [*range(1, 8)]
+    assert len(pages) == 3
