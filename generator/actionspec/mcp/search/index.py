@@ -36,7 +36,10 @@ class Index:
         weakref.finalize(self, self._db.close)
         texts = [_texts(name, action) for name, action in actions.items()]
         for table in _WEIGHTS:
-            rows = [(row, " ".join(keywords(text[table]))) for row, text in enumerate(texts)]
+            rows = [
+                (row, " ".join(keywords(text[table], with_names=table == "summary")))
+                for row, text in enumerate(texts)
+            ]
             self._db.execute(
                 f"create virtual table {table} using fts5(words, tokenize=porter, content='')"
             )
@@ -73,7 +76,8 @@ class Index:
         """Each action's BM25 score for one word, added up over the tables."""
         # A word holds only letters and digits, so in quotes it is never FTS5 syntax. As a prefix it
         # also finds what it abbreviates, at half the score.
-        match = f'"{word}" OR "{word}"{"*" if len(word) >= _SHORTEST_ABBREVIATION else ""}'
+        is_prefix = len(word) >= _SHORTEST_ABBREVIATION or not word.isascii()
+        match = f'"{word}" OR "{word}"{"*" if is_prefix else ""}'
         scores: defaultdict[int, float] = defaultdict(float)
         for table, weight in _WEIGHTS.items():
             found = f"select rowid, -rank from {table} where {table} match ?"

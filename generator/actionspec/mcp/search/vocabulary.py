@@ -1,6 +1,7 @@
 """The words of queries and descriptions, reduced to those that APIs commonly use."""
 
 import re
+import unicodedata
 
 from ...spelling import words
 
@@ -39,21 +40,30 @@ _CANONICAL = {other: usual for usual, others in _SYNONYMS.items() for other in o
 
 # Chinese and Japanese put no space between words, so each of their characters is one.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_RUN = re.compile(f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+")
+# Korean joins particles and other words to a stem, and Thai, Lao, Burmese and Khmer use no spaces
+# either. Their letters mean little alone, so each pair of neighbours stands for a word.
+_PAIRED = "\uac00-\ud7a3\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
+_RUN = re.compile(f"([{_PAIRED}]+)|([{_UNSPACED}]|[^\\W_{_UNSPACED}{_PAIRED}]+)")
 
 
-def split(text: str) -> list[str]:
+def split(text: str, *, with_names: bool = False) -> list[str]:
     """The lower-case words of a text in any script, with names such as `listUsers` taken apart."""
     found: list[str] = []
-    for run in _RUN.findall(text):
+    for paired, run in _RUN.findall(unicodedata.normalize("NFC", text)):
+        if paired:
+            found += [paired[start : start + 2] for start in range(max(1, len(paired) - 1))]
+            continue
         mixed = run.isascii() and not run[1:].islower()
-        found += words(run) if mixed else [run]
+        parts = words(run) if mixed else [run]
+        # A product's name, such as `JavaScript`, is often typed in lower case.
+        found += [*parts, run] if len(parts) == 2 and run[0].isupper() and with_names else parts
     return [word.lower() for word in found]
 
 
-def keywords(text: str) -> list[str]:
+def keywords(text: str, *, with_names: bool = False) -> list[str]:
     """The words that a text is about, each as its usual synonym."""
-    return [_CANONICAL.get(word, word) for word in split(text) if word not in _SKIPPED]
+    found = split(text, with_names=with_names)
+    return [_CANONICAL.get(word, word) for word in found if word not in _SKIPPED]
 
 
 def related(query: str) -> list[str]:

@@ -8,6 +8,7 @@ atlassian:
   remove a confluence page: [confluence_delete_page]
   comment on a jira ticket: [jira_add_comment]
 chrome:
+  run some javascript: [evaluate_script]
   take a picture of the page: [take_screenshot]
   evaluate some code in the page: [evaluate_script]
   go to a url: [navigate_page, new_page]

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -78,3 +79,24 @@ def test_an_actions_own_name_finds_it_first(github):
     for name in list(github)[::50]:
         answer = search.answer("search_actions", {"query": name}, None, github)
         assert answer["actions"][0]["name"] == name
+
+
+@pytest.mark.parametrize(
+    ("query", "name"),
+    [
+        *[
+            ("주문", "a"),
+            ("취소", "a"),
+            ("주문의 취소", "a"),
+            (unicodedata.normalize("NFD", "주문"), "a"),
+        ],
+        *[("고객", "b"), ("정보", "b"), ("책", "c"), ("ยกเลิก", "d"), ("订单", "e"), ("заказ", "f")],
+    ],
+)
+def test_a_stem_finds_its_action_in_any_script(query, name):
+    texts = ["주문을 취소합니다.", "고객정보를 조회합니다.", "책을 빌립니다.", "ขอยกเลิกคำสั่งซื้อ"]
+    texts += ["取消订单。", "Список заказов."]
+    tools = [{"name": n, "description": text} for n, text in zip("abcdef", texts, strict=True)]
+    actions = import_tools(tools, name="shop").spec.contract.actions
+    answer = Search(actions, ()).answer("search_actions", {"query": query}, None, actions)
+    assert answer["actions"][0]["name"] == name
