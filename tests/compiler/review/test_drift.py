@@ -247,3 +247,96 @@ def test_specs_that_call_another_api_are_refused(project, codegen):
         == codegen("lint", "api.json").returncode
         == 2
     )
+
+
+KEY = {"type": "apiKey", "in": "header", "name": "X-Key"}
+CLIENT = {"type": "oauth2", "flows": {"clientCredentials": {"tokenUrl": "/token", "scopes": {}}}}
+
+
+def zoo(scheme=KEY, headers=None, **subtypes):
+    """An API with a security scheme, answer headers, and a base type that has subtypes."""
+    headers = {"Link": STRING, "X-Total": INTEGER, "Date": STRING} if headers is None else headers
+    answer = content(ref("Pet")) | {"headers": {n: {"schema": s} for n, s in headers.items()}}
+    schemas = {"Pet": record("kind", kind=STRING) | {"discriminator": {"propertyName": "kind"}}}
+    subtypes = {"Cat": record(lives=INTEGER), "Dog": record(tricks=INTEGER)} | subtypes
+    schemas |= {name: {"allOf": [ref("Pet"), own]} for name, own in subtypes.items() if own}
+    put = {"operationId": "put", "requestBody": content(ref("Pet")), "responses": {"204": {}}}
+    return {
+        "openapi": "3.0.3",
+        "security": [{"main": []}],
+        "paths": {
+            "/pet": {"get": {"operationId": "get", "responses": {"200": answer}}, "put": put}
+        },
+        "components": {"schemas": schemas, "securitySchemes": {"main": scheme}},
+    }
+
+
+@pytest.fixture
+def breaks(project, codegen):
+    """The rules and actions of the breaks, for the whole API and for a spec imported from it."""
+
+    def run(old, new, edit=str):
+        project.write("old.json", json.dumps(old))
+        project.write("new.json", json.dumps(new))
+        assert codegen("import", "old.json", "--out", "specs/zoo.yaml").returncode == 0
+        project.write("specs/zoo.yaml", edit((project.root / "specs/zoo.yaml").read_text()))
+        for options in ((), ("--for=specs",)):
+            done = codegen("diff", "old.json", "new.json", "--format=json", *options)
+            changes = json.loads(done.stdout)["changes"]
+            yield {(c["rule"], c["action"]) for c in changes if c["level"] == "breaking"}
+
+    return lambda *arguments: list(run(*arguments))
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [{"X-Total": INTEGER, "Date": STRING}, {"Link": STRING, "Date": STRING, "X-Total": STRING}],
+)
+def test_a_header_that_goes_or_changes_its_type_breaks_those_who_read_it(breaks, headers):
+    assert breaks(zoo(), zoo(headers=headers)) == [{("answer-header-changed", "get")}] * 2
+
+
+def test_a_header_that_no_action_reads_breaks_none(breaks):
+    def without_date(text):
+        assert '"{headers.date}"' in text
+        return text.replace('"{headers.date}"', "today")
+
+    found = breaks(zoo(), zoo(headers={"link": STRING, "x-total": INTEGER}), without_date)
+    assert found == [{("answer-header-changed", "get")}, set()]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_break"),
+    [
+        (KEY, KEY | {"name": "X-Api-Key"}, True),
+        (KEY, KEY | {"in": "query"}, True),
+        (KEY, KEY | {"name": "x-key", "description": "A key."}, False),
+        ({"type": "http", "scheme": "basic"}, {"type": "http", "scheme": "bearer"}, True),
+        ({"type": "http", "scheme": "bearer"}, {"type": "http", "scheme": "Token"}, True),
+        (CLIENT, CLIENT | {"flows": {"clientCredentials": {"tokenUrl": "/v2/token"}}}, True),
+    ],
+)
+def test_a_security_scheme_that_needs_another_request_is_a_break(breaks, old, new, is_break):
+    wanted = {("credential-changed", "get"), ("credential-changed", "put")} if is_break else set()
+    assert breaks(zoo(old), zoo(new)) == [wanted] * 2
+
+
+def test_a_spec_that_already_sends_the_new_key_is_not_broken(breaks):
+    found = breaks(zoo(), zoo(KEY | {"name": "X-New"}), lambda text: text.replace("X-Key", "X-New"))
+    assert (len(found[0]), found[1]) == (2, set())
+
+
+@pytest.mark.parametrize("dog", [record(tricks=STRING), record()])
+def test_a_change_to_a_subtype_reaches_what_answers_with_its_base(breaks, dog):
+    for found in breaks(zoo(), zoo(Dog=dog)):
+        assert "get" in {action for _, action in found}
+
+
+@pytest.mark.parametrize("dog", [record("tricks", tricks=INTEGER), None])
+def test_a_subtype_that_goes_or_needs_more_breaks_what_sends_its_base(breaks, dog):
+    for found in breaks(zoo(), zoo(Dog=dog)):
+        assert {action for _, action in found} == {"put"}
+
+
+def test_a_new_field_of_a_subtype_is_no_break(breaks):
+    assert breaks(zoo(), zoo(Dog=record(tricks=INTEGER, age=INTEGER))) == [set(), set()]

@@ -18,7 +18,7 @@ from ...foreign.walker import APPLICATORS, LIST, MAP, Walker
 from ...keywords import Steps
 from ...sources.descriptions import Description
 from ...sources.errors import SourceError
-from .discriminators import discriminated, is_base, subtypes
+from .discriminators import discriminated, discriminator_of, is_base, subtypes
 from .prose import first_sentence, plain
 
 MAX_LEVELS = 60
@@ -93,10 +93,12 @@ class OpenApiWalker(Walker[int]):
             schema = self.keywords(schema, at) | self._reference(reference, written)
         else:
             schema = self.keywords(schema, at)
-        if self.requests and written.get("discriminator"):
+        if is_base(written):
+            # A value may hold the fields of any subtype, which here are not listed beside it.
+            if not self.exact and id(written) not in self._subtypes:
+                schema = {"additionalProperties": {}} | schema
+        elif written.get("discriminator") and (self.requests or self.exact):
             schema = discriminated(schema, written, self.api)
-        elif is_base(written) and id(written) not in self._subtypes:
-            schema = {"additionalProperties": {}} | schema
         if _is_nullable(written):
             said = {key: schema.pop(key) for key in _REF_SIBLINGS if key in schema}
             return {"anyOf": [schema, {"type": "null"}]} | said if schema else said
@@ -167,14 +169,14 @@ class OpenApiWalker(Walker[int]):
         except SourceError as error:
             self.note(f"{error}; what refers to it takes any value")
             return {}
-        family = self._subtypes and self._subtypes.get(id(self.api.shape(component)))
-        if family and id(holder) not in self._plain_references:
-            members = [{"$ref": each} for each in (reference, *family)]
+        base = self.api.shape(component) if self._subtypes else None
+        if base and id(base) in self._subtypes and id(holder) not in self._plain_references:
+            members = [{"$ref": each} for each in (reference, *self._subtypes[id(base)])]
             self._plain_references |= {id(member): member for member in members}
-            name = f"Any{_name(reference)}"
-            return {
-                "$ref": self.define(("any", id(component)), lambda: name, {"anyOf": members}, 0)
-            }
+            # Without tags, the base would take any value, and so hide each change to a subtype.
+            tags = {"discriminator": discriminator_of(base, self.api)} if self.exact else {}
+            family, name = {"anyOf": members} | tags, f"Any{_name(reference)}"
+            return {"$ref": self.define(("any", id(base)), lambda: name, family, 0)}
         return {"$ref": self.define(id(component), lambda: _name(reference), component, 0)}
 
 

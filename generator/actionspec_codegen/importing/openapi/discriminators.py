@@ -14,12 +14,9 @@ def discriminated(schema: Schema, written: Schema, api: Description) -> Schema:
     """Returns `schema`, the translation of `written`, with each member tied to its tags."""
     hint = written["discriminator"]
     key = next((key for key in ("oneOf", "anyOf") if isinstance(written.get(key), list)), None)
-    if key is None:
-        # This is a base class, and a request may hold the fields of any of its subclasses.
-        return {"additionalProperties": {}} | schema
     by = hint.get("propertyName") if isinstance(hint, dict) else None
     # With `defaultMapping`, the tag may be absent or hold any value.
-    if not isinstance(by, str) or key not in schema or "defaultMapping" in hint:
+    if not isinstance(by, str) or key is None or key not in schema or "defaultMapping" in hint:
         return schema
     try:
         tags = [_tags(member, by, api.mapping(hint.get("mapping")), api) for member in written[key]]
@@ -75,6 +72,12 @@ def subtypes(api: Description) -> dict[int, list[str]]:
             if any(map(is_base, api.members(base, "allOf"))):
                 found[id(base)].append(reference)
     return found
+
+
+def discriminator_of(base: Schema, api: Description) -> dict[str, Any]:
+    """Returns the discriminator that a base has or inherits, as OpenAPI 3 writes it."""
+    hint = next(filter(is_base, api.members(base, "allOf")))["discriminator"]
+    return hint if isinstance(hint, dict) else {"propertyName": hint}
 
 
 def is_base(schema: Schema) -> bool:

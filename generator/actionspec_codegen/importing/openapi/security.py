@@ -11,6 +11,9 @@ from ...bindings.http.language import TOKEN
 from ...sources.descriptions import Description
 from .operations import Operation
 
+CERTIFICATE = "client certificate"
+TOKEN_FROM = "token from "
+
 _CREDENTIAL = re.compile("(x[-_])?((access|auth|api|oauth|private)[-_]?)?(token|key)")
 _SAYS_SO = re.compile(
     r"\W*(an? |the |your )?(\w+ )?(authentication|auth|api|access|oauth)[ _-](token|key)",
@@ -52,18 +55,27 @@ def token_url(scheme: dict[str, Any]) -> str:
     return str(flow.get("tokenUrl") or "") if isinstance(flow, dict) else ""
 
 
-def wire_form(scheme: dict[str, Any]) -> str:
-    """Where a request carries a scheme's credential, such as `header x-api-key`."""
+def demands(scheme: dict[str, Any]) -> set[str]:
+    """What a request needs to satisfy a scheme, in words that are equal for equal needs."""
     match kind_of(scheme):
         case "key":
-            place, name = scheme["in"], str(scheme["name"])
-            return f"{place} {name.lower() if place == 'header' else name}"
+            return {carried_in(scheme["in"], str(scheme["name"]))}
         case "tls":
-            return "client certificate"
+            return {CERTIFICATE}
         case "basic":
-            return "header authorization: basic"
+            return {authorization("basic")}
+        case "client":
+            return {authorization("bearer"), TOKEN_FROM + token_url(scheme)}
     word = scheme.get("scheme", "bearer") if scheme.get("type") == "http" else "bearer"
-    return f"header authorization: {str(word).lower()}"
+    return {authorization(str(word))}
+
+
+def carried_in(place: str, name: str) -> str:
+    return f"{place} {name.lower() if place == 'header' else name}"
+
+
+def authorization(word: str) -> str:
+    return f"{carried_in('header', 'Authorization')}: {word.lower()}"
 
 
 class CredentialParameters:

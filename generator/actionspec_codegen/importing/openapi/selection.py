@@ -34,7 +34,7 @@ def matching(operations: dict[str, Operation], option: str, patterns: Sequence[s
     """Returns the actions whose name, id or route matches a glob. Each glob must match one."""
     found: set[str] = set()
     for pattern in patterns:
-        glob = re.sub(r"^[A-Za-z]+(?= +/)", lambda method: method[0].upper(), pattern.strip())
+        glob = re.sub(r"^[A-Za-z]+(?= +[/*])", lambda method: method[0].upper(), pattern.strip())
         glob = f"* {glob}" if glob.startswith("/") else glob
         matches = {
             action

@@ -11,7 +11,7 @@ from .dialect import OpenApiWalker
 from .inputs import without_impossible_fields
 from .operations import PLACES, Operation, read_operations
 from .request import sent_parameters
-from .security import read_schemes, wire_form
+from .security import demands, read_schemes
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class StatedOperation:
     """Any of its successful JSON answers, or None if it has none."""
     operation: Operation
     """The rest of what the document says, such as styles, media types and security."""
-    credentials: list[list[str]]
-    """Each way to sign in to it, as the places in which a request then carries a credential."""
+    credentials: list[set[str]]
+    """Each way to sign in to it, as what a request then needs."""
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,10 @@ def stated_operations(description: Description) -> Stated:
     whole = upgrade({"properties": schemas, "$defs": requests.defs}, "Root", ignore)
     document = without_impossible_fields(whole, ignore)
     found = document.root["properties"]
-    forms = {name: wire_form(scheme) for name, scheme in read_schemes(description).items()}
+    needs = {name: demands(scheme) for name, scheme in read_schemes(description).items()}
     stated = []
     for n, o in enumerate(operations):
-        credentials = [sorted({forms.get(name, name) for name in each}) for each in o.security]
+        credentials = [{n for name in each for n in needs.get(name, {name})} for each in o.security]
         request, answer = found[f"request {n}"], found.get(f"answer {n}")
         stated.append(
             StatedOperation(o.id, o.method, o.path, o.deprecated, request, answer, o, credentials)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from actionspec.contract.upstreams import FRAMING_HEADERS
+from actionspec.contract.upstreams import FRAMING_HEADERS, SPREAD
 from actionspec.schema.walk import Schema
 from actionspec.spelling import words
 
@@ -72,7 +72,7 @@ class Successes:
 
     def _beside_fields(self, shape: Schema, extras: dict[str, Any], type_name: str) -> Success:
         fields = self.writer.fields(shape["properties"], [])
-        success = _with_extras(fields, {"...": "{body}"}, extras)
+        success = _with_extras(fields, {SPREAD: "{body}"}, extras)
         if shape["additionalProperties"]:
             return success
         name = names.unused(type_name, self.writer.types.definitions)

@@ -233,10 +233,10 @@ class Upstreams:
 
     def _client(self, name: str, prefix: str) -> dict[str, Any]:
         scheme = self._schemes[name]
-        if self.api.mapping(scheme.get("flows")).keys() - {"clientCredentials"}:
+        if others := [f for f in self.api.mapping(scheme.get("flows")) if f != "clientCredentials"]:
             self.note(
-                f"{name} signs in as the OAuth client; "
-                "to send a user's token instead, import with `--security bearer`"
+                f"{name} signs in as the OAuth client; to send a user's token from "
+                f"{' or '.join(others)} instead, import with `--security bearer`"
             )
         url = token_url(scheme)
         if not _is_usable(url):

@@ -26,7 +26,10 @@ OPERATION_REMOVED = Rule("operation-removed", "breaking")
 OPERATION_ADDED = Rule("operation-added", "safe")
 OPERATION_CHANGED = Rule("operation-changed", "caution")
 ANSWER_FIELD_ADDED = Rule("answer-field-added", "safe")
-RULES = {OPERATION_REMOVED, OPERATION_ADDED, OPERATION_CHANGED, ANSWER_FIELD_ADDED, ANSWER_REFUSED}
+ANSWER_HEADER_CHANGED = Rule("answer-header-changed", "breaking")
+CREDENTIAL_CHANGED = Rule("credential-changed", "breaking")
+RULES = {OPERATION_REMOVED, OPERATION_ADDED, OPERATION_CHANGED, CREDENTIAL_CHANGED}
+RULES |= {ANSWER_FIELD_ADDED, ANSWER_HEADER_CHANGED, ANSWER_REFUSED}
 
 
 def drift(
@@ -96,6 +99,8 @@ class _Releases:
             yield Finding(rules.UNDECIDED, "action", message, facts=route)
         else:
             yield from _of_the_operation(was, now)
+            yield from _of_credentials(was, now, use)
+            yield from _of_answer_headers(was, now, use)
             yield from self._of_request(_request(was, was, now), _request(now, was, now), use)
             yield from self._of_answer(was.answer, now.answer, use)
 
@@ -194,6 +199,37 @@ def _of_the_operation(was: "StatedOperation", now: "StatedOperation") -> Iterato
         rule = rules.ACTION_PROTECTED if closed else OPERATION_CHANGED
         facts = [key, before[key], after[key]]
         yield Finding(rule, "action", value_edit(*facts).says, facts=facts)
+
+
+def _of_credentials(
+    was: "StatedOperation", now: "StatedOperation", use: OperationUse | None
+) -> Iterator[Finding]:
+    """A way to sign in that no longer works. Needing one for the first time has its own rule."""
+    ways = now.credentials or [set()]
+    lost = [old for old in was.credentials if old and not any(new <= old for new in ways)]
+    if lost and (use is None or (use.signs_in(lost) and not use.signs_in(ways))):
+        before, after = ([" + ".join(sorted(each)) for each in side] for side in (lost, ways))
+        had, has = (series(list(map(code, side))) for side in (before, after))
+        message = f"no longer takes {had}, only {has}"
+        yield Finding(CREDENTIAL_CHANGED, "access", message, facts=[before, after])
+
+
+def _of_answer_headers(
+    was: "StatedOperation", now: "StatedOperation", use: OperationUse | None
+) -> Iterator[Finding]:
+    for name, before in was.operation.answer_headers.items():
+        if use and not use.reads_header(name):
+            continue
+        after = now.operation.answer_headers.get(name)
+        kinds = before.get("type", "string"), after and after.get("type", "string")
+        # Any header can be read as a string, and an integer as a number.
+        if after is None:
+            message = f"no longer answers with the header {code(name)}"
+        elif kinds[0] not in (kinds[1], "string") and kinds != ("number", "integer"):
+            message = f"the answer's header {code(name)} is no longer of type {code(str(kinds[0]))}"
+        else:
+            continue
+        yield Finding(ANSWER_HEADER_CHANGED, "output", message, facts=[name, *kinds])
 
 
 def _traits(stated: "StatedOperation") -> dict[str, Any]:

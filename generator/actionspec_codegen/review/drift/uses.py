@@ -6,12 +6,13 @@ from functools import cached_property
 from typing import Any
 
 from actionspec.contract import Action, placeholders
-from actionspec.contract.upstreams import Http, Parameter, Upstream
+from actionspec.contract.upstreams import SPREAD, Http, Parameter, Upstream
 from actionspec.schema.node import SchemaNode
 from actionspec.schema.samples.cases import Case, cases
 from actionspec.schema.walk import Schema, as_object
 
 from ...findings import Finding, Rule
+from ...importing.openapi.security import CERTIFICATE, TOKEN_FROM, authorization, carried_in
 from ..compare.inclusion import covers
 from .slices import Components
 from .trimming import Trimmer
@@ -70,6 +71,33 @@ class OperationUse:
     def reads_the_body(self) -> bool:
         return any(any(case.names for case in cases((p,))) for p in self._reads.conjuncts)
 
+    def reads_header(self, name: str) -> bool:
+        """Whether its result, its errors or its `failWhen` take from this header of an answer."""
+        parts = self._http.model_dump(include={"result", "errors", "fail_when"})
+        if self._http.fail_when is None:
+            parts |= self._upstream.model_dump(include={"fail_when"})
+        used = {each.lower() for each in placeholders.names(parts)}
+        has_links = any(each.startswith("links.") for each in used)
+        return f"headers.{name}" in used or (name == "link" and has_links)
+
+    def signs_in(self, ways: list[set[str]]) -> bool:
+        """Whether its requests carry all that one of these ways to sign in needs."""
+        http, upstream = self._http, self._upstream
+        headers = upstream.headers | http.headers
+        places = {"header": headers, "query": upstream.query | http.query}
+        places["cookie"] = upstream.cookies | http.cookies
+        sent = {carried_in(place, name) for place, own in places.items() for name in own}
+        for value in (v for name, v in headers.items() if name.lower() == "authorization"):
+            sent.add(authorization(str(value).partition(" ")[0]))
+        sent |= {CERTIFICATE} if upstream.tls else set()
+        auth = upstream.auth
+        grant = auth and (auth.client_credentials or auth.token_exchange)
+        sent |= {authorization("bearer" if grant else "basic")} if auth else set()
+        # A token, or an endpoint, that a setting gives is not the spec's to get wrong.
+        if grant and not any(placeholders.names(grant.token_url)):
+            return any(needs <= sent | {TOKEN_FROM + grant.token_url} for needs in ways)
+        return any(all(n in sent or n.startswith(TOKEN_FROM) for n in needs) for needs in ways)
+
     def read_part(self, answer: Schema, components: Components) -> Schema:
         """The schema of an answer once it is trimmed to what this action reads."""
         return Trimmer(components, self._names).trimmed(answer, self._reads)
@@ -118,7 +146,12 @@ def _wanted(template: Any, schema: Schema, *, required: bool) -> Iterator[Schema
     """For each part of the body that a `result` names, a schema of the body that asks for it."""
     if isinstance(template, dict):
         for name, inner in template.items():
-            field = as_object(schema.get("properties", {}).get(name, {}))
+            fields = schema.get("properties", {})
+            field = as_object(fields.get(name, {}))
+            if name == SPREAD:
+                rest = {key: each for key, each in fields.items() if key not in template}
+                needed = [key for key in schema.get("required", ()) if key in rest]
+                field = schema | {"properties": rest, "required": needed}
             yield from _wanted(inner, field, required=name in schema.get("required", ()))
         return
     for name in placeholders.names(template):
