@@ -1,6 +1,6 @@
 """What is known of particular MCP hosts. Serving, `config` and lint all read this table.
 
-`make hosts` runs the hosts that have a quirk here. A client names itself and nothing verifies that,
+`make hosts` runs the hosts that have a quirk. A client names itself and nothing verifies that,
 so a quirk may change the form of an answer, and never what a caller is allowed.
 """
 
@@ -31,7 +31,7 @@ class Host:
     hides_desktop: bool = False
     """It cannot show a form, and starts a server without the variables that lead to a browser."""
     needs_plain_name: bool = False
-    """It refuses a server name with anything but letters, digits, `_` and `-`."""
+    """A server's name must be letters, digits, `_` and `-`, or has to be typed in its commands."""
     signs_in_at_connect: bool = False
     """It signs in only if connecting is challenged, and not when a call is."""
 

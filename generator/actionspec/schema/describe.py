@@ -8,7 +8,7 @@ from .messages import constraint, rule
 from .node import SchemaNode
 from .unions import tags
 
-_QUOTED = {"not", "if", "then", "else", "contains", "minContains", "maxContains"}
+_QUOTED = {"not", "if", "then", "else", "contains", "minContains", "maxContains", "prefixItems"}
 _QUOTED |= {"dependentRequired", "dependentSchemas", "patternProperties", "propertyNames"}
 """The keywords that have no short wording, and are quoted as JSON Schema."""
 
@@ -34,9 +34,13 @@ class _Describer:
         if node.fields and node.members:
             yield from self._variants(node, path)
             return
-        for inner in (*node.conjuncts, *(member for union in node.unions for member in union)):
-            own = _condition(inner) if node.unions else ""
-            yield from self.sentences(inner, path, own or condition)
+        for inner in node.conjuncts:
+            yield from self.sentences(inner, path, condition)
+        for union in node.unions:
+            is_choice = sum(member.types != {"null"} for member in union) > 1
+            for member in union:
+                own = _condition(member) or _type_condition(member, path) if is_choice else ""
+                yield from self.sentences(member, path, own or condition)
         for name, field in node.fields.items():
             yield from self.sentences(field, _join(path, name), condition)
         if node.items:
@@ -75,6 +79,11 @@ def _condition(member: SchemaNode) -> str:
         if values := tags(member, name):
             return f" when `{name}` is {' or '.join(map(jsontext.dumps, values))}"
     return ""
+
+
+def _type_condition(member: SchemaNode, path: str) -> str:
+    kinds = " or ".join(sorted(member.types))
+    return f" when `{path}` is of type {kinds}" if kinds and path else ""
 
 
 def _join(path: str, name: str) -> str:

@@ -32,6 +32,7 @@ actions:
   own_key: {<<: *read, input: {wait_for_previous: boolean}, success: {got: boolean}}
   chart: {<<: *read, success: {caption: string, picture: image}}
   price: {<<: *read, input: {cost: {type: decimal, scale: 0, maximum: 50}}}
+  either: {<<: *read, input: {a: {union: [{type: string, maxLength: 2}, {type: integer, minimum: 3}]}}}
   pay: {<<: *read, input: Payment}
   tree: {<<: *read, input: {root: Folder, "sizes?": {type: map, values: {type: integer, minimum: 0}}}}
 """
@@ -115,6 +116,10 @@ async def test_codex_is_told_variants_and_limits_in_words(built, revision):
         "`sizes.*` must be at least 0.",
     ]
     assert rules["price"] == ["`cost` must match the pattern ^-?[0-9]+$, and must be at most 50."]
+    assert rules["either"] == [
+        "`a` must have at most 2 characters when `a` is of type string.",
+        "`a` must be at least 3 when `a` is of type integer.",
+    ]
     assert tools["tags"] == plain["tags"]
     assert {tool["description"] for tool in plain.values()} == {"Does it."}
     assert all(tools[name]["inputSchema"] == plain[name]["inputSchema"] for name in plain)
