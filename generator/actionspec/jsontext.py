@@ -32,6 +32,7 @@ They are listed because `isprintable` differs between Pythons, and a build must 
 """
 
 _MAX_INDENTED = 10_000
+_UNPAIRED = "holds text with an unpaired surrogate"
 
 
 def loads(text: str | bytes) -> Any:
@@ -82,21 +83,21 @@ def cut(text: str) -> str:
 def why_not_json(value: Any) -> str | None:
     """Why this value is not JSON that a schema can judge, or None if it is."""
     level = [value]
+    # The rows of a list repeat their keys, so each is checked once, at the end.
+    keys: set[Any] = set()
     for depth in range(MAX_LEVELS + 1):
         below: list[Any] = []
         for item in level:
             kind = type(item)
             if kind is str:
                 if not item.isascii() and not _encodes(item):
-                    return "holds text with an unpaired surrogate"
+                    return _UNPAIRED
             elif kind is dict or kind is list:
                 if depth == MAX_LEVELS:
                     return f"is nested more than {MAX_LEVELS} levels deep"
-                below += item
                 if kind is dict:
-                    if not all(type(key) is str for key in item):
-                        return "holds a key that is not a string"
-                    below += item.values()
+                    keys.update(item)
+                below += item.values() if kind is dict else item
             elif kind is float:
                 if not math.isfinite(item):
                     return "holds a number that is NaN, infinite or too large"
@@ -105,7 +106,9 @@ def why_not_json(value: Any) -> str | None:
         if not below:
             break
         level = below
-    return None
+    if not {str}.issuperset(map(type, keys)):
+        return "holds a key that is not a string"
+    return None if _encodes("".join(keys)) else _UNPAIRED
 
 
 def _encodes(text: str) -> bool:

@@ -7,13 +7,12 @@ most malformed ones unanswered. So this one carries the messages instead.
 import asyncio
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
 import anyio
 import pydantic_core
-from anyio.abc import TaskGroup
 from mcp import MCPError, types
 from mcp.server import Server as SdkServer
 from mcp.server.connection import Connection, NotifyOnlyOutbound
@@ -88,6 +87,7 @@ class _Transport:
         self.is_open = False
         self.disconnected: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         """Done once the host has closed either stream."""
+        self._tasks: dict[asyncio.Task[None], Incoming] = {}
         self._in_flight = InFlight()
         self._outbound = Outbound(self._write, self._in_flight)
         self._session = Connection.for_loop(self._outbound)
@@ -96,14 +96,17 @@ class _Transport:
 
     async def run(self, ready: Callable[[], object]) -> None:
         """Serve until cancelled. Calls in flight go on past the end of the input."""
-        async with self._sdk.lifespan(self._sdk) as self._state, anyio.create_task_group() as tasks:
+        async with self._sdk.lifespan(self._sdk) as self._state:
             self.is_open = True
             ready()
-            while (line := await self._read()) is not None:
-                if (message := self._parse(line)) is not None:
-                    await self._dispatch(message, tasks)
-            self._on_disconnect()
-            await anyio.sleep_forever()
+            try:
+                while (line := await self._read()) is not None:
+                    if (message := self._parse(line)) is not None:
+                        await self._dispatch(message)
+                self._on_disconnect()
+                await anyio.sleep_forever()
+            finally:
+                await self._cancel_tasks()
 
     async def wait_for_responses(self) -> None:
         """Wait a moment for the requests that are nearly answered."""
@@ -131,7 +134,7 @@ class _Transport:
                 self._send(jsonrpc.error_response(jsonrpc.recover_id(line), malformed.error))
         return None
 
-    async def _dispatch(self, message: Message, tasks: TaskGroup) -> None:
+    async def _dispatch(self, message: Message) -> None:
         self._in_flight.settle(message)
         if "method" not in message:
             return
@@ -141,12 +144,29 @@ class _Transport:
             return self._send(jsonrpc.error_response(message["id"], refusal.error))
         incoming = Incoming(message, self._write, self._in_flight, can_ask=not self._modern)
         if "id" not in message:
-            tasks.start_soon(incoming.deliver, runner)
+            self._start(incoming, incoming.deliver(runner))
         elif message["method"] == "initialize":
             # A host may send its next request without waiting for this one's response.
             await self._respond(incoming, runner)
         else:
-            tasks.start_soon(self._respond, incoming, runner)
+            self._start(incoming, self._respond(incoming, runner))
+
+    def _start(self, incoming: Incoming, work: Coroutine[Any, Any, None]) -> None:
+        # A task group would add a twentieth to the cost of a call.
+        task = asyncio.create_task(work)
+        self._tasks[task] = incoming
+        task.add_done_callback(self._tasks.pop)
+
+    async def _cancel_tasks(self) -> None:
+        """Cancel what still runs, tell the host so, and wait until it has cleaned up."""
+        for request in self._in_flight.from_client.values():
+            if not request.cancel_requested.is_set():
+                self._send(jsonrpc.error_response(request.request_id, CLOSED))
+        for incoming in self._tasks.values():
+            incoming.cancel()
+        if self._tasks:
+            with anyio.CancelScope(shield=True):
+                await asyncio.wait(self._tasks)
 
     def _connection_of(self, message: Message) -> Connection:
         """Raises MCPError for a request that is not of the kind that the host began with."""
@@ -178,13 +198,7 @@ class _Transport:
             raise MCPError(types.INVALID_REQUEST, problem)
 
     async def _respond(self, request: Incoming, runner: ServerRunner[Any]) -> None:
-        try:
-            response = await request.respond(runner)
-        except anyio.get_cancelled_exc_class():
-            if not request.cancel_requested.is_set():
-                self._send(jsonrpc.error_response(request.request_id, CLOSED))
-            raise
-        if response:
+        if response := await request.respond(runner):
             self._send(response)
 
     async def _write(self, message: Message) -> None:

@@ -2,6 +2,7 @@ from functools import partial
 
 import pytest
 from actionspec.testing import REVISIONS, Harness, Spawned
+from mcp.types.methods import serialize_server_result
 
 from support.serving import OverHttp, served
 
@@ -174,3 +175,13 @@ async def initialize(session, asked):
         "clientInfo": {"name": "a", "version": "1"},
     }
     return (await session.request("initialize", hello)).result
+
+
+async def test_results_are_as_the_sdk_would_write_them(host):
+    for code in ["return {'a': [1, None]}", "return 'text'", "return [1]", "raise KeyError"]:
+        result = (await host.call("run", {"code": code})).result
+        assert result == serialize_server_result("tools/call", host.revision, result)
+        assert ("io.modelcontextprotocol/serverInfo" in result.get("_meta", {})) == host.newest
+    for params in [{"arguments": [1]}, {"_meta": {"progressToken": []}}]:
+        reply = await host.request("tools/call", {"name": "nothing", **params})
+        assert reply.message["error"]["code"] == -32602

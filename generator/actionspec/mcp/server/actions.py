@@ -14,7 +14,7 @@ from ...hosts import STANDARD
 from ...pipeline.calls import Success
 from ...pipeline.server import Server
 from ...schema.node import SchemaNode
-from ...schema.walk import MEDIA, Schema
+from ...schema.walk import Schema
 from ..search import Search
 from ..tools import offered
 from .peer import Peer
@@ -47,11 +47,6 @@ class Actions:
     def serves(self, request: Request) -> bool:
         name = (request.params or {}).get("name") if request.method == "tools/call" else None
         return isinstance(name, str) and name in self.names
-
-    def may_give_null(self, request: Request) -> bool:
-        """Whether the word `null` in the answer to this request is JSON, and not a `text`."""
-        action = self._action_of(request)
-        return action is not None and MEDIA not in (action.output or {})
 
     async def call(self, request: Request, tool: str) -> dict[str, Any]:
         host, arguments = host_for(request), _arguments(request)

@@ -173,7 +173,8 @@ class Incoming(Outbound):
         """Run the handler of a notification."""
         if self._in_flight and self._method == "notifications/progress":
             await self._in_flight.report_progress(self._params or {})
-        await runner.on_notify(self, self._method, self._params)
+        with self._scope:
+            await runner.on_notify(self, self._method, self._params)
 
     def cancel(self) -> None:
         self.cancel_requested.set()

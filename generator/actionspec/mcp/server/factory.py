@@ -10,10 +10,10 @@ from mcp.server import CallNext, HandlerResult, MCPServer, apply_extensions
 from mcp.server import Server as SdkServer
 from mcp.server.context import ServerMiddleware
 from mcp.server.request_state import RequestStateSecurity
-from mcp.types import INVALID_PARAMS, CallToolRequestParams, Icon
+from mcp.types import INVALID_PARAMS, SERVER_INFO_META_KEY, CallToolRequestParams, Icon
+from mcp.types.methods import serialize_server_result, validate_client_request
 
 from ...pipeline.server import Server
-from ..content import text_block
 from ..protocol import NEWEST_WITH_HANDSHAKE, REVISIONS, is_modern, resource_not_found
 from ..tools import listed_tools
 from .actions import Actions
@@ -21,8 +21,6 @@ from .lists import LIST_KEYS, Entries, Lists
 from .peer import Peer
 from .requests import Request
 from .resource_handlers import ResourcesAndPrompts
-
-_NULL = [text_block("null")]
 
 
 def sdk_server(server: Server[Any], peer_of: Callable[[Request], Peer]) -> SdkServer[Any]:
@@ -71,7 +69,7 @@ def sdk_server(server: Server[Any], peer_of: Callable[[Request], Peer]) -> SdkSe
     sdk.get_tool_input_schema = input_schema
     lists = Lists(server, peer_of, sdk, _list_entries(server, peer_of, sdk))
     sdk.middleware[:] = [
-        _wire_middleware(actions, lists),
+        _wire_middleware(sdk, actions, lists),
         *(_skip_for_actions(layer, actions) for layer in sdk.middleware),
     ]
     return sdk
@@ -112,7 +110,7 @@ def _list_entries(
     return entries
 
 
-def _wire_middleware(actions: Actions, lists: Lists) -> ServerMiddleware[Any]:
+def _wire_middleware(sdk: SdkServer[Any], actions: Actions, lists: Lists) -> ServerMiddleware[Any]:
     """The middleware that sees each message as it came, and each result as it will be sent."""
 
     async def middleware(ctx: Request, call_next: CallNext) -> HandlerResult:
@@ -122,18 +120,27 @@ def _wire_middleware(actions: Actions, lists: Lists) -> ServerMiddleware[Any]:
             _restrict_revision(ctx.params)
         if ctx.method == "resources/read":
             return await _read_resource(ctx, call_next)
-        result = await call_next(ctx)
-        # The SDK's result models drop a null.
-        if (
-            isinstance(result, dict)
-            and result.get("content") == _NULL
-            and is_modern(ctx.protocol_version)
-            and actions.may_give_null(ctx)
-        ):
-            result.setdefault("structuredContent", None)
-        return result
+        # Before a handshake, the SDK decides whether a call may run.
+        if actions.serves(ctx) and (is_modern(ctx.protocol_version) or ctx.session.client_params):
+            return await _call_action(sdk, actions, ctx)
+        return await call_next(ctx)
 
     return middleware
+
+
+async def _call_action(sdk: SdkServer[Any], actions: Actions, ctx: Request) -> dict[str, Any]:
+    """Answer without the SDK's result models, which would copy each value and drop a null."""
+    revision, params = ctx.protocol_version, ctx.params or {}
+    validate_client_request(ctx.method, revision, params)
+    result = await actions.call(ctx, params["name"])
+    # Text is the same on every revision, but other blocks have gained fields.
+    if any(block["type"] != "text" for block in result.get("content", ())):
+        result = serialize_server_result(ctx.method, revision, result)
+    if is_modern(revision):
+        result["_meta"] = {**result.get("_meta", {}), SERVER_INFO_META_KEY: sdk.server_info_stamp}
+    else:
+        result.pop("resultType", None)
+    return result
 
 
 async def _read_resource(ctx: Request, call_next: CallNext) -> HandlerResult:
