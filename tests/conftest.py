@@ -1,8 +1,24 @@
+from uuid import uuid4
+
 import pytest
 
 from support.project import Project
 
 pytest_plugins = [f"support.servers.{name}" for name in ("lab", "shop", "teller", "vault")]
+pytest_plugins += ["support.stores"]
+
+
+def _own_state_folder(tmp_path_factory):
+    """So that a server's default store is neither in the real home, nor that of an earlier test."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state" / uuid4().hex))
+        yield
+
+
+session_state, module_state, state_folder = (
+    pytest.fixture(_own_state_folder, scope=scope, autouse=True, name=f"state_of_{scope}")
+    for scope in ("session", "module", "function")
+)
 
 
 @pytest.fixture

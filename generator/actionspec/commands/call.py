@@ -22,11 +22,12 @@ from ..contract import Action, Contract, no_such_action
 from ..contract.access import access_error
 from ..pipeline.calls import ApprovalRequest, Ask, Success, approve
 from ..pipeline.server import Server
+from ..pipeline.store import MEMORY, needs_store
 from ..schema.node import SchemaNode
 from ..surfaces.pipes import claim_stdout, write_all
 from ..surfaces.shutdown import Detached, drain
 from .flags import Flag, flags_of, values_of
-from .options import AUDIT, DRAIN, WithSettings, caller_from
+from .options import AUDIT, DRAIN, STORE, WithSettings, caller_from
 from .package import GeneratedPackage
 from .supervisor import Supervisor
 
@@ -37,6 +38,7 @@ _CALL_OPTIONS = [
     click.Option(["--claim"], metavar="KEY=VALUE", multiple=True, help="A claim of the caller."),
     click.Option(["--yes"], is_flag=True, help="Approve without asking."),
     click.Option(["--url"], help="A running server's MCP URL. The token is $ACTIONSPEC_TOKEN."),
+    *STORE,
     AUDIT,
     DRAIN,
 ]
@@ -99,8 +101,8 @@ def _run(name: str, flags: list[Flag], /, **given: Any) -> None:
     caller = caller_from(own["caller"], own["scope"], own["claim"])
     if caller and own["url"]:
         raise click.UsageError("a running server takes a token, not --caller; set ACTIONSPEC_TOKEN")
-    if own["url"] and (own["settings"] or "audit" in typed):
-        raise click.UsageError("a running server has its own settings and --audit")
+    if own["url"] and (own["settings"] or typed & {"audit", "store"}):
+        raise click.UsageError("a running server has its own settings, --store and --audit")
     arguments = _arguments(own["input"], values_of(flags, given))
     on_terminal = sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()
     ask: Ask | None = approve if own["yes"] else _prompt if on_terminal else None
@@ -116,7 +118,8 @@ def _run(name: str, flags: list[Flag], /, **given: Any) -> None:
         if own["url"]:
             return partial(request.send, McpHttp(own["url"], token=os.environ.get(TOKEN)))
         server = package.create_server(
-            store=os.environ.get("ACTIONSPEC_STORE") or None,
+            store=own["store"] if needs_store(action) else MEMORY,
+            trust_store=own["trust_store"],
             audit=own["audit"],
             settings=own["settings"] or None,
         )

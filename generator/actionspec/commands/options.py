@@ -10,6 +10,7 @@ from ..context import Caller
 from ..jsontext import MAX_REQUEST_BYTES
 from ..models.settings import flag_name, variable_name
 from ..pipeline.in_flight import DRAIN_SECONDS, MAX_CALLS
+from ..pipeline.store import absolute
 from .flags import Flag, flag_for, values_of
 from .package import GeneratedPackage
 
@@ -39,11 +40,21 @@ DRAIN = option(
     metavar="SECONDS",
     help="How long writes in flight get to finish when the server stops.",
 )
+STORE = [
+    option(
+        "--store",
+        metavar="PATH|memory|URL",
+        callback=lambda ctx, param, value: value and absolute(value),
+        help="Where keys, limits, approvals and tasks are kept: a SQLite file, memory, or a Redis. "
+        "By default, a file in your state folder.",
+    ),
+    option("--trust-store", is_flag=True, help="Take a Redis whose durability cannot be seen."),
+]
 SERVING = [
     option("--action", "actions", multiple=True, help="Serve only these actions."),
     option("--read-only", is_flag=True, help="Serve only read-only actions."),
     option("--no-search", is_flag=True, help="List every action, where the spec has `search`."),
-    option("--store", metavar="URL", help="A Redis that replicas share. Needs ACTIONSPEC_SECRET."),
+    *STORE,
     AUDIT,
     option(
         "--approval-seconds",

@@ -13,6 +13,7 @@ import click
 from .. import jsontext
 from ..contract import Contract
 from ..pipeline.server import Server
+from ..pipeline.store import default_path
 from ..schema.node import SchemaNode
 
 
@@ -40,8 +41,8 @@ class GeneratedPackage:
                     return SchemaNode(schema)
         return SchemaNode({})
 
-    def create_server(self, **options: Any) -> Server[Any]:
-        """Import the user's code, and make its server."""
+    def create_server(self, *, store: str | None = None, **options: Any) -> Server[Any]:
+        """Import the user's code, and make its server, by default on this package's own store."""
         try:
             module = importlib.import_module(f"{self.name}.server")
         except (ImportError, AttributeError) as error:
@@ -49,7 +50,9 @@ class GeneratedPackage:
                 raise
             problem = f"another release of actionspec built {self.folder}; run `codegen build`"
             raise ValueError(problem) from None
-        server: Server[Any] = module.create_server(**options)
+        server: Server[Any] = module.create_server(
+            store=store or default_path(self.folder), **options
+        )
         return server
 
 

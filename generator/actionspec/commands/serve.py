@@ -46,7 +46,7 @@ _HTTP = [
     option(
         "--sessions/--no-sessions",
         default=None,
-        help="Keep sessions for the 2025 revisions. On, unless there is a store.",
+        help="Keep sessions for the 2025 revisions. On, unless the store is a Redis.",
     ),
     option(
         "--trust-proxy",
@@ -78,7 +78,9 @@ def _server(
 ) -> Server[Any]:
     """Make the server, and take the options that it uses out of `options`."""
     server = package.create_server(
-        **_take(options, "read_only", "store", "approval_seconds", "max_calls", "audit"),
+        **_take(
+            options, "read_only", "store", "trust_store", "approval_seconds", "max_calls", "audit"
+        ),
         actions=options.pop("actions") or None,
         settings=options.pop("settings") or None,
         search=False if options.pop("no_search") else None,

@@ -1,7 +1,7 @@
 """What a surface hands to the pipeline, and what it gets back."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypeAlias, TypedDict
 
 from .. import jsontext
@@ -86,8 +86,6 @@ class Admission(TypedDict):
 
     id: str
     approval: ApprovalState
-    claim: str | None
-    """Where the store holds its idempotency key."""
 
 
 @dataclass(slots=True)
@@ -113,6 +111,8 @@ class Call:
     """Takes the call once it is admitted, in place of running it."""
     admission: Admission | None = None
     """Set for `background`, which gives it back to `Server.run_admitted`."""
+    keyed: bool = False
+    """Set once it holds an idempotency key, through which other calls share its outcome."""
     ask_user: AskUser | None = None
     """What `ctx.ask` calls."""
 
@@ -171,18 +171,6 @@ def as_failure(outcome: Failure | Pending | Queued) -> Failure:
     if isinstance(outcome, Pending):
         return Failure.of(ApprovalRequired(outcome.request.question))
     return Failure.of(StillRunning(outcome.task_id)) if isinstance(outcome, Queued) else outcome
-
-
-def outcome_to_json(outcome: Outcome) -> dict[str, Any]:
-    """What a store keeps of an outcome."""
-    kept = as_failure(outcome) if isinstance(outcome, Pending) else outcome
-    return {part.name: getattr(kept, part.name) for part in fields(kept)}
-
-
-def outcome_from_json(kept: Mapping[str, Any]) -> Success | Failure | Queued:
-    if "task_id" in kept:
-        return Queued(**kept)
-    return Failure(**kept) if "body" in kept else Success(**kept)
 
 
 class Refused(Exception):

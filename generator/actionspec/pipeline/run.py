@@ -61,8 +61,6 @@ class ActionRun:
     approval: ApprovalState = "none"
     ticket: str | None = None
     """The store's ticket for the approval that came with the call. It has yet to be spent."""
-    claim: str | None = None
-    """Where the store holds the idempotency key that this call claimed."""
     write: Write | None = None
     values = 1
     """Set by validation: how many values the arguments hold."""

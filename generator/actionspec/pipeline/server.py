@@ -5,22 +5,24 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Generic
+from typing import TYPE_CHECKING, Any, Generic
 
 from typing_extensions import TypeVar
 
 from ..context import Caller
 from ..contract import Action, no_such_action
-from ..errors import BuiltInError, Effect, Refusal
+from ..errors import BuiltInError, Refusal
 from ..schema.redact import redact_text
 from .calls import Call, Failure, Outcome
 from .failures import run_catching
 from .run import ActionRun, ServedAction, Stage, Step
 from .stages import STAGES, TASK_STAGES, join
 from .stages.audit import audit_finish
-from .stages.idempotency import record_task
 from .state import ServerState
 from .telemetry import observed
+
+if TYPE_CHECKING:
+    from .store.task_records import Records
 
 S = TypeVar("S", default=Any)
 
@@ -59,6 +61,10 @@ class Server(Generic[S]):
     def services(self) -> S:
         services: S = self._state.lifespan.services
         return services
+
+    @property
+    def task_records(self) -> "Records":
+        return self._state.tasks
 
     @property
     def settings(self) -> Any:
@@ -122,9 +128,8 @@ class Server(Generic[S]):
         failure = Failure.of(error)
         if call.action in self.code:
             run = self._resumed(call)
-            run.effect = Effect.UNKNOWN
             self._state.writes.queued.pop(run.id, None)
-            await self._end([audit_finish, record_task], run, failure)
+            await self._end([audit_finish], run, failure)
         else:
             await self._audit_unserved(call, failure)
         return failure
@@ -150,7 +155,7 @@ class Server(Generic[S]):
     def _resumed(self, call: Call) -> ActionRun:
         run, admission = ActionRun(self._served(call.action), call), call.admission
         assert admission is not None
-        run.id, run.approval, run.claim = admission["id"], admission["approval"], admission["claim"]
+        run.id, run.approval = admission["id"], admission["approval"]
         return run
 
     async def _audit_unserved(self, call: Call, failure: Failure) -> None:

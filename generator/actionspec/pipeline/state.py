@@ -1,12 +1,14 @@
 """What all the calls of one server share, and how it is opened and closed."""
 
+import asyncio
 import inspect
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from .. import jsontext
 from ..bindings import bindings_of
 from ..bindings.protocol import ActionCode
 from ..context import Caller
@@ -25,12 +27,17 @@ from .lifespan import SharedLifespan
 from .shapes import ErrorShape
 from .store import Store
 
+if TYPE_CHECKING:
+    from .store.task_records import Records
+
 
 @dataclass(kw_only=True, repr=False)
 class ServerState:
     """The parts of a server that the stages of its calls use."""
 
     contract: Contract
+    digest: str
+    """Of the contract's text."""
     actions: Mapping[str, Action]
     """Those that are served."""
     code: Mapping[str, ActionCode]
@@ -47,6 +54,9 @@ class ServerState:
 
     def __post_init__(self) -> None:
         self.owners = Owners(self.contract)
+        self.store.deployment = jsontext.canonical([self.contract.server.name, self.plain_settings])
+        self.unstored: set[asyncio.Task[None]] = set()
+        """Attempts to keep the outcomes of calls that ended while the store was down."""
         self.writes = Writes()
         self.costly_inputs = CostlyInputs()
         self.lifespan = SharedLifespan(self._open)
@@ -63,6 +73,12 @@ class ServerState:
             return False
         everything = self.contract.server.list_tools == "all"
         return everything or access_error(self.actions[name], caller) is None
+
+    @cached_property
+    def tasks(self) -> "Records":
+        from .store.task_records import Records
+
+        return Records(self.store, self.digest)
 
     @cached_property
     def settings(self) -> Any:
@@ -83,7 +99,7 @@ class ServerState:
     @asynccontextmanager
     async def _open(self) -> AsyncIterator[Any]:
         async with AsyncExitStack() as stack:
-            stack.push_async_callback(self.store.close)
+            stack.push_async_callback(self._close_store)
             await self.store.check()
             if self.audit is not None:
                 self.audit.check()
@@ -94,6 +110,13 @@ class ServerState:
                 services = await stack.enter_async_context(self._user_lifespan())
             yield services
             await self.writes.drain(DRAIN_SECONDS)
+
+    async def _close_store(self) -> None:
+        if self.unstored:
+            _, failed = await asyncio.wait(self.unstored, timeout=1)
+            for attempt in failed:
+                attempt.cancel()
+        await self.store.close()
 
     def _user_lifespan(self) -> AbstractAsyncContextManager[Any]:
         lifespan: Callable[..., AbstractAsyncContextManager[Any]] = self.hooks.lifespan

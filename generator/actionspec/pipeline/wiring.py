@@ -95,7 +95,8 @@ class Wiring(Generic[S, Settings]):
         read_only: bool = False,
         services: S | None = None,
         settings: Settings | Mapping[str, Any] | None = None,
-        store: str | None = None,
+        store: str | os.PathLike[str] | None = None,
+        trust_store: bool = False,
         audit: AuditSink | str | os.PathLike[str] | None = None,
         search: bool | None = None,
         approval_seconds: int = 600,
@@ -108,7 +109,8 @@ class Wiring(Generic[S, Settings]):
             read_only: Serve only the read-only ones.
             services: Stands in for what `lifespan` would build.
             settings: All of them as their model, or some by name. The environment gives the rest.
-            store: A Redis URL through which replicas share approvals, rate limits and keys.
+            store: A SQLite file or a Redis URL, in place of memory, for keys, limits and tasks.
+            trust_store: Take a Redis whose durability cannot be seen.
             audit: A function that is given each audit record, or a file to append them to.
             search: False lists the actions although the spec says `search: true`.
             approval_seconds: How long a question can be answered.
@@ -125,6 +127,7 @@ class Wiring(Generic[S, Settings]):
             raise ValueError(f"this leaves no {'read-only ' if read_only else ''}action to serve")
         state = ServerState(
             contract=contract,
+            digest=found,
             actions={name: contract.actions[name] for name in names},
             code=dict(self._code),
             errors=self._errors,
@@ -132,7 +135,7 @@ class Wiring(Generic[S, Settings]):
             given_services=services,
             settings_type=self._settings_type,
             plain_settings=self._load_settings(contract, settings),
-            store=create_store(store),
+            store=create_store(store, [contract.actions[n] for n in names], trusted=trust_store),
             audit=None if audit is None else AuditTrail(audit, found),
             capacity=Capacity(max_calls),
             approval_seconds=approval_seconds,

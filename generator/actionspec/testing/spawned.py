@@ -36,7 +36,9 @@ class Spawned(Session):
     ) -> None:
         """`env` adds to this process's environment, and `status` is the exit status to expect."""
         super().__init__(revision=revision, approve=approve, timeout=timeout)
-        self._command, self._cwd, self._env = command, cwd, {**os.environ, **(env or {})}
+        self._command, self._cwd = command, cwd
+        # So that no test finds the keys and limits of an earlier one.
+        self._env = {**os.environ, "ACTIONSPEC_STORE": "memory", **(env or {})}
         self._status = status
         self._stderr = bytearray()
         self._stray: bytes | None = None

@@ -4,8 +4,6 @@ import time
 
 import pytest
 from actionspec import Caller, jsontext
-from actionspec.pipeline import wiring
-from actionspec.pipeline.store.memory import MemoryStore
 from actionspec.testing import Harness
 
 from support.approvals import ADA, YES, ask, retry
@@ -133,9 +131,7 @@ async def test_an_approval_is_for_the_contract_that_was_shown(
     handlers = {"pay": "async def pay(input, ctx): pass"}
     old = Project(tmp_path / "old").build(spec, handlers=handlers)
     new = Project(tmp_path / "new").build(spec.replace(*change), handlers=handlers)
-    store = MemoryStore("shared")
-    monkeypatch.setattr(wiring, "create_store", lambda url: store)
-    async with Harness(old.server, approve=True) as host:
+    async with Harness(old.server(store=tmp_path / "store"), approve=True) as host:
         asked = await ask(host, "pay", {"to": "bob"})
-    async with Harness(new.server, approve=True) as host:
+    async with Harness(new.server(store=tmp_path / "store"), approve=True) as host:
         assert await retry(host, "pay", {"to": "bob"}, asked) == outcome

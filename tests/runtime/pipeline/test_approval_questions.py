@@ -5,7 +5,7 @@ import re
 import pytest
 from actionspec import Caller
 from actionspec.pipeline.calls import as_failure
-from actionspec.pipeline.store import memory
+from actionspec.pipeline.store import sqlite
 
 from support.approvals import ADA, CAN_RETURN, yes_to
 
@@ -94,8 +94,8 @@ async def test_a_client_that_cannot_ask_is_told_what_to_do(serve):
 
 
 async def test_saved_up_approvals_are_held_to_the_rate_and_kept_for_the_retry(serve, monkeypatch):
-    clock = type("Clock", (), {"now": 0, "monotonic": lambda self: self.now})()
-    monkeypatch.setattr(memory, "time", clock)
+    clock = type("Clock", (), {"now": 0, "time": lambda self: self.now, "monotonic": lambda _: 0})()
+    monkeypatch.setattr(sqlite, "time", clock)
     async with serve(nothing, approval_seconds=86_400) as call:
 
         async def answer_all(questions):

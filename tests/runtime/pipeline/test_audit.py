@@ -36,6 +36,7 @@ async def test_a_write_is_recorded_before_it_runs_and_as_it_was_sent(serve, bank
         "id": finished["id"],
         "action": "write",
         "caller": "ada",
+        "tenant": None,
         "client": {"name": "host", "version": "2"},
         "surface": "mcp",
         "arguments": {"note": {"a": [1]}},

@@ -1,15 +1,24 @@
 import asyncio
+from functools import partial
 
 import pytest
 from actionspec import Caller, Forbidden, Image, RateLimited, Refusal
 from actionspec.errors import MAY_HAVE_TAKEN_EFFECT
-from actionspec.pipeline.store import memory
+from actionspec.pipeline import once
+from actionspec.pipeline.store import Pool, lease, outcomes
 
 from support.approvals import CAN_RETURN, yes_to
+from support.serving import until
 
 pytestmark = pytest.mark.anyio
 
 PAY = {"amount": 5, "key": "a"}
+
+
+@pytest.fixture
+def serve(serve, location):
+    """Every test here runs on each kind of store."""
+    return partial(serve, store=location)
 
 
 class Ledger:
@@ -52,7 +61,7 @@ async def test_one_user_in_two_tenants_shares_no_approval_and_no_key(serve):
         assert (await call("pay_tenant", PAY, there, approval=yes)).tag == "ApprovalDenied"
         assert (await call("pay_tenant", PAY, renewed, approval=yes)).value == 1
         assert (await call("pay_tenant", PAY, here)).value == 1
-        assert (await call("pay_tenant", PAY, there)).tag == "ApprovalRequired"
+        assert (await call("pay_tenant", PAY, there)).tag == "Refusal"
 
 
 async def test_a_replay_passes_authorize_but_is_neither_asked_nor_counted(serve):
@@ -85,7 +94,7 @@ async def test_an_error_that_invites_a_retry_frees_the_key(serve, error):
         first, waiting = await asyncio.gather(call("pay", PAY), call("pay", PAY))
         assert (first.tag, waiting.value) == (error._tag, 2)
     async with serve(ledger := Ledger(), around=raises_afterwards) as call:
-        assert await call("pay", PAY) == await call("pay", PAY)
+        assert await call("pay", PAY | {"key": "b"}) == await call("pay", PAY | {"key": "b"})
     assert ledger.runs == 1
 
 
@@ -93,21 +102,42 @@ async def test_a_run_that_timed_out_or_was_cancelled_never_runs_again(serve):
     async with serve(ledger := Ledger(seconds=60)) as call:
         first = await call("pay_fast", PAY)
         assert first == await call("pay_fast", PAY)
-        with pytest.raises(TimeoutError):
-            await asyncio.wait_for(call("pay", PAY), 0.05)
+        running = asyncio.create_task(call("pay", PAY))
+        await until(lambda: ledger.runs == 2)
+        running.cancel()
         for outcome in (first, await call("pay", PAY)):
             assert MAY_HAVE_TAKEN_EFFECT in outcome.text
     assert ledger.runs == 2
 
 
-async def test_a_full_memory_forgets_outcomes_and_refuses_keys_but_repeats_no_run(
+async def test_a_full_store_refuses_keys_and_drops_only_the_heavy_callers_outcomes(
     serve, monkeypatch
 ):
-    monkeypatch.setattr(memory, "MAX_TABLE_BYTES", 1500)
-    monkeypatch.setattr(memory, "MAX_CLAIMS", 20)
-    async with serve(ledger := Ledger()) as call:
-        outcomes = [await call("pay", PAY | {"key": str(number)}) for number in range(11)]
-        assert outcomes[-1].tag == "RateLimited"
+    monkeypatch.setattr(outcomes, "OUTCOMES", Pool("outcomes", 6000, evicts=True))
+    monkeypatch.setattr(once, "KEYS", Pool("keys", 21 * 560))
+    monkeypatch.setattr(lease, "LEASE_SECONDS", 0.2)
+    async with serve(ledger := Ledger(1, *["x" * 300] * 10)) as call:
+        assert (await call("pay", PAY, Caller("bob"))).value == 1
+        ends = [await call("pay", PAY | {"key": str(number)}) for number in range(11)]
+        assert ends[-1].tag == "RateLimited"
         assert "outcome is lost" in (await call("pay", PAY | {"key": "0"})).text
-        assert (await call("pay", PAY | {"key": "9"})).value == ledger.runs == 10
-        assert (await call("pay", PAY, Caller("bob"))).value == 11
+        assert await call("pay", PAY | {"key": "9"}) == ends[9]
+        assert (await call("pay", PAY, Caller("bob"))).value == 1
+        assert ledger.runs == 11
+
+
+async def test_a_result_too_large_to_keep_is_given_once_and_costs_nobody_else(serve, monkeypatch):
+    monkeypatch.setattr(outcomes, "OUTCOMES", Pool("outcomes", 6000, evicts=True))
+    async with serve(ledger := Ledger(1, "x" * 1900)) as call:
+        await call("pay", PAY, Caller("bob"))
+        assert len((await call("pay", PAY)).value) == 1900
+        assert "The action ran, so do not repeat it" in (await call("pay", PAY)).text
+        assert ((await call("pay", PAY, Caller("bob"))).value, ledger.runs) == (1, 2)
+
+
+async def test_a_retry_may_spell_a_number_otherwise_and_a_mismatch_never_says_nothing_ran(serve):
+    async with serve(Ledger()) as call:
+        await call("pay", PAY | {"note": [10]})
+        assert (await call("pay", {"key": "a", "amount": 5.0, "note": [10.0]})).value == 1
+        mismatch = (await call("pay", PAY)).text
+    assert (MAY_HAVE_TAKEN_EFFECT in mismatch, "did not run" in mismatch) == (True, False)

@@ -22,9 +22,10 @@ from ...errors import (
 )
 from ...pipeline.calls import Call, Failure, Outcome, Queued
 from ...pipeline.server import Server
+from ...pipeline.store import StoreError
+from ...pipeline.store.task_records import LIFETIME_SECONDS, Record
 from ...pipeline.tasks.ids import action_of_task
 from ...pipeline.tasks.queue import queue_of
-from ...pipeline.tasks.records import LIFETIME_SECONDS, Record
 from ...pipeline.telemetry import internal_error
 from ..content import error_result
 from ..protocol import is_modern
@@ -58,7 +59,7 @@ class Tasks(Extension):
 
     def __init__(self, server: Server[Any], peer_of: Callable[[Request], Peer]) -> None:
         self._server, self._peer_of = server, peer_of
-        self._queue = queue_of(server)
+        self._queue, self._records = queue_of(server), server.task_records
 
     def extension_lifespan(self) -> AbstractAsyncContextManager[None]:
         return self._queue.running()
@@ -84,7 +85,8 @@ class Tasks(Extension):
             return finish(await peer.run(partial(self._call_and_wait, request, peer), call))
         outcome = await peer.run(self._server.call, call)
         if isinstance(outcome, Queued) and (record := await self._just_made(outcome.task_id, peer)):
-            return {"resultType": "task", **_task(outcome.task_id, record)}
+            ended = await self._records.outcome(record)
+            return {"resultType": "task", **_task(outcome.task_id, record, ended)}
         return finish(outcome)
 
     async def wait(self, request: Request, arguments: Any) -> dict[str, Any]:
@@ -98,7 +100,7 @@ class Tasks(Extension):
             return {"resultType": "complete", **error_result(Failure.of(error).text)}
         record = await self._queue.wait(record, WAIT_SECONDS, request.session.report_progress)
         return tool_result(
-            self._action(task_id), _outcome(task_id, record), request.protocol_version
+            self._action(task_id), await self._outcome(task_id, record), request.protocol_version
         )
 
     async def _call_and_wait(self, request: Request, peer: Peer, call: Call) -> Outcome:
@@ -110,7 +112,7 @@ class Tasks(Extension):
         if (record := await self._just_made(task_id, peer)) is None:
             return outcome
         # With an idempotency key, retries share the task, so it is not this call's alone.
-        alone = call.admission is not None and call.admission["claim"] is None
+        alone = call.admission is not None and not call.keyed
         try:
             latest = await self._queue.wait(record, WAIT_SECONDS, request.session.report_progress)
         except anyio.get_cancelled_exc_class():
@@ -118,9 +120,19 @@ class Tasks(Extension):
                 with anyio.CancelScope(shield=True):
                     await self._queue.cancel(record)
             raise
+        outcome = await self._outcome(task_id, latest)
         if alone and latest and latest.end:
-            await self._queue.forget(latest)
-        return _outcome(task_id, latest)
+            with suppress(StoreError):
+                await self._records.forget(latest)
+        return outcome
+
+    async def _outcome(self, task_id: str, record: Record | None) -> Outcome:
+        if record is None:
+            return Failure.of(Refusal(Effect.UNKNOWN.explain("The task is lost.")))
+        # If the store fails just now, the result can still be waited for.
+        with suppress(StoreError):
+            return await self._records.outcome(record) or Queued(task_id)
+        return Queued(task_id)
 
     def _binding(
         self, name: str, params_type: type[_About], handle: Callable[..., Awaitable[dict[str, Any]]]
@@ -135,18 +147,19 @@ class Tasks(Extension):
         return Method(name, params_type, _Reply, name_param="taskId").server_binding(handler)
 
     async def _get(self, request: Request, params: _About, record: Record) -> dict[str, Any]:
-        task = _task(params.task_id, record)
+        outcome = await self._records.outcome(record)
+        task = _task(params.task_id, record, outcome)
         if task["status"] == "input_required":
             task["inputRequests"] = {
                 key: {"method": "elicitation/create", "params": {"mode": "form", **form}}
                 for key, form in record.questions.items()
             }
-        elif task["status"] == "failed" and isinstance(failure := record.outcome, Failure):
+        elif task["status"] == "failed" and isinstance(failure := outcome, Failure):
             error = {"code": types.INTERNAL_ERROR, "message": failure.body["message"]}
             task["error"] = error | {"data": failure.body}
-        elif task["status"] == "completed" and record.outcome:
+        elif task["status"] == "completed" and outcome:
             action = self._action(params.task_id)
-            task["result"] = tool_result(action, record.outcome, request.protocol_version)
+            task["result"] = tool_result(action, outcome, request.protocol_version)
         return task
 
     async def _update(self, request: Request, params: _Answers, record: Record) -> dict[str, Any]:
@@ -196,36 +209,33 @@ def _needs_extension() -> MCPError:
     return MCPError(types.MISSING_REQUIRED_CLIENT_CAPABILITY, message, needed)
 
 
-def _outcome(task_id: str, record: Record | None) -> Outcome:
-    if record is None:
-        return Failure.of(Refusal(Effect.UNKNOWN.explain("The task is lost.")))
-    return record.outcome or Queued(task_id)
-
-
-def _task(task_id: str, record: Record) -> dict[str, Any]:
+def _task(task_id: str, record: Record, outcome: Outcome | None) -> dict[str, Any]:
     """The fields that every state of a task has on the wire."""
-    status, message = _status(record)
-    updated = (record.end or record.status).get("time", record.about["created"])
+    status, message = _status(record, outcome)
     return {
         "taskId": task_id,
         "status": status,
         **({"statusMessage": message} if message else {}),
-        "createdAt": _timestamp(record.about["created"]),
-        "lastUpdatedAt": _timestamp(updated),
+        "createdAt": _timestamp(record.created),
+        "lastUpdatedAt": _timestamp(record.updated),
         "ttlMs": LIFETIME_SECONDS * 1000,
         "pollIntervalMs": _POLL_MILLISECONDS,
     }
 
 
-def _status(record: Record) -> tuple[str, str | None]:
+def _status(record: Record, outcome: Outcome | None) -> tuple[str, str | None]:
     if record.end is None:
-        progress = record.status.get("progress")
-        return "input_required" if record.questions else "working", progress and _told(*progress)
-    if not isinstance(outcome := record.outcome, Failure):
+        told = _told(*record.progress) if record.progress else None
+        return "input_required" if record.questions else "working", told
+    if not isinstance(outcome, Failure):
         return "completed", None
-    # Any other error is the action's answer, which MCP counts as completing the task.
-    ended = "failed" if outcome.tag == InternalError._tag else "completed"
-    return "cancelled" if record.end["cancelled"] else ended, outcome.body["message"]
+    if record.end["cancelled"]:
+        return "cancelled", outcome.body["message"]
+    # Whatever the action itself answers, a crash included, completes the task. It fails only if
+    # the server could not start a write, as when its audit record cannot be stored.
+    unstarted = not record.read_only and record.effect is Effect.NOT_STARTED
+    failed = unstarted and outcome.tag == InternalError._tag
+    return "failed" if failed else "completed", outcome.body["message"]
 
 
 def _told(done: float, total: float | None, message: str | None) -> str:

@@ -14,7 +14,7 @@ from .authorize import authorize
 from .background import background
 from .capacity import capacity
 from .execute import execute
-from .idempotency import claim_key, record_task, replay
+from .idempotency import claim_key, replay
 from .rate_limit import rate_limit
 from .validate import validate
 from .write import write
@@ -35,7 +35,7 @@ STAGES: Sequence[Stage] = (
     write,
 )
 
-TASK_STAGES: Sequence[Stage] = (audit_finish, record_task, validate, audit_start, write)
+TASK_STAGES: Sequence[Stage] = (audit_finish, validate, audit_start, write)
 """What a worker still has to do for a call that `background` took."""
 
 

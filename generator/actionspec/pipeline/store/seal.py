@@ -5,6 +5,8 @@ import hmac
 import json
 from typing import Any
 
+from ...jsontext import canonical
+
 
 class Seal:
     """Authenticated encryption of JSON values, under a key derived from a secret and a purpose."""
@@ -19,19 +21,24 @@ class Seal:
         self._fingerprint_key = key("fingerprint")
 
     def seal(self, value: Any) -> str:
-        """The value as text that is safe in a header."""
-        return self._fernet.encrypt(json.dumps(value).encode()).decode()
+        """A JSON value as text that is safe in a header."""
+        return self.seal_text(json.dumps(value))
 
-    def unseal(self, text: str) -> Any:
+    def unseal(self, sealed: str) -> Any:
         """The value, or None unless `seal` made this text."""
+        return json.loads(self.unseal_text(sealed) or "null")
+
+    def seal_text(self, text: str) -> str:
+        return self._fernet.encrypt(text.encode()).decode()
+
+    def unseal_text(self, sealed: str) -> str | None:
         from cryptography.fernet import InvalidToken
 
         try:
-            return json.loads(self._fernet.decrypt(text))
+            return self._fernet.decrypt(sealed).decode()
         except (InvalidToken, ValueError):
             return None
 
     def fingerprint(self, value: Any) -> str:
-        """The same text for the same value. Without the secret, it confirms no guess at that."""
-        text = json.dumps(value, sort_keys=True)
-        return hmac.digest(self._fingerprint_key, text.encode(), "sha256")[:16].hex()
+        """The same text for equal JSON values. Without the secret, it confirms no guess at one."""
+        return hmac.digest(self._fingerprint_key, canonical(value).encode(), "sha256")[:16].hex()

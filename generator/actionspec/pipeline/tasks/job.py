@@ -2,23 +2,22 @@
 
 import asyncio
 import secrets
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
 from dataclasses import asdict
+from functools import partial
 from typing import Any, TypeVar
 
 import anyio
 from pydantic import BaseModel, ValidationError
-from redis import RedisError
 
 from ...context import Caller, ClientInfo
-from ...errors import BuiltInError, Effect, Refusal, Timeout
+from ...errors import BuiltInError, Refusal, Timeout
 from ...jsontext import cut
-from ...logs import log
-from ..calls import Call, Failure, Outcome
+from ..calls import Call, Failure, Outcome, Success
 from ..server import Server
-from .records import LIFETIME_SECONDS, Record, Records
+from ..store import persistently
+from ..store.task_records import Record
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
@@ -26,19 +25,14 @@ M = TypeVar("M", bound=BaseModel)
 MAX_RUNS = 5
 """How often a task that is safe to repeat may start. It may be what kills its workers."""
 
-_CANCELLED = "cancelled"
 _SECONDS_BETWEEN_REPORTS = 0.1
 _CANCELLED_EARLY = "The task was cancelled before it started."
 _CHANGED = "This action changed while the task was queued, so it did not start. Call it again."
 
 
-async def stored_call(server: Server[Any], call: Call, *, can_ask: bool) -> dict[str, Any]:
+def stored_call(server: Server[Any], call: Call, *, can_ask: bool) -> dict[str, Any]:
     """All that a worker needs to run an admitted call. The caller's token is no part of it."""
-    caller, trace, ticket = call.caller, call.trace or {}, None
-    action = server.actions[call.action]
-    if not (action.read_only or action.idempotent):
-        # A Redis that restarts may forget that the write started, but it honours no old ticket.
-        await server.store.issue(ticket := f"task/{secrets.token_hex(16)}", LIFETIME_SECONDS)
+    caller, trace, action = call.caller, call.trace or {}, server.actions[call.action]
     return {
         "action": call.action,
         "digest": server.action_digest(call.action),
@@ -47,7 +41,7 @@ async def stored_call(server: Server[Any], call: Call, *, can_ask: bool) -> dict
         "client": call.client and asdict(call.client),
         "trace": {key: trace[key] for key in ("traceparent", "tracestate") if key in trace},
         "admission": call.admission,
-        "ticket": ticket,
+        "repeatable": bool(action.read_only or action.idempotent),
         "can_ask": can_ask,
     }
 
@@ -64,19 +58,26 @@ def _call_from(stored: dict[str, Any]) -> Call:
     )
 
 
-async def cancel(server: Server[Any], records: Records, record: Record) -> None:
+async def cancel(server: Server[Any], key: str) -> None:
     """Tell a task's worker to stop it, or end it here if no worker has begun."""
-    await records.put(record.key, "cancel", True)
-    if await records.put(record.key, "run:0", _CANCELLED) == _CANCELLED:
-        error = Refusal(_CANCELLED_EARLY)
-        await _end_unrun(server, records, record, error, cancelled=True)
+    record = await server.task_records.update(
+        key, lambda now: None if now.end else {"cancel": True}
+    )
+    if record and not record.end and not record.runs:
+        await _end_unrun(server, record, Refusal(_CANCELLED_EARLY))
 
 
-async def _end_unrun(
-    server: Server[Any], records: Records, record: Record, error: BuiltInError, *, cancelled: bool
-) -> None:
+async def _end_unrun(server: Server[Any], record: Record, error: BuiltInError) -> None:
+    records = server.task_records
     stored = await records.read_call(record.key)
-    if await records.end(record, Failure.of(error), cancelled=cancelled) and stored:
+    ended = await records.end(
+        record,
+        Failure.of(error),
+        record.effect,
+        only_if=lambda now: now.runs == record.runs,
+        cancelled=record.cancel,
+    )
+    if ended and stored:
         await server.end_admitted(_call_from(stored), error)
 
 
@@ -86,11 +87,10 @@ class Job:
     def __init__(
         self,
         server: Server[Any],
-        records: Records,
         key: str,
         slot_given_up: Callable[[], AbstractContextManager[None]],
     ) -> None:
-        self._server, self._records, self._key = server, records, key
+        self._server, self._records, self._key = server, server.task_records, key
         self._slot_given_up = slot_given_up
         self._id = secrets.token_hex(8)
         self._scope = anyio.CancelScope()
@@ -113,61 +113,83 @@ class Job:
 
     async def run(self) -> bool:
         """Returns whether the task must go back on the queue, for another worker."""
-        server, records = self._server, self._records
+        server, records, shared = self._server, self._records, self._server.store.shared
         record = await self._persistently(records.read, self._key)
         stored = record and await self._persistently(records.read_call, self._key)
         if record is None or record.end or not stored:
             return False
-        name = stored["action"]
-        # A replica that serves only some actions shares its queue with those that serve the rest.
-        for_others = name in server.contract.actions and name not in server.actions
-        if self._stopped or for_others or (server.draining and records.shared):
-            return records.shared
-        if error := await self._reason_not_to_run(stored):
-            record = await self._persistently(records.read, self._key) or record
-            cancelled = "cancel" in record.fields
-            await self._persistently(
-                _end_unrun, server, records, record, error, cancelled=cancelled
-            )
+        if self._stopped or (server.draining and shared) or await self._for_others(record, stored):
+            return shared
+        error = self._refusal(record, stored)
+        if error is None:
+            record, error = await self._start(record, stored)
+        if error is not None:
+            await self._persistently(_end_unrun, server, record, error)
             return False
-
         outcome = await self._execute(stored)
-        repeatable = stored["ticket"] is None and records.shared
-        if repeatable and self._leaving and (outcome is None or isinstance(outcome, Failure)):
+        if stored["repeatable"] and shared and self._leaving and not isinstance(outcome, Success):
             return True
-        cancelled = outcome is None and not self._stopped
-        if outcome is None:
-            cause = "The task was cancelled." if cancelled else "The server shut down."
-            outcome = Failure.of(self._cut_short(cause, name))
-        await self._persistently(records.end, record, outcome, cancelled=cancelled)
+        assert self._call is not None
+        # Only this run's effect is known, and an earlier run may have had one.
+        effect = record.effect if len(record.runs) > 1 else self._call.effect
+        cause = "The server shut down." if self._stopped else "The task was cancelled."
+        await self._persistently(
+            records.end,
+            record,
+            outcome or Failure.of(Timeout(effect.explain(cause))),
+            effect,
+            only_if=lambda now: now.runs[-1:] in ([self._id], []),
+            cancelled=outcome is None and not self._stopped,
+            corrects=True,
+        )
         return False
 
     @property
     def _leaving(self) -> bool:
         return self._stopped or self._server.draining
 
-    async def _reason_not_to_run(self, stored: dict[str, Any]) -> BuiltInError | None:
-        """Marks the task as started by this job, and says why it must not run after all."""
-        name, ticket = stored["action"], stored["ticket"]
-        for number in range(1 if ticket else MAX_RUNS):
-            holder = await self._persistently(
-                self._records.put, self._key, f"run:{number}", self._id
-            )
-            if holder == _CANCELLED:
-                return Refusal(_CANCELLED_EARLY)
-            if holder == self._id:
-                break
-        else:
-            return self._cut_short("The worker that ran the task was lost.", name)
-        if name not in self._server.actions or self._server.action_digest(name) != stored["digest"]:
-            return self._cut_short("This action changed.", name) if number else Refusal(_CHANGED)
-        if ticket and not await self._persistently(self._server.store.spend, ticket):
-            return self._cut_short("The store lost track of the task.", name)
-        return None
+    def _can_run(self, stored: dict[str, Any]) -> bool:
+        server, name = self._server, stored["action"]
+        return name in server.actions and server.action_digest(name) == stored["digest"]
 
-    def _cut_short(self, cause: str, name: str) -> BuiltInError:
-        action = self._server.contract.actions.get(name)
-        return Timeout(cause if action and action.read_only else Effect.UNKNOWN.explain(cause))
+    async def _for_others(self, record: Record, stored: dict[str, Any]) -> bool:
+        """Whether a replica that serves other actions, or another contract, is there to run it."""
+        if self._can_run(stored):
+            return False
+        server, name = self._server, stored["action"]
+        if name in server.contract.actions and name not in server.actions:
+            return True
+        return await self._persistently(self._records.has_home, record)
+
+    def _refusal(self, record: Record, stored: dict[str, Any]) -> BuiltInError | None:
+        """Why the task must not start now."""
+        if record.cancel:
+            cause, early = "The task was cancelled.", _CANCELLED_EARLY
+        elif not self._can_run(stored):
+            cause, early = "This action changed.", _CHANGED
+        elif len(record.runs) >= (MAX_RUNS if stored["repeatable"] else 1):
+            cause = early = "The worker that ran the task was lost."
+        else:
+            return None
+        return Timeout(record.effect.explain(cause)) if record.runs else Refusal(early)
+
+    async def _start(
+        self, record: Record, stored: dict[str, Any]
+    ) -> tuple[Record, BuiltInError | None]:
+        """Mark the task as started by this job, or say why it must not run after all."""
+
+        def start(now: Record) -> dict[str, Any] | None:
+            if now.end or self._id in now.runs or self._refusal(now, stored):
+                return None
+            return {"runs": [*now.runs, self._id], "asked": {}, "answers": {}}
+
+        latest = await self._persistently(self._records.update, self._key, start)
+        record = latest or record
+        if self._id not in record.runs:
+            return record, self._refusal(record, stored) or Refusal("The task has ended.")
+        if stored["repeatable"] or await self._persistently(self._records.spend_ticket, self._key):
+            return record, None
+        return record, Timeout(record.effect.explain("The store lost track of the task."))
 
     async def _execute(self, stored: dict[str, Any]) -> Outcome | None:
         """None if the run was cancelled or stopped."""
@@ -187,17 +209,22 @@ class Job:
     async def _watch_for_cancel(self) -> None:
         async with self._records.following(self._key) as states:
             async for record in states:
-                if record and "cancel" in record.fields:
+                if record and record.cancel:
                     self._scope.cancel()
 
     async def _report(self) -> None:
         """Stores the latest status, so that a handler never waits for the store to give one."""
+
+        def status(now: Record) -> dict[str, Any] | None:
+            answers = {key: given for key, given in now.answers.items() if key in self._questions}
+            fields = {"progress": self._progress, "asked": self._questions, "answers": answers}
+            return None if now.end else fields
+
         while True:
-            status = {"time": time.time(), "progress": self._progress, "questions": self._questions}
-            self._news.clear()
-            await self._persistently(self._records.put, self._key, "status", status, once=False)
-            await anyio.sleep(_SECONDS_BETWEEN_REPORTS)
             await self._news.wait()
+            self._news.clear()
+            await self._persistently(self._records.update, self._key, status)
+            await anyio.sleep(_SECONDS_BETWEEN_REPORTS)
 
     async def _note_progress(self, done: float, total: float | None, message: str | None) -> None:
         self._progress = [done, total, message and cut(message)]
@@ -231,7 +258,7 @@ class Job:
             async for record in states:
                 if record is None or self._leaving:
                     break
-                if (answer := record.fields.get(f"answer:{key}")) is not None:
+                if (answer := record.answers.get(key)) is not None:
                     return dict(answer)
         raise Refusal(
             "The task expired, or the server shut down, before its question was answered."
@@ -239,11 +266,4 @@ class Job:
 
     async def _persistently(self, step: Callable[..., Awaitable[T]], *args: Any, **named: Any) -> T:
         """Docket would drop a task that raised, so an outage of the store is waited out."""
-        while True:
-            try:
-                return await step(*args, **named)
-            except (RedisError, OSError) as error:
-                if self._stopped:
-                    raise
-                log.warning("a task waits for the store: %s", type(error).__name__)
-                await anyio.sleep(1)
+        return await persistently(partial(step, *args, **named), lambda: self._stopped)

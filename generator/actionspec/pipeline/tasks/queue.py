@@ -2,9 +2,8 @@
 
 import asyncio
 import importlib
-import time
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
@@ -13,12 +12,14 @@ import anyio.to_thread
 
 from ...context import Caller, Progress
 from ...contract.access import access_error
-from ...errors import RateLimited
+from ...errors import Effect, RateLimited
 from ..calls import Call, Failure, Queued
 from ..lifespan import SharedLifespan
 from ..server import Server
+from ..store import StoreError
+from ..store.task_records import Record
+from . import job
 from .ids import action_of_task, new_task_id
-from .records import Record
 
 if TYPE_CHECKING:
     from .worker import Worker
@@ -41,7 +42,7 @@ class TaskQueue:
                 f"`{name}` is a task, which needs the `tasks` extra of actionspec: add [tasks] to "
                 "what you install, as in `pip install '.[tasks]'` in its clone"
             )
-        self._server = server
+        self._server, self._records = server, server.task_records
         self._lifespan = SharedLifespan(self._open)
 
     def running(self) -> AbstractAsyncContextManager[None]:
@@ -50,66 +51,57 @@ class TaskQueue:
 
     async def submit(self, call: Call, *, can_ask: bool) -> Queued | Failure:
         """A call's `background`. The failure is RateLimited."""
+        server, task_id = self._server, new_task_id(call.action)
+        effect, call.effect = call.effect, Effect.NOT_STARTED
         worker = await self._worker()
-        from .job import stored_call
-
-        public = self._server.actions[call.action].public
-        task_id = new_task_id(call.action)
-        about = {"caller": None if public or not call.caller else call.caller.id}
+        stored = job.stored_call(server, call, can_ask=can_ask)
+        owner = server.owners.of(call.caller, call.address)
         with anyio.CancelScope(shield=True):
-            stored = await stored_call(self._server, call, can_ask=can_ask)
             try:
-                record = await worker.records.create(
-                    task_id, about | {"created": time.time()}, stored, call.caller, call.address
+                record = await self._records.create(
+                    task_id, stored, owner, server.actions[call.action]
                 )
             except RateLimited as error:
                 return Failure.of(error)
-            await worker.enqueue(record.key)
+            # From here on it may run, even if the queue's answer is lost.
+            call.effect = effect
+            try:
+                await worker.enqueue(record.key)
+            except Exception:
+                with suppress(StoreError):
+                    await job.cancel(server, record.key)
+                    if (latest := await self._records.read(record.key)) and latest.end:
+                        call.effect = latest.effect
+                raise
         return Queued(task_id)
 
     async def find(self, task_id: str, caller: Caller | None) -> Record | None:
-        """The task, if this caller may know of it. Raises what its action's `caller` line would."""
+        """The task, if this caller may know of it. Raises Unauthenticated or Forbidden."""
         action = self._server.actions.get(action_of_task(task_id))
         if action is None or not action.task:
             return None
         if refusal := access_error(action, caller):
             raise refusal
-        records = (await self._worker()).records
-        record = await records.read(records.key_of(task_id))
-        mine = record and record.about["caller"] in (None, caller and caller.id)
+        record = await self._records.read(self._records.key_of(task_id))
+        mine = record and record.identity in (None, self._server.owners.of(caller).identity)
         return record if mine else None
 
     async def wait(self, record: Record, seconds: float, progress: Progress) -> Record | None:
         """The task once it has ended, or as it is when the time is up. None if it is gone."""
-        records = (await self._worker()).records
-        latest: Record | None = record
-        reported = None
-        with anyio.move_on_after(seconds):
-            async with records.following(record.key) as states:
-                async for latest in states:
-                    if latest is None or latest.end or self._hands_over:
-                        break
-                    if (now := latest.status.get("progress")) and now != reported:
-                        await progress(*(reported := now))
-        return latest
+        return await self._records.wait(record, progress, seconds, lambda: self._hands_over)
 
     async def answer(self, record: Record, answers: Mapping[str, Any]) -> None:
         """Pass on each answer to a question that is open, and ignore any other."""
-        records = (await self._worker()).records
-        for key in answers.keys() & record.questions.keys():
-            given = answers[key]
-            await records.put(record.key, f"answer:{key}", given if isinstance(given, dict) else {})
+
+        def add(now: Record) -> dict[str, Any] | None:
+            given = {key: answers[key] for key in answers.keys() & now.questions.keys()}
+            forms = {key: form if isinstance(form, dict) else {} for key, form in given.items()}
+            return {"answers": now.answers | forms} if forms else None
+
+        await self._records.update(record.key, add)
 
     async def cancel(self, record: Record) -> None:
-        records = (await self._worker()).records
-        from .job import cancel
-
-        if not record.end:
-            await cancel(self._server, records, record)
-
-    async def forget(self, record: Record) -> None:
-        """Drop an ended task whose id nobody was told."""
-        await (await self._worker()).records.forget(record.key)
+        await job.cancel(self._server, record.key)
 
     @property
     def _hands_over(self) -> bool:

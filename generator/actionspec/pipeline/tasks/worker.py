@@ -4,22 +4,24 @@ import asyncio
 import logging
 import secrets
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, cast
 
 import anyio
 import docket
 
 from ..in_flight import DRAIN_SECONDS
 from ..server import Server
+from ..store import StoreError, lease
 from .job import Job
-from .records import Records
 
 SLOTS = 128
 """How many tasks one process runs at once. It is more than one caller may have open."""
 REDELIVERY_SECONDS = 15.0
 """How long a worker must be silent before its tasks go to another."""
+
+_SECONDS_TO_ANSWER = 5
 
 
 class Worker:
@@ -28,7 +30,8 @@ class Worker:
     def __init__(self, server: Server[Any]) -> None:
         self._server, store = server, server.store
         url = (store.url or f"memory://{secrets.token_hex(8)}").replace("redis+unix:", "unix:", 1)
-        name = f"actionspec:{server.contract.server.name}"
+        # Each deployment has a queue of its own, since it can open no other's tasks.
+        name = f"actionspec:queue:{store.seal('tasks').fingerprint('queue')}"
         # Outcomes are kept sealed in the records, so docket is left nothing to keep.
         self._docket = docket.Docket(name, url, execution_ttl=timedelta(0))
         self._docket.register(self._deliver, names=["task"])
@@ -40,7 +43,6 @@ class Worker:
             reconnection_delay=timedelta(seconds=1),
             schedule_automatic_tasks=False,
         )
-        self.records = Records(self._docket, store.seal("tasks"), shared=store.shared)
         self._jobs: dict[str, Job] = {}
         self._stopping = False
         # At INFO it would repeat each call's own log line twice.
@@ -49,27 +51,40 @@ class Worker:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        store, home = self._server.store, self._server.task_records.home
         async with self._docket:
             async with self._worker:
                 working = asyncio.create_task(self._worker.run_forever(), name="tasks")
                 # The worker must have started, or it would miss being told to stop.
                 await asyncio.sleep(0)
-                try:
-                    yield
-                finally:
-                    await self._stop_jobs()
+                store.on_failover.append(self._reconnect)
+                with lease.renewing(store, home):
+                    try:
+                        yield
+                    finally:
+                        await self._stop_jobs()
+                        store.on_failover.remove(self._reconnect)
             await working
+        if not store.shared:
+            with suppress(StoreError):
+                await lease.give_up(store, home)
+
+    async def _reconnect(self) -> None:
+        """Docket would go on asking the old primary for as long as its connections lasted."""
+        async with self._docket.redis() as redis:
+            await cast(Any, redis).connection_pool.disconnect()
 
     async def enqueue(self, key: str, delay: float = 0) -> None:
         when = datetime.now(UTC) + timedelta(seconds=delay)
-        async with self.records.within_deadline():
+        # Docket's connections wait for ever, as its blocking reads need.
+        with anyio.fail_after(_SECONDS_TO_ANSWER):
             await self._docket.add("task", when=when)(key)
 
     async def _deliver(self, key: str) -> None:
         if earlier := self._jobs.get(key):
             # The event loop was held up for so long that this very worker was taken for dead.
             await earlier.over.wait()
-        self._jobs[key] = job = Job(self._server, self.records, key, self._slot_given_up)
+        self._jobs[key] = job = Job(self._server, key, self._slot_given_up)
         try:
             if self._stopping:
                 job.stop()

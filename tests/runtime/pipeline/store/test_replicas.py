@@ -90,9 +90,9 @@ async def test_a_redis_that_restarts_from_a_snapshot_brings_no_approval_back(vau
     async with OverHttp(one.url, token="full", approve=True) as host:
         call = host, "scoped_always", {"mark": mark}
         asked = await ask(*call)
-        cluster.redis.command("SAVE")
+        restore = cluster.redis.back_up()
         assert await retry(*call, asked) == "ok"
-        cluster.redis.restart()
+        restore()
         assert cluster.redis.command("KEYS", "*approval*")
         for host.url in (other.url, one.url):
             assert await retry(*call, asked) == "ApprovalDenied"

@@ -33,7 +33,7 @@ actions:
   greet_later: {<<: *public, task: required, input: {name: string}}
   slow_compute: {<<: *public, task: true, input: {seconds: number, label?: string}}
   failing_job: {<<: *public, task: required}
-  protocol_error_job: {<<: *public, task: true}
+  protocol_error_job: {<<: *public, task: true, readOnly: false}
   confirm_delete: {<<: *public, task: required, input: {filename: string}}
   multi_input: {<<: *public, task: required}
 """
@@ -63,7 +63,7 @@ async def job(input, ctx):
 BODIES = {
     **dict.fromkeys(["write", "repeatable", "approved"], "return await job(input, ctx)"),
     **dict.fromkeys(["greet", "greet_later"], "return f'Hello, {input.name}!'"),
-    "slow_compute": "await asyncio.sleep(input.seconds); return 'done'",
+    "slow_compute": "await asyncio.sleep(input.seconds); return input.label or 'done'",
     "failing_job": "raise Refusal('It failed.')",
     "protocol_error_job": "raise ZeroDivisionError",
     "confirm_delete": "return str((await ctx.ask(f'Delete {input.filename}?', Confirmation)).confirm)",
@@ -76,8 +76,10 @@ IMPORTS = "import asyncio\nfrom actionspec import Refusal\nfrom ..work import Co
 HOOKS = """
 import dataclasses, os
 import actionspec.mcp.server.tasks
+import actionspec.pipeline.store.lease
 
 actionspec.mcp.server.tasks.WAIT_SECONDS = float(os.environ.get("WAIT_SECONDS", 45))
+actionspec.pipeline.store.lease.LEASE_SECONDS = float(os.environ.get("LEASE_SECONDS", 10))
 for name in ("REDELIVERY_SECONDS", "SLOTS"):
     if name in os.environ:
         import actionspec.pipeline.tasks.worker
@@ -103,6 +105,10 @@ def features(server):
 TOKENS = {
     "ada": {"id": "ada", "scopes": ["jobs"]},
     "ada-no-scope": {"id": "ada"},
+    **{
+        f"ada-{org}-{n}": {"id": "ada", "scopes": ["jobs"], "claims": {"org": org, "jti": n}}
+        for org, n in [("acme", 1), ("acme", 2), ("beta", 1)]
+    },
     "bob": {"id": "bob", "scopes": ["jobs"]},
     "eve": {"id": "eve", "scopes": ["jobs"]},
 }
@@ -181,7 +187,7 @@ def jobs(tmp_path_factory):
     def serve(*flags, root=project.root, tokens=True, **env):
         flags += ("--tokens", "tokens.json") if tokens else ()
         command = project.command("http", "--port", 0, *flags)
-        return served(command, cwd=root, env=env | {"ACTIONSPEC_SECRET": "s" * 32})
+        return served(command, cwd=root, env={"ACTIONSPEC_SECRET": "s" * 32} | env)
 
     project.serve = serve
     return project

@@ -30,7 +30,9 @@ def test_every_tasks_scenario_passes(jobs, tmp_path):
     )
     only = [word for action in public.split() for word in ("--action", action)]
     statuses = {}
-    with jobs.serve(*only, tokens=False) as server:
+    # A task fails only if the server cannot start it. `protocol_error_job` is the one write here,
+    # and no write starts without its audit record.
+    with jobs.serve(*only, "--audit", tmp_path / "absent" / "audit.jsonl", tokens=False) as server:
         for name in SCENARIOS:
             options = ["--scenario", f"tasks-{name}", "--url", server.url]
             run = jobs.run(*suite, "server", *options, "--output-dir", tmp_path / name)

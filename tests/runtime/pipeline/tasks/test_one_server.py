@@ -1,5 +1,6 @@
-"""Tasks in one process, with no store."""
+"""Tasks in one process, on the default store."""
 
+import asyncio
 import json
 import sys
 
@@ -7,7 +8,10 @@ import anyio
 import pytest
 from actionspec import Caller
 from actionspec.client import InProcess, McpHttp
-from actionspec.pipeline.tasks import records, worker
+from actionspec.mcp.server import tasks
+from actionspec.pipeline.store import Pool, outcomes
+from actionspec.pipeline.store import task_records as records
+from actionspec.pipeline.tasks import worker
 from actionspec.pipeline.tasks.queue import TaskQueue
 from actionspec.testing import Harness
 from mcp import Client
@@ -19,7 +23,7 @@ pytestmark = pytest.mark.anyio
 
 @pytest.fixture(scope="module")
 def server(jobs):
-    with jobs.serve("--audit", "audit.jsonl", WAIT_SECONDS="1") as running:
+    with jobs.serve("--audit", "audit.jsonl", "--rest", WAIT_SECONDS="1") as running:
         yield running
 
 
@@ -242,16 +246,90 @@ async def test_a_waiting_client_that_cancels_its_call_cancels_the_task(jobs, mon
                 await anyio.sleep(0.02)
 
 
-@pytest.mark.parametrize("limit", [("LIFETIME_SECONDS", 2), ("MAX_RESULT_BYTES", 3000)])
-async def test_results_do_not_stay_for_good(in_process, monkeypatch, limit):
-    monkeypatch.setattr(records, *limit)
+async def test_results_do_not_stay_for_good(in_process, monkeypatch):
+    monkeypatch.setattr(records, "LIFETIME_SECONDS", 2)
     first = await in_process.start("greet_later", name="Ada")
     await in_process.until(first)
-    await in_process.until(await in_process.start("greet_later", name="Bob"))
     with anyio.fail_after(30):
         while (reply := await in_process.about_task("get", first)).ok:
             await anyio.sleep(0.1)
     assert reply.message["error"]["code"] == -32602
+
+
+async def test_one_callers_results_push_out_only_its_own(jobs, monkeypatch):
+    monkeypatch.setattr(outcomes, "OUTCOMES", Pool("outcomes", 20_000, evicts=True))
+    monkeypatch.setattr(tasks, "WAIT_SECONDS", 0)
+    server = jobs.server()
+
+    async def start(host, name):
+        return (await host.call("slow_compute", {"seconds": 0, "label": name})).error["id"]
+
+    async def result(host, task):
+        while "StillRunning" in (text := (await host.call("wait_for_task", {"id": task})).text):
+            await anyio.sleep(0.02)
+        return text
+
+    async with (
+        Harness(server, caller=Caller("bob")) as bob,
+        Harness(server, caller=Caller("eve")) as eve,
+    ):
+        await result(bob, small := await start(bob, "small"))
+        for task in (large := [await start(eve, "x" * 3000) for _ in range(8)]):
+            await result(eve, task)
+        assert "ResultTooLarge" in await result(eve, await start(eve, "x" * 30_000))
+        assert "no longer kept" in await result(eve, large[0])
+        assert await result(bob, small) == "small"
+
+
+async def test_a_task_whose_handler_crashes_is_completed_with_an_error(ada):
+    ended = await ada.until(await ada.start("protocol_error_job"))
+    assert (ended["status"], ended["result"]["isError"]) == ("completed", True)
+    assert "InternalError" in ended["result"]["content"][0]["text"]
+
+
+async def test_a_task_follows_a_renewed_token_and_no_other_tenant(ada, mark):
+    mark.let_go()
+    ada.token = "ada-acme-1"
+    task = await ada.start("write", mark=mark.name)
+    ada.token = "ada-beta-1"
+    assert "No task has this id" in (await ada.about_task("get", task)).text
+    ada.token = "ada-acme-2"
+    assert (await ada.until(task))["status"] == "completed"
+
+
+async def test_a_rest_retry_of_a_running_tasks_key_waits(server, ada, mark):
+    arguments = {"mark": mark.name, "key": mark.name}
+    await ada.start("write", **arguments)
+    await mark.begun()
+    headers = {"Authorization": "Bearer ada"}
+    retry = asyncio.create_task(
+        ada.http.post(f"{server.root}/api/write", json=arguments, headers=headers)
+    )
+    assert not (await asyncio.wait([retry], timeout=0.3))[0]
+    mark.let_go()
+    assert ((await retry).json(), len(mark.runs)) == ({"by": server.process.pid}, 1)
+
+
+@pytest.mark.slow
+async def test_a_restart_tells_the_truth_about_each_task(jobs, mark):
+    done, queued = type(mark)(jobs.root), type(mark)(jobs.root)
+    done.let_go()
+    with jobs.serve(SLOTS="1", LEASE_SECONDS="1") as killed:
+        async with jobs.host(killed.url, token="ada") as host:
+            made = [
+                await host.start("write", mark=m.name, key=m.name) for m in (done, mark, queued)
+            ]
+            await mark.begun()
+    mark.let_go()
+    queued.let_go()
+    with jobs.serve() as server:
+        async with jobs.host(server.url, token="ada") as host:
+            told = [(await host.until(task))["result"]["content"][0]["text"] for task in made]
+            assert json.loads(told[0]) == {"by": killed.process.pid}
+            assert ("may have taken effect" in told[1], "did not run" in told[2]) == (True, True)
+            assert (await host.call("write", {"mark": mark.name, "key": mark.name})).text == told[1]
+            await host.until(await host.start("write", mark=queued.name, key=queued.name))
+    assert (mark.runs, queued.runs) == ([killed.process.pid], [server.process.pid])
 
 
 async def test_a_task_that_cannot_be_read_back_is_not_reported_as_failed(jobs, monkeypatch):
