@@ -4,7 +4,8 @@ import asyncio
 import inspect
 import math
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,8 +13,10 @@ import anyio.to_thread
 
 from .errors import ActionError, RateLimited
 from .logs import log
+from .shares import Slots, is_fair
 
-MAX_THREADS = 40
+MAX_THREADS = 80
+"""Of these, a caller that is alone gets half."""
 
 _STUCK = "This action is held up by earlier calls, and did not run. Retry later."
 
@@ -21,66 +24,79 @@ _STUCK = "This action is held up by earlier calls, and did not run. Retry later.
 class Threads:
     """The threads of one action's handler, or of some hooks, so that a hang stops nothing else.
 
-    A thread cannot be stopped. When its call ends first it is abandoned, and keeps its place
-    until the function returns.
+    Callers share them. A thread cannot be stopped: when its call ends first it is abandoned, and
+    counts against its caller until the function returns.
     """
 
-    def __init__(self, owner: str) -> None:
-        self._owner = owner
-        self._awaited = 0
-        self._abandoned: list[threading.Lock] = []
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._slots = Slots(MAX_THREADS)
+        self._abandoned: dict[threading.Lock, Hashable] = {}
         self._reported = False
 
     @property
     def abandoned(self) -> int:
         """How many threads run on although their calls have ended."""
-        self._abandoned = [running for running in self._abandoned if running.locked()]
+        self._reclaim()
         return len(self._abandoned)
 
-    async def run(self, function: Callable[[], Any], running: "threading.Lock") -> Any:
-        """Waits for a place, and raises RateLimited if abandoned threads hold every one.
+    async def run(
+        self, function: Callable[[], Any], owner: Hashable, running: "threading.Lock"
+    ) -> Any:
+        """Waits for a slot, and raises RateLimited if only abandoned threads could free one.
 
         The thread holds `running` for as long as the function runs.
         """
-        wanted = True
+        wanted, loop = True, asyncio.get_running_loop()
 
         def work() -> Any:
-            with running:
-                return function() if wanted else None
-
-        async with self._queue:
-            while self._awaited + self.abandoned >= MAX_THREADS:
-                self._refuse_if_stuck()
-                await anyio.sleep(0.02)
-            self._reported = False
-            self._awaited += 1
             try:
-                return await anyio.to_thread.run_sync(
-                    work, abandon_on_cancel=True, limiter=self._no_limit
-                )
+                with running:
+                    return function() if wanted else None
             finally:
-                # From here on, `work` either holds the lock already or will do nothing.
-                wanted = False
-                self._awaited -= 1
-                if running.locked():
-                    self._abandoned.append(running)
+                if not wanted:
+                    # The loop may have closed by now.
+                    with suppress(RuntimeError):
+                        loop.call_soon_threadsafe(self._reclaim)
 
-    def _refuse_if_stuck(self) -> None:
-        if self._awaited:
-            return
+        if self.abandoned and self._is_stuck(owner):
+            raise self._refusal()
+        await self._slots.acquire(owner)
+        try:
+            return await anyio.to_thread.run_sync(
+                work, abandon_on_cancel=True, limiter=self._no_limit
+            )
+        finally:
+            # From here on, `work` either holds the lock already or will do nothing.
+            wanted = False
+            if running.locked():
+                self._abandoned[running] = owner
+            else:
+                self._slots.release(owner)
+            if self._abandoned:
+                for stuck in list(filter(self._is_stuck, self._slots.waiting)):
+                    self._slots.refuse(stuck, self._refusal)
+
+    def _reclaim(self) -> None:
+        for running in [running for running in self._abandoned if not running.locked()]:
+            self._slots.release(self._abandoned.pop(running))
+            self._reported = False
+
+    def _is_stuck(self, owner: Hashable) -> bool:
+        """Whether the owner would have no room even if every call that is awaited ended."""
+        held = list(self._abandoned.values()).count(owner)
+        return not is_fair(held, 1, MAX_THREADS - len(self._abandoned))
+
+    def _refusal(self) -> RateLimited:
         if not self._reported:
             self._reported = True
             log.warning(
-                "%s is refused until a thread returns: all %d of its threads are stuck in calls "
-                "that timed out or were cancelled",
-                self._owner,
-                MAX_THREADS,
+                "%s is refused until a thread returns: %d of its threads are stuck in "
+                "calls that timed out or were cancelled",
+                self._name,
+                len(self._abandoned),
             )
-        raise RateLimited(5, _STUCK)
-
-    @cached_property
-    def _queue(self) -> anyio.Semaphore:
-        return anyio.Semaphore(MAX_THREADS, fast_acquire=True)
+        return RateLimited(5, _STUCK)
 
     @cached_property
     def _no_limit(self) -> anyio.CapacityLimiter:
@@ -91,21 +107,25 @@ async def invoke(
     function: Callable[..., Any],
     *arguments: Any,
     threads: Threads | None = None,
+    owner: Hashable = None,
     running: "threading.Lock | None" = None,
 ) -> Any:
     """Await it, or run a plain `def` in a thread. Its failures all come out as Exception."""
     if inspect.iscoroutinefunction(function):
         return await contained(function(*arguments))
-    return await contained(_in_thread(partial(function, *arguments), threads, running))
+    return await contained(_in_thread(partial(function, *arguments), threads, owner, running))
 
 
 async def _in_thread(
-    function: Callable[[], Any], threads: Threads | None, running: "threading.Lock | None"
+    function: Callable[[], Any],
+    threads: Threads | None,
+    owner: Hashable,
+    running: "threading.Lock | None",
 ) -> Any:
     if threads is None:
         result = await anyio.to_thread.run_sync(function, abandon_on_cancel=True)
     else:
-        result = await threads.run(function, running or threading.Lock())
+        result = await threads.run(function, owner, running or threading.Lock())
     # A decorator that is a plain `def` hides the coroutine function inside it.
     return await result if inspect.isawaitable(result) else result
 

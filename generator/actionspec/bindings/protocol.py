@@ -12,6 +12,7 @@ from ..contract import Action, Contract
 from ..errors import ActionError, Effect
 from ..hooks import Hooks
 from ..owners import Owner
+from ..redaction import Secrets
 
 Function: TypeAlias = Callable[[Any, Any], Any]
 
@@ -52,7 +53,8 @@ class BindingCall(Protocol):
     caller: Caller | None
     """None for a public action. It has its `tenant`."""
     owner: Owner
-    secrets: set[str]
+    secrets: Secrets
+    """The pipeline masks these in the outcome and the log. A binding adds those that it obtains."""
     effect: Effect
     """UNKNOWN as a write reaches its binding, which changes it as soon as it knows better."""
 

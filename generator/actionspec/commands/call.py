@@ -123,7 +123,6 @@ def _run(name: str, flags: list[Flag], /, **given: Any) -> None:
             audit=own["audit"],
             settings=own["settings"] or None,
         )
-        supervisor.redact_text = server.redact_text
         connection = InProcess(server, caller=caller, surface="cli")
         return partial(request.send_and_drain, connection, server, own["drain_seconds"])
 

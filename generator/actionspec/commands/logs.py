@@ -4,7 +4,6 @@ import atexit
 import logging
 import threading
 from collections import Counter, deque
-from collections.abc import Callable
 from contextlib import suppress
 
 from ..surfaces.pipes import write_all, write_what_fits
@@ -19,11 +18,11 @@ _LIBRARIES = ("asyncio", "mcp", "uvicorn", "sse_starlette", "httpx2")
 _MAX_LIBRARY_CHARACTERS = 2000
 
 
-def log_to_stderr(level: str, redact_text: Callable[[str], str]) -> None:
-    """Set the root logger up. `redact_text` masks secrets in each line, whoever logged it."""
+def log_to_stderr(level: str) -> None:
+    """Set the root logger up."""
     handler = _NonBlockingHandler()
     atexit.register(handler.finish)
-    handler.setFormatter(_RedactingFormatter(redact_text))
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s %(message)s"))
     if level != "debug":
         handler.addFilter(_LibraryRateLimit())
         for library in _LIBRARIES:
@@ -78,15 +77,6 @@ class _NonBlockingHandler(logging.Handler):
                     self._unread.append(b"(%d unread log lines were dropped)\n" % self._dropped)
                     self._dropped = 0
                 more = bool(self._unread)
-
-
-class _RedactingFormatter(logging.Formatter):
-    def __init__(self, redact_text: Callable[[str], str]) -> None:
-        super().__init__("%(asctime)s %(levelname)s %(name)s %(message)s")
-        self._redact_text = redact_text
-
-    def format(self, record: logging.LogRecord) -> str:
-        return self._redact_text(super().format(record))
 
 
 class _LibraryRateLimit(logging.Filter):

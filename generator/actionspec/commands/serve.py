@@ -85,7 +85,6 @@ def _server(
         settings=options.pop("settings") or None,
         search=False if options.pop("no_search") else None,
     )
-    supervisor.redact_text = server.redact_text
     return server
 
 

@@ -9,12 +9,13 @@ import threading
 import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from contextvars import Context
 from pathlib import Path
 from typing import Any, NoReturn
 
 import anyio
 
-from ..logs import log
+from ..logs import log, redact_any
 from ..pipeline.lifespan import ServicesLost
 from .logs import log_to_stderr
 
@@ -33,13 +34,11 @@ class Supervisor:
         self, log_level: str, drain_seconds: float, *, exit_on_stray_error: bool = False
     ) -> None:
         self.status = 0
-        self.redact_text: Callable[[str], str] = lambda text: text
-        """Masks the secret settings in what is reported, once they are known."""
         self._seconds_to_stop = drain_seconds + _SECONDS_TO_CLEAN_UP
         self._exit_on_stray_error = exit_on_stray_error
         self._serving = self._stopping = False
         self._cancel: Callable[[], object] | None = None
-        log_to_stderr(log_level, lambda text: self.redact_text(text))
+        log_to_stderr(log_level)
         threading.excepthook = lambda hook: self._stray("a thread", hook.exc_value)
         _handle_signals(self.stop)
 
@@ -115,7 +114,8 @@ class Supervisor:
             loop.default_exception_handler(context)
 
     def _stray(self, where: str, error: BaseException | None) -> None:
-        log.error("an exception in %s that nothing waits for", where, exc_info=error)
+        # A task reports itself when it is collected, so the call that runs now may not be its own.
+        Context().run(log.error, "an exception in %s that nothing waits for", where, exc_info=error)
         if self._exit_on_stray_error:
             self.status = 1
             self.stop()
@@ -129,11 +129,11 @@ class Supervisor:
         refused = own and isinstance(error, ValueError | OSError)
         if not refused:
             print(
-                self.redact_text("".join(traceback.format_exception(error))),
+                redact_any("".join(traceback.format_exception(error))),
                 end="",
                 file=sys.stderr,
             )
-        cause = self.redact_text(str(error) if refused else f"{type(error).__name__}: {error}")
+        cause = redact_any(str(error) if refused else f"{type(error).__name__}: {error}")
         print(f"{'stopped' if self._serving else 'startup failed'}: {cause}", file=sys.stderr)
 
     def _exit_within(self, seconds: float, complaint: str = "") -> None:

@@ -1,5 +1,6 @@
 """Turning what was raised during a call into the error that its caller may read."""
 
+from .. import jsontext
 from ..contract.placeholders import Values, fill, fill_message
 from ..errors import (
     ActionError,
@@ -15,10 +16,9 @@ from ..errors import (
     remediation,
 )
 from ..models.encode import Misfit
-from ..schema.redact import redact_fields, redact_text
+from ..schema.redact import redact_fields
 from .calls import Failure, Outcome, Refused
 from .run import ActionRun, Step
-from .shapes import redact_json
 from .telemetry import internal_error
 
 _ANY_HANDLER_MAY_RAISE = (Refusal, Forbidden, RateLimited, Unimplemented, UpstreamFailed)
@@ -36,13 +36,13 @@ async def run_catching(step: Step, run: ActionRun) -> Outcome:
     except Refused as refused:
         return refused.outcome
     except Misfit as misfit:
-        return _internal(run, f"in {run.served.name}, {redact_text(str(misfit), run.secrets)}")
+        return _internal(run, f"in {run.served.name}, {misfit}")
     except Exception as error:  # noqa: BLE001
         return _internal(run, f"{run.served.name} failed", error)
 
 
 def _internal(run: ActionRun, problem: str, cause: Exception | None = None) -> Failure:
-    return Failure.of(internal_error(problem, cause, hidden=run.secrets, effect=run.effect))
+    return Failure.of(internal_error(problem, cause, effect=run.effect))
 
 
 def _raised(run: ActionRun, error: ActionError) -> Failure:
@@ -57,7 +57,8 @@ def _raised(run: ActionRun, error: ActionError) -> Failure:
     if isinstance(error, BuiltInError) and isinstance(error, allowed) and not error._received:
         failure = Failure.of(error)
         for key in failure.body.keys() & {"message", "remediation", "issues"}:
-            failure.body[key] = redact_json(failure.body[key], run.secrets, _OWN_KEYS)
+            part = failure.body[key]
+            failure.body[key] = run.secrets.all.redact_json(part, jsontext.dumps(part), _OWN_KEYS)
         return failure
     tag = getattr(error, "_tag", type(error).__name__)
     advice = f"to send it, add `{tag}` to the `errors` of {served.name} in the spec and build again"

@@ -12,7 +12,7 @@ from ..context import AskUser, CallerContext, Context, Progress
 from ..contract import placeholders
 from ..errors import Effect, Refusal
 from ..invoke import Threads, invoke
-from ..schema.redact import redact_text
+from ..redaction import Secrets
 from .calls import ApprovalState, Call, Outcome
 from .in_flight import Write
 from .shapes import ActionShapes
@@ -29,11 +29,7 @@ class ServedAction:
         self.action = state.contract.actions[name]
         self.shapes = ActionShapes(self.action, self.code.input, state.contract.server)
         self.bound = state.bindings[self.action.binding].bind(name)
-        self._hook_threads = Threads(f"a hook of {name}")
-
-    def invoke_hook(self, hook: Callable[..., Any], *arguments: Any) -> Awaitable[Any]:
-        """Run a function of the user's other than the handler, whose threads may all be stuck."""
-        return invoke(hook, *arguments, threads=self._hook_threads)
+        self.hook_threads = Threads(f"a hook of {name}")
 
     @cached_property
     def digest(self) -> str:
@@ -76,8 +72,8 @@ class ActionRun:
         call.caller = self.owner.caller
         self.caller = None if served.action.public else call.caller
         """Who hooks, handlers and placeholders are told is calling."""
-        self.secrets = served.state.secrets
-        """The texts to keep out of messages and logs. Validation adds the secret arguments."""
+        self.secrets = Secrets(served.state.secrets)
+        """Validation adds the secret arguments, and a binding the credentials that it obtains."""
 
     @cached_property
     def id(self) -> str:
@@ -94,6 +90,10 @@ class ActionRun:
     @property
     def token(self) -> str | None:
         return self.call.token
+
+    def invoke_hook(self, hook: Callable[..., Any], *arguments: Any) -> Awaitable[Any]:
+        """Run a function of the user's other than the handler, whose threads may all be stuck."""
+        return invoke(hook, *arguments, threads=self.served.hook_threads, owner=self.owner.name)
 
     def runs_in_thread(self, running: threading.Lock) -> None:
         if self.write is not None:
@@ -147,15 +147,15 @@ class ActionRun:
 
 
 async def _progress(
-    report: Progress, hidden: set[str], done: float, total: float | None, message: str | None
+    report: Progress, hidden: Secrets, done: float, total: float | None, message: str | None
 ) -> None:
-    await report(done, total, message and redact_text(message, hidden))
+    await report(done, total, message and hidden.redact(message))
 
 
-async def _ask(ask_user: AskUser | None, hidden: set[str], message: str, form: Any) -> Any:
+async def _ask(ask_user: AskUser | None, hidden: Secrets, message: str, form: Any) -> Any:
     if ask_user is None:
         raise Refusal("This action asks questions, so it needs an MCP client with tasks.")
-    return await ask_user(redact_text(message, hidden), form)
+    return await ask_user(hidden.redact(message), form)
 
 
 Step: TypeAlias = Callable[[ActionRun], Awaitable[Outcome]]

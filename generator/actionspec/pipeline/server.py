@@ -12,7 +12,7 @@ from typing_extensions import TypeVar
 from ..context import Caller
 from ..contract import Action, no_such_action
 from ..errors import BuiltInError, Refusal
-from ..schema.redact import redact_text
+from ..logs import call_secrets
 from .calls import Call, Failure, Outcome
 from .failures import run_catching
 from .run import ActionRun, ServedAction, Stage, Step
@@ -91,10 +91,6 @@ class Server(Generic[S]):
         """A text that changes whenever this action's part of the contract does."""
         return self._served(name).digest
 
-    def redact_text(self, text: str) -> str:
-        """The text with the secret settings masked."""
-        return redact_text(text, self._state.secrets)
-
     async def call(self, call: Call) -> Outcome:
         """Send a call through the pipeline. Failures are returned; only cancellation is raised."""
         if call.action not in self.actions:
@@ -164,9 +160,11 @@ class Server(Generic[S]):
             await trail.finish(trail.record(call, secrets.token_hex(12)), failure, 0)
 
     async def _run(self, step: Step, run: ActionRun) -> Outcome:
+        outer = call_secrets.set(run.secrets)
         try:
             return await observed(run.call, partial(run_catching, step, run))
         finally:
+            call_secrets.reset(outer)
             if run.write is not None:
                 self._state.writes.end(run.write)
 

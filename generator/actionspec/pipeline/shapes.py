@@ -1,6 +1,5 @@
 """Holding a call to its schemas: arguments on the way in, results and errors on the way out."""
 
-from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
@@ -9,10 +8,10 @@ from ..contract import Action, DeclaredError, ServerInfo
 from ..errors import ActionError, Effect, InvalidInput, ResultTooLarge
 from ..models import MISSING, media_kinds, wire_fields
 from ..models.decode import Decode, decoder
-from ..models.encode import Encoder
+from ..models.encode import Encoder, Misfit
+from ..redaction import Secrets
 from ..schema.explain import MAX_COUNTED, Reporter
 from ..schema.node import SchemaNode
-from ..schema.redact import MASK, redact_text
 from ..schema.rewrite import repaired
 from ..schema.walk import descendants
 from .calls import Refused, Success
@@ -67,12 +66,20 @@ class ActionShapes:
         return _refusing(decoder(self.input, Any, exact=True))
 
     @cached_property
+    def _own_words(self) -> set[Any]:
+        return _own_words(self.output)
+
+    @cached_property
     def _reporter(self) -> Reporter:
         return Reporter(self.input)
 
-    def success(self, result: Any, effect: Effect) -> Success:
+    def success(self, result: Any, effect: Effect, secrets: Secrets) -> Success:
         """Raises Misfit if the result breaks the contract, and Refused if it is too large."""
         value, text = self._encoder.encode(result)
+        if secrets.credentials.texts:
+            clean = secrets.credentials.redact_json(value, text, self._own_words)
+            if clean is not value and clean != value:
+                value, text = _encode_masked(self._encoder, clean)
         if self._max_bytes is not None:
             size = len((value if isinstance(value, str) else text).encode())
             if size > self._max_bytes:
@@ -110,33 +117,24 @@ class ErrorShape:
         self._with_defaults = decoder(self.schema, Any)
         self._own_words = _own_words(self.schema)
 
-    def fields(self, error: ActionError, declaring: type, secrets: Collection[str]) -> Any:
+    def fields(self, error: ActionError, declaring: type, secrets: Secrets) -> Any:
         """A raised error's fields as JSON, with secrets masked. Raises Misfit unless they fit."""
         given = {wire: getattr(error, name) for wire, (name, _) in wire_fields(declaring).items()}
-        fields, _ = self._encoder.encode({k: v for k, v in given.items() if v is not MISSING})
-        if (clean := redact_json(fields, secrets, self._own_words)) != fields:
-            fields, _ = self._encoder.encode(clean)
+        fields, text = self._encoder.encode({k: v for k, v in given.items() if v is not MISSING})
+        if (clean := secrets.all.redact_json(fields, text, self._own_words)) != fields:
+            fields, _ = _encode_masked(self._encoder, clean)
         return self._with_defaults(fields)
 
 
-def _own_words(root: SchemaNode) -> list[Any]:
+def _own_words(root: SchemaNode) -> set[Any]:
     """The keys and values that a schema spells out, which reveal nothing if a secret equals one."""
     parts = [root.at(*path) for path, _ in descendants(root.schema)]
-    return [word for part in parts for word in (*part.fields, *(part.constants or ()))]
+    words = [word for part in parts for word in (*part.fields, *(part.constants or ()))]
+    return {word for word in words if not isinstance(word, dict | list)}
 
 
-def redact_json(value: Any, secrets: Collection[str], public: Collection[Any]) -> Any:
-    """JSON data with secrets masked in each key, string and number that is not `public`."""
-    if not secrets or value in public:
-        return value
-    if isinstance(value, dict):
-        return {
-            redact_json(key, secrets, public): redact_json(item, secrets, public)
-            for key, item in value.items()
-        }
-    if isinstance(value, list):
-        return [redact_json(item, secrets, public) for item in value]
-    if isinstance(value, str):
-        return redact_text(value, secrets)
-    # A small number that equals a secret is far more likely to be a count or an index.
-    return MASK if len(str(value)) > 3 and str(value) in secrets else value
+def _encode_masked(encoder: Encoder, value: Any) -> tuple[Any, str]:
+    try:
+        return encoder.encode(value)
+    except Misfit as misfit:
+        raise Misfit(f"a secret was masked, after which {misfit}") from None

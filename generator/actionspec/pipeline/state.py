@@ -16,8 +16,10 @@ from ..contract import Action, Contract
 from ..contract.access import access_error
 from ..errors import ActionError
 from ..hooks import Hooks
+from ..logs import watch
 from ..models.decode import decoder
 from ..owners import Owners
+from ..redaction import Secrets
 from ..schema.node import SchemaNode
 from ..schema.redact import redact_fields, secret_texts
 from .audit import AuditTrail
@@ -57,6 +59,11 @@ class ServerState:
         self.store.deployment = jsontext.canonical([self.contract.server.name, self.plain_settings])
         self.unstored: set[asyncio.Task[None]] = set()
         """Attempts to keep the outcomes of calls that ended while the store was down."""
+        self.secrets = Secrets()
+        for text in secret_texts(SchemaNode(self.contract.settings or {}), self.plain_settings):
+            self.secrets.add_credential(text)
+        if self.secrets.all.texts:
+            watch(self.secrets)
         self.writes = Writes()
         self.costly_inputs = CostlyInputs()
         self.lifespan = SharedLifespan(self._open)
@@ -86,11 +93,6 @@ class ServerState:
         if self.contract.settings is None:
             return None
         return decoder(SchemaNode(self.contract.settings), self.settings_type)(self.plain_settings)
-
-    @cached_property
-    def secrets(self) -> set[str]:
-        """The texts of the secret settings."""
-        return secret_texts(SchemaNode(self.contract.settings or {}), self.plain_settings)
 
     @cached_property
     def redacted_settings(self) -> dict[str, Any]:

@@ -4,17 +4,16 @@ import json
 import logging
 import secrets
 import time
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable
 
 from opentelemetry import propagate, trace
 from opentelemetry.context import Context
 
 from ..errors import Effect, InternalError
 from ..jsontext import cut
-from ..logs import log_fault
+from ..logs import call_log, log_fault
 from .calls import Call, Outcome, Success, as_failure
 
-_calls = logging.getLogger("actionspec.calls")
 _tracer = trace.get_tracer("actionspec")
 
 _LINE = "action=%s caller=%s outcome=%s ms=%.1f"
@@ -24,12 +23,11 @@ def internal_error(
     problem: str,
     cause: BaseException | None = None,
     *,
-    hidden: Collection[str] = (),
     effect: Effect = Effect.NOT_STARTED,
 ) -> InternalError:
     """Log what went wrong under a new id, and give the caller that id alone."""
     error = InternalError(secrets.token_hex(8), effect)
-    log_fault(logging.ERROR, f"InternalError {error.id}: {problem}", cause, hidden)
+    log_fault(logging.ERROR, f"InternalError {error.id}: {problem}", cause)
     return error
 
 
@@ -55,7 +53,7 @@ async def observed(call: Call, run: Callable[[], Awaitable[Outcome]]) -> Outcome
         return outcome
     finally:
         name = outcome_name(outcome)
-        if _calls.isEnabledFor(logging.INFO):
+        if call_log.isEnabledFor(logging.INFO):
             _log_call(call, name, (time.perf_counter() - started) * 1000)
         if span.is_recording():
             _describe(span, call, name)
@@ -66,7 +64,7 @@ def _log_call(call: Call, outcome: str, milliseconds: float) -> None:
     caller = json.dumps(cut(call.caller.id)) if call.caller else "-"
     if call.caller and call.caller.tenant is not None:
         caller += f" tenant={json.dumps(cut(call.caller.tenant))}"
-    _calls.info(_LINE, call.action, caller, outcome, milliseconds)
+    call_log.info(_LINE, call.action, caller, outcome, milliseconds)
 
 
 def _describe(span: trace.Span, call: Call, outcome: str) -> None:

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias, TypedDict
 from jsonschema_rs import ValidationError, ValidationErrorKind
 
 from ..jsontext import cut
+from ..redaction import MASK
 from .costs import Budget, matches, one_budget
 from .decimals import DECIMAL, broken_limit
 from .messages import (
@@ -28,7 +29,6 @@ from .messages import (
     wrong_type,
 )
 from .node import SchemaNode
-from .redact import MASK
 from .unions import discriminator_of, tags
 from .walk import assertions, children, descendants, is_secret
 

@@ -2,7 +2,7 @@
 
 import pytest
 from actionspec.schema.node import SchemaNode
-from actionspec.schema.redact import redact_fields, redact_text, secret_texts
+from actionspec.schema.redact import redact_fields, secret_texts
 from actionspec.schema.rewrite import repaired, trimmed
 from actionspec.spelling import names_a_credential
 
@@ -60,14 +60,12 @@ def test_a_secret_is_masked_wherever_its_schema_puts_it(schema, value, expected)
     assert redact_fields(SchemaNode(schema), value) == expected
 
 
-def test_a_secret_is_scrubbed_from_text_however_it_was_escaped():
+def test_the_texts_of_a_secret_are_its_strings_and_numbers():
     schema = closed(login={"x-secret": True}, note=TEXT)
     secrets = secret_texts(
         SchemaNode(schema), {"login": {"pw": 'é "x"/y', "pin": [12]}, "note": "hi"}
     )
     assert secrets == {'é "x"/y', "12"}
-    text = r'hi é "x"/y \u00e9 \"x\"/y %C3%A9%20%22x%22%2Fy 12 512'
-    assert redact_text(text, secrets) == "hi *** *** *** *** 512"
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,13 @@ class _Handler(BoundAction):
                 result = await contained(self._handler(call.input, call.context))
             else:
                 call.runs_in_thread(running := threading.Lock())
-                result = await invoke(self._in_thread, call, threads=self._threads, running=running)
+                result = await invoke(
+                    self._in_thread,
+                    call,
+                    threads=self._threads,
+                    owner=call.owner.name,
+                    running=running,
+                )
             return await read_iterators(self._action, result)
         except ActionError as error:
             note_failure(call, error)
@@ -66,7 +72,7 @@ class _Handler(BoundAction):
             # A declared error is how a handler stops once it sees `ctx.cancelled`.
             if context.cancelled and not isinstance(error, ActionError):
                 problem = f"{self._name} failed after its call timed out or was cancelled"
-                log_fault(logging.ERROR, problem, error, call.secrets)
+                log_fault(logging.ERROR, problem, error)
             raise
 
 

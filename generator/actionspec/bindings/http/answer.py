@@ -93,7 +93,7 @@ class AnswerReader:
 
     def read(self, answer: UpstreamResponse, exchange: Exchange) -> Any:
         """The trimmed success. Raises DeclaredFailure or a built-in error for any other answer."""
-        values = AnswerValues(answer, exchange.query_credentials)
+        values = AnswerValues(answer)
         mapping = self._http.errors.get(str(answer.status))
         is_wanted = self.wants_redirect and answer.status < 400 and "location" in answer.headers
         if 200 <= answer.status < 300 or (is_wanted and mapping is None):
@@ -125,7 +125,7 @@ class AnswerReader:
             note = f"The action took effect. The upstream {problem.what}, which was left out."
             if (result := shaper.with_note(note, rest)) is None:
                 raise
-            log.warning("%s %s%s", note, exchange.redact(problem.detail), exchange.destination)
+            log.warning("%s %s%s", note, problem.detail, exchange.destination)
             return result
 
     def _shaped(self, shaper: ResultShaper, values: AnswerValues, exchange: Exchange) -> Any:
@@ -139,7 +139,7 @@ class AnswerReader:
             if picks and values.json and all(lookup(name, None) is MISSING for name in names):
                 raise DoesNotFit(f"It has none of {', '.join(names)}.")
             raw = RawResult(result, values.literals, self._beside_body)
-            result = shaper.shape(raw, exchange.redact, self._fields(exchange))
+            result = shaper.shape(raw, exchange.secrets.redact, self._fields(exchange))
         except DoesNotFit as problem:
             what = "sent an answer that does not fit this action's result"
             raise Unreadable(what, str(problem)) from None
@@ -167,7 +167,7 @@ class AnswerReader:
         fields = ExactTrimmer(values.literals).rewrite((schema,), fields)
         if schema.accepts(fields):
             return DeclaredFailure(mapping.error, fields)
-        issues = exchange.redact(misfits(schema, fields))
+        issues = misfits(schema, fields)
         log.warning("the upstream's answer does not fill the error %s: %s", mapping.error, issues)
         return None
 
@@ -240,12 +240,14 @@ def _whole_body_targets(template: Any, target: SchemaNode | None) -> Iterator[Sc
 def _quoted(value: Any, exchange: Exchange) -> Any:
     """A part of an error's body that a caller may read: without secrets, and cut short."""
     if isinstance(value, dict):
-        return {exchange.redact(key): _quoted(item, exchange) for key, item in value.items()}
+        return {
+            exchange.secrets.redact(key): _quoted(item, exchange) for key, item in value.items()
+        }
     if isinstance(value, list):
         return [_quoted(item, exchange) for item in value[:MAX_REASON]]
     if not isinstance(value, str):
         return value
-    text = exchange.redact(value)
+    text = exchange.secrets.redact(value)
     return text if len(text) <= MAX_REASON else text[: MAX_REASON - 1] + "…"
 
 

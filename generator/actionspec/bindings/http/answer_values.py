@@ -12,9 +12,8 @@ from ...models import MISSING, Audio, Image
 from ...schema.from_text import from_text, items_of, kinds_of
 from ...schema.node import SchemaNode
 from ...schema.numbers import Literals
-from ...schema.redact import MASK
 from ...schema.walk import MEDIA
-from .exchange import Pairs, Unreadable, UpstreamResponse
+from .exchange import Unreadable, UpstreamResponse
 
 # RFC 8288. httpx2's `links` loses a URL that has a `;`, and a `rel` that names several relations.
 _LINK = re.compile(r'<([^<>]*)>((?:[^"<]|"(?:[^"\\]|\\.)*+")*+)')
@@ -32,14 +31,10 @@ def media_of(part: SchemaNode | None) -> str | None:
 
 
 class AnswerValues:
-    """Reads each part of an answer as the type of the field that it fills.
+    """Reads each part of an answer as the type of the field that it fills."""
 
-    Links to further pages often repeat a request's query, so `credentials` are masked there.
-    """
-
-    def __init__(self, answer: UpstreamResponse, credentials: Pairs) -> None:
+    def __init__(self, answer: UpstreamResponse) -> None:
         self._answer = answer
-        self._credentials = credentials
         self.literals = Literals()
 
     def value(self, name: str, target: SchemaNode | None) -> Any:
@@ -54,18 +49,18 @@ class AnswerValues:
         if source == "links":
             return self._link(path, target)
         header = self._answer.headers.get(path)
-        return MISSING if header is None else _typed(self._redact(header), target)
+        return MISSING if header is None else _typed(header, target)
 
     @cached_property
     def text(self) -> str:
-        return self._redact(self._answer.text())
+        return self._answer.text()
 
     @cached_property
     def json(self) -> Any:
         """MISSING for an empty body. JSON is UTF-8, whatever charset the answer states."""
         body = self._answer.body
         try:
-            text = self._redact(body.decode("utf-8-sig"))
+            text = body.decode("utf-8-sig")
             return self.literals.loads(text) if text and not text.isspace() else MISSING
         except ValueError:
             detail = f"Its media type is {self._answer.media_type or 'not stated'}."
@@ -97,7 +92,6 @@ class AnswerValues:
         relation, _, parameter = path.partition(".")
         if (url := _links(self._answer.headers.get("link", "")).get(relation.lower())) is None:
             return MISSING
-        url = self._redact(url)
         if not parameter:
             return url
         query = parse_qsl(url.partition("#")[0].partition("?")[2], keep_blank_values=True)
@@ -105,11 +99,6 @@ class AnswerValues:
         if texts[1:] and target and (items := items_of(target)):
             return [_typed(text, items) for text in texts]
         return _typed(texts[0], target) if texts else MISSING
-
-    def _redact(self, text: str) -> str:
-        for name, value in self._credentials:
-            text = text.replace(f"{name}={value}", f"{name}={MASK}")
-        return text
 
     def _whole_body(self, target: SchemaNode | None) -> Any:
         if media := media_of(target):

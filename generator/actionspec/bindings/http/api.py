@@ -13,13 +13,14 @@ from ...contract.placeholders import Values
 from ...contract.upstreams import Upstream, base_url_problem, split_at_caller
 from ...errors import Effect, InvalidInput
 from ...models import MISSING
+from ...shares import Slots
 from ...urls import may_get_credentials
 from ..tls import tls_context, tls_problem
 from .credentials import Additions, Credentials, CredentialsHook, exposed, from_hook
 from .exchange import Exchange, Headers, Outgoing, Pairs, UpstreamResponse
 from .parameters import BadValue
 from .paths import PathTemplate
-from .pool import MAX_ANSWER_BYTES, AnswerTooLarge, Pool
+from .pool import MAX_ANSWER_BYTES, MAX_CONNECTIONS, AnswerTooLarge, Pool
 from .request import blamed
 
 MAX_REDIRECTS = 5
@@ -48,6 +49,7 @@ class Api:
         hook: CredentialsHook | None,
     ) -> None:
         self._hook = hook
+        self._slots = Slots(MAX_CONNECTIONS)
         self._settings = settings
         fixed, varying = split_at_caller(upstream.url)
         self._callers_path = PathTemplate(varying.rstrip("/"), {}, ()) if varying else None
@@ -104,8 +106,9 @@ class Api:
             added = self._credentials.additions(exchange.values.caller)
         except BadValue as problem:
             raise blamed(problem, exchange) from None
-        exchange.hide(added.secrets)
-        exchange.query_credentials = added.secret_query
+        exchange.secrets.add(added.secrets)
+        for name, key in added.secret_query:
+            exchange.secrets.add_credential(key, label=f"{name}=")
         if outgoing.has_credentials:
             self._require_privacy(exchange)
         if query := "&".join(
@@ -128,13 +131,14 @@ class Api:
         _TRACE_CONTEXT.inject(trace)
         headers |= {name: (name, value.encode()) for name, value in trace.items()}
         with anyio.move_on_after(exchange.seconds):
-            own = {} if self._hook is None else await from_hook(self._hook, exchange)
-            if own:
-                self._require_privacy(exchange)
-            request = httpx2.Request(
-                outgoing.method, url, headers=_raw(headers | own), content=outgoing.content
-            )
-            return await self._with_retries(request, added, "authorization" in own, exchange)
+            async with self._slots.hold(exchange.owner):
+                own = {} if self._hook is None else await from_hook(self._hook, exchange)
+                if own:
+                    self._require_privacy(exchange)
+                request = httpx2.Request(
+                    outgoing.method, url, headers=_raw(headers | own), content=outgoing.content
+                )
+                return await self._with_retries(request, added, "authorization" in own, exchange)
         raise exchange.failed(f"gave no whole answer within {exchange.seconds} seconds")
 
     def _require_privacy(self, exchange: Exchange) -> None:
@@ -150,7 +154,7 @@ class Api:
         while True:
             if tokens is not None:
                 token = await tokens.token(exchange)
-                exchange.hide([token])
+                exchange.secrets.add_credential(token)
                 request.headers["Authorization"] = f"Bearer {token}"
             try:
                 answer = await self._with_redirects(request, added, exchange)

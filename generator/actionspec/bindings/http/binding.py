@@ -1,6 +1,6 @@
 """Every upstream of a contract, and the actions that call them."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
@@ -8,15 +8,14 @@ from typing import Any
 import anyio.to_thread
 import httpx2
 
-from ...context import Caller
 from ...contract import Action
 from ...contract.placeholders import Values
 from ...contract.results import Results
 from ...contract.upstreams import DEFAULT_TIMEOUT
 from ...errors import ActionError, Effect, UpstreamFailed
 from ...invoke import Threads, invoke
+from ...logs import filter_records
 from ...schema.node import SchemaNode
-from ...schema.redact import secret_texts
 from ..handler.binding import note_failure
 from ..protocol import Binding, BindingCall, BindingServer, BoundAction
 from .answer import AnswerReader, DeclaredFailure
@@ -35,10 +34,10 @@ class HttpBinding(Binding):
     def __init__(self, server: BindingServer) -> None:
         super().__init__(server)
         settings, schema = server.plain_settings, SchemaNode(server.contract.settings or {})
-        self._secrets = secret_texts(schema, settings)
         self.secret_settings = {
             f"settings.{name}" for name, field in schema.fields.items() if field.reaches_secret
         }
+        filter_records()
         self._hook_threads = Threads("the `credentials` hook")
         hook = None if server.hooks.credentials is None else self._credentials
         self.apis = {
@@ -65,31 +64,26 @@ class HttpBinding(Binding):
         return _Request(self, self.server.contract.actions[name])
 
     def context_fields(self, action: Action, call: BindingCall) -> dict[str, Any]:
-        return {"_upstream": partial(self._client, action, self.values(action, call), call.token)}
+        return {"_upstream": partial(self._client, self.exchanges(action, call))}
 
-    def values(self, action: Action, call: BindingCall) -> Values:
+    def exchanges(self, action: Action, call: BindingCall) -> Callable[[str], Exchange]:
+        """What starts an exchange of this call with an upstream. It does not refer to `call`."""
         fields = action.input.get("properties", ())
-        return Values(fields, call.filled, self.server.plain_settings, call.caller)
+        values = Values(fields, call.filled, self.server.plain_settings, call.caller)
+        token, secrets, owner = call.token, call.secrets, call.owner.name
+        return lambda upstream: Exchange(upstream, action, values, token, secrets, owner)
 
-    def exchange(
-        self, upstream: str, action: Action, values: Values, token: str | None
-    ) -> Exchange:
-        return Exchange(upstream, action, values, token, self._secrets)
-
-    def _client(
-        self, action: Action, values: Values, token: str | None, upstream: str
-    ) -> httpx2.AsyncClient:
+    def _client(self, exchanges: Callable[[str], Exchange], upstream: str) -> httpx2.AsyncClient:
         if upstream not in self.apis:
             known = ", ".join(self.apis)
             raise LookupError(f"no upstream is named {upstream!r}; the spec declares {known}")
-        return HandlerClient(
-            self.apis[upstream], partial(self.exchange, upstream, action, values, token)
-        )
+        return HandlerClient(self.apis[upstream], partial(exchanges, upstream))
 
-    async def _credentials(self, upstream: str, caller: Caller | None) -> Any:
+    async def _credentials(self, exchange: Exchange) -> Any:
         hook, services = self.server.hooks.credentials, self.server.services
         assert hook is not None
-        return await invoke(hook, upstream, caller, services, threads=self._hook_threads)
+        arguments = exchange.upstream, exchange.values.caller, services
+        return await invoke(hook, *arguments, threads=self._hook_threads, owner=exchange.owner)
 
 
 class _Request(BoundAction):
@@ -136,7 +130,4 @@ class _Request(BoundAction):
             raise
 
     def _exchange(self, call: BindingCall) -> Exchange:
-        values = self._binding.values(self._action, call)
-        exchange = self._binding.exchange(self._upstream, self._action, values, call.token)
-        self._reader.check(exchange)
-        return exchange
+        return self._binding.exchanges(self._action, call)(self._upstream)

@@ -24,7 +24,7 @@ from .exchange import Exchange, Headers, Pairs
 from .parameters import BadValue, check_claims
 from .tokens import TokenCache, basic
 
-CredentialsHook: TypeAlias = Callable[[str, Caller | None], Awaitable[Mapping[str, str] | None]]
+CredentialsHook: TypeAlias = Callable[[Exchange], Awaitable[Mapping[str, str] | None]]
 
 
 @dataclass(repr=False)
@@ -37,6 +37,7 @@ class Additions:
     secrets: list[str] = field(default_factory=list)
     """Each credential among them, in the forms in which an upstream might quote it."""
     secret_query: Pairs = field(default_factory=list)
+    """The query parameters that are the server's credentials, which links in answers may repeat."""
 
 
 class Credentials:
@@ -99,7 +100,8 @@ class Credentials:
                     added.secrets += quotable(text)
                 if kind == "query":
                     added.query.append((styles.in_url(name), styles.in_url(text)))
-                    added.secret_query += added.query[-1:] if is_secret else []
+                    if is_secret and "{caller." not in template:
+                        added.secret_query.append((name, text))
                 elif kind == "cookies":
                     # The value is as a browser holds it, so it is escaped already.
                     added.cookies.append((name, styles.in_cookie(text).replace("%25", "%")))
@@ -166,14 +168,17 @@ def quotable(credential: str) -> list[str]:
 
 async def from_hook(hook: CredentialsHook, exchange: Exchange) -> Headers:
     """The headers that the user's hook gives. One that cannot be sent is a fault in the hook."""
-    given = await hook(exchange.upstream, exchange.values.caller)
+    given = await hook(exchange)
     if given is not None and not isinstance(given, Mapping):
         raise TypeError("the `credentials` hook must return a mapping of headers, or None")
     headers: Headers = {}
     for name, value in (given or {}).items():
         if not isinstance(value, str) or name.lower() in FRAMING_HEADERS:
             raise TypeError(f"the `credentials` hook cannot set the header {name!r} to that")
-        exchange.hide(quotable(value))
+        exchange.secrets.add(quotable(value))
+        # Other headers may hold data, such as a tenant's name, which a result must keep.
+        if is_credential(name, "", ()):
+            exchange.secrets.add_credential(value)
         try:
             headers[name.lower()] = name, styles.header_value(value.strip())
         except styles.Unsendable as problem:

@@ -1,6 +1,6 @@
 """One call's dealings with an upstream: its request, its answer, and how a failure is told."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from email.message import Message
 from typing import TypeAlias
@@ -13,8 +13,7 @@ from ...contract.placeholders import Values
 from ...contract.upstreams import DEFAULT_TIMEOUT
 from ...errors import Effect, UpstreamFailed
 from ...logs import log
-from ...schema.node import SchemaNode
-from ...schema.redact import redact_text, secret_texts
+from ...redaction import Secrets
 
 Pairs: TypeAlias = list[tuple[str, str]]
 """Names with their values, in order, both already percent-encoded."""
@@ -90,7 +89,8 @@ class Exchange:
         action: Action,
         values: Values,
         token: str | None,
-        secrets: Collection[str],
+        secrets: Secrets,
+        owner: Hashable,
     ) -> None:
         self.upstream = upstream
         self.action = action
@@ -101,28 +101,20 @@ class Exchange:
         self.follows_redirects = action.read_only
         self.effect = Effect.NOT_STARTED if action.read_only else Effect.NONE
         """UNKNOWN once a write has left, until an answer shows that it was turned down."""
-        self.query_credentials: Pairs = []
-        """The secret query parameters that were sent, which links in the answer may repeat."""
         self.base_url = ""
         """The part of the upstream's URL that all callers share, for the log."""
         self.unset_credentials: Sequence[str] = ()
         """The settings for lack of which the upstream's own credentials are not sent."""
-        self._secrets = [*secrets, token or ""]
-
-    def hide(self, credentials: Iterable[str]) -> None:
-        """Keep these out of messages too."""
-        self._secrets += credentials
-
-    def redact(self, text: str) -> str:
-        """Text from outside, without any secret that this call knows."""
-        given = secret_texts(SchemaNode(self.action.input), self.values.fields)
-        return redact_text(text, given.union(self._secrets))
+        self.owner = owner
+        self.secrets = secrets
+        if token:
+            secrets.add([token])
 
     @property
     def destination(self) -> str:
         """Sentences for the log that say where the request goes, without any of its values."""
         request = f" Request: {self.action.http.request}." if self.action.http else ""
-        return request + (self.base_url and f" Base URL: {self.redact(self.base_url)}")
+        return request + (self.base_url and f" Base URL: {self.base_url}")
 
     def failed(self, what: str, detail: str = "", *, advice: str = "") -> UpstreamFailed:
         """Log a failure and return its error. `what` follows the upstream's name in both.
@@ -130,6 +122,8 @@ class Exchange:
         The caller never reads `detail`, which is for the operator, and does read `advice`.
         """
         sentence = f"The upstream `{self.upstream}` {what}.{advice}"
-        detail = detail and " " + jsontext.visible(" ".join(self.redact(detail).split())[:2000])
+        detail = detail and " " + jsontext.visible(
+            " ".join(self.secrets.redact(detail).split())[:2000]
+        )
         log.warning("UpstreamFailed: %s%s%s", sentence, detail, self.destination)
         return UpstreamFailed(self.effect.explain(sentence))

@@ -15,10 +15,14 @@ from ...urls import proxy_for
 from .exchange import UpstreamResponse
 
 MAX_ANSWER_BYTES = 16 * 2**20
+MAX_CONNECTIONS = 200
+"""Of these, a caller that is alone gets half."""
 
 # Many servers close a connection that has been idle for five seconds. A write that meets such a
 # close cannot be repeated, so ours expire first.
-_LIMITS = httpx2.Limits(max_connections=100, max_keepalive_connections=20, keepalive_expiry=4)
+_LIMITS = httpx2.Limits(
+    max_connections=MAX_CONNECTIONS, max_keepalive_connections=20, keepalive_expiry=4
+)
 
 # At DEBUG, the HTTP library logs every header of an answer, which may hold a session or a key.
 _is_ours = ContextVar("is_ours", default=False)

@@ -110,7 +110,7 @@ class TokenCache:
         reason = [str(issued[key]) for key in ("error", "error_description") if key in issued]
         detail = f"The issuer answered {answer.status}: {': '.join(reason) or 'no access_token'}"
         if self._exchanges and issued.get("error") in _REFUSES_CALLER:
-            log.info("%s", jsontext.visible(jsontext.cut(exchange.redact(detail))))
+            log.info("%s", jsontext.visible(jsontext.cut(exchange.secrets.redact(detail))))
             raise Forbidden(f"The issuer gives this caller no token for `{exchange.upstream}`.")
         raise exchange.failed("was not called, since its issuer gave no token", detail)
 
@@ -128,7 +128,7 @@ class TokenCache:
         else:
             signed = basic(quote_plus(grant.client_id), quote_plus(grant.client_secret))
             headers["Authorization"] = signed
-            exchange.hide([grant.client_secret, signed.removeprefix("Basic ")])
+            exchange.secrets.add([grant.client_secret, signed])
         given = {name: value for name, value in form.items() if value}
         try:
             request = httpx2.Request("POST", self._url, headers=headers, data=given)

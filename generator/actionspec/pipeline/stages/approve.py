@@ -14,7 +14,7 @@ from ...contract import FromHandler
 from ...contract.placeholders import Values, fill_message
 from ...errors import ActionError, ApprovalDenied, ApprovalRequired, Effect, RateLimited
 from ...logs import log_fault
-from ...schema.redact import redact_fields, redact_text
+from ...schema.redact import redact_fields
 from ..calls import ApprovalAnswer, ApprovalRequest, Failure, Outcome, Pending, Refused
 from ..failures import run_catching
 from ..question import one_line
@@ -83,10 +83,10 @@ async def _needs_approval(run: ActionRun) -> bool:
             return False
         assert served.code.needs_approval is not None
         decide = served.code.needs_approval()
-        return await served.invoke_hook(decide, run.input, run.context) is not False
+        return await run.invoke_hook(decide, run.input, run.context) is not False
     except Exception as error:  # noqa: BLE001
         problem = f"cannot tell whether {served.name} needs approval, so asking"
-        log_fault(logging.WARNING, problem, error, run.secrets)
+        log_fault(logging.WARNING, problem, error)
         return True
 
 
@@ -121,16 +121,16 @@ async def _own_question(run: ActionRun) -> str | None:
         return fill_message(question, Values(served.shapes.keys, arguments, settings, run.caller))
     try:
         assert served.code.question is not None
-        text = await served.invoke_hook(served.code.question(), run.input, run.context)
+        text = await run.invoke_hook(served.code.question(), run.input, run.context)
         if not isinstance(text, str) or not text.strip():
             raise TypeError("`question` must return some text")
     except ActionError:
         raise
     except Exception as error:  # noqa: BLE001
         problem = f"cannot write the question of {served.name}, so asking the plain one"
-        log_fault(logging.WARNING, problem, error, run.secrets)
+        log_fault(logging.WARNING, problem, error)
         return None
-    return redact_text(text, run.secrets)
+    return run.secrets.redact(text)
 
 
 async def _issue(run: ActionRun) -> str:

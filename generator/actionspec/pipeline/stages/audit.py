@@ -17,7 +17,7 @@ def audit_start(served: ServedAction, proceed: Step) -> Step:
             await trail.store(trail.record(run.call, run.id, run.audited, run.approval))
         except Exception as error:  # noqa: BLE001
             problem = f"{served.name} did not run, because its audit record cannot be stored"
-            return Failure.of(internal_error(problem, error, hidden=run.secrets))
+            return Failure.of(internal_error(problem, error))
         return await proceed(run)
 
     return step

@@ -12,7 +12,7 @@ def authorize(served: ServedAction, proceed: Step) -> Step:
 
     async def step(run: ActionRun) -> Outcome:
         services = served.state.lifespan.services
-        verdict = await served.invoke_hook(hook, run.caller, served.name, run.input, services)
+        verdict = await run.invoke_hook(hook, run.caller, served.name, run.input, services)
         if verdict is False:
             return Failure.of(Forbidden())
         if verdict is not True:

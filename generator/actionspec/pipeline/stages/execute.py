@@ -34,7 +34,7 @@ def execute(served: ServedAction) -> Step:
     async def step(run: ActionRun) -> Outcome:
         try:
             with nullcontext() if seconds is None else anyio.move_on_after(seconds):
-                return served.shapes.success(await work(run), run.effect)
+                return served.shapes.success(await work(run), run.effect, run.secrets)
         except anyio.get_cancelled_exc_class():
             run.cancel()
             raise
@@ -65,9 +65,7 @@ def _inside_hook(served: ServedAction, around: Callable[..., Any], work: Work) -
         call = ActionCall(served.name, run.input, run.context)
         failure: ActionError | None = None
         try:
-            return await read_iterators(
-                served.action, await served.invoke_hook(around, call, proceed)
-            )
+            return await read_iterators(served.action, await run.invoke_hook(around, call, proceed))
         except ActionError as error:
             failure = error
             raise

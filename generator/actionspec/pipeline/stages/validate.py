@@ -1,6 +1,7 @@
 """Holds the arguments to the input schema, and makes the handler's `input` and `ctx`."""
 
 from ... import jsontext
+from ...logs import watch
 from ...schema.redact import redact_fields, secret_texts
 from ..calls import Outcome
 from ..costly_inputs import LARGE_VALUES, count_values
@@ -18,7 +19,8 @@ def validate(served: ServedAction, proceed: Step) -> Step:
         if needs_defaults:
             _ = run.filled
         if has_secrets:
-            run.secrets = run.secrets | secret_texts(shapes.input, run.filled)
+            run.secrets.add(secret_texts(shapes.input, run.filled))
+            watch(run.secrets)
         if state.audit is not None:
             run.audited = jsontext.plain(redact_fields(shapes.input, run.filled))
         served.bound.check(run)
