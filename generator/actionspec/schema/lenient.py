@@ -1,7 +1,9 @@
 """Fits a value that breaks its schema, by converting or dropping parts, and lists each change."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
+from types import NoneType
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from .. import jsontext
@@ -9,9 +11,12 @@ from .node import SchemaNode, json_type
 from .numbers import ExactTrimmer, Literals
 from .rewrite import Nodes
 from .unions import candidates
+from .walk import assertions
 
 Steps: TypeAlias = tuple[str | int, ...]
 DROPPED: Any = object()
+
+_SCALARS = {"string": str, "integer": int, "number": float, "boolean": bool, "null": NoneType}
 
 
 class Change(NamedTuple):
@@ -44,6 +49,7 @@ class _Fitter(ExactTrimmer):
         self._validates = validates
         self._containers: dict[tuple[Nodes, int], tuple[Any, _Fitted]] = {}
         self._is_wrapping = False
+        self._of_key = cache(self._plan_key)
 
     def rewrite(self, nodes: Nodes, value: Any) -> Any:
         result, _ = self.fit(nodes, value)
@@ -81,7 +87,7 @@ class _Fitter(ExactTrimmer):
     def _container(self, nodes: Nodes, value: Any) -> _Fitted:
         inner = self.applicable(nodes, value)
         result, changes = (self._list if isinstance(value, list) else self._object)(inner, value)
-        is_whole = isinstance(result, list) or all(result.keys() >= n.required for n in inner)
+        is_whole = isinstance(result, list) or all(n.required <= result.keys() for n in inner)
         if is_whole and (not self._validates or all(node.accepts(result) for node in nodes)):
             return result, changes
         return DROPPED, [Change((), "dropped", value, self.kinds(nodes), False)]
@@ -101,7 +107,10 @@ class _Fitter(ExactTrimmer):
         result = {}
         changes: list[Change] = []
         for key, item in value.items():
-            own = self.of_key(nodes, key)
+            own, fitting = self._of_key(nodes, key)
+            if type(item) in fitting:
+                result[key] = item
+                continue
             if not self.keeps(nodes, key, own, item):
                 # A null in a declared field only says that it has no value.
                 if item is not None or not any(key in node.fields for node in nodes):
@@ -114,6 +123,13 @@ class _Fitter(ExactTrimmer):
             if item is not DROPPED:
                 result[key] = item
         return result, changes
+
+    def _plan_key(self, nodes: Nodes, key: str) -> tuple[Nodes, Collection[type]]:
+        """The nodes of a key, and the classes of which every scalar fits there."""
+        own = self.of_key(nodes, key)
+        if not self.keeps(nodes, key, own, "") or not all(map(_asserts_only_type, own)):
+            return own, ()
+        return own, {scalar for kind, scalar in _SCALARS.items() if kind in self.kinds(own)}
 
     def _conversions(self, nodes: Nodes, value: Any) -> Iterator[Any]:
         """The values of other types that say all that this one does."""
@@ -138,6 +154,13 @@ class _Fitter(ExactTrimmer):
             self._is_wrapping = False
             if not changes:
                 yield wrapped
+
+
+def _asserts_only_type(node: SchemaNode) -> bool:
+    keywords = assertions(node.schema).keys()
+    return keywords <= {"type"} or (
+        keywords == {"anyOf"} and all(map(_asserts_only_type, node.members))
+    )
 
 
 def _is_open(nodes: Nodes) -> bool:
