@@ -109,13 +109,13 @@ class _Planner:
         return self._plans[key]
 
     def fields(self, node: SchemaNode, owner: type) -> dict[str, tuple[str, Decode]]:
-        return {
-            wire: (
-                name,
-                self.plan(node.fields[wire], _Type.of(hint, classes.of_field(owner, wire))),
-            )
-            for wire, (name, hint) in wire_fields(owner).items()
-        }
+        def plan(wire: str, hint: Any) -> Decode:
+            # A class has `_notes` everywhere, but its schema only as a lenient action's success.
+            if wire not in node.fields:
+                return _unchanged
+            return self.plan(node.fields[wire], _Type.of(hint, classes.of_field(owner, wire)))
+
+        return {wire: (name, plan(wire, hint)) for wire, (name, hint) in wire_fields(owner).items()}
 
     def _new_plan(self, node: SchemaNode, typed: _Type) -> Decode:
         if (listed := node.constants) and all(isinstance(v, str | int | None) for v in listed):

@@ -4,6 +4,8 @@ import json
 import random
 
 import pytest
+from actionspec import MISSING, Caller
+from actionspec.client import InProcess
 
 pytestmark = pytest.mark.anyio
 
@@ -185,6 +187,17 @@ async def test_fields_cannot_bring_back_what_is_omitted(calls, api):
 async def test_a_path_that_no_result_has_is_invalid(calls, api, path, advice):
     [issue] = (await calls.error("InvalidInput", "page", _fields=["total", path]))["issues"]
     assert (issue["path"], advice in issue["message"], api.requests) == (["_fields", 1], True, [])
+
+
+async def test_the_typed_client_takes_fields_and_gives_notes(built, api):
+    api.answer({"items": [{"id": "1", "name": "a"}]})
+    server = built.server(settings={"base_url": api.url})
+    async with built.module("demo.client").Client(
+        InProcess(server, caller=Caller("ada"))
+    ) as client:
+        page = await client.page(fields=["items.id"])
+    [item], [note] = page.items, page.notes
+    assert (item.id, item.name, item.notes, "`items.id`" in note) == (1, MISSING, MISSING, True)
 
 
 async def test_a_damaged_value_is_named_and_the_rest_arrives(calls, api):
