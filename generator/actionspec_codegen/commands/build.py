@@ -101,9 +101,9 @@ def _build_and_report(sources: _Sources, out: Path, *, check: bool) -> int:
         return 1
     _show_progress("")
     _warn_of_host_rejections(specs)
-    for warning in result.warnings if check else [*result.warnings, *result.orphans]:
+    for warning in result.warnings if check else [*result.warnings, *result.to_fix]:
         _echo_error(f"warning: {warning}")
-    for problem in [*result.errors, *result.orphans] if check else result.errors:
+    for problem in [*result.errors, *result.to_fix] if check else result.errors:
         _echo_error(f"error: {problem}")
     if check:
         return 0 if _report_drift(result, sources.path) else 1
@@ -166,7 +166,7 @@ def _report_drift(result: "Plan", source: Path) -> bool:
         click.echo(f"leftover: {path.as_posix()} (no build wrote it; delete it yourself)")
     if result.changes:
         click.echo(f"out of date; run `codegen build {source.as_posix()}`")
-    current = not (result.changes or result.untracked or result.errors or result.orphans)
+    current = not (result.changes or result.untracked or result.errors or result.to_fix)
     if current:
         click.echo("up to date")
     return current

@@ -37,7 +37,7 @@ class Loader(Generic[T]):
     """Reads and parses each file once. `prepare` makes its document from its path and value."""
 
     def __init__(self, read: ReadFile, prepare: Callable[[Path, Any], T]) -> None:
-        self._read, self._prepare = read, prepare
+        self.read, self._prepare = read, prepare
         self.documents: dict[Path, T] = {}
         self.paths: set[Path] = set()
         """Every file that was asked for, whether or not it could be read."""
@@ -46,6 +46,6 @@ class Loader(Generic[T]):
         """Raises what `read` does, or ValueError if the file is not JSON or YAML."""
         if path not in self.documents:
             self.paths.add(path)
-            value = parse_data(self._read(path), path.as_posix())
+            value = parse_data(self.read(path), path.as_posix())
             self.documents[path] = self._prepare(path, value)
         return self.documents[path]

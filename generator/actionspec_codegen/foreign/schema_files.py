@@ -12,6 +12,18 @@ from .drafts import UNKNOWN_DRAFT, draft_of, modernise_id
 from .files import Loader, ReadFile, is_url, path_of
 
 _ANCHORS = ("$anchor", "$dynamicAnchor")
+_SPEC_KEYS = {
+    "server",
+    "include",
+    "settings",
+    "upstreams",
+    "databases",
+    "types",
+    "errors",
+    "actions",
+}
+_TYPE_KEYS = {"fields", "union", "schema", "values", "secret", "scale"}
+_JSON_TYPES = ("string", "integer", "number", "boolean", "null", "object", "array")
 
 
 class BadReference(Exception):
@@ -60,6 +72,8 @@ class SchemaFiles(Loader[SourceDocument]):
 
     def __init__(self, read: ReadFile) -> None:
         super().__init__(read, SourceDocument)
+        self.included: set[Path] = set()
+        """The files that a spec's `include` names."""
 
     def follow(self, reference: str, document: SourceDocument, holder: str) -> Target:
         """What a `$ref` in the schema at `holder` names. Raises BadReference."""
@@ -67,6 +81,12 @@ class SchemaFiles(Loader[SourceDocument]):
         pointer = document.references.locate(reference, holder)
         if pointer is None and address:
             document = self._open(address, document.path)
+            if _is_spec(document.root):
+                message = (
+                    f"{document.path.as_posix()} is a spec, and its types are not JSON Schemas"
+                )
+                fix = f"write `include: [{address}]` at the top of this file, and name the type"
+                raise BadReference("schema-file", message, fix)
             if not fragment and isinstance(document.value, dict | bool):
                 return Target(document, "#", document.value)
             pointer = document.references.locate(f"#{fragment}") if fragment else None
@@ -92,3 +112,20 @@ class SchemaFiles(Loader[SourceDocument]):
         except (AttributeError, TypeError):
             message = f"{path.as_posix()} is not a JSON Schema: a keyword has the wrong type"
             raise BadReference("bad-schema", message, "correct that file") from None
+
+
+def _is_spec(root: Schema) -> bool:
+    """A file of schemas may keep them under `types` too, but writes none in the spec's language."""
+    keys = {key for key in root if not key.startswith("x-")}
+    if not keys <= _SPEC_KEYS or not isinstance(types := root.get("types", {}), dict):
+        return False
+    return bool(keys - {"types", "errors", "settings"}) or any(
+        isinstance(definition, str) or (isinstance(definition, dict) and _has_spec_keys(definition))
+        for definition in types.values()
+    )
+
+
+def _has_spec_keys(definition: Schema) -> bool:
+    kind = definition.get("type", "null")
+    is_expression = isinstance(kind, str) and kind not in _JSON_TYPES
+    return is_expression or not _TYPE_KEYS.isdisjoint(definition)

@@ -29,7 +29,7 @@ class Change:
 
 @dataclass
 class Plan:
-    """The changes that would bring an output folder up to date, and what else was result there."""
+    """The changes that would bring an output folder up to date, and what else was found there."""
 
     changes: list[Change] = field(default_factory=list)
     """In an order that a later build can pick up from wherever this one is stopped."""
@@ -38,8 +38,8 @@ class Plan:
     warnings: list[str] = field(default_factory=list)
     untracked: list[Path] = field(default_factory=list)
     """Files in `schemas/` that no build wrote. They look served, and are not."""
-    orphans: list[str] = field(default_factory=list)
-    """A sentence on each handler that no action runs."""
+    to_fix: list[str] = field(default_factory=list)
+    """A sentence on each file of the user's that no longer fits. These fail `--check`."""
     removed: list[str] = field(default_factory=list)
     """The packages whose spec is gone."""
 
@@ -107,7 +107,8 @@ def _plan_package(package: PackageFiles, folder: Path, result: Plan) -> None:
         result.warnings.append(f"{hooks} was missing, and a fresh one has no `authorize`")
     result.changes += changes
     result.untracked += _untracked_schemas(folder, {*generated, *leftovers})
-    result.orphans += user_files.orphaned_handlers(folder, package, manifest.files)
+    result.to_fix += user_files.orphaned_handlers(folder, package, manifest.files)
+    result.to_fix += user_files.stale_imports(folder, package)
     result.warnings += user_files.missing_functions(folder, package)
 
 
@@ -123,7 +124,7 @@ def _plan_removal(manifest: Manifest, packages: Sequence[PackageFiles], result: 
     elif not user_files.were_left_by_a_build(folder):
         return
     result.errors += user_files.orphaned_hooks(folder, packages)
-    result.orphans += user_files.orphaned_handlers(folder, None, manifest.files)
+    result.to_fix += user_files.orphaned_handlers(folder, None, manifest.files)
 
 
 def _untracked_schemas(folder: Path, known: set[str]) -> list[Path]:

@@ -6,11 +6,14 @@ import symtable
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
+from actionspec.spelling import nearest
+
 from .. import names
 from ..render import PackageFiles
 from .manifest import SCHEMA_FILE, Manifest, files_in, read_text
 
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t][\w. \t]+)?import[ \t]+(?:\([^)]*|.*)", re.MULTILINE)
+_DEFINITION = re.compile(r"^(?:class )?(\w+)(?=\(| = )", re.MULTILINE)
 _STUB_IMPORT = re.compile(r"^from \.\.context import (Caller)?Context\b", re.MULTILINE)
 
 
@@ -48,15 +51,60 @@ def missing_functions(folder: Path, package: PackageFiles) -> Iterator[str]:
         if not source or "import *" in source:
             continue
         try:
-            symbols = symtable.symtable(source, name, "exec").get_symbols()
+            defined = _top_level(source)
         except (SyntaxError, ValueError):
             continue
-        defined = {symbol.get_name() for symbol in symbols if symbol.is_local()}
         for function in (function for function in needed if function not in defined):
             yield (
                 f"{(folder / name).as_posix()} has no `async def {function}(input, ctx)`, "
                 f"which {needed[function]} calls for; add it"
             )
+
+
+def stale_imports(folder: Path, package: PackageFiles) -> Iterator[str]:
+    """The names that the user's files take from `models.py` or `errors.py`, and that are gone."""
+    modules = {name: package.generated[f"{name}.py"] for name in ("models", "errors")}
+    defined = {name: set(_DEFINITION.findall(text)) for name, text in modules.items()}
+    own = [path for path in files_in(folder, ".py") if path.name not in package.generated]
+    for path in (*own, *files_in(folder / "handlers", ".py")):
+        name = path.relative_to(folder).as_posix()
+        if path in own or name in package.stubs or not _is_handler(path):
+            for line, module, used in _generated_names(read_text(path), name, package.name):
+                if used not in defined[module] and used not in _top_level(modules[module]):
+                    guess = nearest(used, sorted(defined[module]))
+                    fix = f"did you mean `{guess}`?" if guess else "use its new name"
+                    yield f"{path.as_posix()}:{line}: {module}.py no longer has `{used}`; {fix}"
+
+
+def _generated_names(source: str, file: str, package: str) -> Iterator[tuple[int, str, str]]:
+    """The line, module and name of each use, as `from ..models import A` or as `models.A`."""
+    try:
+        nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError, RecursionError):
+        return
+    modules: dict[str, str] = {}
+    for node in (node for node in nodes if isinstance(node, ast.ImportFrom)):
+        steps = node.module.split(".") if node.module else []
+        if node.level == file.count("/") + 1:
+            steps = [package, *steps]
+        elif node.level or len(steps) < 2:
+            continue
+        for alias in node.names:
+            if steps[-2:] in ([package, "models"], [package, "errors"]) and alias.name != "*":
+                yield alias.lineno, steps[-1], alias.name
+            elif steps[-1] == package and alias.name in ("models", "errors"):
+                modules[alias.asname or alias.name] = alias.name
+    # A variable of the same name, such as a list of `errors`, has no attribute that is a class.
+    for each in nodes:
+        match each:
+            case ast.Attribute(ast.Name(owner), attr) if owner in modules and attr[0].isupper():
+                yield each.lineno, modules[owner], attr
+
+
+def _top_level(source: str) -> set[str]:
+    """The names that a module defines or imports. Raises SyntaxError or ValueError."""
+    symbols = symtable.symtable(source, "module", "exec").get_symbols()
+    return {symbol.get_name() for symbol in symbols if symbol.is_local()}
 
 
 def were_left_by_a_build(folder: Path) -> bool:

@@ -77,7 +77,7 @@ def is_url(source: str) -> bool:
 
 
 def read_path(path: Path, read: Callable[[Path], bytes] = read_file) -> list[Side]:
-    """The servers in a file or a folder. `read` gives the schema files that specs refer to."""
+    """The servers in a file or a folder. `read` gives the other files that specs name."""
     try:
         if not path.is_dir() and (side := _of_file(path)):
             return [side]

@@ -51,6 +51,7 @@ class Spec:
     document: Map
     hosts: tuple[str, ...] | None = None
     """The server's `lint.hosts`, if it has that key."""
+    included_types: frozenset[str] = frozenset()
 
 
 def check(stem: str, document: Map, files: SchemaFiles, problems: list[Diagnostic]) -> Spec | None:

@@ -1,6 +1,7 @@
 """Which files make which server."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from .. import names
@@ -10,6 +11,7 @@ from ..foreign.schema_files import SchemaFiles
 from ..reading.yaml.load import MAX_BYTES, load
 from ..reading.yaml.nodes import Entry, Map
 from ..reading.yaml.read import Reader
+from . import includes
 from .check import Spec, check
 
 SUFFIXES = (".yaml", ".yml")
@@ -20,13 +22,13 @@ def load_specs(path: Path, *, or_one: bool = False, read: ReadFile = read_file) 
 
     Args:
         or_one: A folder whose files make sense only together is itself the server.
-        read: Gives the bytes of a schema file that a spec refers to, or raises OSError.
+        read: Gives the bytes of a file that a spec refers to or includes, or raises OSError.
     """
     schemas = SchemaFiles(read)
     servers = _servers(path)
     specs, problems = _load(path, servers, schemas)
-    if problems and path.is_dir() and (rest := _without(servers, schemas.paths)) != servers:
-        # Only the specs can tell which of the YAML files among them are schemas.
+    if problems and path.is_dir() and (rest := _without(servers, schemas)) != servers:
+        # Only the specs can tell which of the YAML files among them are schemas, or are shared.
         servers = rest
         specs, problems = _load(path, servers, schemas)
     if not problems:
@@ -54,19 +56,30 @@ def read_spec(stem: str, files: Mapping[str, bytes], schemas: SchemaFiles | None
     """The server that these files, by path, make up. Raises SpecError with every problem."""
     problems: list[Diagnostic] = []
     merged = Map(start_of(next(iter(files))), {})
+    reader, schemas = Reader(problems), schemas or SchemaFiles(read_file)
+    included = includes.Includes(files, schemas.read, reader)
     readable = True
     for path, data in files.items():
         try:
-            if (document := load(path, data, problems)) is not None:
-                _merge(merged, Reader(problems).entries(document), problems)
+            document = load(path, data, problems)
         except SpecError as error:
             problems += error.diagnostics
             readable = False
+            continue
+        sections = {} if document is None else dict(reader.entries(document))
+        include = sections.pop(includes.KEY, None)
+        for taken in included.follow(include.value, (Path(path),)) if include else ():
+            _merge(merged, taken, problems)
+        _merge(merged, sections, problems)
+    schemas.included |= included.paths
+    # An included error that no action lists may suggest a tool that this server lacks.
+    for name in included.names(merged, "errors") - includes.listed_errors(merged):
+        includes.section(merged, "errors").pop(name)
     # Without one of its files, the rest of a server would seem to lack types that it has.
-    spec = check(stem, merged, schemas or SchemaFiles(read_file), problems) if readable else None
+    spec = check(stem, merged, schemas, problems) if readable and included.complete else None
     if spec is None or problems:
         raise SpecError(problems)
-    return spec
+    return replace(spec, included_types=included.names(merged, "types"))
 
 
 def spec_files(path: Path, above: tuple[Path, ...] = ()) -> list[Path]:
@@ -84,11 +97,26 @@ def _servers(path: Path) -> dict[Path, list[Path]]:
     return {server: spec_files(server) for server in (_entries(path) if path.is_dir() else [path])}
 
 
-def _without(servers: Mapping[Path, list[Path]], schemas: set[Path]) -> dict[Path, list[Path]]:
-    """The servers less their schema files. One that holds nothing else is no server."""
-    holders = {holder for schema in schemas for holder in (schema, *schema.parents)}
-    kept = {s: [f for f in files if normalised(f) not in schemas] for s, files in servers.items()}
+def _without(servers: Mapping[Path, list[Path]], read: SchemaFiles) -> dict[Path, list[Path]]:
+    """The servers less their schema files, and less those that exist only to be included."""
+    holders = {holder for schema in read.paths for holder in (schema, *schema.parents)}
+    kept = {
+        server: [file for file in files if normalised(file) not in read.paths]
+        for server, files in servers.items()
+        if read.included.isdisjoint(map(normalised, files)) or any(map(_has_actions, files))
+    }
     return {s: files for s, files in kept.items() if files or normalised(s) not in holders}
+
+
+def _has_actions(file: Path) -> bool:
+    """True if in doubt, since a build removes the package of what is not a server."""
+    try:
+        document = load(file.as_posix(), read_file(file, MAX_BYTES), [])
+    except (OSError, SpecError):
+        return True
+    return isinstance(document, Map) and not document.entries.keys().isdisjoint(
+        {"actions", "server"}
+    )
 
 
 def _load(
@@ -108,7 +136,8 @@ def _load(
             specs.append(read_spec(_stem(server), _contents(files), schemas))
         except SpecError as error:
             problems += error.diagnostics
-    return specs, problems
+    # Each server that includes a faulty file finds the same faults in it.
+    return specs, list({str(problem): problem for problem in problems}.values())
 
 
 def _as_one_server(
@@ -154,7 +183,7 @@ def _merge(merged: Map, sections: Mapping[str, Entry], problems: list[Diagnostic
     for section, (key, value) in sections.items():
         if section.startswith("x-"):
             continue
-        if not merged.entries:
+        if not merged.entries and key.place.file.path == merged.place.file.path:
             merged.place = key.place
         so_far = merged.entries.get(section)
         if so_far is None or not isinstance(so_far.value, Map):

@@ -94,6 +94,6 @@ def unused_types(spec: Spec) -> Iterator[Finding]:
         {name for shape in shapes for name in type_names(shape)} | declared.copied, mentions
     )
     for name in declared.types:
-        if name not in used and "." not in name:
+        if name not in used and "." not in name and name not in spec.included_types:
             message = f"the type {code(name)} is used by no action and no error"
             yield Finding(UNUSED_TYPE, "action", message, name, keys=("types", name))

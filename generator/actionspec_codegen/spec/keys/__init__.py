@@ -19,6 +19,7 @@ __all__ = ["ACTION", "DOCUMENT", "ERROR", "SERVER", "editor_schema"]
 
 DOCUMENT = {
     "server": SERVER.editor_schema(),
+    "include": editor.listed("text", "Files whose `types` and `errors` this server takes too."),
     "settings": editor.ref("fields", "What the server is told at start, by flag or variable."),
     **{name: section.editor for name, section in SECTIONS.items()},
     "types": editor.named(
