@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from starlette.datastructures import Headers
 
 from ..mcp.protocol import NEWEST
-from ..mcp.server.dispatch import connection_from_envelope
+from ..mcp.server.dispatch import connection_from_envelope, sessionless
 from ..mcp.server.jsonrpc import Message
 
 _GENERIC_ERRORS = (types.PARSE_ERROR, types.INVALID_REQUEST, types.INVALID_PARAMS)
@@ -27,11 +27,12 @@ def connection(sdk: SdkServer[Any], message: Message, headers: Headers) -> Conne
     if "id" not in message:
         revision = headers[inbound.MCP_PROTOCOL_VERSION_HEADER]
         _refuse(inbound.unsupported_protocol_version_rejection(revision))
-        return Connection.from_envelope(revision, None, None)
+        return sessionless(revision)
     if repeated := inbound.find_duplicated_routing_header(headers.items()):
         raise MCPError(types.HEADER_MISMATCH, f"{repeated} header appears more than once")
     declared = sdk.get_method(message["method"])
-    client = connection_from_envelope(message, headers, declared.name_param if declared else None)
+    name_param = declared.name_param if declared else None
+    client = connection_from_envelope(message, headers=headers, name_param=name_param)
     if message["method"] == "tools/call":
         _check_mirrored_arguments(sdk, message["params"], headers)
     return client

@@ -13,7 +13,7 @@ from mcp.server.connection import Connection
 from mcp.types import InitializeRequestParams
 from pydantic import ValidationError
 
-from ..mcp.server.dispatch import InFlight, Outbound
+from ..mcp.server.dispatch import InFlight, Outbound, sessionless
 from ..pipeline.store import Store
 from ..pipeline.store.seal import Seal
 from .peer import HttpPeer
@@ -151,7 +151,7 @@ class SealedIds:
         """The client that an id describes. With no id or an unreadable one, it is anonymous."""
         sealed = session_id and len(session_id) <= _MAX_SEALED_ID and self._unseal(session_id)
         client, capabilities = sealed or (None, None)
-        return Connection.from_envelope(revision, client, capabilities)
+        return sessionless(revision, client, capabilities)
 
     @cached_property
     def _seal(self) -> Seal:

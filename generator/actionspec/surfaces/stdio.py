@@ -22,7 +22,14 @@ from ..context import Caller
 from ..jsontext import MAX_REQUEST_BYTES
 from ..mcp.protocol import NEWEST
 from ..mcp.server import jsonrpc
-from ..mcp.server.dispatch import CLOSED, Incoming, InFlight, Outbound, connection_from_envelope
+from ..mcp.server.dispatch import (
+    CLOSED,
+    Incoming,
+    InFlight,
+    Outbound,
+    connection_from_envelope,
+    sessionless,
+)
 from ..mcp.server.factory import sdk_server
 from ..mcp.server.jsonrpc import Message
 from ..mcp.server.peer import Peer
@@ -90,6 +97,7 @@ class _Transport:
         self._tasks: dict[asyncio.Task[None], Incoming] = {}
         self._in_flight = InFlight()
         self._outbound = Outbound(self._write, self._in_flight)
+        self._notify_only = NotifyOnlyOutbound(self._outbound)
         self._session = Connection.for_loop(self._outbound)
         self._modern: bool | None = None
         """Whether the host speaks 2026-07-28. Its first request decides."""
@@ -175,11 +183,8 @@ class _Transport:
         if not self._modern:
             return self._session
         if "id" in message:
-            connection = connection_from_envelope(message)
-        else:
-            connection = Connection.from_envelope(NEWEST, None, None)
-        connection.outbound = NotifyOnlyOutbound(self._outbound)
-        return connection
+            return connection_from_envelope(message, outbound=self._notify_only)
+        return sessionless(NEWEST, outbound=self._notify_only)
 
     def _check_revision(self, method: str, params: Message) -> None:
         meta = params.get("_meta") if method != "initialize" else None

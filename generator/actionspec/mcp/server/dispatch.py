@@ -9,12 +9,13 @@ import asyncio
 import itertools
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 import anyio
+import pydantic_core
 from mcp import MCPError, types
-from mcp.server.connection import Connection
+from mcp.server.connection import Connection, NotifyOnlyOutbound
 from mcp.server.runner import ServerRunner, modern_error_data
 from mcp.shared.dispatcher import CallOptions, ProgressFnT, coerce_request_id
 from mcp.shared.exceptions import ConnectionClosedError, NoBackChannelError, RequestTimeoutError
@@ -35,6 +36,7 @@ Params: TypeAlias = Mapping[str, Any] | None
 CLOSED = types.ErrorData(code=types.CONNECTION_CLOSED, message="Connection closed")
 
 _SECONDS_TO_WITHDRAW = 1
+_MAX_CACHED_BYTES = 2048
 
 
 @dataclass(slots=True)
@@ -207,15 +209,40 @@ class Incoming(Outbound):
 
 
 def connection_from_envelope(
-    request: Message, headers: Mapping[str, str] | None = None, name_param: str | None = None
+    request: Message,
+    *,
+    headers: Mapping[str, str] | None = None,
+    name_param: str | None = None,
+    outbound: NotifyOnlyOutbound | None = None,
 ) -> Connection:
     """The client of a 2026-07-28 request. Raises MCPError for a wrong envelope or header."""
     route = classify_inbound_request(request, headers=headers, name_param=name_param)
     if isinstance(route, InboundLadderRejection):
         raise MCPError(route.code, route.message, route.data)
-    return Connection.from_envelope(
-        route.protocol_version, route.client_info, route.client_capabilities
+    return sessionless(
+        route.protocol_version, route.client_info, route.client_capabilities, outbound
     )
+
+
+def sessionless(
+    revision: str,
+    client_info: Any = None,
+    capabilities: Any = None,
+    outbound: NotifyOnlyOutbound | None = None,
+) -> Connection:
+    """A connection that holds only what a client says of itself, so requests can share it."""
+    described = pydantic_core.to_json([revision, client_info, capabilities])
+    make = _cached_connection if len(described) <= _MAX_CACHED_BYTES else _connection
+    return make(described, outbound)
+
+
+def _connection(described: bytes, outbound: NotifyOnlyOutbound | None) -> Connection:
+    connection = Connection.from_envelope(*pydantic_core.from_json(described))
+    connection.outbound = outbound or connection.outbound
+    return connection
+
+
+_cached_connection = lru_cache(maxsize=256)(_connection)
 
 
 def _notification(method: str, params: Params) -> Message:

@@ -69,7 +69,7 @@ def sdk_server(server: Server[Any], peer_of: Callable[[Request], Peer]) -> SdkSe
     sdk.get_tool_input_schema = input_schema
     lists = Lists(server, peer_of, sdk, _list_entries(server, peer_of, sdk))
     sdk.middleware[:] = [
-        _wire_middleware(sdk, actions, lists),
+        _wire_middleware(sdk.server_info_stamp, actions, lists),
         *(_skip_for_actions(layer, actions) for layer in sdk.middleware),
     ]
     return sdk
@@ -110,7 +110,9 @@ def _list_entries(
     return entries
 
 
-def _wire_middleware(sdk: SdkServer[Any], actions: Actions, lists: Lists) -> ServerMiddleware[Any]:
+def _wire_middleware(
+    server_info: dict[str, Any], actions: Actions, lists: Lists
+) -> ServerMiddleware[Any]:
     """The middleware that sees each message as it came, and each result as it will be sent."""
 
     async def middleware(ctx: Request, call_next: CallNext) -> HandlerResult:
@@ -122,13 +124,15 @@ def _wire_middleware(sdk: SdkServer[Any], actions: Actions, lists: Lists) -> Ser
             return await _read_resource(ctx, call_next)
         # Before a handshake, the SDK decides whether a call may run.
         if actions.serves(ctx) and (is_modern(ctx.protocol_version) or ctx.session.client_params):
-            return await _call_action(sdk, actions, ctx)
+            return await _call_action(server_info, actions, ctx)
         return await call_next(ctx)
 
     return middleware
 
 
-async def _call_action(sdk: SdkServer[Any], actions: Actions, ctx: Request) -> dict[str, Any]:
+async def _call_action(
+    server_info: dict[str, Any], actions: Actions, ctx: Request
+) -> dict[str, Any]:
     """Answer without the SDK's result models, which would copy each value and drop a null."""
     revision, params = ctx.protocol_version, ctx.params or {}
     validate_client_request(ctx.method, revision, params)
@@ -137,7 +141,7 @@ async def _call_action(sdk: SdkServer[Any], actions: Actions, ctx: Request) -> d
     if any(block["type"] != "text" for block in result.get("content", ())):
         result = serialize_server_result(ctx.method, revision, result)
     if is_modern(revision):
-        result["_meta"] = {**result.get("_meta", {}), SERVER_INFO_META_KEY: sdk.server_info_stamp}
+        result["_meta"] = {**result.get("_meta", {}), SERVER_INFO_META_KEY: server_info}
     else:
         result.pop("resultType", None)
     return result
