@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from actionspec.jsontext import INVISIBLE
@@ -106,11 +107,12 @@ def _text(head: str, text: str, indent: str) -> Iterator[str]:
         and not INVISIBLE.search(text.replace("\t", ""))
         and not any(line.isspace() for line in lines)
     )
-    line = f"{head} {_scalar(text)}"
     if fits_a_block and len(lines) > 1:
         yield f"{head} |-"
         yield from (indent + each if each else "" for each in lines)
-    elif fits_a_block and len(line) > _WIDTH and " " in text:
+        return
+    line = f"{head} {_scalar(text)}"
+    if fits_a_block and len(line) > _WIDTH and " " in text:
         yield f"{head} >-"
         yield from (indent + each for each in _wrapped(text, max(40, _WIDTH - len(indent))))
     else:
@@ -139,6 +141,7 @@ def _flow(value: Any) -> str:
     return json.dumps(value)
 
 
+@lru_cache(maxsize=10_000)
 def _scalar(text: str) -> str:
     is_text = plain_value(text) == text and text.lower() not in FLAGS
     return text if is_text and _is_visible(text) and not _UNSAFE.search(text) else _quoted(text)

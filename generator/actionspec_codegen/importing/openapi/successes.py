@@ -68,6 +68,8 @@ class Successes:
             return self._beside_fields(shape, extras, type_name)
         key = "items" if kinds == {"array"} else "body" if kinds == {"object"} else "value"
         value = self.writer.definition(members[0] if len(members) == 1 else {"anyOf": members}, ())
+        # Generators for Go and Java say `string` for JSON that the server writes by itself.
+        value = "any" if kinds == {"string"} else value
         return _with_extras({f"{key}?": value}, {key: "{body}"}, extras)
 
     def _beside_fields(self, shape: Schema, extras: dict[str, Any], type_name: str) -> Success:

@@ -79,6 +79,12 @@ def call(built, api):
     return call
 
 
+def without_notes(reply):
+    """The value of a reply that says it was trimmed."""
+    assert "left out" in reply.value["_notes"][0]
+    return {key: value for key, value in reply.value.items() if key != "_notes"}
+
+
 async def test_one_name_in_three_places_is_three_fields(call, api):
     reply = await call("rename", {"name": "a", "name_query": "b", "name_body": "c"})
     (sent,) = api.requests
@@ -89,7 +95,7 @@ async def test_one_name_in_three_places_is_three_fields(call, api):
 async def test_a_list_as_the_whole_body_is_sent_as_a_list(call, api):
     users = [{"email": "a@example.com"}]
     api.answer([{"id": 1, "internal": True}])
-    assert (await call("add_users", {"body": users})).value == {"items": [{"id": 1}]}
+    assert without_notes(await call("add_users", {"body": users})) == {"items": [{"id": 1}]}
     assert api.requests[0].json == users
     api.answer(status=204)
     assert (await call("add_users", {"body": []})).value == {}
@@ -137,7 +143,7 @@ async def test_what_the_document_does_not_take_is_refused_and_not_sent(
 async def test_a_type_that_holds_itself_runs_and_a_fragment_is_not_sent(call, api):
     tree = {"name": "a", "branches": [{"branches": [{"name": "c"}]}]}
     api.answer({"branches": [{"branches": [{"name": "c", "age": 3}]}]})
-    assert (await call("plant", tree)).value == {"branches": tree["branches"]}
+    assert without_notes(await call("plant", tree)) == {"branches": tree["branches"]}
     assert (api.requests[0].target, api.requests[0].json) == ("/trees", tree)
 
 
@@ -165,7 +171,7 @@ async def test_bytes_travel_both_ways(call, api):
 
 async def test_an_answer_that_breaks_its_description_succeeds_and_is_trimmed(call, api):
     api.answer({"id": 0, "email": None, "role": "owner", "password": "p", "hash": "h"})
-    assert (await call("get_user", {"name": "a"})).value == {"id": 0, "role": "owner"}
+    assert without_notes(await call("get_user", {"name": "a"})) == {"id": 0, "role": "owner"}
 
 
 async def test_a_union_is_a_flat_input_and_its_answer_is_merged(call, api):

@@ -173,6 +173,7 @@ ACTIONS = {
     "linked": ("get", {"responses": {"200": headed(content(listed(THING)), Link=TEXT)}}),
     "undescribed": ("post", {"responses": {"200": {"description": "Done."}}}),
     "untyped": ("get", {"answer": record(user={"items": THING})}),
+    "raw": ("get", {"answer": TEXT}),
     "logo": ("get", {"responses": {"200": offering(BINARY, "image/png", "image/jpeg")}}),
     "report": ("get", {"responses": {"200": offering(THING, JSON, "text/csv")}}),
     "log": ("get", {"responses": {"200": offering(TEXT, "text/plain", JSON)}}),
@@ -449,6 +450,10 @@ async def test_a_list_names_its_next_page_whether_or_not_link_is_declared(read, 
 @pytest.mark.parametrize("action", ["undescribed", "untyped"])
 async def test_what_has_no_stated_type_is_passed_through(read, action):
     assert (await read(action, {"user": {"name": "Ada"}})).value == {"user": {"name": "Ada"}}
+
+
+async def test_json_that_is_said_to_be_a_string_arrives_as_it_is(read):
+    assert (await read("raw", {"keys": []})).value == {"value": {"keys": []}}
 
 
 async def test_an_image_is_an_image_block(read):
