@@ -3,6 +3,8 @@
 import json
 import math
 import re
+from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 import pydantic_core
@@ -32,6 +34,7 @@ They are listed because `isprintable` differs between Pythons, and a build must 
 """
 
 _MAX_INDENTED = 10_000
+_MIN_ITEM_BUDGET = 64
 _UNPAIRED = "holds text with an unpaired surrogate"
 
 
@@ -78,6 +81,45 @@ def canonical(value: Any) -> str:
 def cut(text: str) -> str:
     """A caller's text, short enough to repeat in a message."""
     return text if len(text) <= MAX_QUOTED else text[: MAX_QUOTED - 1] + "…"
+
+
+def shortened(value: Any, limit: int, render: Callable[[Any], str]) -> str:
+    """The value as `render` writes it, with as much left out as makes it shorter than `limit`."""
+    text = render(value)
+    # Escapes and indentation make the text longer than its budget, so the result is measured.
+    budget = min(len(text), 4 * limit)
+    while len(text) >= limit and budget:
+        budget //= 2
+        text = render(_truncate(value, budget))
+    return text
+
+
+def _truncate(value: Any, budget: int) -> Any:
+    """The value in about `budget` characters, with a note wherever something is left out.
+
+    The items of a list or an object get equal shares, so a huge one cannot hide its neighbours.
+    """
+    if not isinstance(value, dict | list):
+        text = str(value)
+        return value if (shorter := truncate_text(text, budget)) == text else shorter
+    count = min(len(value), budget // _MIN_ITEM_BUDGET)
+    share = budget // max(count, 1)
+    if isinstance(value, list):
+        items = [_truncate(item, share) for item in value[:count]]
+        more = len(value) - len(items)
+        return [*items, f"… {more:,} more items"] if more else items
+    fields = {
+        truncate_text(key, share): _truncate(item, share)
+        for key, item in islice(value.items(), count)
+    }
+    more = len(value) - len(fields)
+    return fields | {"…": f"… {more:,} more items"} if more else fields
+
+
+def truncate_text(text: str, limit: int) -> str:
+    """The start of a long text, and a note of how much is left out."""
+    shorter = f"{text[:limit]}… {len(text) - limit:,} more characters"
+    return shorter if len(shorter) < len(text) else text
 
 
 def why_not_json(value: Any) -> str | None:

@@ -3,7 +3,9 @@
 import json
 import os
 import stat
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any, Literal, TypeAlias, TypedDict
@@ -12,12 +14,16 @@ import anyio
 
 from ..hooks import Eventually
 from ..invoke import Threads, invoke
-from ..jsontext import cut, plain
+from ..jsontext import cut, plain, shortened
 from ..logs import log
 from .calls import ApprovalState, Call, Outcome, Surface
 from .telemetry import outcome_name
 
+if sys.platform != "win32":
+    import fcntl
+
 SECONDS_TO_STORE = 5
+MAX_ARGUMENT_BYTES = 16_384
 
 _MAX_KEYS = 50
 
@@ -25,7 +31,8 @@ _MAX_KEYS = 50
 class AuditRecord(TypedDict):
     """One entry of the audit trail. The `started` and `finished` records of a call share an `id`.
 
-    `arguments` has its secrets masked, or is a list of keys if it did not pass validation.
+    `arguments` has its secrets masked and long values cut, or is a list of keys if it did not
+    pass validation.
     `outcome` is `ok`, an error's tag or `Cancelled`; it and `ms` are None until the call finishes.
     """
 
@@ -45,6 +52,15 @@ class AuditRecord(TypedDict):
 
 
 AuditSink: TypeAlias = Callable[[AuditRecord], Eventually[object]]
+
+
+def bounded(arguments: Any) -> Any:
+    """A copy of JSON data that is small enough for a record, and says what is left out."""
+    return json.loads(shortened(arguments, MAX_ARGUMENT_BYTES, _compact))
+
+
+def _compact(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))
 
 
 class AuditTrail:
@@ -67,7 +83,7 @@ class AuditTrail:
         arguments: dict[str, Any] | None = None,
         approval: ApprovalState = "none",
     ) -> AuditRecord:
-        """A call's `started` record. `arguments` are masked, or None if they were not valid."""
+        """A call's `started` record. `arguments` are masked and cut, or None if invalid."""
         # Nothing says which values of invalid arguments are secret.
         keys = islice(call.arguments, _MAX_KEYS) if isinstance(call.arguments, dict) else ()
         client = None
@@ -82,7 +98,9 @@ class AuditTrail:
             "tenant": call.caller.tenant if call.caller else None,
             "client": client,
             "surface": call.surface,
-            "arguments": [cut(str(key)) for key in keys] if arguments is None else plain(arguments),
+            "arguments": bounded([cut(str(key)) for key in keys])
+            if arguments is None
+            else plain(arguments),
             "approval": approval,
             "outcome": None,
             "ms": None,
@@ -110,7 +128,6 @@ class _AuditFile:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = os.path.abspath(path)
-        self._torn = False
 
     def is_writable(self) -> bool:
         if os.path.exists(self.path):
@@ -118,16 +135,25 @@ class _AuditFile:
         return os.access(os.path.dirname(self.path), os.W_OK)
 
     def __call__(self, record: AuditRecord) -> None:
-        line = json.dumps(record, separators=(",", ":")).encode() + b"\n"
-        if self._torn:
-            line = b"\n" + line
+        line = _compact(record).encode() + b"\n"
         file = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         try:
-            # The system appends one write whole, so the records of processes do not interleave.
-            self._torn = os.write(file, line) < len(line)
-            if self._torn:
+            is_regular = stat.S_ISREG(os.fstat(file).st_mode)
+            if is_regular and sys.platform != "win32":
+                # Otherwise a record that another process is appending would look torn.
+                fcntl.flock(file, fcntl.LOCK_EX)
+            if is_regular and self._ends_inside_a_line():
+                line = b"\n" + line
+            if os.write(file, line) < len(line):
                 raise OSError(f"{self.path} took only a part of the record")
-            if record["event"] == "started" and stat.S_ISREG(os.fstat(file).st_mode):
+            if record["event"] == "started" and is_regular:
                 os.fsync(file)
         finally:
             os.close(file)
+
+    def _ends_inside_a_line(self) -> bool:
+        """Whether a full disk or a crash tore the last record, in this process or another."""
+        with suppress(OSError), open(self.path, "rb", buffering=0) as file:
+            file.seek(-1, os.SEEK_END)
+            return file.read(1) != b"\n"
+        return False

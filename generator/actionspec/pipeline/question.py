@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from itertools import islice
 from typing import Any
 
 from .. import jsontext
@@ -13,7 +12,6 @@ MAX_CHARACTERS = 30_000
 
 _MAX_HEADING = 2_000
 _MAX_ON_ONE_LINE = 300
-_MIN_ITEM_BUDGET = 64
 
 
 def question_text(
@@ -30,19 +28,13 @@ def question_text(
     if len(line := json.dumps(ordered, ensure_ascii=False)) <= _MAX_ON_ONE_LINE:
         return f"{heading}\nArguments: {jsontext.visible(line)}"
     heading += "\nArguments:\n"
-    text = jsontext.shown(ordered)
-    # Escapes and indentation make the text longer than its budget, so the result is measured.
-    budget = len(text)
-    while len(heading) + len(text) >= MAX_CHARACTERS and budget:
-        budget //= 2
-        text = jsontext.shown(_truncate(ordered, budget))
-    return heading + text
+    return heading + jsontext.shortened(ordered, MAX_CHARACTERS - len(heading), jsontext.shown)
 
 
 def one_line(text: str) -> str:
     """Text that may quote a caller, in a form that cannot pass for the rest of the question."""
     line = jsontext.visible(" ".join(text.splitlines()).strip())
-    return _truncate_text(line, _MAX_HEADING)
+    return jsontext.truncate_text(line, _MAX_HEADING)
 
 
 def _in_declared_order(nodes: Sequence[SchemaNode], value: Any) -> Any:
@@ -57,30 +49,3 @@ def _in_declared_order(nodes: Sequence[SchemaNode], value: Any) -> Any:
         key: _in_declared_order([p for shape in shapes for p in shape.of_key(key)], value[key])
         for key in dict.fromkeys([*declared, *value])
     }
-
-
-def _truncate(value: Any, budget: int) -> Any:
-    """The value in about `budget` characters, with a note wherever something is left out.
-
-    The items of a list or an object get equal shares, so a huge one cannot hide its neighbours.
-    """
-    if not isinstance(value, dict | list):
-        text = str(value)
-        return value if (shorter := _truncate_text(text, budget)) == text else shorter
-    count = min(len(value), budget // _MIN_ITEM_BUDGET)
-    share = budget // max(count, 1)
-    if isinstance(value, list):
-        items = [_truncate(item, share) for item in value[:count]]
-        more = len(value) - len(items)
-        return [*items, f"… {more:,} more items"] if more else items
-    fields = {
-        _truncate_text(key, share): _truncate(item, share)
-        for key, item in islice(value.items(), count)
-    }
-    more = len(value) - len(fields)
-    return fields | {"…": f"… {more:,} more items"} if more else fields
-
-
-def _truncate_text(text: str, limit: int) -> str:
-    shorter = f"{text[:limit]}… {len(text) - limit:,} more characters"
-    return shorter if len(shorter) < len(text) else text

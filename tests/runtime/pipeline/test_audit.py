@@ -1,6 +1,7 @@
 import asyncio
 import json
 import queue
+import re
 import subprocess
 import sys
 import threading
@@ -122,6 +123,41 @@ async def test_a_sink_that_hangs_does_not_hold_each_read_and_loses_no_record(ser
         assert stored.get(timeout=30) + stored.get(timeout=30) == 2
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"note": {"text": "😀" * 1_000_000, "n": 7}, "count": 1},
+        {"note": {"rows": [{"a": [1]}] * 100_000, "n": 7}, "count": 1},
+        {"note": {str(key): key for key in range(100_000)}, "count": 1},
+        {f"{key}" + "😀" * 20_000: 1 for key in range(50)},
+    ],
+    ids=["text", "list", "keys", "invalid"],
+)
+async def test_a_record_has_a_bound_and_says_what_it_leaves_out(serve, tmp_path, arguments):
+    file = tmp_path / "audit.jsonl"
+    async with serve(lambda *_: None, audit=file, authorize=lambda *_: False) as call:
+        assert (await call("write", arguments)).tag in ("Forbidden", "InvalidInput")
+    assert file.stat().st_size < 17_000
+    kept = json.loads(file.read_text())["arguments"]
+    assert re.search(r"… [\d,]+ more (characters|items)", str(kept))
+    assert "count" not in arguments or kept["count"] == 1
+
+
+async def test_a_record_after_a_torn_one_starts_a_new_line(serve, tmp_path):
+    file, torn = tmp_path / "audit.jsonl", '{"event":"sta'
+    async with serve(lambda *_: None, audit=file) as call:
+        # As an earlier run of the server would leave it, and then as another process would.
+        for _ in range(2):
+            with file.open("a") as trail:
+                trail.write(torn)
+            await asyncio.gather(call("other_sync"), call("other_sync"))
+    lines = [
+        line if line == torn else json.loads(line)["event"]
+        for line in file.read_text().splitlines()
+    ]
+    assert lines == [torn, "finished", "finished"] * 2
+
+
 WRITER = """
 import asyncio, sys
 from actionspec.pipeline.calls import Call
@@ -132,7 +168,7 @@ async def main():
     async with server.running():
         print(flush=True)
         input()
-        calls = [Call("read", {"hint": sys.argv[2] * 100_000}) for _ in range(60)]
+        calls = [Call("read", {"hint": sys.argv[2] * 15_000}) for _ in range(60)]
         await asyncio.gather(*map(server.call, calls))
 
 asyncio.run(main())
@@ -151,4 +187,4 @@ def test_the_records_of_several_processes_do_not_interleave(bank, tmp_path):
             writer.stdin.write(b"\n")
             writer.stdin.flush()
     hints = [json.loads(line)["arguments"]["hint"] for line in file.read_text().splitlines()]
-    assert sorted(hints) == ["a" * 100_000] * 60 + ["b" * 100_000] * 60
+    assert sorted(hints) == ["a" * 15_000] * 60 + ["b" * 15_000] * 60

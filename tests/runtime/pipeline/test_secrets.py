@@ -189,7 +189,7 @@ async def test_no_planted_secret_is_shown_logged_traced_or_stored(
     everything = "\n".join(map(repr, seen))
     assert outcomes == {"ok", "Forbidden", "InternalError", "Refusal", "Bad", "InvalidInput"}
     assert all(core in "".join(reached) for core in planter.planted[:-1])
-    for shown in ("Bad: ***", "ValueError: ***", "execute_tool", "actionspec:run/", "'public'"):
+    for shown in ("Bad: ***", "ValueError: ***", "execute_tool", "actionspec:key/", "'public'"):
         assert shown in everything
     assert host.notifications
     leaks = [repr(item)[:300] for item in seen if any(c in repr(item) for c in planter.planted)]

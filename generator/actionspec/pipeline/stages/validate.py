@@ -1,10 +1,12 @@
 """Holds the arguments to the input schema, and makes the handler's `input` and `ctx`."""
 
-from ... import jsontext
+from contextlib import nullcontext
+
 from ...logs import watch
 from ...schema.redact import redact_fields, secret_texts
+from ..audit import bounded
 from ..calls import Outcome
-from ..costly_inputs import LARGE_VALUES, count_values
+from ..costly_inputs import HUGE_VALUES, LARGE_VALUES, count_values, full_collections_postponed
 from ..run import ActionRun, ServedAction, Step
 
 
@@ -22,16 +24,17 @@ def validate(served: ServedAction, proceed: Step) -> Step:
             run.secrets.add(secret_texts(shapes.input, run.filled))
             watch(run.secrets)
         if state.audit is not None:
-            run.audited = jsontext.plain(redact_fields(shapes.input, run.filled))
+            run.audited = bounded(redact_fields(shapes.input, run.filled))
         served.bound.check(run)
 
     async def step(run: ActionRun) -> Outcome:
         run.values = count_values(run.call.arguments)
         run.costly = run.values > LARGE_VALUES or shapes.input.backtracks
-        if run.costly:
-            await run.off_the_loop(lambda: check(run))
-        else:
+        if not run.costly:
             check(run)
-        return await proceed(run)
+            return await proceed(run)
+        with full_collections_postponed if run.values > HUGE_VALUES else nullcontext():
+            await run.off_the_loop(lambda: check(run))
+            return await proceed(run)
 
     return step
