@@ -97,8 +97,9 @@ async def test_a_caller_cannot_hide_its_name_or_anothers_lines_by_making_them_se
     assert "ada was here" in caplog.text
 
 
-def test_a_process_masks_what_its_stray_tasks_and_threads_raise(built):
+def test_a_process_masks_what_its_stray_tasks_and_threads_raise_and_its_warnings(built):
     code = STRAY + "threading.Thread(target=int, args=[password]).start()\n"
+    code += "import warnings; warnings.warn(f'odd: {password}')\n"
     code += "await asyncio.sleep(0.2)\nimport gc; gc.collect()"
     command = built.command("call", "run", "--input", "-", "--caller", "ada")
     done = built.run(
@@ -106,4 +107,5 @@ def test_a_process_masks_what_its_stray_tasks_and_threads_raise(built):
     )
     assert "ValueError: ('seen', '***')" in done.stderr
     assert "with base 10: '***'" in done.stderr
+    assert "odd: ***" in done.stderr
     assert "hunter2" not in done.stderr

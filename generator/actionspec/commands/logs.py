@@ -27,6 +27,8 @@ def log_to_stderr(level: str) -> None:
         handler.addFilter(_LibraryRateLimit())
         for library in _LIBRARIES:
             logging.getLogger(library).setLevel(max(logging.WARNING, _number(level)))
+    # A warning may quote a secret, and is masked only as a record.
+    logging.captureWarnings(True)
     logging.basicConfig(level=_number(level), handlers=[handler])
 
 
