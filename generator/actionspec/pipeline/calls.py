@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self, TypeAlias, TypedDict
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypedDict
 
 from .. import jsontext
 from ..context import AskUser, Caller, ClientInfo, Progress
@@ -88,6 +88,14 @@ class Admission(TypedDict):
     approval: ApprovalState
 
 
+class McpRequest(NamedTuple):
+    """The MCP request that a call came in, as telemetry reports it."""
+
+    method: str
+    id: str | int | None
+    revision: str
+
+
 @dataclass(slots=True)
 class Call:
     """One request to run an action, with all that its surface knows about who sent it."""
@@ -115,6 +123,7 @@ class Call:
     """Set once it holds an idempotency key, through which other calls share its outcome."""
     ask_user: AskUser | None = None
     """What `ctx.ask` calls."""
+    request: McpRequest | None = None
 
 
 @dataclass(slots=True)

@@ -12,7 +12,7 @@ from opentelemetry.context import Context
 from ..errors import Effect, InternalError
 from ..jsontext import cut
 from ..logs import call_log, log_fault
-from .calls import Call, Outcome, Success, as_failure
+from .calls import Call, Failure, Outcome, Success, as_failure
 
 _tracer = trace.get_tracer("actionspec")
 
@@ -42,7 +42,7 @@ async def observed(call: Call, run: Callable[[], Awaitable[Outcome]]) -> Outcome
     """Run a call inside its span, and log its line."""
     started = time.perf_counter()
     parent = _parent(call)
-    span = _tracer.start_span(f"execute_tool {call.action}", parent, trace.SpanKind.SERVER)
+    span = _tracer.start_span(_span_name(call), parent, trace.SpanKind.SERVER)
     outcome = None
     try:
         if span.is_recording() or parent:
@@ -56,7 +56,7 @@ async def observed(call: Call, run: Callable[[], Awaitable[Outcome]]) -> Outcome
         if call_log.isEnabledFor(logging.INFO):
             _log_call(call, name, (time.perf_counter() - started) * 1000)
         if span.is_recording():
-            _describe(span, call, name)
+            _describe(span, call, outcome)
         span.end()
 
 
@@ -67,14 +67,51 @@ def _log_call(call: Call, outcome: str, milliseconds: float) -> None:
     call_log.info(_LINE, call.action, caller, outcome, milliseconds)
 
 
-def _describe(span: trace.Span, call: Call, outcome: str) -> None:
-    span.set_attribute("gen_ai.operation.name", "execute_tool")
-    span.set_attribute("gen_ai.tool.name", call.action)
-    span.set_attribute("actionspec.outcome", outcome)
+def operation_attributes(call: Call, outcome: Outcome | None) -> dict[str, str]:
+    """What OpenTelemetry's conventions for MCP say of a call, as far as it has few values."""
+    method = call.request.method if call.request else "tools/call"
+    attributes = {"actionspec.outcome": outcome_name(outcome)}
+    if call.request:
+        attributes |= {"mcp.method.name": method, "mcp.protocol.version": call.request.revision}
+    if method == "tools/call":
+        attributes |= {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": call.action}
+    elif method == "prompts/get":
+        attributes["gen_ai.prompt.name"] = call.action
+    else:
+        attributes["actionspec.action"] = call.action
+    if error := _error_type(call, outcome):
+        attributes["error.type"] = error
+    return attributes
+
+
+def _error_type(call: Call, outcome: Outcome | None) -> str | None:
+    """A question and a queued task are no errors: each is a step towards the result."""
+    if outcome is None:
+        return outcome_name(outcome)
+    if not isinstance(outcome, Failure):
+        return None
+    if call.request is None:
+        return outcome.tag
+    if call.request.method == "tools/call":
+        return "tool_error"
+    # Of the codes that a resource or a prompt fails with, only this one counts against a server.
+    return "-32603" if outcome.status >= 500 else None
+
+
+def _span_name(call: Call) -> str:
+    if call.request is None:
+        return f"execute_tool {call.action}"
+    method = call.request.method
+    return method if method == "resources/read" else f"{method} {call.action}"
+
+
+def _describe(span: trace.Span, call: Call, outcome: Outcome | None) -> None:
+    span.set_attributes(attributes := operation_attributes(call, outcome))
+    if call.request and call.request.id is not None:
+        span.set_attribute("jsonrpc.request.id", cut(str(call.request.id)))
     if call.caller:
         span.set_attribute("enduser.id", call.caller.id)
-    if outcome != "ok":
-        span.set_attribute("error.type", outcome)
+    if "error.type" in attributes:
         span.set_status(trace.StatusCode.ERROR)
 
 

@@ -244,3 +244,16 @@ async def test_a_call_leaves_one_log_line_and_one_span_without_values(lab):
         ("actionspec.outcome", "InternalError"),
     }
     assert "SECRET" not in json.dumps([search, run])
+
+
+async def test_a_resource_has_one_span_and_not_the_sdks_as_well(project):
+    action = (
+        "{description: D., caller: anyone, readOnly: true, success: text, resource: 'demo://a'}"
+    )
+    project.build(
+        f"actions: {{a: {action}}}", handlers={"a": "def a(input, ctx): return 'A'"}, hooks=TRACING
+    )
+    async with Spawned(project.command("stdio"), cwd=project.root) as host:
+        await host.read_resource("demo://a")
+    spans = [json.loads(line[5:]) for line in host.stderr.splitlines() if line.startswith("SPAN")]
+    assert [span["name"] for span in spans] == ["server/discover", "resources/read"]

@@ -48,6 +48,11 @@ class Actions:
         name = (request.params or {}).get("name") if request.method == "tools/call" else None
         return isinstance(name, str) and name in self.names
 
+    def reads_action(self, request: Request) -> bool:
+        """Whether this is a request for an action as a resource or a prompt."""
+        is_read = request.method in ("resources/read", "prompts/get")
+        return is_read and self._action_of(request) is not None
+
     async def call(self, request: Request, tool: str) -> dict[str, Any]:
         host, arguments = host_for(request), _arguments(request)
         if host is STANDARD:

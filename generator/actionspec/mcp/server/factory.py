@@ -172,6 +172,7 @@ def _skip_for_actions(layer: ServerMiddleware[Any], actions: Actions) -> ServerM
     """The pipeline makes an action's span and seals its state, the same on every surface."""
 
     async def middleware(ctx: Request, call_next: CallNext) -> HandlerResult:
-        return await (call_next(ctx) if actions.serves(ctx) else layer(ctx, call_next))
+        is_ours = actions.serves(ctx) or actions.reads_action(ctx)
+        return await (call_next(ctx) if is_ours else layer(ctx, call_next))
 
     return middleware

@@ -16,6 +16,7 @@ from ...pipeline.calls import (
     ApprovalAnswer,
     ApprovalRequest,
     Call,
+    McpRequest,
     Outcome,
     Pending,
     Success,
@@ -47,6 +48,7 @@ def call_from(
         trace=(request.params or {}).get("_meta"),
         approval=approval,
         surface="mcp",
+        request=McpRequest(request.method, request.request_id, request.protocol_version),
         token=peer.token,
     )
 
