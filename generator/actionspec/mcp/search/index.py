@@ -5,8 +5,10 @@ import math
 import re
 import sqlite3
 import weakref
+from array import array
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 
 from ...contract import Action
 from .vocabulary import keywords, related, split
@@ -17,6 +19,7 @@ _RELATED_WEIGHT = 0.7
 _DEPRECATED_WEIGHT = 0.7
 
 _MAX_WORDS = 24
+_CACHED_WORDS = 256
 _SHORTEST_ABBREVIATION = 3
 _TOPICS = 30
 _FIELD_CHARACTERS = 150
@@ -34,6 +37,8 @@ class Index:
         self._priors = [_prior(name, action) for name, action in actions.items()]
         self._db = sqlite3.connect(":memory:", check_same_thread=False)
         weakref.finalize(self, self._db.close)
+        # The words that cost most, such as "list", are those that most queries have.
+        self._scores = lru_cache(_CACHED_WORDS)(self._look_up)
         texts = [_texts(name, action) for name, action in actions.items()]
         for table in _WEIGHTS:
             rows = [
@@ -49,22 +54,22 @@ class Index:
         """The names that best fit a query, among those that are `visible`."""
         terms = dict.fromkeys(list(dict.fromkeys(keywords(query)))[:_MAX_WORDS], 1.0)
         terms |= dict.fromkeys(related(query), _RELATED_WEIGHT)
-        totals: defaultdict[int, float] = defaultdict(float)
-        matched: defaultdict[int, float] = defaultdict(float)
+        totals, matched = [0.0] * len(self._names), [0.0] * len(self._names)
         for word, weight in terms.items():
-            for row, score in self._scores(word).items():
+            for row, score in zip(*self._scores(word), strict=True):
                 totals[row] += weight * score
                 matched[row] += weight
         # An action that has more of the query's words beats one that repeats a few of them.
         ranks = {
-            self._names[row]: total * math.sqrt(matched[row]) * self._priors[row]
-            for row, total in totals.items()
+            name: total * math.sqrt(words) * prior
+            for name, total, words, prior in zip(
+                self._names, totals, matched, self._priors, strict=True
+            )
+            if words and name in visible
         }
-        if (exact := query.strip(" `")) in self._names:
+        if (exact := query.strip(" `")) in self._names and exact in visible:
             ranks[exact] = math.inf
-        return heapq.nlargest(
-            count, (name for name in ranks if name in visible), key=ranks.__getitem__
-        )
+        return heapq.nlargest(count, ranks, key=ranks.__getitem__)
 
     def topics(self, visible: Collection[str]) -> list[str]:
         """The commonest words in the names of these actions."""
@@ -72,8 +77,8 @@ class Index:
         used = Counter(word for name in names for word in split(name) if keywords(word))
         return [word for word, _ in used.most_common(_TOPICS)]
 
-    def _scores(self, word: str) -> dict[int, float]:
-        """Each action's BM25 score for one word, added up over the tables."""
+    def _look_up(self, word: str) -> tuple[Sequence[int], Sequence[float]]:
+        """The rows that have a word, and the BM25 score of each, added up over the tables."""
         # A word holds only letters and digits, so in quotes it is never FTS5 syntax. As a prefix it
         # also finds what it abbreviates, at half the score.
         is_prefix = len(word) >= _SHORTEST_ABBREVIATION or not word.isascii()
@@ -83,7 +88,7 @@ class Index:
             found = f"select rowid, -rank from {table} where {table} match ?"
             for row, score in self._db.execute(found, [match]):
                 scores[row] += weight * score
-        return scores
+        return array("i", scores), array("d", scores.values())
 
 
 def _prior(name: str, action: Action) -> float:
