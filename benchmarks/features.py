@@ -1,5 +1,6 @@
 """What a call costs with sign-in, an audit trail, an approval, a search or an idempotency key."""
 
+import itertools
 import json
 import subprocess
 import threading
@@ -19,13 +20,13 @@ from .report import Samples, table
 from .serving import SMALL, per_call
 from .workload import MODULES, write_ours
 
-CALLS = 200
+CALLS = 100
 RESOURCE = "https://bench.example.com/mcp"
 
 _WRITES = """\
   pay: &pay
     description: Pay an invoice.
-    caller: anyone
+    caller: authenticated
     readOnly: false
     input: {invoice: string, request_id: string}
     success: {paid: boolean}
@@ -33,6 +34,7 @@ _WRITES = """\
   pay_if_approved: {<<: *pay, approval: always}
 """
 _PAY = 'async def {name}(input, ctx):\n    return {{"paid": True}}\n'
+_KINDS = itertools.cycle(range(100, 1000))
 _YES = {"approval": {"action": "accept", "content": {"approve": True}}}
 
 
@@ -48,17 +50,20 @@ def tables(scratch: Path, rounds: int) -> Iterator[str]:
         issuer, token = stack.enter_context(oauth_issuer())
         redis = stack.enter_context(redis_server(scratch))
 
+        sign_in = "--issuer", issuer, "--resource", RESOURCE
+
         def served(
-            call: Callable[[Request], None], *flags: str, folder: Path = small, as_: str = ""
+            call: Callable[[Request], None], *flags: str, folder: Path = small, token: str = token
         ) -> Callable[..., tuple[float, float]]:
-            process, port = stack.enter_context(listening(MODULES["Actionspec"], folder, *flags))
-            request = stack.enter_context(over_http(port, token=as_))
+            server = listening(MODULES["Actionspec"], folder, *sign_in, *flags)
+            process, port = stack.enter_context(server)
+            request = stack.enter_context(over_http(port, token=token))
             return partial(per_call, process, partial(call, request), CALLS)
 
         keyed = partial(pay, "pay_once")
         kinds = {
-            "A plain call": served(SMALL.call),
-            "Signed in": served(SMALL.call, "--issuer", issuer, "--resource", RESOURCE, as_=token),
+            "A plain call, signed out": served(SMALL.call, token=""),
+            "The same, signed in": served(SMALL.call),
             "An audited read": served(SMALL.call, "--audit", "reads.jsonl"),
             "An audited write": served(partial(pay, "pay"), "--audit", "writes.jsonl"),
             "An approval, both round trips": served(approve),
@@ -87,8 +92,10 @@ def approve(request: Request) -> None:
 
 
 def search(request: Request) -> None:
-    call = {"name": "search_actions", "arguments": {"query": "find records of kind 500 by title"}}
-    check("find500" in request("tools/call", call)["content"][0]["text"], True)
+    kind = next(_KINDS)
+    query = {"query": f"find records of kind {kind} by title"}
+    found = request("tools/call", {"name": "search_actions", "arguments": query})
+    check(found["structuredContent"]["actions"][0]["name"], f"find{kind}")
 
 
 def _payment(tool: str) -> dict[str, object]:
