@@ -47,7 +47,9 @@ class _Fitter(ExactTrimmer):
         """`validates` checks each list and object whole, which rules such as `minItems` need."""
         super().__init__(literals)
         self._validates = validates
-        self._containers: dict[tuple[Nodes, int], tuple[Any, _Fitted]] = {}
+        # What was fitted to choose a union's member, which must not be fitted again at each level.
+        self._tried: dict[tuple[Nodes, int], tuple[Any, _Fitted]] = {}
+        self._unions_open = 0
         self._is_wrapping = False
         self._of_key = cache(self._plan_key)
 
@@ -58,8 +60,11 @@ class _Fitter(ExactTrimmer):
     def choose(self, members: Nodes, value: Any) -> Sequence[SchemaNode]:
         if len(possible := candidates(members, value)) < 2:
             return possible
+        self._unions_open += 1
         unchanged = tuple(member for member in possible if not self.fit((member,), value)[1])
-        return super().choose(unchanged or members, value)
+        chosen = super().choose(unchanged or members, value)
+        self._unions_open -= 1
+        return chosen
 
     def fit(self, nodes: Nodes, value: Any) -> _Fitted:
         if not nodes:
@@ -72,9 +77,12 @@ class _Fitter(ExactTrimmer):
             else:
                 return exact, ()
         elif json_type(value) in self.kinds(nodes):
-            if (place := (nodes, id(value))) not in self._containers:
-                self._containers[place] = value, self._container(nodes, value)
-            return self._containers[place][1]
+            if self._tried and (tried := self._tried.get((nodes, id(value)))):
+                return tried[1]
+            result = self._container(nodes, value)
+            if self._unions_open:
+                self._tried[nodes, id(value)] = value, result
+            return result
         kinds = self.kinds(nodes)
         for converted in self._conversions(nodes, value) if json_type(value) not in kinds else ():
             if all(node.accepts(converted) for node in nodes):

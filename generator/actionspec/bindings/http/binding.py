@@ -130,4 +130,6 @@ class _Request(BoundAction):
             raise
 
     def _exchange(self, call: BindingCall) -> Exchange:
-        return self._binding.exchanges(self._action, call)(self._upstream)
+        exchange = self._binding.exchanges(self._action, call)(self._upstream)
+        self._reader.check(exchange)
+        return exchange

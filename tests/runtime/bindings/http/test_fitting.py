@@ -25,6 +25,8 @@ types:
       parent?: Item
   Page: {fields: {"items?": list<Item>, "total?": integer, "pair?": {type: list<integer>, minItems: 2}, "next?": integer}}
   Open: {fields: {"count?": integer}, open: true}
+  Left: {fields: {"a?": integer, "in?": Left | Right}}
+  Right: {fields: {"b?": integer, "in?": Left | Right}}
   ById: {fields: {id: integer}}
   ByName: {fields: {id: string}}
 actions:
@@ -37,6 +39,7 @@ actions:
   open: {success: Open, http: {request: GET /x}}
   bare: {success: list<Item>, http: {request: GET /x}}
   either: {success: {"who?": ById | ByName}, http: {request: GET /x}}
+  nested: {success: Left, http: {request: GET /x}}
   distinct: {success: {"all?": {type: list<Open>, uniqueItems: true}}, http: {request: GET /x}}
   anything: {success: any, http: {request: GET /x, omit: [secret]}}
 """
@@ -118,6 +121,13 @@ async def test_notes_have_a_bound(calls, api):
 async def test_a_union_takes_the_member_that_needs_no_change(calls, api):
     result, [note] = await read(calls, api, {"who": {"id": "1"}, "more": 1}, "either")
     assert (result, "`more`" in note) == ({"who": {"id": "1"}}, True)
+
+
+async def test_a_deep_recursive_union_is_fitted(calls, api):
+    body = expected = {"b": 1}
+    for _ in range(50):
+        body, expected = {"a": "1", "in": body}, {"a": 1, "in": expected}
+    assert (await read(calls, api, body, "nested"))[0] == expected
 
 
 NOTHING_FITS = [{"error": "hidden"}, {"items": [{"other": 1}]}, [1], "text", b"<html>"]
