@@ -22,6 +22,9 @@ _MIN_INSIDE_WORDS = 4
 _MIN_BASE64 = 8
 _MIN_FRAGMENT = 12
 _MAX_COMPARISONS = 10**8
+_MAX_SEARCHED = 10**6
+_MAX_SECRETS = 5_000
+_MAX_ESCAPES = 10_000
 _MAX_ESCAPE_LAYERS = 2
 
 _Span: TypeAlias = tuple[int, int]
@@ -35,7 +38,7 @@ class Secrets:
     """
 
     def __init__(self, inherited: "Secrets | None" = None) -> None:
-        self.all: Matcher = inherited.all if inherited else Matcher({}, _MAX_COMPARISONS)
+        self.all: Matcher = inherited.all if inherited else Matcher({}, bounded=True)
         self.credentials: Matcher = inherited.credentials if inherited else Matcher({})
 
     def add(self, texts: Iterable[str]) -> None:
@@ -57,18 +60,20 @@ class Secrets:
 class Matcher:
     """Some secret texts, each with the number of leading characters that may stay visible.
 
-    A caller can send any number of secrets, so past `max_comparisons` a text is masked whole.
+    A caller can send any number of secrets, and text for an error to quote. So one that is
+    `bounded` masks a text whole where searching it would take long.
     """
 
-    def __init__(self, texts: Mapping[str, int], max_comparisons: int = sys.maxsize) -> None:
+    def __init__(self, texts: Mapping[str, int], *, bounded: bool = False) -> None:
         self.texts = texts
-        self._max_comparisons = max_comparisons
+        self._bounded = bounded
+        self._with_lines: Matcher | None = None
         self._spellings: list[tuple[str, int, str]] | None = None
 
     def including(self, texts: Mapping[str, int]) -> "Matcher":
         if texts.keys() <= self.texts.keys():
             return self
-        return Matcher({**self.texts, **texts}, self._max_comparisons)
+        return Matcher({**self.texts, **texts}, bounded=self._bounded)
 
     def redact(self, text: str) -> str:
         """The text with `MASK` for each secret, be it bare, escaped or in base64."""
@@ -76,17 +81,16 @@ class Matcher:
 
     def redact_log(self, text: str) -> str:
         """As `redact`, for text in which a secret may also be split into lines, or cut short."""
-        text = self.redact(text)
-        if self._is_too_costly(text):
-            return text
-        for secret in self.texts:
+        if self._with_lines is None:
             # An exception group indents each line of a message.
-            for line in filter(_ALPHANUMERIC.search, map(str.strip, secret.splitlines())):
-                if line != secret:
-                    text = _masked(text, _occurrences(text, line))
-                # Python and pydantic quote only the start of a long value, or its two ends.
-                if line[:_MIN_FRAGMENT] in text or line[-_MIN_FRAGMENT:] in text:
-                    text = _without_start(_without_start(text, line)[::-1], line[::-1])[::-1]
+            lines = {line.strip() for secret in self.texts for line in secret.splitlines()}
+            texts = dict.fromkeys([*self.texts, *filter(_WORD.search, lines)], 0)
+            self._with_lines = Matcher(texts, bounded=self._bounded)
+        text = self._with_lines.redact(text)
+        # Python and pydantic quote only the start of a long value, or its two ends.
+        for line in self._with_lines.texts:
+            if line[:_MIN_FRAGMENT] in text or line[-_MIN_FRAGMENT:] in text:
+                text = _without_start(_without_start(text, line)[::-1], line[::-1])[::-1]
         return text
 
     def redact_json(self, value: Any, text: str, public: Collection[Any] = ()) -> Any:
@@ -111,7 +115,8 @@ class Matcher:
 
     def _redactor(self, text: str, *, keep_base64: bool = False) -> Callable[[str], str]:
         """What masks the parts of this text: `str`, if it plainly holds no secret."""
-        if self._is_too_costly(text):
+        count = len(self.texts)
+        if self._bounded and (count > _MAX_SECRETS or count * len(text) > _MAX_COMPARISONS):
             return lambda part: MASK
         if self._spellings is None:
             self._spellings = [
@@ -125,7 +130,13 @@ class Matcher:
 
     def _redact(self, candidates: list[tuple[str, int, str]], keep_base64: bool, text: str) -> str:
         wanted = {spelling: visible for spelling, visible, run in candidates if run in text}
-        if not wanted or not (spans := _find(text, wanted, _MAX_ESCAPE_LAYERS)):
+        if not wanted:
+            return text
+        if self._bounded and (
+            len(wanted) * len(text) > _MAX_SEARCHED or sum(map(text.count, "\\%&")) > _MAX_ESCAPES
+        ):
+            return MASK
+        if not (spans := _find(text, wanted, _MAX_ESCAPE_LAYERS)):
             return text
         if keep_base64:
             # A file's content must stay valid base64, so the mask goes inside it.
@@ -136,10 +147,8 @@ class Matcher:
                     spans = _find(text, wanted, 0)
         return _masked(text, spans)
 
-    def _is_too_costly(self, text: str) -> bool:
-        return len(self.texts) * len(text) > self._max_comparisons
 
-
+_WORD = re.compile(r"\w")
 _ALPHANUMERIC = re.compile("[A-Za-z0-9]+")
 _AFTER_SCHEME = re.compile(r"(?i)(?:bearer|basic|token) +(\S+)")
 
@@ -229,14 +238,12 @@ def _unescaped(
 
 
 def _occurrences(text: str, spelling: str) -> Iterator[_Span]:
-    if len(spelling) < _MIN_INSIDE_WORDS:
-        yield from (
-            word.span() for word in re.finditer(rf"(?<!\w){re.escape(spelling)}(?!\w)", text)
-        )
-        return
     end = 0
     while (start := text.find(spelling, end)) >= 0:
-        yield start, (end := start + len(spelling))
+        end = start + len(spelling)
+        neighbours = text[start - 1 : start] + text[end : end + 1]
+        if len(spelling) >= _MIN_INSIDE_WORDS or not _WORD.search(neighbours):
+            yield start, end
 
 
 def _masked(text: str, spans: Iterable[_Span]) -> str:

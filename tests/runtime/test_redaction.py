@@ -111,5 +111,10 @@ def test_a_files_content_stays_base64():
     assert base64.b64decode(in_result(content, "twelve-chars")) == b"\xff key: ***\n"
 
 
-def test_a_flood_of_secrets_masks_a_long_text_whole():
-    assert secrets_of(*map(str, range(1000, 3000))).redact("x" * 100_000) == "***"
+def test_a_flood_of_secrets_lines_or_escapes_masks_a_text_whole():
+    numbers = list(map(str, range(10_000, 20_000)))
+    assert secrets_of(*numbers[:2000]).redact("x" * 100_000) == "***"
+    assert secrets_of(*numbers).redact("x") == "***"
+    assert secrets_of("\n".join(numbers)).all.redact_log("x") == "***"
+    assert secrets_of("a-b").redact("a%20" * 100_000) == "***"
+    assert in_result("a%20" * 20_000, "a-a-a-a-a-a-a") == "a%20" * 20_000
