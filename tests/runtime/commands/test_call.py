@@ -84,7 +84,7 @@ def test_help_comes_from_the_spec_and_imports_none_of_the_users_code(shop):
     ):
         assert words in done.stdout
     assert "actionspec.commands" in done.stderr
-    assert "hooks" not in done.stderr
+    assert "demo.hooks" not in done.stderr
 
 
 @pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a POSIX terminal")

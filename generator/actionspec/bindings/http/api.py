@@ -222,14 +222,20 @@ class Api:
         if exchange.action.read_only:
             return await self._pool.send(request)
 
-        async def note_departure(event: str, details: dict[str, Any]) -> None:
-            sending = event.endswith("send_request_headers.started")
-            if sending and details["request"].method != b"CONNECT":
-                exchange.effect = Effect.UNKNOWN
+        async def note_connecting(event: str, details: dict[str, Any]) -> None:
+            """Tells a deadline that passes while connecting from one that passes later."""
+            connecting = event.endswith(("connect_tcp.started", "start_tls.started"))
+            if not event.endswith(("connect_tcp.failed", "start_tls.failed")):
+                exchange.effect = before if connecting else Effect.UNKNOWN
 
-        before = exchange.effect
-        request.extensions["trace"] = note_departure
-        answer = await self._pool.send(request)
+        # A write counts as sent, unless something shows that connecting failed.
+        before, exchange.effect = exchange.effect, Effect.UNKNOWN
+        request.extensions["trace"] = note_connecting
+        try:
+            answer = await self._pool.send(request)
+        except (httpx2.ConnectError, httpx2.ProxyError):
+            exchange.effect = before
+            raise
         if 400 <= answer.status < 500:
             exchange.effect = before
         return answer

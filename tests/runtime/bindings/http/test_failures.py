@@ -6,6 +6,7 @@ import socket
 import zlib
 
 import anyio
+import httpx2
 import pytest
 from actionspec.errors import MAY_HAVE_TAKEN_EFFECT
 
@@ -45,6 +46,20 @@ async def test_an_upstream_that_is_down_got_no_write(connect, down):
     async with connect(base_url=down.url) as calls:
         assert await failure(calls, "read") == "The upstream `api` could not be reached."
         assert (await failure(calls, "write")).endswith(NO_EFFECT)
+
+
+async def test_a_write_counts_as_sent_without_any_trace_event(connect, api, down, monkeypatch):
+    send = httpx2.AsyncHTTPTransport.handle_async_request
+
+    def untraced(transport, request):
+        request.extensions.clear()
+        return send(transport, request)
+
+    monkeypatch.setattr(httpx2.AsyncHTTPTransport, "handle_async_request", untraced)
+    api.answer(status=500)
+    for url, ending in [(api.url, MAY_HAVE_TAKEN_EFFECT), (down.url, NO_EFFECT)]:
+        async with connect(base_url=url) as calls:
+            assert (await failure(calls, "write")).endswith(ending)
 
 
 async def test_the_log_shows_where_a_request_went_if_the_url_may_be_wrong(
