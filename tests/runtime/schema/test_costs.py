@@ -27,7 +27,7 @@ def test_lists_of_large_numbers_are_judged_without_comparing_every_pair():
 import resource
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 from actionspec.schema.explain import Reporter
-from actionspec.schema.node import Part
+from actionspec.schema.node import SchemaNode
 for numbers in [10**30 + n for n in range(50_000)], [[n * (2**61 - 1)] for n in range(50_000)]:
     assert SchemaNode({"uniqueItems": True}).accepts(numbers)
     assert SchemaNode({"items": {"not": {"enum": list(range(5_000))}}}).accepts(numbers)
