@@ -16,6 +16,7 @@ wiring = Wiring(
         verify_token=hooks.verify_token,
         features=hooks.features,
         around=getattr(hooks, "around", None),
+        ready=getattr(hooks, "ready", None),
     ),
     errors,
     digest="ab0a4fdcca30a4b623192bd28c57647d",

@@ -27,6 +27,7 @@ wiring = Wiring(
         verify_token=hooks.verify_token,
         features=hooks.features,
         around=getattr(hooks, "around", None),
+        ready=getattr(hooks, "ready", None),
     ),
     errors,
     digest="533de45c3ec9c916981dcd2c4e823908",

@@ -17,6 +17,7 @@ from .errors import (
     StillRunning,
     Timeout,
     Unauthenticated,
+    Unavailable,
     Unimplemented,
     UpstreamFailed,
 )
@@ -75,6 +76,7 @@ __all__ = [
     "StillRunning",
     "Timeout",
     "Unauthenticated",
+    "Unavailable",
     "Unimplemented",
     "UpstreamFailed",
     "Wiring",

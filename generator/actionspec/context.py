@@ -4,7 +4,7 @@ import math
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, cast
 
 import anyio.from_thread
 from typing_extensions import TypeVar
@@ -129,5 +129,11 @@ class ActionCall(Generic[Services_co, Settings_co]):
     ctx: Context[Services_co, Settings_co]
 
 
-Proceed: TypeAlias = Callable[[], Awaitable[Any]]
-"""What the `around` hook gets as `proceed`. It runs the action and gives its result."""
+class Proceed(Protocol):
+    """What the `around` hook gets as `proceed`. It runs the action and gives its result.
+
+    With `services`, the handler gets those as `ctx.services`, and a result that does not fit the
+    contract raises here, so that a transaction around it rolls back.
+    """
+
+    def __call__(self, *, services: Any = ...) -> Awaitable[Any]: ...

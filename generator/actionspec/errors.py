@@ -210,11 +210,12 @@ class ResultTooLarge(BuiltInError):
 
     def __init__(self, size: int, limit: int, effect: Effect = Effect.NOT_STARTED) -> None:
         sizes = f"has {size} bytes, and at most {limit} can be sent."
-        super().__init__(
-            f"The action ran, so do not repeat it. Its result {sizes}"
-            if effect.possible
-            else f"The result {sizes} Ask for less, such as a smaller page or a narrower filter."
-        )
+        message = f"The result {sizes} Ask for less, such as a smaller page or a narrower filter."
+        if effect is Effect.DONE:
+            message = f"The action ran, so do not repeat it. Its result {sizes}"
+        elif effect.possible:
+            message = effect.explain(f"The result {sizes}")
+        super().__init__(message)
         self.size, self.limit = size, limit
 
 
@@ -223,6 +224,13 @@ class UpstreamFailed(BuiltInError):
 
     status = 502
     message = "The API behind this action failed."
+
+
+class Unavailable(BuiltInError):
+    """What a handler raises if something that it needs is down, and it has done nothing."""
+
+    status = 503
+    message = "The action is unavailable for now, and did nothing. Try again later."
 
 
 class StillRunning(BuiltInError):
@@ -239,7 +247,7 @@ class StillRunning(BuiltInError):
 
 
 OPTIONAL: dict[str, type[BuiltInError]] = {
-    error._tag: error for error in (ResultTooLarge, UpstreamFailed, StillRunning)
+    error._tag: error for error in (ResultTooLarge, UpstreamFailed, Unavailable, StillRunning)
 }
 """The errors of optional features, by tag. A spec may declare such a name, and then it wins."""
 

@@ -31,6 +31,7 @@ class Hooks(Generic[S, Settings]):
     verify_token: Callable[[str, S], Eventually[Caller | None]] | None = None
     features: "Callable[[MCPServer[S]], None] | None" = None
     around: Callable[[Any, Any], Any] | None = None
+    ready: Callable[[S], Eventually[bool | None]] | None = None
     credentials: Callable[[str, Caller | None, S], Eventually[Mapping[str, str] | None]] | None = (
         None
     )

@@ -117,6 +117,10 @@ class Binding(ABC):
     def bind(self, name: str) -> BoundAction:
         """Prepare one of this kind's actions. Its first call does this."""
 
+    def probes(self) -> dict[str, Callable[[], Awaitable[object]]]:
+        """For `/ready`: by its name in the log, a function for each thing that must answer."""
+        return {}
+
     def context_fields(self, action: Action, call: BindingCall) -> dict[str, Any]:
         """What this kind adds to the `ctx` of any action. It must keep no reference to `call`."""
         return {}

@@ -136,6 +136,11 @@ class HttpApp:
             if not self._server.has_services:
                 return json_response({"status": "failed"}, 503)
             return json_response({"status": "ok"})
+        if path == "/ready":
+            allow(scope, "GET", "HEAD")
+            if not await self._server.is_ready():
+                return json_response({"status": "not ready"}, 503)
+            return json_response({"status": "ok"})
         if self._gate.active and (path + "/").startswith(METADATA_PATH + "/"):
             allow(scope, "GET")
             return json_response(self._gate.resource.metadata(scope))

@@ -10,6 +10,7 @@ from ..errors import (
     RateLimited,
     Refusal,
     Unauthenticated,
+    Unavailable,
     Unimplemented,
     UpstreamFailed,
     error_body,
@@ -21,7 +22,14 @@ from .calls import Failure, Outcome, Refused
 from .run import ActionRun, Step
 from .telemetry import internal_error
 
-_ANY_HANDLER_MAY_RAISE = (Refusal, Forbidden, RateLimited, Unimplemented, UpstreamFailed)
+_ANY_HANDLER_MAY_RAISE = (
+    Refusal,
+    Forbidden,
+    RateLimited,
+    Unavailable,
+    Unimplemented,
+    UpstreamFailed,
+)
 _A_REQUEST_MAY_RAISE = (InvalidInput, Unauthenticated)
 _OWN_KEYS = ("hint", "suggestedTool", "suggestedArgs", "path", "message")
 

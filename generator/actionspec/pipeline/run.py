@@ -1,9 +1,12 @@
 """What the stages work on: a served action, and one call of it on its way through them."""
 
+import asyncio
 import hashlib
 import secrets
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, TypeAlias, TypeVar
 
@@ -135,6 +138,19 @@ class ActionRun:
         if self.caller is None:
             return Context(services, call.client, **parts)
         return CallerContext(services, call.client, caller=self.caller, **parts)
+
+    @contextmanager
+    def using(self, services: Any) -> Iterator[None]:
+        """Give the handler a `ctx` with these services, and leave the hook's `ctx` as it is."""
+        shared = self.context
+        own = self._context = replace(shared, services=services)
+        try:
+            yield
+        except asyncio.CancelledError:
+            own.cancelled = True
+            raise
+        finally:
+            self._context = shared
 
     def cancel(self) -> None:
         """Set `ctx.cancelled`, if any function of the user's was given a `ctx`."""

@@ -15,6 +15,7 @@ from ..errors import BuiltInError, Refusal
 from ..logs import call_secrets
 from .calls import Call, Failure, Outcome
 from .failures import run_catching
+from .readiness import Readiness
 from .run import ActionRun, ServedAction, Stage, Step
 from .stages import STAGES, TASK_STAGES, join
 from .stages.audit import audit_finish
@@ -44,6 +45,7 @@ class Server(Generic[S]):
         self.search = search
         """Whether the search tools are listed in place of the actions."""
         self._state = state
+        self._readiness = Readiness(state)
         self._served = cache(lambda name: ServedAction(state, name))
         self._steps = cache(lambda name: join(STAGES, self._served(name)))
 
@@ -80,6 +82,10 @@ class Server(Generic[S]):
         """A sentence for each thing that would keep an action from working. Needs `running`."""
         bindings = self._state.bindings.values()
         return [problem for binding in bindings for problem in await binding.verify()]
+
+    async def is_ready(self) -> bool:
+        """Whether the store, each database and the `ready` hook answer. The log says why not."""
+        return await self._readiness.check()
 
     def permitted(self, caller: Caller | None) -> Mapping[str, Action]:
         """The actions that this caller may be told of, as `listTools` says."""

@@ -52,6 +52,8 @@ _REMEDIATION = {
     },
     "additionalProperties": False,
 }
+# Any handler or hook may raise it.
+_FROM_ANY_CODE = errors.Unavailable._tag
 # What the HTTP layer may answer for any action, before the pipeline sees the call.
 _TRANSPORT = {413: "Refusal", 415: "Refusal", 503: "InternalError"}
 
@@ -98,6 +100,7 @@ def openapi(spec: Spec) -> dict[str, Any]:
     types = _NamedTypes(spec, schemas)
     actions = {name: action for name, action in contract.actions.items() if action.tool}
     added = {tag for action in actions.values() for tag in optional_errors(action, contract)}
+    added.add(_FROM_ANY_CODE)
     for tag, built_in in (errors.BUILT_IN | {t: errors.OPTIONAL[t] for t in sorted(added)}).items():
         fields = {"properties": {name: _CARRIED[name] for name in built_in.carries}}
         schemas[_component(tag, contract)] = _error(tag, fields)
@@ -209,7 +212,7 @@ def _tags_by_status(action: Action, contract: Contract) -> list[tuple[int, list[
     for tag, built_in in errors.BUILT_IN.items():
         if tag not in impossible:
             tags[built_in.status].append(tag)
-    for tag in optional_errors(action, contract):
+    for tag in (*optional_errors(action, contract), _FROM_ANY_CODE):
         tags[errors.OPTIONAL[tag].status].append(_component(tag, contract))
     for tag in action.errors:
         tags[contract.errors[tag].status].append(tag)

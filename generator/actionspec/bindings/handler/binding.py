@@ -6,7 +6,7 @@ import threading
 from typing import Any
 
 from ...contract import Action
-from ...errors import ActionError, Effect, Forbidden, RateLimited, Unimplemented
+from ...errors import ActionError, Effect, Forbidden, RateLimited, Unavailable, Unimplemented
 from ...invoke import Threads, contained, invoke
 from ...logs import log_fault
 from ..protocol import Binding, BindingCall, BoundAction, Function
@@ -78,7 +78,7 @@ class _Handler(BoundAction):
 
 def note_failure(call: BindingCall, error: ActionError) -> None:
     """Mark a write as having no effect, if the user's code raised an error that says so."""
-    invites_retry = isinstance(error, RateLimited | Unimplemented) or (
+    invites_retry = isinstance(error, RateLimited | Unavailable | Unimplemented) or (
         isinstance(error, Forbidden) and error.scopes
     )
     if invites_retry and not error._received and call.effect is Effect.UNKNOWN:
