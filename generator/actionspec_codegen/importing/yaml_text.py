@@ -151,6 +151,8 @@ def _quoted(text: str) -> str:
     if _is_visible(text) and ("\\" in text or '"' in text):
         return "'" + text.replace("'", "''") + "'"
     spelled = json.dumps(text, ensure_ascii=False)
+    if _is_visible(spelled):
+        return spelled
     return "".join(c if _is_visible(c) else _escaped(ord(c)) for c in spelled)
 
 

@@ -9,6 +9,7 @@ from actionspec.contract.upstreams import Encoding
 
 from ...sources.descriptions import Description
 from . import media
+from .discriminators import is_base
 
 _JSON_PATCH = "application/json-patch+json"
 _PATCH_STEPS = {"type": "array", "items": {"type": "object"}}
@@ -35,6 +36,8 @@ class Content:
     required: bool | None = None
     """None if the document does not say. That means optional, but is often an oversight."""
     parts: dict[str, Part] = field(default_factory=dict)
+    has_subtypes: bool = False
+    """Whether its schema is a base, so that it may hold the fields of any subtype."""
     others: tuple[str, ...] = ()
     """The other media types that a response may have."""
 
@@ -66,7 +69,10 @@ def request_content(
         parts = _parts(api, keys | {"schema": content.schema}, content.encoding)
     schema = annotated(api, annotated(api, content.schema, keys), holder)
     required = is_required(holder) if "required" in holder else None
-    return replace(content, schema=schema, required=required, parts=parts)
+    has_subtypes = is_base(api.shape(content.schema))
+    return replace(
+        content, schema=schema, required=required, parts=parts, has_subtypes=has_subtypes
+    )
 
 
 def response_content(api: Description, offered: dict[str, dict[str, Any]]) -> Content:

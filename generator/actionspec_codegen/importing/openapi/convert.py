@@ -17,6 +17,7 @@ from ...spec import Spec
 from ..definitions import DefinitionWriter
 from ..draft import Draft, distinct_action_names
 from . import media
+from .bodies import add_body
 from .budget import fit_to_budget
 from .dialect import OpenApiWalker
 from .effects import SAFE_METHODS, is_read_only, may_give_a_credential
@@ -259,7 +260,7 @@ class _Converter:
             elif parameter.required:
                 raise SourceError(f"no value fits its required parameter `{parameter.name}`")
         if operation.body and (schema := schemas.get(key_of(name, None))) is not None:
-            request.add_body(operation.body, schema)
+            add_body(request, operation.body, schema)
         elif operation.body and operation.body.required:
             raise SourceError("no value fits its required body")
         offered = [content.media_type for content in operation.json_answers]

@@ -27,14 +27,18 @@ _MAYBE_WRITES |= {"confirm", "clear", "kill", "submit", "subscribe", "upload", "
 _MAYBE_WRITES |= {"uninstall", "publish", "unpublish", "invalidate", "detach", "register"}
 _MAYBE_WRITES |= {"refresh", "trigger", "run", "sync", "accept", "authorize", "verify", "save"}
 _MAYBE_WRITES |= {"move", "rename", "mark", "retry", "pause", "resume", "apply", "provision"}
+_MAYBE_WRITES |= {"open", "push", "close", "complete", "completed", "failed", "exchange", "join"}
 """Many of these are nouns too, as in `rule_set` or `StopPoint`."""
 _ANY_WRITE = _WRITES | _MAYBE_WRITES
 _METHOD = re.compile(r"^GET[_ -]|(Using)?GET(_\d+)?$|[_-]get$|Get$")
 """How generators add the method to an id. It says nothing about what the operation does."""
 
-_CREDENTIAL_FILES = {"kubeconfig", "jwt", "keypair"}
+_CREDENTIAL_WORDS = {"kubeconfig", "jwt", "keypair", "oauth"}
 _HOLDERS = {"value", "data", "key", "kubeconfig", "jwt"}
 """The fields in which an answer about a credential would hold it."""
+_ISSUED = re.compile(
+    "(access|refresh)_?token|(private|secret|api)_?key|secret_?access_?key", re.IGNORECASE
+)
 _FEW_FIELDS = 6
 
 
@@ -67,23 +71,38 @@ def may_give_a_credential(operation: Operation, api: Description) -> bool:
     """Whether it is named for a credential that its answer could hold, or answers little else."""
     if operation.method == "HEAD":
         return False
-    answers = [_answer_fields(content.schema, api) for content in operation.json_answers]
-    names = [name for fields in answers for name in fields]
-    if not any(map(_is_about_a_credential, (_subject(operation), _METHOD.sub("", operation.id)))):
-        return len(names) <= _FEW_FIELDS and any(map(names_a_credential, names))
-    return not names or any(name.lower() in _HOLDERS or names_a_credential(name) for name in names)
+    fields = [f for content in operation.json_answers for f in _answer_fields(content.schema, api)]
+    texts = {name: shape for name, shape in fields if _may_be_text(shape)}
+    secrets = [name for name in texts if names_a_credential(name)]
+    if any(map(_is_about_a_credential, (_subject(operation), _METHOD.sub("", operation.id)))):
+        is_open = any(
+            api.shape(c.schema).get("additionalProperties") for c in operation.json_answers
+        )
+        return bool(secrets) or is_open or not fields or not _HOLDERS.isdisjoint(texts)
+    # A large record's `password` is mostly there because requests share the schema.
+    return any(
+        len(fields) <= _FEW_FIELDS
+        or _ISSUED.fullmatch(name)
+        or (name == "password" and texts[name].get("readOnly"))
+        for name in secrets
+    )
 
 
-def _answer_fields(schema: Any, api: Description) -> list[str]:
-    """Returns the names of the fields that can hold text, in an answer and in its lists."""
-    fields = api.fields(api.shape(schema).get("items", schema))
-    shapes = {name: api.shape(field) for name, field in fields.items()}
-    for shape in list(shapes.values()) if len(shapes) <= _FEW_FIELDS else ():
-        shapes |= {name: api.shape(f) for name, f in api.fields(shape.get("items")).items()}
-    return [
-        "" if shape.get("writeOnly") or shape.get("type") in ("boolean", "integer") else name
-        for name, shape in shapes.items()
-    ]
+def _answer_fields(schema: Any, api: Description) -> list[tuple[str, dict[str, Any]]]:
+    """Returns the fields of an answer, and those of the records that it only wraps."""
+
+    def fields_of(holder: Any) -> list[tuple[str, dict[str, Any]]]:
+        fields = api.fields(api.shape(holder).get("items", holder))
+        return [(name, api.shape(field)) for name, field in fields.items()]
+
+    own = fields_of(schema)
+    return (
+        own + [f for _, shape in own for f in fields_of(shape)] if len(own) <= _FEW_FIELDS else own
+    )
+
+
+def _may_be_text(field: dict[str, Any]) -> bool:
+    return not field.get("writeOnly") and field.get("type") not in ("boolean", "integer")
 
 
 def _is_about_a_credential(name: str) -> bool:
@@ -92,7 +111,7 @@ def _is_about_a_credential(name: str) -> bool:
     # The signing key that an API shows is the public one, and an authorization is a record.
     if {"signing", "authorization"} & set(singular):
         return False
-    return names_a_credential("_".join(singular)) or not _CREDENTIAL_FILES.isdisjoint(singular)
+    return names_a_credential("_".join(singular)) or not _CREDENTIAL_WORDS.isdisjoint(singular)
 
 
 def _steps(operation: Operation) -> list[str]:

@@ -1,5 +1,6 @@
 """Drops each check that a description's own examples fail, since the API evidently takes them."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from actionspec.jsontext import cut
@@ -13,43 +14,63 @@ from ...keywords import Steps, def_name
 from .prose import as_prose, sentences
 
 _CHECKS = ("format", "pattern", "multipleOf", *BOUNDS, "enum")
-_STAND_INS = ("", "string")
+_STAND_INS = (None, "", "string")
 """What generators write where the author gave no example."""
 
 
 def trust_examples(document: Document, note: Note) -> None:
-    """Edits a simplified document. A type is never dropped: examples often lack their quotes."""
+    """Edits an upgraded document. A type is never dropped: examples often lack their quotes.
+
+    It comes before `allOf` is merged, since a base's example says nothing of a subtype's checks.
+    """
     roots = [((), document.root), *((("$defs", n), s) for n, s in document.defs.items())]
     for start, root in roots:
         for path, schema in list(descendants(root, start)):
             for example in schema.get("examples", ()):
-                _admit(example, schema, path, document, note)
+                for value, at, judge in list(_judged(example, path, schema, document)):
+                    _drop_failed_checks(value, at, judge, note)
 
 
-def _admit(value: Any, schema: Schema, path: Steps, document: Document, note: Note) -> None:
-    while "$ref" in schema:
-        path, schema = ("$defs", def_name(schema)), document.defs[def_name(schema)]
-    if value is None or value in _STAND_INS or not _may_hold(schema, value):
-        return
-    if members := schema.get("anyOf") or schema.get("oneOf"):
-        holding = [member for member in members if _may_hold(document.target(member), value)]
-        if len(holding) == 1:
-            _admit(value, holding[0], path, document, note)
+def _judged(
+    example: Any, path: Steps, schema: Schema, document: Document
+) -> Iterator[tuple[Any, Steps, Schema]]:
+    """Yields each part of an example with each schema that is sure to be meant for it."""
+    waiting, seen = [(example, path, schema)], set()
+    for value, at, own in waiting:
+        if value in _STAND_INS or (id(value), id(own)) in seen or not _may_hold(own, value):
+            continue
+        seen.add((id(value), id(own)))
+        yield value, at, own
+        if "$ref" in own:
+            waiting.append((value, ("$defs", def_name(own)), document.defs[def_name(own)]))
+        members = own.get("anyOf") or own.get("oneOf", ())
+        holding = [each for each in members if _may_hold(_unwrapped(each, document), value)]
+        sure = [*own.get("allOf", ()), *(holding if len(holding) == 1 else ())]
+        waiting += [(value, at, member) for member in sure]
+        if isinstance(value, dict):
+            fields = own.get("properties", {}).items()
+            waiting += [(value[name], (*at, name), f) for name, f in fields if name in value]
+        elif isinstance(value, list) and "items" in own:
+            waiting += [(item, (*at, "items"), own["items"]) for item in value]
+
+
+def _drop_failed_checks(value: Any, path: Steps, schema: Schema, note: Note) -> None:
     for key in [key for key in _CHECKS if key in schema]:
-        if not validator({key: schema[key]}).is_valid(value):
-            stated = schema.pop(key)
-            note(path, f"dropped `{key}: {cut(as_prose(stated))}`, which its own example fails")
-            if key == "enum":
-                known = f"Such as {', '.join(map(as_prose, stated))}."
-                schema["description"] = sentences(schema.get("description", ""), known)
-                kinds = sorted({json_type(each) for each in stated})
-                schema |= {"type": kinds[0]} if len(kinds) == 1 else {}
-    if isinstance(value, dict):
-        for name, field in schema.get("properties", {}).items():
-            _admit(value.get(name), field, (*path, name), document, note)
-    elif isinstance(value, list) and "items" in schema:
-        for item in value:
-            _admit(item, schema["items"], (*path, "items"), document, note)
+        if validator({key: schema[key]}).is_valid(value):
+            continue
+        stated = schema.pop(key)
+        note(path, f"dropped `{key}: {cut(as_prose(stated))}`, which its own example fails")
+        if key == "enum":
+            known = f"Such as {', '.join(map(as_prose, stated))}."
+            schema["description"] = sentences(schema.get("description", ""), known)
+            schema.setdefault("type", sorted(set(map(json_type, stated))))
+
+
+def _unwrapped(schema: Schema, document: Document) -> Schema:
+    """Upgrading puts each reference into an `allOf`."""
+    while "$ref" in schema or (len(schema.get("allOf", ())) == 1 and "type" not in schema):
+        schema = document.defs[def_name(schema)] if "$ref" in schema else schema["allOf"][0]
+    return schema
 
 
 def _may_hold(schema: Schema, value: Any) -> bool:

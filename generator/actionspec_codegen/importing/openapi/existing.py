@@ -47,8 +47,12 @@ class ExistingSpec:
         main = next(iter(upstreams.upstreams))
         same |= {main: next(iter(own))} if len(own) == 1 else {}
         same |= {upstreams.name_of(self._every[n]): name for n, name in self._upstreams.items()}
+        if not self._upstreams and main in same:
+            draft.note(f"no action calls this API yet, so check that {same[main]} is its upstream")
         added = {}
         for name, keys in list(draft.actions.items()):
+            if "overflow" in keys and not self.contract.server.max_result_bytes:
+                keys["maxResultBytes"] = draft.server["maxResultBytes"]
             wanted = keys["http"]["upstream"]
             if wanted in same:
                 keys["http"]["upstream"] = same[wanted]

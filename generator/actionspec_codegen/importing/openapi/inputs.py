@@ -38,8 +38,8 @@ def input_types(
         note(f"{'/'.join(steps)}: {text}")
 
     document = upgrade({"properties": schemas, "$defs": defs}, "Input", located, harmless=ignore)
-    document = simplify(unwrap_served(document), arguments=False, inheritance=True)
     trust_examples(document, located)
+    document = simplify(unwrap_served(document), arguments=False, inheritance=True)
     for key, schema in document.root.get("properties", {}).items():
         if key.endswith(": body"):
             schema.pop("examples", None)

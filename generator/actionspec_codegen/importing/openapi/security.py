@@ -9,7 +9,7 @@ from actionspec.contract.upstreams import FRAMING_HEADERS
 
 from ...bindings.http.language import TOKEN
 from ...sources.descriptions import Description
-from .operations import Operation
+from .operations import Operation, OperationParameter
 
 CERTIFICATE = "client certificate"
 TOKEN_FROM = "token from "
@@ -84,32 +84,40 @@ class CredentialParameters:
     def __init__(self, api: Description, operations: Collection[Operation]) -> None:
         self.api = api
         self._keys = {str(s.get("name")).lower() for s in read_schemes(api).values() if "name" in s}
-        uses = Counter(name for o in operations for name in {n for n, _, _ in self._candidates(o)})
+        uses = Counter(n for o in operations for n in {p.name.lower() for p in self._candidates(o)})
         self._usual = {name for name, count in uses.items() if 2 * count > len(operations)}
         self._repeated = {name for name, count in uses.items() if count > 1}
 
-    def of(self, operation: Operation) -> set[str]:
-        """Returns their names, in lower case."""
-        found = {"authorization"}
+    def of(self, operation: Operation) -> set[tuple[str, str]]:
+        """Returns the place of each, and its name in lower case."""
+        found = {("header", "authorization")}
         is_subject = _ABOUT_TOKENS.search(f"{operation.id} {operation.path}")
-        for name, required, text in self._candidates(operation):
-            is_usual = name in self._usual and (required or name in self._repeated)
-            is_usual &= name != "key" and not re.search("pag|cursor|next", text, re.IGNORECASE)
-            is_known = is_usual or name in self._keys or _SAYS_SO.match(text)
+        for each in self._candidates(operation):
+            name = each.name.lower()
+            text = self.api.text(self.api.shape(each.schema).get("description"))
+            is_usual = name in self._usual and not re.search("pag|cursor|next", text, re.IGNORECASE)
+            if each.place == "body" and operation.body and operation.body.encoding == "json":
+                # A key in JSON is more often one that the caller has for some other service.
+                is_known = is_usual and name in self._repeated and bool(_SAYS_SO.match(text))
+            else:
+                is_usual &= name != "key" and (each.required or name in self._repeated)
+                is_known = is_usual or name in self._keys or bool(_SAYS_SO.match(text))
             if is_known and (not is_subject or "authentication" in text.lower()):
-                found.add(name)
+                found.add((each.place, name))
         return found
 
-    def _candidates(self, operation: Operation) -> Iterator[tuple[str, bool, str]]:
-        """Yields the name of each that might be, whether it is required, and its description."""
-        named = [(p.name, p.required, p.schema) for p in operation.parameters if p.place != "path"]
-        if (body := operation.body) and body.encoding in ("form", "multipart"):
+    def _candidates(self, operation: Operation) -> Iterator[OperationParameter]:
+        """Yields the parameters and the body's fields that are named as a credential might be."""
+
+        def is_named(name: str) -> bool:
+            return name.lower() in self._keys or bool(_CREDENTIAL.fullmatch(name.lower()))
+
+        yield from (p for p in operation.parameters if p.place != "path" and is_named(p.name))
+        if body := operation.body:
             required = self.api.items(self.api.shape(body.schema).get("required"))
-            named += [(n, n in required, s) for n, s in self.api.fields(body.schema).items()]
-        for name, is_required, schema in named:
-            if _CREDENTIAL.fullmatch(name.lower()) or name.lower() in self._keys:
-                text = self.api.text(self.api.shape(schema).get("description"))
-                yield name.lower(), is_required, text
+            for name, schema in self.api.fields(body.schema).items():
+                if is_named(name):
+                    yield OperationParameter("body", name, name in required, schema)
 
 
 def _is_sendable(key: dict[str, Any]) -> bool:

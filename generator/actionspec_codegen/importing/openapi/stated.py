@@ -54,7 +54,7 @@ def stated_operations(description: Description) -> Stated:
             schemas[f"answer {number}"] = bodies[0] if len(bodies) == 1 else {"anyOf": bodies}
     whole = upgrade({"properties": schemas, "$defs": requests.defs}, "Root", ignore)
     document = without_impossible_fields(whole, ignore)
-    found = document.root["properties"]
+    found = document.target(document.root)["properties"]
     needs = {name: demands(scheme) for name, scheme in read_schemes(description).items()}
     stated = []
     for n, o in enumerate(operations):

@@ -11,6 +11,7 @@ from actionspec_codegen.spec import load_specs
 from support.descriptions import BEARER, TEXT, WHOLE, Result, answered, operation, record, ref
 
 FLAG = {"type": "boolean"}
+LARGE = record(**dict.fromkeys("abcdefgh", TEXT), password=TEXT | {"readOnly": True})
 LONG = {"summary": "Find pets.", "description": "It is slow. Very slow."}
 QUERY = record(q=TEXT | {"description": "What to find. Any word will do."})
 API = {
@@ -123,6 +124,8 @@ def test_open_opens_answers_at_every_depth_and_no_input(run):
         ("/clusters/{id}/kubeconfig", {"operationId": "getKubeconfig"}, "ask"),
         ("/secrets/{name}", {"answer": record(name=TEXT, data={"type": "object"})}, "ask"),
         ("/session", {"answer": record(access_token=TEXT, expires=WHOLE)}, "ask"),
+        ("/views.open", {"operationId": "views_open"}, "write"),
+        ("/users/{id}", {"answer": record(user=LARGE)}, "ask"),
         ("/secrets", {"answer": record(name=TEXT, created=TEXT)}, "read"),
         ("/users", {"answer": record(next_page_token=TEXT, has_password=FLAG)}, "read"),
     ],

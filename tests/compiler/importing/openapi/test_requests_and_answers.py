@@ -8,7 +8,17 @@ import pytest
 from actionspec import Caller
 from actionspec.testing import Harness
 
-from support.descriptions import BEARER, TEXT, WHOLE, Result, content, operation, record, ref
+from support.descriptions import (
+    BEARER,
+    TEXT,
+    WHOLE,
+    Result,
+    content,
+    operation,
+    posted,
+    record,
+    ref,
+)
 from support.project import Project
 from support.upstream import MockUpstream
 
@@ -118,6 +128,8 @@ ACTIONS = {
             )
         },
     ),
+    "link_crm": ("post", {"body": record(api_key=TEXT | {"description": "Your API key there."})}),
+    "adopt": ("post", {"body": ref("Pet")}),
     "confirm_email": ("post", {"parameters": [given("query", "token", required=True)]}),
     "admin": ("get", {"security": [{"adminKey": []}]}),
     "either": ("get", {"security": [{"adminKey": []}, {"bearer": []}]}),
@@ -318,6 +330,7 @@ async def test_a_parameter_that_is_the_credential_comes_from_the_setting(send):
     assert (await send("post_form", text="Hi")).form == [("token", "ours"), ("text", "Hi")]
     assert await send("history", token="theirs") is None
     assert (await send("confirm_email", token="mailed")).query == [("token", "mailed")]
+    assert (await send("link_crm", api_key="theirs")).json == {"api_key": "theirs"}
 
 
 @pytest.mark.parametrize(
@@ -352,6 +365,11 @@ def test_a_scheme_with_a_users_flow_and_a_clients_says_how_to_send_a_users_token
 @pytest.mark.parametrize("body", [{"name": "a"}, {"name": "a", "flag": True}])
 async def test_each_member_of_a_union_that_overlaps_can_be_sent(send, body):
     assert (await send("overlap", body=body)).json == body
+
+
+async def test_a_body_that_is_a_base_takes_the_fields_of_its_subtypes(send):
+    dog = {"kind": "Dog", "tricks": 2}
+    assert (await send("adopt", body=dog)).json == dog
 
 
 async def test_an_object_that_forbids_one_key_takes_the_others(send):
@@ -390,6 +408,12 @@ def test_an_example_counts_wherever_it_stands(keys):
     }
     result = Result({"/a": {"post": operation("a", **keys)}}, schemas)
     assert result.types["Id"] == {"type": "string", "maxLength": 40}
+
+
+def test_a_bases_example_takes_no_check_from_a_subtype():
+    base = record(kind=TEXT | {"example": "cat"})
+    result = posted({"allOf": [base, record(kind={"enum": ["dog"]})]})
+    assert (result.actions["a"]["input"], result.notes) == ({"kind?": {"enum": ["dog"]}}, ())
 
 
 async def test_the_methods_and_query_strings_of_openapi_3_2_are_sent(send, imported):
