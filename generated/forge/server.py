@@ -22,6 +22,7 @@ wiring = Wiring(
         verify_token=hooks.verify_token,
         features=hooks.features,
         around=getattr(hooks, "around", None),
+        approval_requested=getattr(hooks, "approval_requested", None),
         ready=getattr(hooks, "ready", None),
         credentials=getattr(hooks, "credentials", None),
     ),

@@ -132,16 +132,23 @@ class ApprovalRequired(BuiltInError):
 
     status = 428
     message = "This action needs approval, and has not run."
-    carries: ClassVar = {"question": "question"}
+    carries: ClassVar = {"question": "question", "url": "url"}
     question: str | None = None
     """The action's own `question`, filled in, if it has one."""
+    url: str | None = None
+    """The page on which a signed-in person decides."""
 
-    def __init__(self, question: str | None = None) -> None:
-        super().__init__(
-            hint="A person must approve it, so a plain retry will not help. Tell the user to call "
-            "it from a client that can ask (in MCP, by elicitation), or with `call --yes`."
-        )
-        self.question = question
+    def __init__(
+        self,
+        question: str | None = None,
+        *,
+        url: str | None = None,
+        message: str | None = None,
+        hint: str = "Tell the user, who can approve it in a client that can ask (in MCP, by "
+        "elicitation), or in a terminal with `python -m <package> approvals`.",
+    ) -> None:
+        super().__init__(message, hint=f"{hint} Once it is approved, make the same call again.")
+        self.question, self.url = question, url
 
 
 class ApprovalDenied(BuiltInError):
@@ -150,6 +157,13 @@ class ApprovalDenied(BuiltInError):
     status = 403
     # A host may decline without asking anyone, so this does not say who refused.
     message = "Approval was not given, so the action did not run."
+    carries: ClassVar = {"reason": "reason"}
+    reason: str | None = None
+    """What the person who declined wrote."""
+
+    def __init__(self, message: str | None = None, *, reason: str | None = None) -> None:
+        super().__init__(message)
+        self.reason = reason
 
 
 class Refusal(BuiltInError):

@@ -30,6 +30,7 @@ class Hooks(Generic[S, Settings]):
     authorize: Callable[[Caller | None, str, Any, S], Eventually[bool]] | None = None
     verify_token: Callable[[str, S], Eventually[Caller | None]] | None = None
     features: "Callable[[MCPServer[S]], None] | None" = None
+    approval_requested: Callable[[Any, S], Eventually[object]] | None = None
     around: Callable[[Any, Any], Any] | None = None
     ready: Callable[[S], Eventually[bool | None]] | None = None
     credentials: Callable[[str, Caller | None, S], Eventually[Mapping[str, str] | None]] | None = (

@@ -25,6 +25,8 @@ class Issuer(ThreadingHTTPServer):
         self.keys = {"first": new_key()}
         self.down, self.key_fetches = False, 0
         self.grants = {}
+        self.person = {}
+        """The claims of whoever signs in next, where they are not ada's."""
         self.odd = {}
         """By path: bytes to serve in place of the usual answer, or "trickle" for one that never ends."""
 
@@ -83,7 +85,7 @@ class _Endpoints(BaseHTTPRequestHandler):
         else:
             grant = self.server.grants[dict(parse_qsl(body))["code"]]
             scope = grant.get("scope", "")
-            token = self.server.token(grant["resource"], scope=scope)
+            token = self.server.token(grant["resource"], **{"scope": scope} | self.server.person)
             self.reply(200, {"access_token": token, "token_type": "Bearer", "scope": scope})
 
     def reply(self, status, body, **headers):

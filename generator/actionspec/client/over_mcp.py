@@ -45,7 +45,7 @@ async def open_stdio(
     if isinstance(command, str):
         raise TypeError("give the command as a list of its words")
     program, *arguments = command
-    environment = dict(env) if env else None
+    environment = {**(env or {}), "ACTIONSPEC_NO_BROWSER": "1"}
     server = StdioServerParameters(command=program, args=arguments, cwd=cwd, env=environment)
     async with _session(server, program, timeout, can_ask) as send:
         yield send
@@ -114,7 +114,12 @@ async def _call(
     result = await call()
     if not (ask and isinstance(result, types.InputRequiredResult)):
         return result
-    question = result.model_dump()["input_requests"][protocol.APPROVAL_KEY]["params"]["message"]
+    asked = result.model_dump()["input_requests"]
+    if protocol.APPROVAL_PAGE_KEY in asked:
+        # There is no browser here. The server then gives the link as ApprovalRequired's `url`.
+        dismissed = types.ElicitResult(action="cancel")
+        return await call(input_responses={protocol.APPROVAL_PAGE_KEY: dismissed})
+    question = asked[protocol.APPROVAL_KEY]["params"]["message"]
     approved = await ask(approval_request(name, action, arguments, question))
     answer = types.ElicitResult.model_validate(protocol.answer(approved))
     answers: types.InputResponses = {protocol.APPROVAL_KEY: answer}

@@ -9,7 +9,13 @@ import click
 
 from .package import GeneratedPackage
 
-_MODULES = {"stdio": ".serve", "http": ".serve", "call": ".call", "config": ".config"}
+_MODULES = {
+    "stdio": ".serve",
+    "http": ".serve",
+    "call": ".call",
+    "config": ".config",
+    "approvals": ".approvals",
+}
 _HELP = ["-h", "--help"]
 
 

@@ -17,7 +17,7 @@ from .. import jsontext
 from ..contract import Contract, placeholders
 from ..hosts import HOSTS, Host
 from ..models.settings import variable_name
-from .options import IDENTITY, SERVING, WithSettings, caller_from
+from .options import IDENTITY, SERVING, STDIO, WithSettings, caller_from
 from .package import GeneratedPackage
 
 _TIMEOUT_SECONDS = 60
@@ -147,7 +147,7 @@ class _Config(WithSettings):
         return super().get_params(ctx)
 
 
-@click.command(cls=_Config, params=[_HOST, *IDENTITY, *SERVING])
+@click.command(cls=_Config, params=[_HOST, *IDENTITY, *STDIO, *SERVING])
 @click.pass_context
 def config(ctx: click.Context, /, host: str, url: str | None, **options: Any) -> None:
     """Print an MCP host's entry for this server. It takes the flags of `stdio`, or a URL."""
@@ -192,7 +192,7 @@ def _http_entry(ctx: click.Context, host: Host, name: str, url: str) -> _Entry:
 def _stdio_entry(ctx: click.Context, host: Host, name: str, options: dict[str, Any]) -> _Entry:
     package: GeneratedPackage = ctx.obj
     args = ["-m", package.name, "stdio", *_identity(package.contract, options)]
-    for serving in SERVING:
+    for serving in (*STDIO, *SERVING):
         if _was_given(ctx, serving):
             args += _as_arguments(serving, options[str(serving.name)])
     root = str(package.folder.absolute().parents[package.name.count(".")])

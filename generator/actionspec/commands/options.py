@@ -9,6 +9,7 @@ import click
 from ..context import Caller
 from ..jsontext import MAX_REQUEST_BYTES
 from ..models.settings import flag_name, variable_name
+from ..pipeline.approvals import WAIT_SECONDS
 from ..pipeline.in_flight import DRAIN_SECONDS, MAX_CALLS
 from ..pipeline.store import absolute
 from .flags import Flag, flag_for, values_of
@@ -62,6 +63,13 @@ SERVING = [
         default=600,
         help="How long an approval can be answered.",
     ),
+    option(
+        "--wait-seconds",
+        type=click.FloatRange(0, 86400),
+        default=WAIT_SECONDS,
+        metavar="SECONDS",
+        help="How long a call waits for a decision on the approval page, or for a task.",
+    ),
     DRAIN,
     option(
         "--max-calls", type=click.IntRange(1), default=MAX_CALLS, help="The most calls in flight."
@@ -78,6 +86,10 @@ SERVING = [
         is_flag=True,
         help="Exit 1 when a task or thread that nothing waits for fails.",
     ),
+]
+STDIO = [
+    option("--host-approves", is_flag=True, help="The host asks its user, so the server does not."),
+    option("--no-browser", is_flag=True, help="Never open the approval page."),
 ]
 
 

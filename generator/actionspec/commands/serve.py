@@ -8,7 +8,7 @@ import click
 
 from ..pipeline.server import Server
 from ..surfaces.pipes import claim_stdin, claim_stdout
-from .options import IDENTITY, SERVING, WithSettings, caller_from, option
+from .options import IDENTITY, SERVING, STDIO, WithSettings, caller_from, option
 from .package import GeneratedPackage
 from .supervisor import Supervisor
 
@@ -42,6 +42,12 @@ _HTTP = [
         help="A scope that clients ask for at sign-in, in place of all that the actions need.",
     ),
     option("--require-sign-in", is_flag=True, help="Challenge every request that has no token."),
+    option(
+        "--approval-client-id",
+        metavar="ID",
+        help="Serve the approval page, which signs people in as this client of the issuer. "
+        "Its secret, if it has one, is $ACTIONSPEC_APPROVAL_CLIENT_SECRET.",
+    ),
     option("--rest", is_flag=True, help="Also serve POST /api/<action> and /openapi.json."),
     option(
         "--sessions/--no-sessions",
@@ -79,7 +85,14 @@ def _server(
     """Make the server, and take the options that it uses out of `options`."""
     server = package.create_server(
         **_take(
-            options, "read_only", "store", "trust_store", "approval_seconds", "max_calls", "audit"
+            options,
+            "read_only",
+            "store",
+            "trust_store",
+            "approval_seconds",
+            "wait_seconds",
+            "max_calls",
+            "audit",
         ),
         actions=options.pop("actions") or None,
         settings=options.pop("settings") or None,
@@ -88,7 +101,7 @@ def _server(
     return server
 
 
-@click.command(cls=WithSettings, params=[*IDENTITY, *SERVING])
+@click.command(cls=WithSettings, params=[*IDENTITY, *STDIO, *SERVING])
 @click.pass_obj
 def stdio(package: GeneratedPackage, /, **options: Any) -> None:
     """Serve MCP on stdin and stdout."""

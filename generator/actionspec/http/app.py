@@ -14,6 +14,7 @@ from ..context import Caller
 from ..contract.rest import PREFIX
 from ..errors import Refusal
 from ..jsontext import MAX_REQUEST_BYTES
+from ..logs import log
 from ..pipeline.in_flight import DRAIN_SECONDS
 from ..pipeline.server import Server
 from ..pipeline.telemetry import internal_error
@@ -52,6 +53,7 @@ class HttpApp:
         scope_prefix: str = "",
         first_scopes: Iterable[str] = (),
         require_sign_in: bool = False,
+        approval_client_id: str | None = None,
         rest: bool = False,
         sessions: bool | None = None,
         max_request_bytes: int = MAX_REQUEST_BYTES,
@@ -71,13 +73,27 @@ class HttpApp:
         about = Resource(server, self.path, resource, issuer, scope_prefix, tuple(first_scopes))
         self._gate = Gate(server, about, tokens, issuer, rules, require_sign_in=require_sign_in)
         own_host = [urlsplit(resource).netloc] if resource else []
+        check_host = partial(trusted_hosts, hosts=[*allow_hosts, *own_host])
         self._stack = _wrap(
             self._route,
             partial(cors, origins=allow_origins),
             _error_responses,
-            partial(trusted_hosts, hosts=[*allow_hosts, *own_host]),
+            check_host,
             preflights,
         )
+        if approval_client_id:
+            if not (issuer and resource):
+                raise ValueError("--approval-client-id needs --issuer and --resource")
+            # Imported late, so that only a server with the page loads Authlib and jinja2.
+            from .approvals import ApprovalPages, routed
+
+            pages = ApprovalPages(
+                server, self._gate, self.path, issuer, resource, audience, approval_client_id
+            )
+            # They stand outside CORS: no other page may call them, whatever --allow-origin says.
+            self._stack = routed(_wrap(pages, _error_responses, check_host), self._stack)
+        elif waiting := [name for name, a in server.actions.items() if a.approver_scopes]:
+            log.warning("without --approval-client-id, nobody can approve `%s` here", waiting[0])
         bodies = Bodies(max_request_bytes)
         # A session lives in one process, and a store means that there are several.
         sessions = not server.store.shared if sessions is None else sessions

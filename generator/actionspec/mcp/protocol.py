@@ -7,6 +7,8 @@ NEWEST = REVISIONS[0]
 NEWEST_WITH_HANDSHAKE = REVISIONS[1]
 
 APPROVAL_KEY = "approval"
+APPROVAL_PAGE_KEY = "approval_page"
+"""Of a URL elicitation. Accepting that only opens the page, so it must not pass for a form."""
 APPROVAL_FORM = {
     "type": "object",
     # Without a default, Codex preselects yes.

@@ -46,6 +46,7 @@ class AuditRecord(TypedDict):
     surface: Surface
     arguments: dict[str, Any] | list[str]
     approval: ApprovalState
+    approver: str | None
     outcome: str | None
     ms: float | None
     contract: str
@@ -82,6 +83,7 @@ class AuditTrail:
         id: str,
         arguments: dict[str, Any] | None = None,
         approval: ApprovalState = "none",
+        approver: str | None = None,
     ) -> AuditRecord:
         """A call's `started` record. `arguments` are masked and cut, or None if invalid."""
         # Nothing says which values of invalid arguments are secret.
@@ -102,6 +104,7 @@ class AuditTrail:
             if arguments is None
             else plain(arguments),
             "approval": approval,
+            "approver": approver,
             "outcome": None,
             "ms": None,
             "contract": self._digest,

@@ -2,15 +2,11 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypedDict
+from typing import Any, Literal, NamedTuple, Protocol, Self, TypeAlias, TypedDict
 
 from .. import jsontext
 from ..context import AskUser, Caller, ClientInfo, Progress
-from ..contract import Action
 from ..errors import ApprovalRequired, BuiltInError, Effect, StillRunning
-from ..schema.node import SchemaNode
-from ..schema.redact import redact_fields
-from .question import one_line, question_text
 
 
 @dataclass(frozen=True)
@@ -27,21 +23,10 @@ class ApprovalRequest:
     sent: Mapping[str, Any] | None = field(default=None, repr=False)
     """The arguments to send again with the answer: without defaults, and with their secrets."""
     question: str | None = field(default=None, repr=False)
-    """The first line of `message`, if the action has a `question` of its own."""
-
-    @classmethod
-    def about(
-        cls,
-        server: str,
-        name: str,
-        action: Action,
-        arguments: dict[str, Any],
-        question: str | None = None,
-    ) -> Self:
-        """`arguments` have their defaults filled, and may hold secrets."""
-        shown = redact_fields(SchemaNode(action.input), arguments)
-        line = None if question is None else one_line(question)
-        return cls(name, shown, question_text(server, name, action, shown, line), question=line)
+    """The first line of `message`, if the action has its own `question`, and always in a hook."""
+    url: str | None = field(default=None, repr=False)
+    """The page on which it is decided, if it has one."""
+    caller: Caller | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +40,27 @@ class ApprovalAnswer:
 Ask: TypeAlias = Callable[[ApprovalRequest], Awaitable[bool]]
 
 
+class Unanswered(Exception):
+    """What an `Ask` raises if no person answered, as in a host that runs unattended."""
+
+
+class LocalPage(Protocol):
+    """The approval page of a process that runs on its user's own machine."""
+
+    def url(self, id: str) -> str:
+        """A secret: it must be in no answer and no log."""
+
+    async def open(self, id: str) -> bool:
+        """Show it to the user, once for each request. False if that cannot be done."""
+
+
+SendLink: TypeAlias = Callable[[ApprovalRequest, bool], Awaitable[bool]]
+"""Offers a request's `url` to the user, if the request is new. False if they turn it down.
+
+Like an `Ask`, it may raise Unanswered.
+"""
+
+
 async def approve(request: ApprovalRequest) -> bool:
     """The `ask` of a caller that has said yes beforehand."""
     return True
@@ -65,7 +71,8 @@ class Approval:
     """How a surface gets approval for a call that needs it.
 
     The surface asks on the spot, or brings the answer to an earlier question, or takes a question
-    back to its caller. If it can do none of the three, the call is refused.
+    back to its caller. If it can do none of the three, or if a second person must decide, the
+    request waits in the store.
     """
 
     ask: Ask | None = None
@@ -75,10 +82,18 @@ class Approval:
     """Once approved, the call will come again as a new one. Rate limits count that one."""
     stricter: Callable[[Any], bool] | None = None
     """Given the typed input: whether to ask even though the contract would not."""
+    by_host: bool = False
+    """The host asks before it calls, so its call stands for its user's yes."""
+    unanswered: bool = False
+    """The host has returned an earlier question with no answer."""
+    needs_session: bool = False
+    """The client could show a form, but this connection cannot carry one to it."""
+    local_page: LocalPage | None = None
+    send_link: SendLink | None = None
 
 
 Surface: TypeAlias = Literal["mcp", "rest", "cli", "toolkit", "client"]
-ApprovalState: TypeAlias = Literal["none", "asked", "granted", "denied"]
+ApprovalState: TypeAlias = Literal["none", "asked", "granted", "denied", "host"]
 
 
 class Admission(TypedDict):
@@ -86,6 +101,7 @@ class Admission(TypedDict):
 
     id: str
     approval: ApprovalState
+    approver: str | None
 
 
 class McpRequest(NamedTuple):

@@ -16,6 +16,7 @@ from ..contract import placeholders
 from ..errors import Effect, Refusal
 from ..invoke import Threads, invoke
 from ..redaction import Secrets
+from .approvals import WaitingRequest
 from .calls import ApprovalState, Call, Outcome
 from .in_flight import Write
 from .shapes import ActionShapes
@@ -58,6 +59,10 @@ class ActionRun:
     audited: dict[str, Any] | None = None
     """Set by validation, for the audit trail: with defaults, and with secrets masked."""
     approval: ApprovalState = "none"
+    approver: str | None = None
+    """Who decided on the signed-in page."""
+    decided: WaitingRequest | None = None
+    """The request in the store whose approval this call has taken."""
     ticket: str | None = None
     """The store's ticket for the approval that came with the call. It has yet to be spent."""
     write: Write | None = None

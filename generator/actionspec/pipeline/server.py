@@ -39,7 +39,8 @@ class Server(Generic[S]):
         self.errors = state.errors
         self.owners = state.owners
         self.store = state.store
-        self.approval_seconds = state.approval_seconds
+        self.approvals = state.approvals
+        self.approval_seconds, self.wait_seconds = state.approval_seconds, state.wait_seconds
         self.code = state.code
         self.folder = folder
         self.search = search
@@ -72,6 +73,10 @@ class Server(Generic[S]):
     def settings(self) -> Any:
         """The package's `Settings` model, or None if its spec has no settings."""
         return self._state.settings
+
+    @property
+    def deployment(self) -> str:
+        return self._state.deployment
 
     @property
     def has_services(self) -> bool:
@@ -158,6 +163,7 @@ class Server(Generic[S]):
         run, admission = ActionRun(self._served(call.action), call), call.admission
         assert admission is not None
         run.id, run.approval = admission["id"], admission["approval"]
+        run.approver = admission["approver"]
         return run
 
     async def _audit_unserved(self, call: Call, failure: Failure) -> None:

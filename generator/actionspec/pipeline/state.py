@@ -22,6 +22,7 @@ from ..owners import Owners
 from ..redaction import Secrets
 from ..schema.node import SchemaNode
 from ..schema.redact import redact_fields, secret_texts
+from .approvals import Approvals
 from .audit import AuditTrail
 from .costly_inputs import CostlyInputs
 from .in_flight import DRAIN_SECONDS, Capacity, Writes
@@ -53,6 +54,7 @@ class ServerState:
     audit: AuditTrail | None
     capacity: Capacity
     approval_seconds: int
+    wait_seconds: float
 
     def __post_init__(self) -> None:
         self.owners = Owners(self.contract)
@@ -64,6 +66,7 @@ class ServerState:
             self.secrets.add_credential(text)
         if self.secrets.all.texts:
             watch(self.secrets)
+        self.approvals = Approvals(self.store, self.contract.server.name)
         self.writes = Writes()
         self.costly_inputs = CostlyInputs()
         self.lifespan = SharedLifespan(self._open)
@@ -80,6 +83,11 @@ class ServerState:
             return False
         everything = self.contract.server.list_tools == "all"
         return everything or access_error(self.actions[name], caller) is None
+
+    @cached_property
+    def deployment(self) -> str:
+        """Tells this server's requests from those of one with other settings, and shows none."""
+        return self.store.seal("approval").fingerprint("deployment")
 
     @cached_property
     def tasks(self) -> "Records":

@@ -15,6 +15,7 @@ from ..errors import declared_in
 from ..hooks import Eventually, Hooks
 from ..models.classes import ActionType, action_key
 from ..models.settings import load_settings
+from .approvals import WAIT_SECONDS
 from .audit import AuditSink, AuditTrail
 from .in_flight import MAX_CALLS, Capacity
 from .server import Server
@@ -100,6 +101,7 @@ class Wiring(Generic[S, Settings]):
         audit: AuditSink | str | os.PathLike[str] | None = None,
         search: bool | None = None,
         approval_seconds: int = 600,
+        wait_seconds: float = WAIT_SECONDS,
         max_calls: int = MAX_CALLS,
     ) -> Server[S]:
         """A server that shares nothing with any other.
@@ -114,6 +116,7 @@ class Wiring(Generic[S, Settings]):
             audit: A function that is given each audit record, or a file to append them to.
             search: False lists the actions although the spec says `search: true`.
             approval_seconds: How long a question can be answered.
+            wait_seconds: How long a call waits for a decision on the approval page, or for a task.
             max_calls: How many calls may be in flight.
         """
         text = (self._folder / "contract.json").read_bytes()
@@ -139,6 +142,7 @@ class Wiring(Generic[S, Settings]):
             audit=None if audit is None else AuditTrail(audit, found),
             capacity=Capacity(max_calls),
             approval_seconds=approval_seconds,
+            wait_seconds=wait_seconds,
         )
         search = contract.server.search and search is not False
         return Server(state, folder=self._folder, search=search)

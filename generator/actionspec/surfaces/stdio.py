@@ -33,8 +33,10 @@ from ..mcp.server.dispatch import (
 from ..mcp.server.factory import sdk_server
 from ..mcp.server.jsonrpc import Message
 from ..mcp.server.peer import Peer
+from ..pipeline.calls import Approval
 from ..pipeline.in_flight import DRAIN_SECONDS
 from ..pipeline.server import Server
+from .loopback import LoopbackPage
 from .pipes import MAX_UNREAD_BYTES, LineReader, LineWriter, TooLong, claim_stdin, claim_stdout
 from .shutdown import Detached, drain, reopen_for_others
 
@@ -47,6 +49,8 @@ async def serve_stdio(
     server: Server[Any],
     *,
     caller: Caller | None = None,
+    host_approves: bool = False,
+    no_browser: bool = False,
     max_request_bytes: int = MAX_REQUEST_BYTES,
     drain_seconds: float = DRAIN_SECONDS,
     ready: Callable[[], object] = lambda: None,
@@ -54,10 +58,13 @@ async def serve_stdio(
 ) -> None:
     """Serve as `caller` until stdin closes or this is cancelled, then let writes in flight finish.
 
+    The options are the `stdio` command's flags.
     `ready` is called once the services are open, and `closing` once stdin has closed.
     Raises TimeoutError if a write had to be cut after `drain_seconds`.
     """
-    peer = Peer(caller)
+    page = LoopbackPage(server.approvals)
+    approval = Approval(by_host=host_approves, local_page=None if no_browser else page)
+    peer = Peer(caller, approval=approval)
     transport = _Transport(sdk_server(server, lambda _: peer), max_request_bytes)
     serving = Detached(lambda: transport.run(ready))
     cut = None
@@ -74,6 +81,7 @@ async def serve_stdio(
                 cut = await drain(server, drain_seconds)
                 with anyio.CancelScope(shield=True):
                     await transport.wait_for_responses()
+            await page.close()
             await serving.stop()
             await reopen_for_others(server)
         await transport.output.wait_until_unread(at_most=0)

@@ -38,7 +38,8 @@ class Spawned(Session):
         super().__init__(revision=revision, approve=approve, timeout=timeout)
         self._command, self._cwd = command, cwd
         # So that no test finds the keys and limits of an earlier one.
-        self._env = {**os.environ, "ACTIONSPEC_STORE": "memory", **(env or {})}
+        own = {"ACTIONSPEC_STORE": "memory", "ACTIONSPEC_NO_BROWSER": "1"}
+        self._env = {**os.environ, **own, **(env or {})}
         self._status = status
         self._stderr = bytearray()
         self._stray: bytes | None = None

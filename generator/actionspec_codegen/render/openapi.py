@@ -38,6 +38,8 @@ _CARRIED: dict[str, Schema] = {
     },
     "scopes": {"type": "array", "items": _TEXT},
     "question": _TEXT,
+    "url": _TEXT,
+    "reason": _TEXT,
     "size": {"type": "integer", "description": "The bytes of the result."},
     "limit": {"type": "integer", "description": "The most bytes that can be sent."},
     "retryAfter": {"type": "integer", "description": "Seconds to wait."},
@@ -180,7 +182,7 @@ def _operation(
     operation["security"] = (
         [{}, {"bearer": []}] if action.public else [{"bearer": list(action.scopes)}]
     )
-    if action.approval != "never":
+    if action.approval != "never" and not action.approver_scopes:
         about = "The token of this call's 428. Sending it back approves the call, once."
         operation["parameters"] = [
             {"name": APPROVAL_HEADER, "in": "header", "description": about, "schema": _TEXT}

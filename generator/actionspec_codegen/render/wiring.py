@@ -48,6 +48,7 @@ def server(spec: Spec, types: Types, digest: str) -> View:
             for name, action in actions.items()
         ],
         "settings": types.settings and module.spell(joined(types.settings)),
+        "has_approval": any(a.approval != "never" for a in spec.contract.actions.values()),
         "has_upstreams": bool(spec.contract.upstreams),
         "digest": digest,
         "imports": module.block(),

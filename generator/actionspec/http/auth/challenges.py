@@ -50,7 +50,7 @@ class Resource:
         self._name = server.contract.server.name
         self._path, self._url, self._issuer, self._prefix = path, url, issuer, prefix
         needed = {scope for action in server.actions.values() for scope in action.scopes}
-        self._first_scopes = self._as_requested(first_scopes or sorted(needed))
+        self._first_scopes = self._named_scopes = self._as_requested(first_scopes or sorted(needed))
         if issuer and not self._first_scopes:
             self._first_scopes = [_scope_of_last_resort(issuer, prefix)]
 
@@ -78,6 +78,11 @@ class Resource:
         }
         listed = ", ".join(f'{name}="{value}"' for name, value in parameters.items() if value)
         return Challenge(error, caller, f"Bearer {listed}")
+
+    def sign_in_scope(self, also: Iterable[str]) -> str:
+        """What this server asks for when it signs a person in itself."""
+        scopes = [*self._named_scopes, *self._as_requested(sorted(also))] or self._first_scopes
+        return " ".join(dict.fromkeys(scopes))
 
     def metadata(self, scope: Scope) -> dict[str, Any]:
         scopes = self._first_scopes

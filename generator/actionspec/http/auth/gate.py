@@ -79,6 +79,11 @@ class Gate:
         if self._issuer:
             await self._issuer.check()
 
+    async def verify(self, token: str) -> Caller:
+        """Raises InvalidToken."""
+        assert self._verify is not None
+        return await self._verify(token)
+
     async def identify(self, scope: Scope) -> HttpPeer:
         """The client of this request. It needs no token, but one that it sends must verify."""
         if self._verify is None or (credentials := header(scope, b"authorization")) is None:

@@ -46,7 +46,7 @@ def require_tls(url: str) -> None:
 
 async def fetch_keys(issuer: str) -> list[Key]:
     """At least one key. Raises FetchFailed, with the reason."""
-    url = await _keys_url(issuer)
+    url = (await fetch_metadata(issuer))["jwks_uri"]
     published = (await _get(url)).get("keys")
     keys = []
     for entry in published if isinstance(published, list) else ():
@@ -61,7 +61,8 @@ async def fetch_keys(issuer: str) -> list[Key]:
     return keys
 
 
-async def _keys_url(issuer: str) -> str:
+async def fetch_metadata(issuer: str) -> dict[str, Any]:
+    """What the issuer says of itself, with a safe `jwks_uri`. Raises FetchFailed."""
     failures: list[FetchFailed] = []
     misnamed = None
     for url in _metadata_urls(issuer):
@@ -78,7 +79,7 @@ async def _keys_url(issuer: str) -> str:
         elif not may_get_credentials(keys_url):
             raise FetchFailed(f"its keys are at {quoted(keys_url)}, which is not an https URL")
         else:
-            return keys_url
+            return metadata
     if misnamed:
         raise FetchFailed(misnamed)
     kind = Unreachable if any(isinstance(f, Unreachable) for f in failures) else FetchFailed

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from ...context import Caller
-from ...pipeline.calls import Call, Failure, Outcome
+from ...pipeline.calls import Approval, Call, Failure, Outcome
 
 
 @dataclass(eq=False)
@@ -14,8 +14,8 @@ class Peer:
     caller: Caller | None = None
     address: str | None = None
     token: str | None = field(default=None, repr=False)
-    can_ask: bool = True
-    """False if the reply can carry no request to the client, as when it takes only JSON."""
+    approval: Approval = Approval()  # noqa: RUF009
+    """What the transport has for approval, whatever its client can do."""
     signed_out: bool = False
     """True if there is a way to sign in, and this client has not."""
 

@@ -1,5 +1,9 @@
 """One request between the SDK and the pipeline: its `Call`, its approval, and its result."""
 
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -19,17 +23,18 @@ from ...pipeline.calls import (
     McpRequest,
     Outcome,
     Pending,
+    Refused,
     Success,
+    Unanswered,
     as_failure,
 )
 from ..content import error_result, success_result
-from ..protocol import APPROVAL_FORM, APPROVAL_KEY, approves, is_modern
+from ..protocol import APPROVAL_FORM, APPROVAL_KEY, APPROVAL_PAGE_KEY, approves, is_modern
 from .peer import Peer
 
 Request: TypeAlias = ServerRequestContext[Any, Any]
 
 _CANNOT_ASK = Approval()
-_RETURNS_QUESTIONS = Approval(can_return=True)
 
 
 def call_from(
@@ -55,37 +60,85 @@ def call_from(
 
 def approval_of(request: Request, peer: Peer, seconds: float) -> Approval:
     """The answer that a `tools/call` brings, and how its client can be asked, within `seconds`."""
-    answer = _answer(request)
     capabilities = request.session.client_capabilities
     modes = capabilities.elicitation if capabilities else None
+    approval = _with_answer(request, peer.approval)
+    if modes is None:
+        return approval
     # An elicitation capability that names no mode means forms.
-    if modes is not None and (modes.form is not None or modes.url is None):
-        if is_modern(request.protocol_version):
-            return Approval(answer=answer, can_return=True) if answer else _RETURNS_QUESTIONS
-        if peer.can_ask and request.session.can_send_request:
-            return Approval(answer=answer, ask=partial(_elicit, request, seconds))
-    return Approval(answer=answer) if answer else _CANNOT_ASK
+    forms, links = modes.form is not None or modes.url is None, modes.url is not None
+    if is_modern(request.protocol_version):
+        return_link = partial(_return_link, request) if links else None
+        return replace(approval, can_return=forms, send_link=return_link)
+    if not request.session.can_send_request:
+        return replace(approval, needs_session=forms)
+    return replace(
+        approval,
+        ask=partial(_elicit_form, request, seconds) if forms else None,
+        send_link=partial(_elicit_link, request) if links else None,
+    )
 
 
-def _answer(request: Request) -> ApprovalAnswer | None:
-    """None for a retry that lacks its answer too: MCP says to ask such a client again."""
+def _with_answer(request: Request, approval: Approval) -> Approval:
+    """A retry that lacks its answer has none: MCP says to ask such a client again."""
     match request.params:
-        case {"requestState": str(token), "inputResponses": dict(responses)}:
-            if APPROVAL_KEY in responses:
-                return ApprovalAnswer(token, approves(responses[APPROVAL_KEY]))
-    return None
+        case {"requestState": str(token), "inputResponses": dict(given)} if APPROVAL_KEY in given:
+            try:
+                return replace(
+                    approval, answer=ApprovalAnswer(token, _says_yes(given[APPROVAL_KEY]))
+                )
+            except Unanswered:
+                return replace(approval, unanswered=True)
+    return approval
 
 
-async def _elicit(request: Request, seconds: float, question: ApprovalRequest) -> bool:
-    with anyio.move_on_after(seconds):
-        try:
-            answer = await request.session.elicit_form(
-                question.message, APPROVAL_FORM, request.request_id
-            )
-        except (MCPError, ValidationError):
-            return False
-        return approves(answer.model_dump())
-    return False
+def _says_yes(result: Any, test: Callable[[Any], bool] = approves) -> bool:
+    if isinstance(result, dict) and result.get("action") == "cancel":
+        raise Unanswered
+    return test(result)
+
+
+def _accepts(result: Any) -> bool:
+    return isinstance(result, dict) and result.get("action") == "accept"
+
+
+async def _elicit_form(request: Request, seconds: float, question: ApprovalRequest) -> bool:
+    with anyio.move_on_after(seconds), suppress(MCPError, ValidationError):
+        session = request.session
+        result = await session.elicit_form(question.message, APPROVAL_FORM, request.request_id)
+        return _says_yes(result.model_dump())
+    raise Unanswered
+
+
+async def _elicit_link(request: Request, question: ApprovalRequest, is_new: bool) -> bool:
+    if not is_new:
+        return True
+    with suppress(MCPError, ValidationError):
+        url, id = str(question.url), secrets.token_hex(8)
+        result = await request.session.elicit_url(question.message, url, id, request.request_id)
+        return _says_yes(result.model_dump(), _accepts)
+    raise Unanswered
+
+
+async def _return_link(request: Request, question: ApprovalRequest, is_new: bool) -> bool:
+    """Ends the call with the link. The client then calls again, and says what its user did."""
+    if is_new:
+        raise Refused(Pending(question))
+    match request.params:
+        case {"inputResponses": dict(given)} if APPROVAL_PAGE_KEY in given:
+            return _says_yes(given[APPROVAL_PAGE_KEY], _accepts)
+    return True
+
+
+def _input_required(question: ApprovalRequest) -> dict[str, Any]:
+    def asking(key: str, **params: Any) -> dict[str, Any]:
+        asked = {"method": "elicitation/create", "params": {**params, "message": question.message}}
+        return {"resultType": "input_required", "inputRequests": {key: asked}}
+
+    if question.url is not None:
+        return asking(APPROVAL_PAGE_KEY, mode="url", url=question.url)
+    form = asking(APPROVAL_KEY, mode="form", requestedSchema=APPROVAL_FORM)
+    return form | {"requestState": question.token}
 
 
 def tool_result(action: Action, outcome: Outcome, revision: str) -> dict[str, Any]:
@@ -93,13 +146,7 @@ def tool_result(action: Action, outcome: Outcome, revision: str) -> dict[str, An
     if isinstance(outcome, Success):
         return {"resultType": "complete", **success_result(action, outcome, revision)}
     if isinstance(outcome, Pending):
-        question = outcome.request
-        form = {"mode": "form", "message": question.message, "requestedSchema": APPROVAL_FORM}
-        return {
-            "resultType": "input_required",
-            "inputRequests": {APPROVAL_KEY: {"method": "elicitation/create", "params": form}},
-            "requestState": question.token,
-        }
+        return _input_required(outcome.request)
     outcome = as_failure(outcome)
     if outcome.tag == "InvalidInput" and revision < "2025-11-25":
         raise MCPError(INVALID_PARAMS, outcome.text, outcome.body)

@@ -33,8 +33,6 @@ from .peer import Peer
 from .requests import Request, tool_result
 
 IDENTIFIER = "io.modelcontextprotocol/tasks"
-WAIT_SECONDS = 45.0
-"""Clients commonly give up on a call after 60."""
 
 _POLL_MILLISECONDS = 1000
 _UNKNOWN = "No task has this id. It may have expired, or be another caller's."
@@ -98,13 +96,16 @@ class Tasks(Extension):
                 raise Refusal(_UNKNOWN)
         except BuiltInError as error:
             return {"resultType": "complete", **error_result(Failure.of(error).text)}
-        record = await self._queue.wait(record, WAIT_SECONDS, request.session.report_progress)
+        seconds = self._server.wait_seconds
+        record = await self._queue.wait(record, seconds, request.session.report_progress)
         return tool_result(
             self._action(task_id), await self._outcome(task_id, record), request.protocol_version
         )
 
     async def _call_and_wait(self, request: Request, peer: Peer, call: Call) -> Outcome:
         """Make a task and wait for it, so that the client sees an ordinary call."""
+        # A wait for approval counts too, since it is the whole call that a client gives up on.
+        deadline = anyio.current_time() + self._server.wait_seconds
         outcome = await self._server.call(call)
         if not isinstance(outcome, Queued):
             return outcome
@@ -113,8 +114,9 @@ class Tasks(Extension):
             return outcome
         # With an idempotency key, retries share the task, so it is not this call's alone.
         alone = call.admission is not None and not call.keyed
+        seconds = max(0, deadline - anyio.current_time())
         try:
-            latest = await self._queue.wait(record, WAIT_SECONDS, request.session.report_progress)
+            latest = await self._queue.wait(record, seconds, request.session.report_progress)
         except anyio.get_cancelled_exc_class():
             if alone and not self._server.draining:
                 with anyio.CancelScope(shield=True):

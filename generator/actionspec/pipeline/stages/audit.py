@@ -14,7 +14,9 @@ def audit_start(served: ServedAction, proceed: Step) -> Step:
 
     async def step(run: ActionRun) -> Outcome:
         try:
-            await trail.store(trail.record(run.call, run.id, run.audited, run.approval))
+            await trail.store(
+                trail.record(run.call, run.id, run.audited, run.approval, run.approver)
+            )
         except Exception as error:  # noqa: BLE001
             problem = f"{served.name} did not run, because its audit record cannot be stored"
             return Failure.of(internal_error(problem, error))
@@ -33,7 +35,7 @@ def audit_finish(served: ServedAction, proceed: Step) -> Step:
             outcome = await run_catching(proceed, run)
             return outcome
         finally:
-            record = trail.record(run.call, run.id, run.audited, run.approval)
+            record = trail.record(run.call, run.id, run.audited, run.approval, run.approver)
             await trail.finish(record, outcome, time.perf_counter() - began)
 
     return step

@@ -18,7 +18,7 @@ def background(served: ServedAction, proceed: Step) -> Step:
         if writes.draining:
             return shutting_down()
         call.arguments = run.arguments
-        call.admission = {"id": run.id, "approval": run.approval}
+        call.admission = {"id": run.id, "approval": run.approval, "approver": run.approver}
         # The task may be queued even if this is cancelled, or the queue's answer is lost.
         queued = False
         if not served.action.read_only:

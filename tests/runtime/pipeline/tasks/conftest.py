@@ -75,10 +75,8 @@ IMPORTS = "import asyncio\nfrom actionspec import Refusal\nfrom ..work import Co
 # is a layer of `features`, which asks for a name and hands the call on to a declared task.
 HOOKS = """
 import dataclasses, os
-import actionspec.mcp.server.tasks
 import actionspec.pipeline.store.lease
 
-actionspec.mcp.server.tasks.WAIT_SECONDS = float(os.environ.get("WAIT_SECONDS", 45))
 actionspec.pipeline.store.lease.LEASE_SECONDS = float(os.environ.get("LEASE_SECONDS", 10))
 for name in ("REDELIVERY_SECONDS", "SLOTS"):
     if name in os.environ:

@@ -8,7 +8,6 @@ import anyio
 import pytest
 from actionspec import Caller
 from actionspec.client import InProcess, McpHttp
-from actionspec.mcp.server import tasks
 from actionspec.pipeline.store import Pool, outcomes
 from actionspec.pipeline.store import task_records as records
 from actionspec.pipeline.tasks import worker
@@ -23,7 +22,7 @@ pytestmark = pytest.mark.anyio
 
 @pytest.fixture(scope="module")
 def server(jobs):
-    with jobs.serve("--audit", "audit.jsonl", "--rest", WAIT_SECONDS="1") as running:
+    with jobs.serve("--audit", "audit.jsonl", "--rest", "--wait-seconds=1") as running:
         yield running
 
 
@@ -258,8 +257,7 @@ async def test_results_do_not_stay_for_good(in_process, monkeypatch):
 
 async def test_one_callers_results_push_out_only_its_own(jobs, monkeypatch):
     monkeypatch.setattr(outcomes, "OUTCOMES", Pool("outcomes", 20_000, evicts=True))
-    monkeypatch.setattr(tasks, "WAIT_SECONDS", 0)
-    server = jobs.server()
+    server = jobs.server(wait_seconds=0)
 
     async def start(host, name):
         return (await host.call("slow_compute", {"seconds": 0, "label": name})).error["id"]

@@ -1,0 +1,291 @@
+import asyncio
+import time
+from contextlib import asynccontextmanager
+
+import pytest
+from actionspec import ApprovalRequired, Caller
+from actionspec.client import InProcess
+from actionspec.pipeline.approvals import MAX_WAITING
+from actionspec.pipeline.calls import Approval, ApprovalAnswer, Call, approve
+from actionspec.testing import REVISIONS, Harness
+from actionspec.toolkit import Toolkit
+
+from support.approval_page import ADA, WRITE, build_refunds, lines_of
+from support.project import Project
+
+pytestmark = pytest.mark.anyio
+ORDER = {"order": "a"}
+
+
+class OpenPage:
+    def url(self, id):
+        return f"http://127.0.0.1/secret-address/{id}"
+
+    async def open(self, id):
+        return True
+
+
+WAITS = Approval(local_page=OpenPage())
+
+
+@pytest.fixture(scope="module")
+def refunds(tmp_path_factory):
+    return build_refunds(Project(tmp_path_factory.mktemp("refunds")))
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    return tmp_path / "ledger"
+
+
+@pytest.fixture
+def serve(refunds, ledger):
+    @asynccontextmanager
+    async def serve(**options):
+        records = []
+        options = {"settings": {"ledger": str(ledger)}, "audit": records.append} | options
+        server = refunds.server(**options)
+
+        async def call(action="refund", arguments=ORDER, caller=ADA, **parts):
+            return await server.call(Call(action, arguments, caller, **parts))
+
+        async def decide(*decision):
+            async with asyncio.timeout(30):
+                while not (waiting := await server.approvals.waiting()):
+                    await asyncio.sleep(0.01)
+            assert await server.approvals.decide(waiting[0].id, *decision)
+
+        call.server, call.decide, call.records = server, decide, records
+        refunds.module("demo.hooks").requested.clear()
+        async with server.running():
+            yield call
+
+    return serve
+
+
+def tag(outcome):
+    return getattr(outcome, "tag", "ok")
+
+
+@pytest.mark.parametrize(
+    ("conditions", "runs", "asks"),
+    [
+        ("{n: {maximum: 50}}", [{"n": 50}, {"n": -1}], [{"n": 51}, {"n": None}, {}]),
+        ("{x: {maximum: 50}}", [{"x": 5.5}], [{"x": "5"}, {"x": True}, {"x": [5]}]),
+        ("{x: true}", [{"x": True}], [{"x": 1}, {"x": "true"}]),
+        ("{x: {maxLength: 1}}", [{"x": ""}], [{"x": 1}, {"x": []}, {"x": "ab"}]),
+        ("{dry: true, n: 1}", [{"n": 1}, {"n": 1.0}], [{"n": 1, "dry": False}, {"n": 2}]),
+        (
+            "{price: {maximum: 50}}",
+            [{"price": "9"}, {"price": "50.000"}],
+            [{"price": "100"}, {"price": "50.00000000000000000001"}],
+        ),
+        ("{price: {enum: [1.5, 2]}}", [{"price": "1.50"}, {"price": "2"}], [{"price": "1.7"}]),
+    ],
+)
+async def test_a_call_asks_unless_every_condition_holds(project, conditions, runs, asks):
+    spec = f"""
+    actions:
+      act:
+        description: Act.
+        caller: anyone
+        readOnly: true
+        approval: {{unless: {conditions}}}
+        input: {{n?: integer | null, x?: any, price?: decimal, dry: {{type: boolean, default: true}}}}
+    """
+    server = project.build(spec, handlers={"act": "async def act(input, ctx): pass"}).server()
+    async with server.running():
+        tags = [tag(await server.call(Call("act", arguments))) for arguments in runs + asks]
+    assert tags == ["ok"] * len(runs) + ["ApprovalRequired"] * len(asks)
+
+
+async def test_deciding_runs_nothing_and_the_same_call_then_runs_once(serve, ledger):
+    async with serve() as call:
+        hint = (await call()).body["remediation"]["hint"]
+        assert ("approvals" in hint, "same call again" in hint, "--yes" in hint) == (
+            True,
+            True,
+            False,
+        )
+        await call.decide(True)
+        assert lines_of(ledger) == []
+        for other in (
+            call(arguments={"order": "b"}),
+            call("limited_refund"),
+            call(caller=Caller("bob", [WRITE], {"org": "acme"})),
+            call(caller=Caller("ada", [WRITE], {"org": "beta"})),
+        ):
+            assert tag(await other) == "ApprovalRequired"
+        assert [tag(await call()) for _ in range(2)] == ["ok", "ApprovalRequired"]
+    assert lines_of(ledger) == ["a"]
+
+
+async def test_of_joined_calls_one_runs_and_all_get_its_outcome(serve, ledger, refunds):
+    async with serve() as call:
+        *outcomes, _ = await asyncio.gather(
+            *(call(approval=WAITS) for _ in range(5)), call.decide(True)
+        )
+    assert [outcome.value for outcome in outcomes] == [{"refunded": "a"}] * 5
+    assert lines_of(ledger) == ["a"]
+    assert len(refunds.module("demo.hooks").requested) == 1
+
+
+async def test_a_no_reaches_the_caller_with_its_reason_and_the_next_call_asks_again(serve, ledger):
+    async with serve() as call:
+        await call()
+        await call.decide(False, "bob", " Wrong order. ")
+        denied = await call()
+        assert (denied.tag, denied.body["reason"]) == ("ApprovalDenied", "Wrong order.")
+        assert (call.records[-1]["approval"], call.records[-1]["approver"]) == ("denied", "bob")
+        assert tag(await call()) == "ApprovalRequired"
+    assert lines_of(ledger) == []
+
+
+async def test_a_request_is_decided_once_and_its_id_does_not_stand_for_a_later_one(serve):
+    async with serve() as call:
+        await call()
+        approvals = call.server.approvals
+        [first] = await approvals.waiting()
+        won = await asyncio.gather(*(approvals.decide(first.id, True) for _ in range(3)))
+        assert sorted(won) == [False, False, True]
+        assert [tag(await call()), tag(await call())] == ["ok", "ApprovalRequired"]
+        assert not await approvals.decide(first.id, True)
+        assert tag(await call()) == "ApprovalRequired"
+
+
+async def test_a_wait_ends_after_its_seconds_or_when_the_server_stops(serve):
+    async with serve(wait_seconds=0) as call:
+        failure = await call(approval=WAITS)
+        assert (failure.tag, "browser" in failure.text) == ("ApprovalRequired", True)
+        assert "secret-address" not in failure.text
+    async with serve(wait_seconds=3600) as call:
+        waiting = asyncio.create_task(call(approval=WAITS))
+        while not await call.server.approvals.waiting():
+            await asyncio.sleep(0.01)
+        await call.server.drain(1)
+        assert tag(await asyncio.wait_for(waiting, 30)) == "ApprovalRequired"
+
+
+async def test_a_request_and_an_unused_approval_expire(serve, ledger, monkeypatch):
+    now = time.time()
+    async with serve() as call:
+        await call()
+        await call.decide(True)
+        await call(arguments={"order": "b"})
+        await call("large_refund")
+        monkeypatch.setattr(time, "time", lambda: now + 700)
+        [left] = await call.server.approvals.waiting()
+        assert (left.approver_scopes, left.time_left) == (("refunds:approve",), "24 hours")
+        assert tag(await call()) == "ApprovalRequired"
+    assert lines_of(ledger) == []
+
+
+async def test_each_caller_has_a_bounded_number_of_requests(serve):
+    async with serve() as call:
+        tags = [tag(await call(arguments={"order": str(n)})) for n in range(MAX_WAITING + 1)]
+        assert tags == ["ApprovalRequired"] * MAX_WAITING + ["RateLimited"]
+        assert tag(await call(arguments={"order": "0"})) == "ApprovalRequired"
+        assert tag(await call(caller=Caller("bob", [WRITE], {"org": "acme"}))) == "ApprovalRequired"
+        await call.decide(False)
+        assert tag(await call()) == "ApprovalRequired"
+
+
+async def test_the_largest_question_still_fits(serve):
+    async with serve() as call:
+        for note in ("😀" * 29_000, '"' * 900_000):
+            arguments, caller = ORDER | {"note": note}, replace_id(ADA, note[0])
+            assert tag(await call(arguments=arguments, caller=caller)) == "ApprovalRequired"
+
+
+def replace_id(caller, id):
+    return Caller(id, caller.scopes, caller.claims)
+
+
+async def test_a_repeat_does_not_count_as_another_question(serve):
+    async with serve() as call:
+        assert [tag(await call("limited_refund")) for _ in range(3)] == ["ApprovalRequired"] * 3
+        assert tag(await call("limited_refund", {"order": "b"})) == "RateLimited"
+        await call.decide(True)
+        assert tag(await call("limited_refund")) == "ok"
+
+
+async def test_an_approval_holds_after_a_restart_but_not_under_other_settings(
+    serve, ledger, tmp_path
+):
+    store = tmp_path / "store.sqlite"
+    async with serve(store=store) as call:
+        await call()
+        await call.decide(True)
+    async with serve(store=store, settings={"ledger": str(tmp_path / "staging")}) as call:
+        assert tag(await call()) == "ApprovalRequired"
+    async with serve(store=store) as call:
+        assert tag(await call()) == "ok"
+    assert b"Refund $" not in b"".join(file.read_bytes() for file in tmp_path.glob("store.*"))
+
+
+async def test_nothing_of_the_callers_stands_in_for_a_second_person(serve, ledger, refunds):
+    async with serve() as call:
+        token = (await call(approval=Approval(can_return=True))).request.token
+        for approval in (
+            Approval(ask=approve),
+            Approval(can_return=True),
+            Approval(answer=ApprovalAnswer(token, True)),
+            Approval(by_host=True),
+            WAITS,
+        ):
+            failure = await call("large_refund", approval=approval)
+            assert (failure.tag, "second person" in failure.text) == ("ApprovalRequired", True)
+        async with Toolkit(call.server) as tools:
+            result = await tools.call("large_refund", ORDER, caller=ADA, approved=True)
+            assert (type(result.error), result.approval) == (ApprovalRequired, None)
+        client = refunds.module("demo.client").Client
+        async with client(InProcess(call.server, caller=ADA), approve=lambda _: True) as typed:
+            with pytest.raises(ApprovalRequired):
+                await typed.large_refund(order="a")
+        assert [r.url for r in refunds.module("demo.hooks").requested] == [None]
+        assert tag(await call("large_refund", {"order": "small", "amount": "50"})) == "ok"
+        await call.decide(True, "bob")
+        assert tag(await call("large_refund")) == "ok"
+        assert (call.records[-1]["approval"], call.records[-1]["approver"]) == ("granted", "bob")
+    assert lines_of(ledger) == ["small", "a"]
+
+
+async def test_the_audit_record_of_a_task_names_its_approver(serve):
+    async with serve() as call, Harness(call.server, caller=ADA) as host:
+        assert (await host.call("refund_later", ORDER)).error["_tag"] == "ApprovalRequired"
+        await call.decide(True, "ada")
+        assert (await host.call("refund_later", ORDER)).value == {"refunded": "a"}
+    assert [r["approver"] for r in call.records if r["event"] == "started"] == ["ada"]
+
+
+async def test_the_hook_is_told_of_a_request_and_its_failure_loses_nothing(serve, refunds, caplog):
+    async with serve(wait_seconds=0) as call:
+        await call(arguments=ORDER | {"pin": "hunter2"}, approval=WAITS)
+        [told] = refunds.module("demo.hooks").requested
+        assert (told.action, told.question) == ("refund", "Refund $80.00 for order a?")
+        assert (told.caller.id, told.caller.tenant) == ("ada", "acme")
+        assert ("secret-address" in told.url, "hunter2" in repr(vars(told))) == (True, False)
+        assert tag(await call(arguments={"order": "unlucky"}, approval=WAITS)) == "ApprovalRequired"
+        assert len(await call.server.approvals.waiting()) == 2
+    assert ("cannot post" in caplog.text, "secret-address" in caplog.text) == (True, False)
+
+
+@pytest.mark.parametrize("revision", REVISIONS)
+async def test_a_host_that_cancels_has_asked_nobody(serve, ledger, revision):
+    options = {"caller": ADA, "revision": revision, "approve": {"action": "cancel"}}
+    async with serve() as call, Harness(call.server, **options) as host:
+        error = (await host.call("refund", ORDER)).error
+        assert (error["_tag"], "nobody was asked" in error["message"]) == ("ApprovalRequired", True)
+        await call.decide(True)
+        assert (await host.call("refund", ORDER)).ok
+        assert len(host.questions) == 1
+    assert lines_of(ledger) == ["a"]
+
+
+@pytest.mark.parametrize("revision", REVISIONS)
+async def test_an_answer_in_a_form_withdraws_the_waiting_request(serve, revision):
+    async with serve() as call:
+        await call()
+        async with Harness(call.server, caller=ADA, revision=revision, approve=False) as host:
+            assert (await host.call("refund", ORDER)).error["_tag"] == "ApprovalDenied"
+        assert await call.server.approvals.waiting() == []
