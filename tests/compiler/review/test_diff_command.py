@@ -186,6 +186,7 @@ def test_specs_match_their_own_contract_tools_and_running_server(project):
         assert (done.returncode, done.stdout, done.stderr) == (0, "no changes\n", "")
 
 
+@pytest.mark.slow
 def test_a_deployment_that_has_drifted_is_caught(repository, project):
     repository.edit("{scopes: [write]}", "anyone")
     project.build()

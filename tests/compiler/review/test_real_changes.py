@@ -80,6 +80,7 @@ def is_reported(path, old, new, findings):
 
 
 @pytest.mark.parametrize("name", RELEASES)
+@pytest.mark.slow
 def test_a_release_has_a_short_report_that_leaves_no_change_out(name):
     if name in PINNED:
         olds, news = map(catalogue, PINNED[name])
@@ -96,6 +97,7 @@ def test_a_release_has_a_short_report_that_leaves_no_change_out(name):
 
 
 @pytest.mark.parametrize("name", CATALOGUES)
+@pytest.mark.slow
 def test_a_catalogue_matches_the_spec_imported_from_it_and_can_be_linted(name):
     tools = catalogue(name)
     found = diff([Side("", tools)], [of_spec(import_tools(tools, name="demo").spec)], {}).findings

@@ -246,6 +246,7 @@ def test_a_habit_from_another_language_gets_one_fix(definition, fix):
     assert [problem.fix for problem in problems(field(definition))] == [fix]
 
 
+@pytest.mark.slow
 def test_no_damaged_spec_ends_in_anything_but_diagnostics(project):
     from actionspec_codegen.render import render
 

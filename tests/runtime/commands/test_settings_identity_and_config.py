@@ -175,6 +175,7 @@ async def test_call_and_rest_give_text_and_files_as_the_same_json(teller):
     assert json.loads(printed) == answer.json() == {"note": "paid ✓\n", "scan": scan}
 
 
+@pytest.mark.slow
 def test_a_store_that_refuses_us_stops_the_start_with_one_line(teller, tmp_path):
     with RedisServer(tmp_path, "--requirepass", "right") as redis:
         store = ["--store", redis.url.replace("//", "//:hunter2@")]

@@ -190,6 +190,7 @@ runpy.run_module("generated.demo", run_name="__main__", alter_sys=True)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on open files")
+@pytest.mark.slow
 async def test_silent_connections_and_many_calls_leave_a_process_serving(teller):
     flags = teller.http("--max-calls", 2, "--keep-alive-seconds", 1)[3:]
     with (

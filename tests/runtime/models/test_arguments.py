@@ -99,6 +99,7 @@ async def call(built):
         yield call
 
 
+@pytest.mark.slow
 async def test_a_field_that_is_left_out_is_false_and_mypy_narrows_it(built, call):
     got, reply = await call({})
     assert got.force is got.path is MISSING

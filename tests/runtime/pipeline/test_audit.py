@@ -175,6 +175,7 @@ asyncio.run(main())
 """
 
 
+@pytest.mark.slow
 def test_the_records_of_several_processes_do_not_interleave(bank, tmp_path):
     file, pipes = tmp_path / "audit.jsonl", {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     command = [sys.executable, "-c", WRITER, file]

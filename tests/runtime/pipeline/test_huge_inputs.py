@@ -51,6 +51,7 @@ async def test_no_full_collection_runs_while_huge_inputs_are_in_use(built):
     assert gc.get_threshold() == usual
 
 
+@pytest.mark.slow
 async def test_a_call_that_never_ends_postpones_them_only_for_a_while(built, monkeypatch):
     monkeypatch.setattr(costly_inputs, "_MAX_CPU_SECONDS_POSTPONED", 0)
     usual = gc.get_threshold()

@@ -176,6 +176,7 @@ def arrived_unchanged(sent, got):
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 async def test_the_pipeline_agrees_with_an_independent_validator_and_changes_no_value(
     project, seed
 ):

@@ -75,6 +75,7 @@ def test_call_finishes_its_write_after_ctrl_c(teller):
     assert process.returncode == 0
 
 
+@pytest.mark.slow
 def test_call_waits_for_a_thread_that_outlives_its_timeout(teller):
     done = teller.run(*teller.command("call", "pay_in_a_hurry", "--code", TRANSFER))
     lines = [line for line in done.stderr.splitlines() if "actionspec" not in line]
@@ -138,6 +139,7 @@ async def test_a_notification_still_cancels_a_write(teller, seen):
     assert seen == ["debit", "ended"]
 
 
+@pytest.mark.slow
 def test_a_host_that_stops_reading_holds_no_call_up_and_cannot_send_without_bound(teller):
     def line(action, code):
         call = session.message("tools/call", {"name": action, "arguments": {"code": code}})
@@ -167,6 +169,7 @@ def test_a_host_that_stops_reading_holds_no_call_up_and_cannot_send_without_boun
     assert server.returncode == 0
 
 
+@pytest.mark.slow
 def test_a_host_that_ignores_stderr_holds_no_call_up(teller):
     logs_much = "import logging\nfor n in range(15000): logging.error('line %d', n)\nreturn 'done'"
     call = Spawned([]).message("tools/call", {"name": "look", "arguments": {"code": logs_much}})

@@ -91,6 +91,7 @@ async def test_the_default_limit_on_a_line_is_four_mebibytes(lab):
 
 
 @pytest.mark.parametrize("stop", ["stdin", signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 async def test_stopping_cancels_reads_runs_cleanup_and_exits_0(lab, stop):
     async with spawn(lab) as host:
         for action, code in [("run_in_thread", "time.sleep(600)"), ("user", WAITS)]:
@@ -105,6 +106,7 @@ async def test_stopping_cancels_reads_runs_cleanup_and_exits_0(lab, stop):
     assert "Traceback" not in host.stderr
 
 
+@pytest.mark.slow
 def test_a_signal_ends_a_server_whose_host_has_stopped_reading(lab):
     arguments = {"code": "return 'x' * 2**22"}
     call = spawn(lab).message("tools/call", {"name": "run", "arguments": arguments})
@@ -158,6 +160,7 @@ def test_piped_requests_are_answered_before_the_exit(lab):
 @pytest.mark.parametrize("command", [["stdio"], ["http", "--port", "0"], ["call", "nothing"]])
 @pytest.mark.parametrize("when", ["LAB_IMPORT", "LAB_LIFESPAN"])
 @pytest.mark.parametrize("code", ["raise KeyError('no database')", "sys.exit('no database')"])
+@pytest.mark.slow
 def test_a_failed_start_says_why_and_exits_1(lab, command, when, code):
     done = lab.run(*lab.command(*command), env={when: code})
     assert (done.returncode, done.stdout) == (1, "")
@@ -193,6 +196,7 @@ async def test_a_stray_error_is_logged_and_serving_goes_on(lab):
 
 
 @pytest.mark.parametrize("code", STRAYS)
+@pytest.mark.slow
 async def test_a_flag_makes_a_stray_error_end_the_process(lab, code):
     async with spawn(lab, "--exit-on-stray-error", status=1) as host:
         await host.send(host.message("tools/call", {"name": "run", "arguments": {"code": code}}))

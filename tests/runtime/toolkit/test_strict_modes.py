@@ -79,6 +79,7 @@ def check_rules(tools):
 
 
 @pytest.mark.parametrize("name", CATALOGUES)
+@pytest.mark.slow
 def test_every_catalogue_tool_exports_within_each_modes_rules(project, name):
     tools = Toolkit(
         project.build(import_tools(catalogue(name), name="demo").text.encode()).server()

@@ -129,6 +129,7 @@ async def test_a_server_with_no_public_action_authenticates_every_request(vault,
         (["--tokens", "tokens.json", "--store", "redis://127.0.0.1:1"], "ACTIONSPEC_SECRET"),
     ],
 )
+@pytest.mark.slow
 def test_an_unsafe_setup_does_not_start(vault, flags, words):
     done = vault.run(*vault.http(*flags))
     assert done.returncode == 1

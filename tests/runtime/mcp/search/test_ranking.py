@@ -48,6 +48,7 @@ def unnamed(request):
     return re.sub(r"\{.*?\}", "{}", request)
 
 
+@pytest.mark.slow
 def test_25_of_the_30_shared_queries_find_their_github_operation(github):
     queries = json.loads(shared("openapi/github-queries.json").read_bytes())
     assert len(queries) == 30
@@ -61,6 +62,7 @@ def test_other_queries_find_their_github_operation(github):
 @pytest.mark.parametrize(
     ("api", "file"), [("airflow", "v2-rest-api-generated.yaml"), ("kratos", "api.json")]
 )
+@pytest.mark.slow
 def test_queries_find_their_operation_in_other_apis(project, api, file):
     assert len(misses(imported(project, shared(f"openapi/{api}/{file}")), OURS[api])) <= 1
 
