@@ -70,5 +70,11 @@ conformance: .venv/dev .tools/npm-packages
 	.tools/bench/bin/python -m pip install --quiet --editable ".[bench]"
 	touch $@
 
-bench: .tools/bench/installed .tools/npm-packages
+.tools/bench-node/installed: benchmarks/package.json
+	mkdir -p $(@D)
+	cp $< $(@D)/package.json
+	npm install --prefix $(@D) --engine-strict --no-package-lock --ignore-scripts --no-audit --no-fund
+	touch $@
+
+bench: .tools/bench/installed .tools/bench-node/installed .tools/npm-packages
 	.tools/bench/bin/python -m benchmarks $(OPTIONS)
