@@ -81,7 +81,7 @@ class McpEndpoint:
         self._server, self._gate, self._bodies = server, gate, bodies
         self._sdk = sdk_server(server, _peer_of)
         self._sessions = Sessions() if sessions else None
-        self._sealed_ids = SealedIds(server.store)
+        self._sealed_ids = SealedIds(server)
         self._listening: set[HttpPeer] = set()
         # Only `features` have anything to say outside a call.
         self._session_methods = ("POST", "DELETE", *(["GET"] if server.hooks.features else []))
@@ -114,7 +114,7 @@ class McpEndpoint:
             is_request = jsonrpc.is_request(exchange.message)
             request_id = exchange.message["id"] if is_request else jsonrpc.recover_id(exchange.body)
             response = jsonrpc.error_response(request_id, refusal.error)
-            await reply.end(response, inbound.ERROR_CODE_HTTP_STATUS[refusal.code])
+            await reply.end(response, inbound.ERROR_CODE_HTTP_STATUS.get(refusal.code, 400))
 
     async def _admit(self, call_next: _Next, exchange: _Exchange) -> None:
         """Read the request of a client that may send it, and count its body against the limits."""

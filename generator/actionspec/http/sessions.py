@@ -14,7 +14,7 @@ from mcp.types import InitializeRequestParams
 from pydantic import ValidationError
 
 from ..mcp.server.dispatch import InFlight, Outbound, sessionless
-from ..pipeline.store import Store
+from ..pipeline.server import Server
 from ..pipeline.store.seal import Seal
 from .peer import HttpPeer
 from .pool import Pool
@@ -129,9 +129,10 @@ class SealedIds:
     Such an id holds only what the client said of itself, so it grants nothing and never expires.
     """
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._unseal = lru_cache(maxsize=1024)(lambda text: self._seal.unseal(text))
+    def __init__(self, server: Server[Any]) -> None:
+        # Replicas that share no store share no secret either, and must still read each other's ids.
+        self._key = server.store.secret if server.store.shared else server.contract.server.name
+        self._connection = lru_cache(maxsize=1024)(self._read)
 
     def seal(self, initialize: Any) -> str | None:
         """The id for the params of an `initialize`, or None if they are not valid."""
@@ -149,10 +150,17 @@ class SealedIds:
 
     def connection(self, session_id: str | None, revision: str) -> Connection:
         """The client that an id describes. With no id or an unreadable one, it is anonymous."""
-        sealed = session_id and len(session_id) <= _MAX_SEALED_ID and self._unseal(session_id)
-        client, capabilities = sealed or (None, None)
-        return sessionless(revision, client, capabilities)
+        if session_id is None or len(session_id) > _MAX_SEALED_ID:
+            return sessionless(revision)
+        return self._connection(session_id, revision)
+
+    def _read(self, session_id: str, revision: str) -> Connection:
+        try:
+            client, capabilities = self._seal.unseal(session_id)
+            return sessionless(revision, client, capabilities)
+        except (TypeError, ValueError, RecursionError):
+            return sessionless(revision)
 
     @cached_property
     def _seal(self) -> Seal:
-        return self._store.seal("session id")
+        return Seal(self._key, "session id")

@@ -110,11 +110,10 @@ async def test_ending_a_session_ends_a_call_that_waits_for_an_answer(teller, see
 
 
 async def test_without_sessions_the_id_tells_any_replica_who_the_client_is(teller):
-    server = teller.server(actions=["look"])
     name = {"code": "return [ctx.client and ctx.client.name]"}
     async with (
-        served_here(HttpApp(server, sessions=False)) as first,
-        served_here(HttpApp(server, sessions=False)) as second,
+        served_here(teller.app(sessions=False)) as first,
+        served_here(teller.app(sessions=False)) as second,
         OverHttp(first, revision=OLD) as host,
     ):
         host.url = second
@@ -132,8 +131,8 @@ async def test_a_sealed_id_keeps_the_elicitation_modes_and_fits_a_header(teller,
     client = dict.fromkeys(["name", "version", "title", "description"], "😀" * 5000)
     hello = {"protocolVersion": OLD, "capabilities": capabilities, "clientInfo": client}
     async with server.running():
-        sealed = SealedIds(server.store).seal(hello)
-        connection = SealedIds(server.store).connection(sealed, OLD)
+        sealed = SealedIds(server).seal(hello)
+        connection = SealedIds(server).connection(sealed, OLD)
     assert len(sealed) < 4000
     assert connection.client_capabilities.model_dump(exclude_none=True) == capabilities
 
