@@ -72,7 +72,7 @@ def tables(scratch: Path, rounds: int) -> Iterator[str]:
             "A keyed write, on SQLite": served(keyed, "--store", "keys.sqlite"),
             "A keyed write, on Redis": served(keyed, "--store", redis),
         }
-        for number in range(2 * rounds + 1):
+        for number in range(rounds + 2):
             for kind, measure in kinds.items():
                 cpu, latency = measure(warm_calls=0 if number else CALLS)
                 samples.note("cpu", {kind: cpu})

@@ -14,7 +14,7 @@ from .report import Samples, table
 from .workload import ANSWER, ARGUMENTS, MODULES, write_servers
 
 CLIENTS = 64
-SECONDS = 1.5
+SECONDS = 1
 MEASURES = {
     "throughput_1": "Calls a second, one replica",
     "p99_1": "99th percentile, one replica (ms)",

@@ -31,7 +31,7 @@ from .workload import ANSWER, ARGUMENTS, MODULES, ROWS, write_servers
 
 SIZES = (10, 1000)
 WAYS = [(transport, r) for transport in ("HTTP", "stdio") for r in (REVISION, OLD_REVISION)]
-SOAK_CALLS = 50_000
+SOAK_CALLS = 30_000
 
 
 class Workload(NamedTuple):
@@ -47,11 +47,11 @@ class Workload(NamedTuple):
 
 
 # Node's compiler needs that many calls to settle.
-SMALL = Workload("find0", ARGUMENTS, ANSWER, warm_calls=1500, batch=200)
+SMALL = Workload("find0", ARGUMENTS, ANSWER, warm_calls=1500, batch=300)
 WORKLOADS = {
     "A small call": SMALL,
-    "A result of 500 rows": Workload("give_rows", {"count": 500}, {"rows": ROWS}, 30, 20),
-    "An input of 500 rows": Workload("take_rows", {"rows": ROWS}, {"count": 500}, 30, 20),
+    "A result of 500 rows": Workload("give_rows", {"count": 500}, {"rows": ROWS}, 30, 50),
+    "An input of 500 rows": Workload("take_rows", {"rows": ROWS}, {"count": 500}, 30, 50),
 }
 
 
@@ -68,7 +68,7 @@ def tables(scratch: Path, rounds: int, chart: Path | None = None) -> Iterator[st
                 samples.note(server, launch(module, folder, size))
     for transport, revision in WAYS:
         # These batches are short, so there is time for more of them.
-        measure_calls(samples, folders[SIZES[0]], transport, revision, 2 * rounds + 1)
+        measure_calls(samples, folders[SIZES[0]], transport, revision, rounds + 2)
 
     panels = {}
     for name in WORKLOADS:
