@@ -38,6 +38,11 @@ def function_name(action: str) -> str:
     return f"{name}_" if name == "needs_approval" else name
 
 
+def action_class_prefix(action: str) -> str:
+    """What the classes of an action's input and success start with."""
+    return class_name(function_name(action)).rstrip("_")
+
+
 def handler_file(action: str) -> str:
     """The path of an action's handler in its package."""
     return f"handlers/{function_name(action)}.py"

@@ -18,7 +18,7 @@ from click.core import ParameterSource
 
 from ..client import Connection, InProcess, McpHttp
 from ..client.bearer import TOKEN
-from ..contract import Action, Contract, no_such_action
+from ..contract import Action, Contract, current_name, no_such_action
 from ..contract.access import access_error
 from ..pipeline.calls import ApprovalRequest, Ask, Success, approve
 from ..pipeline.server import Server
@@ -60,6 +60,7 @@ class _CallGroup(WithSettings, click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
+        args = [current_name(_callable(ctx.obj.contract), args[0]), *args[1:]]
         if args[0] not in _callable(ctx.obj.contract):
             known = _names_to_suggest(ctx.obj.contract, ctx.params, args[1:])
             raise click.UsageError(no_such_action(args[0], known), ctx)

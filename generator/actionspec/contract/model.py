@@ -5,7 +5,7 @@ Every schema in it is in published form and stands alone.
 
 import hashlib
 import json
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -116,6 +116,8 @@ class Action(Frozen):
     icons: tuple[dict[str, Any], ...] = ()
     meta: dict[str, Any] = {}
     errors: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
+    """Its former names, which can be called and are not listed."""
     input: Schema
     output: Schema | None = None
     """None when the action returns nothing, `{}` when it returns any JSON value."""
@@ -238,6 +240,7 @@ class Contract(Frozen):
 
     def select(self, names: Iterable[str] | None, *, read_only: bool = False) -> list[str]:
         """These actions, or all, in the contract's order. Raises ValueError for an unknown one."""
+        names = names and [current_name(self.actions, name) for name in names]
         selects = selector(self.actions, names, read_only=read_only)
         return [name for name, action in self.actions.items() if selects(name, action)]
 
@@ -247,6 +250,13 @@ class Contract(Frozen):
 
     def to_data(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
+
+def current_name(actions: Mapping[str, Action], name: str) -> str:
+    """The name of the action that has this alias. Any other name is given back as it is."""
+    if name in actions:
+        return name
+    return next((own for own, action in actions.items() if name in action.aliases), name)
 
 
 def selector(

@@ -14,7 +14,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope
 
 from .. import jsontext
-from ..contract import Action, no_such_action
+from ..contract import Action, current_name, no_such_action
 from ..contract.rest import APPROVAL_HEADER, PREFIX, QUESTION
 from ..errors import InvalidInput, Refusal
 from ..pipeline.calls import Approval, ApprovalAnswer, Call, Outcome, Pending, Success, as_failure
@@ -36,8 +36,8 @@ class RestEndpoints:
         self._document_text = lru_cache(maxsize=8)(self._document_for)
 
     async def call(self, name: str, scope: Scope, receive: Receive) -> Response:
-        action = self._server.actions.get(name)
-        action = action if action and action.tool else None
+        action = self._server.actions.get(own := current_name(self._server.actions, name))
+        name, action = (own, action) if action and action.tool else (name, None)
         try:
             peer = await self._admit(scope, action)
         except Challenge as challenge:

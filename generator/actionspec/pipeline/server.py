@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic
 from typing_extensions import TypeVar
 
 from ..context import Caller
-from ..contract import Action, no_such_action
+from ..contract import Action, current_name, no_such_action
 from ..errors import BuiltInError, Refusal
 from ..logs import call_secrets
 from .calls import Call, Failure, Outcome
@@ -104,6 +104,7 @@ class Server(Generic[S]):
 
     async def call(self, call: Call) -> Outcome:
         """Send a call through the pipeline. Failures are returned; only cancellation is raised."""
+        call.action = current_name(self.actions, call.action)
         if call.action not in self.actions:
             tools = (name for name, action in self.permitted(call.caller).items() if action.tool)
             failure = Failure(Refusal(no_such_action(call.action, tools)).body(), 404)

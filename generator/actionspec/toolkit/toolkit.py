@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ..context import Caller
-from ..contract import SEARCH_TOOLS, Action, no_such_action, selector
+from ..contract import SEARCH_TOOLS, Action, current_name, no_such_action, selector
 from ..contract.results import Results
 from ..errors import BuiltInError, InvalidInput, Refusal
 from ..mcp.search import Search
@@ -60,7 +60,9 @@ class Toolkit:
         search: bool | None = None,
     ) -> None:
         tools = [tool for source in sources for tool in _tools_of(source)]
-        selects = selector([tool.name for tool in tools], actions, read_only=read_only)
+        known = {tool.name: tool.action for tool in tools}
+        actions = actions and [current_name(known, name) for name in actions]
+        selects = selector(known, actions, read_only=read_only)
         rules = (needs_approval,) if needs_approval else ()
         self._tools = _by_api_name(
             replace(t, rules=t.rules + rules, searched=t.searched if search is None else search)
@@ -163,7 +165,7 @@ class Toolkit:
             approval = Approval(ask=approve if approved is True else _defer, repeats=True)
         if self._searched and name in SEARCH_TOOLS:
             return await self._call_search_tool(name, arguments, caller, approval)
-        if (tool := self._tools.get(name)) is None:
+        if (tool := self._tools.get(name) or self._by_alias(name)) is None:
             return self._unknown(name, caller)
         return await tool.call(arguments, caller, approval)
 
@@ -216,6 +218,11 @@ class Toolkit:
         for (name, action), form in zip(tools.items(), forms, strict=True):
             schema = deepcopy(form or action.input)
             yield _Definition(name, action.served_description, schema, form is not None)
+
+    def _by_alias(self, name: str) -> Tool | None:
+        """None if several servers have this alias, since each could be meant."""
+        found = [t for t in self._tools.values() if name in map(_api_name, t.action.aliases)]
+        return found[0] if len(found) == 1 else None
 
     def _unknown(self, name: str, caller: Caller | None) -> ToolResult:
         known = self._visible(caller) | self.offered(caller)

@@ -74,10 +74,11 @@ def _plan_package(package: PackageFiles, folder: Path, result: Plan) -> None:
         del generated[_ATTRIBUTES]
     leftovers = list(filter(manifest.may_remove, sorted(manifest.files - generated.keys())))
     changes = [Change("leftover", folder / name) for name in leftovers]
+    to_move = user_files.handlers_to_move(folder, package)
     changes += [
         Change("missing", folder / name, stub(), stub=True)
         for name, stub in package.stubs.items()
-        if not os.path.lexists(folder / name)
+        if not os.path.lexists(folder / name) and name not in to_move.values()
     ]
 
     # On a case-insensitive disk, a file that differs only in case goes with the leftover.
@@ -107,7 +108,9 @@ def _plan_package(package: PackageFiles, folder: Path, result: Plan) -> None:
         result.warnings.append(f"{hooks} was missing, and a fresh one has no `authorize`")
     result.changes += changes
     result.untracked += _untracked_schemas(folder, {*generated, *leftovers})
-    result.to_fix += user_files.orphaned_handlers(folder, package, manifest.files)
+    result.to_fix += user_files.orphaned_handlers(folder, package, manifest.files, to_move)
+    result.to_fix += user_files.missing_handlers(folder, package)
+    result.warnings += user_files.former_names_in_hooks(folder, package)
     result.to_fix += user_files.stale_imports(folder, package)
     result.warnings += user_files.missing_functions(folder, package)
 
@@ -124,7 +127,7 @@ def _plan_removal(manifest: Manifest, packages: Sequence[PackageFiles], result: 
     elif not user_files.were_left_by_a_build(folder):
         return
     result.errors += user_files.orphaned_hooks(folder, packages)
-    result.to_fix += user_files.orphaned_handlers(folder, None, manifest.files)
+    result.to_fix += user_files.orphaned_handlers(folder, None, manifest.files, {})
 
 
 def _untracked_schemas(folder: Path, known: set[str]) -> list[Path]:

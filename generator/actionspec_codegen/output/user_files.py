@@ -3,7 +3,8 @@
 import ast
 import re
 import symtable
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from actionspec.spelling import nearest
@@ -17,12 +18,31 @@ _DEFINITION = re.compile(r"^(?:class )?(\w+)(?=\(| = )", re.MULTILINE)
 _STUB_IMPORT = re.compile(r"^from \.\.context import (Caller)?Context\b", re.MULTILINE)
 
 
+def handlers_to_move(folder: Path, package: PackageFiles) -> dict[str, str]:
+    """By each handler's file that still has a former name of its action, the file to move it to."""
+    moves = {}
+    for action, aliases in package.aliases.items():
+        if (new := names.handler_file(action)) in package.stubs and not (folder / new).exists():
+            olds = (old for old in map(names.handler_file, aliases) if old not in package.stubs)
+            if old := next((old for old in olds if (folder / old).exists()), None):
+                moves[old] = new
+    return moves
+
+
 def orphaned_handlers(
-    folder: Path, package: PackageFiles | None, generated: Collection[str]
+    folder: Path,
+    package: PackageFiles | None,
+    generated: Collection[str],
+    to_move: Mapping[str, str],
 ) -> Iterator[str]:
     """The handlers in a package's folder that no action runs, and that no other module imports."""
+    for old, new in to_move.items():
+        yield (
+            f"the action was renamed, so move {(folder / old).as_posix()} to "
+            f"{(folder / new).as_posix()}, and rename its function to `{Path(new).stem}`"
+        )
     modules = files_in(folder / "handlers", ".py")
-    stubs = package.stubs if package else {}
+    stubs = {*(package.stubs if package else ()), *to_move}
     unused = [p for p in modules if f"handlers/{p.name}" not in stubs and _is_handler(p)]
     if not unused:
         return
@@ -61,19 +81,50 @@ def missing_functions(folder: Path, package: PackageFiles) -> Iterator[str]:
             )
 
 
+def missing_handlers(folder: Path, package: PackageFiles) -> Iterator[str]:
+    """The handlers' files that do not define their function, as after a move."""
+    for path in (folder / name for name in package.functions):
+        source = read_text(path)
+        if source and f"def {path.stem}(" not in source and "import *" not in source:
+            with suppress(SyntaxError, ValueError):
+                if path.stem not in _top_level(source):
+                    yield f"{path.as_posix()} must define the function `{path.stem}`"
+
+
+def former_names_in_hooks(folder: Path, package: PackageFiles) -> Iterator[str]:
+    """A rule that compares an action's name with its former one would silently stop applying."""
+    quoted = set(re.findall(r"""["']([\w.-]+)["']""", read_text(folder / "hooks.py")))
+    for action, aliases in package.aliases.items():
+        for alias in sorted(quoted.intersection(aliases)) if action not in quoted else ():
+            yield (
+                f"{(folder / 'hooks.py').as_posix()} names `{alias}`, but hooks are now told "
+                f"`{action}`, whichever name was called"
+            )
+
+
 def stale_imports(folder: Path, package: PackageFiles) -> Iterator[str]:
     """The names that the user's files take from `models.py` or `errors.py`, and that are gone."""
     modules = {name: package.generated[f"{name}.py"] for name in ("models", "errors")}
     defined = {name: set(_DEFINITION.findall(text)) for name, text in modules.items()}
     own = [path for path in files_in(folder, ".py") if path.name not in package.generated]
+    to_move = handlers_to_move(folder, package)
     for path in (*own, *files_in(folder / "handlers", ".py")):
         name = path.relative_to(folder).as_posix()
-        if path in own or name in package.stubs or not _is_handler(path):
+        if path in own or name in package.stubs or name in to_move or not _is_handler(path):
             for line, module, used in _generated_names(read_text(path), name, package.name):
                 if used not in defined[module] and used not in _top_level(modules[module]):
-                    guess = nearest(used, sorted(defined[module]))
+                    guess = nearest(_after_renames(used, package), sorted(defined[module]))
                     fix = f"did you mean `{guess}`?" if guess else "use its new name"
                     yield f"{path.as_posix()}:{line}: {module}.py no longer has `{used}`; {fix}"
+
+
+def _after_renames(class_name: str, package: PackageFiles) -> str:
+    """The classes of an action's input and success are named after it."""
+    for action, aliases in package.aliases.items():
+        for old in map(names.action_class_prefix, aliases):
+            if class_name.startswith(old):
+                return names.action_class_prefix(action) + class_name.removeprefix(old)
+    return class_name
 
 
 def _generated_names(source: str, file: str, package: str) -> Iterator[tuple[int, str, str]]:

@@ -20,7 +20,7 @@ from ..spec.publish import Publisher
 _SCHEMAS = "#/components/schemas/"
 # The keys that OpenAPI has no word for go under `x-actionspec`.
 _SERVER_KEYS = SERVER.described()
-_ACTION_KEYS = ACTION.described() - {"caller", "deprecated", "errors"}
+_ACTION_KEYS = ACTION.described() - {"aliases", "caller", "deprecated", "errors"}
 _ABOUT_KEYS = {"additionalProperties", "unevaluatedProperties", "allOf", "anyOf", "oneOf"}
 _TEXT = {"type": "string"}
 _CARRIED: dict[str, Schema] = {

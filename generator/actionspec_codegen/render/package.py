@@ -1,6 +1,6 @@
 """Every file of a generated package, by path."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -31,6 +31,8 @@ class PackageFiles:
     """What a handler's file must define besides its handler, each with the key that asks for it."""
     replaced: Mapping[str, tuple[str, str]]
     """Each action that has no handler, with its binding, by the file that it would have."""
+    aliases: Mapping[str, Sequence[str]]
+    """The former names of each action that has any."""
 
 
 def render(spec: Spec) -> PackageFiles:
@@ -71,7 +73,8 @@ def render(spec: Spec) -> PackageFiles:
             functions[handler] = {each.name: each.key for each in wiring.companions(action)}
         else:
             replaced[handler] = name, action.binding
-    return PackageFiles(spec.package, generated, stubs, functions, replaced)
+    aliases = {name: action.aliases for name, action in contract.actions.items() if action.aliases}
+    return PackageFiles(spec.package, generated, stubs, functions, replaced, aliases)
 
 
 def json_file(value: Any) -> str:

@@ -132,8 +132,7 @@ class Types:
         return self._claim(hint + suffix if hint in self._taken else hint)
 
     def _claim_for_actions(self, actions: Iterable[str], suffix: str) -> dict[str, str]:
-        stems = {action: names.class_name(names.function_name(action)) for action in actions}
-        return {action: self._claim(stem.rstrip("_") + suffix) for action, stem in stems.items()}
+        return {name: self._claim(names.action_class_prefix(name) + suffix) for name in actions}
 
     def _define_unless_named(self, name: str, schema: Schema) -> _Typed:
         return self._type(schema, name) if type_name(schema) else self._define(name, schema)

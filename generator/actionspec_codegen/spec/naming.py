@@ -14,6 +14,7 @@ from ..reading.yaml.read import Reader
 from . import language
 from .expression import RESERVED
 
+_ACTION = "use 1 to 128 letters, digits, `_` and `-`"
 _CLASS = "start with a letter, and use at most 128 letters, digits and `_`"
 
 
@@ -35,8 +36,7 @@ def check_error_fields(fields: Node | None, reader: Reader) -> None:
 
 
 def check_actions(actions: Mapping[str, Entry], reader: Reader) -> None:
-    fix = "use 1 to 128 letters, digits, `_` and `-`"
-    _check_spelling("action", actions, language.ACTION_NAME, fix, (), reader)
+    _check_spelling("action", actions, language.ACTION_NAME, _ACTION, (), reader)
     spellings = {"in Python": names.function_name, "on a case-insensitive disk": names.file_key}
     _check_distinct(actions, spellings, reader)
 
@@ -65,6 +65,7 @@ def check_offered(entries: Mapping[str, Entry], server: Scope) -> None:
     for name in tools.keys() & entries.keys():
         message = f"`{name}` is the name of a tool that comes with {tools[name]}"
         reader.report(entries[name].key.place, "reserved-name", message, "rename the action")
+    _check_aliases(entries, tools, server)
     resources: dict[str, Scope] = {}
     for action in actions.values():
         if uri := action.values.get("resource"):
@@ -73,6 +74,23 @@ def check_offered(entries: Mapping[str, Entry], server: Scope) -> None:
                 message = f"`{action.name}` and `{first.name}` would answer to the same URIs"
                 place, other = action.keys["resource"].place, first.keys["resource"].place
                 reader.report(place, "name-collision", message, "change one", other)
+
+
+def _check_aliases(entries: Mapping[str, Entry], tools: Mapping[str, str], server: Scope) -> None:
+    taken = {name: key.place for name, (key, _) in entries.items()}
+    for action in server.actions.values():
+        if "aliases" not in action.keys:
+            continue
+        # Reading the key has reported what is wrong with the list itself.
+        for alias, place in Reader([]).names(action.keys["aliases"]).items():
+            if not re.fullmatch(language.ACTION_NAME, alias):
+                server.reader.report(place, "bad-name", f"`{alias}` cannot name an action", _ACTION)
+            elif alias in tools:
+                message = f"`{alias}` is the name of a tool that comes with {tools[alias]}"
+                server.reader.report(place, "reserved-name", message, "remove the alias")
+            elif (first := taken.setdefault(alias, place)) is not place:
+                message = f"the alias `{alias}` is taken"
+                server.reader.report(place, "duplicate-name", message, "keep one", first)
 
 
 def _has_task(server: Scope) -> bool:

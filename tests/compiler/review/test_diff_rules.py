@@ -291,6 +291,7 @@ def test_every_rule_has_a_case():
     covered = {rule for *_, forward, backward in CASES for rule in (forward, backward)}
     elsewhere = {"server-added", "server-removed", "key-changed"}
     elsewhere |= {"input-root-changed", "text-added"}
+    elsewhere |= {"action-renamed-with-alias", "alias-added", "alias-removed"}
     assert covered | elsewhere == LEVELS.keys()
 
 

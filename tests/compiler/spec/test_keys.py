@@ -27,6 +27,7 @@ server:
   repairArguments: true
   maxResultBytes: 100000
   search: true
+  tenant: "{caller.claims.org}"
   lint: {ignore: [no-title], hosts: [cursor]}
 settings:
   base_url: {type: uri, description: Where the API is., default: "https://inside.example"}
@@ -45,6 +46,7 @@ errors:
 actions:
   create_user:
     title: Create
+    aliases: [add_user]
     description: Create an account.
     caller: {scopes: [admin]}
     readOnly: false

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ... import jsontext
 from ...context import Caller
-from ...contract import Action, no_such_action
+from ...contract import Action, current_name, no_such_action
 from ...contract.access import access_error
 from ...errors import BuiltInError, InvalidInput, Refusal
 from ...pipeline.calls import Success
@@ -36,7 +36,7 @@ def target_call(
     if tool not in (READ, WRITE) or not isinstance(arguments, dict):
         return None
     name = arguments.get("name")
-    action = actions.get(name) if isinstance(name, str) else None
+    action = actions.get(name := current_name(actions, name)) if isinstance(name, str) else None
     if action is None or not action.tool or arguments.keys() - {"name", "arguments", *ignored}:
         return None
     inner = arguments.get("arguments")
@@ -124,6 +124,7 @@ class Search:
         self, name: str, caller: Caller | None, visible: Collection[str]
     ) -> dict[str, Any]:
         """`read_action` and `write_action` come here only with a name that no action has."""
+        name = current_name(self._actions, name)
         if (action := self._actions.get(name)) is None:
             known = [each for each in self._actions if each in visible]
             raise Refusal(no_such_action(name, known), suggested_tool=SEARCH)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from mcp import MCPError
 from mcp.types import INVALID_PARAMS
 
-from ...contract import SEARCH_TOOLS, WAIT_TOOL, Action, no_such_action
+from ...contract import SEARCH_TOOLS, WAIT_TOOL, Action, current_name, no_such_action
 from ...errors import BuiltInError, Refusal
 from ...hosts import STANDARD
 from ...pipeline.calls import Success
@@ -31,7 +31,12 @@ class Actions:
 
     def __init__(self, server: Server[Any], peer_of: Callable[[Request], Peer]) -> None:
         self._server, self._peer_of = server, peer_of
-        self.names = {name for name, action in server.actions.items() if action.tool}
+        self.names = {
+            name
+            for own, action in server.actions.items()
+            if action.tool
+            for name in (own, *action.aliases)
+        }
         """Every tool name that this answers to, listed or not."""
         self.names.update(SEARCH_TOOLS if server.search else ())
         self.tasks: Tasks | None = None
@@ -70,7 +75,7 @@ class Actions:
             return await self._call_search_tool(request, tool, arguments)
         if self.tasks and tool == WAIT_TOOL:
             return await self.tasks.wait(request, arguments)
-        return await self._run(request, tool, arguments)
+        return await self._run(request, current_name(self._server.actions, tool), arguments)
 
     async def unknown(self, request: Request, tool: str, others: Iterable[str]) -> MCPError:
         """Audit a name that no tool has, and give its error. `others` are those of `features`."""
@@ -118,12 +123,12 @@ class Actions:
         return action_of(self._server, {"method": request.method, "params": request.params})
 
     def _input_of(self, tool: str) -> SchemaNode:
-        action = self._server.actions.get(tool)
+        action = self._server.actions.get(current_name(self._server.actions, tool))
         return SchemaNode(action.input if action else {})
 
     def _mirrored_schema(self, tool: str) -> Schema | None:
         """The SDK searches a schema for header mirrors on every call, so skip one that has none."""
-        action = self._server.actions.get(tool)
+        action = self._server.actions.get(current_name(self._server.actions, tool))
         return action.input if action and "x-mcp-header" in json.dumps(action.input) else None
 
 

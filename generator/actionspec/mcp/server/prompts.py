@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ...contract import Action
+from ...contract import Action, current_name
 from ...contract.placeholders import as_text
 from ...schema.from_text import from_text
 from ...schema.node import SchemaNode
@@ -24,6 +24,7 @@ def prompt_entries(actions: Mapping[str, Action], revision: str) -> list[dict[st
 
 def prompt_call(actions: Mapping[str, Action], name: str, given: Any) -> tuple[str, Any] | None:
     """The action and arguments that a `prompts/get` maps to."""
+    name = current_name(actions, name)
     if name not in actions or not actions[name].prompt:
         return None
     if not isinstance(given, dict):
@@ -41,8 +42,9 @@ def prompt_call(actions: Mapping[str, Action], name: str, given: Any) -> tuple[s
 def referenced_action(actions: Mapping[str, Action], reference: Any) -> Action | None:
     """The action that the `ref` of a completion request names, as a prompt or as a resource."""
     match reference:
-        case {"type": "ref/prompt", "name": str(name)} if name in actions and actions[name].prompt:
-            return actions[name]
+        case {"type": "ref/prompt", "name": str(name)}:
+            action = actions.get(current_name(actions, name))
+            return action if action and action.prompt else None
         case {"type": "ref/resource", "uri": str(uri)}:
             return next((action for action in actions.values() if action.resource == uri), None)
     return None

@@ -77,7 +77,7 @@ class ResourcesAndPrompts:
         )
         return {
             "resultType": "complete",
-            "description": self._server.actions[params.name].served_description,
+            "description": self._server.actions[found[0]].served_description,
             "messages": [{"role": "user", "content": text_block(success.value)}],
         }
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ...contract import SEARCH_TOOLS, WAIT_TOOL, Action
+from ...contract import SEARCH_TOOLS, WAIT_TOOL, Action, current_name
 from ...hosts import ADDED_ARGUMENTS
 from ...pipeline.server import Server
 from ...pipeline.tasks.ids import action_of_task
@@ -23,8 +23,9 @@ def call_of(server: Server[Any], message: Mapping[str, Any]) -> tuple[str, Any] 
     match message:
         case {"method": "tools/call", "params": {"name": str(tool)} as params}:
             arguments = params.get("arguments") or {}
-            if (action := server.actions.get(tool)) is not None and action.tool:
-                return tool, arguments
+            name = current_name(server.actions, tool)
+            if (action := server.actions.get(name)) is not None and action.tool:
+                return name, arguments
             if tool == WAIT_TOOL and isinstance(arguments, dict):
                 return _task_call(server, arguments.get("id"))
             if server.search:

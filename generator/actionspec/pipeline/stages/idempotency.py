@@ -42,7 +42,8 @@ def _keys(run: ActionRun, holder: Any) -> list[str]:
         raise Refused(Refusal(f"`{field}` is empty. This call did not run.", hint=hint))
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    scopes = ([served.state.contract.server.name, name, holder, value] for name in [served.name])
+    names = (served.name, *served.action.aliases)
+    scopes = ([served.state.contract.server.name, name, holder, value] for name in names)
     texts = (json.dumps(scope, sort_keys=True, default=str) for scope in scopes)
     return ["key/" + hashlib.sha256(text.encode()).hexdigest()[:32] for text in texts]
 

@@ -33,18 +33,28 @@ def contract_changes(old: Contract, new: Contract) -> Iterator[Finding]:
     yield from schema_changes("settings", *settings)
     yield from _of_ignored_arguments(old, new)
     yield from bindings.server_changes(old, new)
+    aliased = {alias: name for name, action in new.actions.items() for alias in action.aliases}
+    renamed = {was: now for was, now in aliased.items() if was in old.actions}
     gone, come = (
-        {name: one.as_tool(name) for name, one in ours.items() if name not in theirs}
-        for ours, theirs in ((old.actions, new.actions), (new.actions, old.actions))
+        {
+            name: one.as_tool(name)
+            for name, one in ours.items()
+            if name not in theirs and name not in known
+        }
+        for ours, theirs, known in (
+            (old.actions, new.actions, set(renamed)),
+            (new.actions, old.actions, set(renamed.values())),
+        )
     )
     raised: set[str] = set()
-    for old_name, name in paired(old.actions, new.actions, renames(gone, come)):
+    for old_name, name in paired(old.actions, new.actions, renames(gone, come) | renamed):
         if old_name is None or name is None:
             yield added(name, new.actions[name]) if name is not None else removed(str(old_name))
             continue
         was, now = old.actions[old_name], new.actions[name]
         raised |= set(was.errors) & set(now.errors)
-        yield from of_action(old_name, name, _of_both(was, now, old, new))
+        findings = [*_of_aliases(old_name, name, old, new), *_of_both(was, now, old, new)]
+        yield from of_action(old_name, name, findings, now.aliases)
     for name in sorted(raised):
         before, after = old.errors[name], new.errors[name]
         for finding in rules.ERROR.findings(before, after):
@@ -64,13 +74,27 @@ def paired(
     ]
 
 
-def of_action(old_name: str, name: str, findings: Iterable[Finding]) -> list[Finding]:
+def of_action(
+    old_name: str, name: str, findings: Iterable[Finding], aliases: Iterable[str] = ()
+) -> list[Finding]:
     """The changes inside an action, after its renaming if it has another name now."""
     inside = [_of_name(finding, name) for finding in findings]
     if old_name == name:
         return inside
-    message = f"the action was renamed to {code(name)}"
-    return [Finding(rules.ACTION_RENAMED, "action", message, action=old_name, facts=name), *inside]
+    rule, message = rules.ACTION_RENAMED, f"the action was renamed to {code(name)}"
+    if old_name in aliases:
+        rule, message = rules.ACTION_ALIASED, f"{message}, and still answers to this name"
+    return [Finding(rule, "action", message, action=old_name, facts=name), *inside]
+
+
+def _of_aliases(old_name: str, name: str, old: Contract, new: Contract) -> Iterator[Finding]:
+    was, now = old.actions[old_name].aliases, new.actions[name].aliases
+    for alias in sorted(set(was) - {name, *now}):
+        message = f"no longer answers to {code(alias)}"
+        yield Finding(rules.ALIAS_REMOVED, "action", message, facts=alias, keys=("aliases",))
+    for alias in sorted(set(now) - set(was) - old.actions.keys()):
+        message = f"now also answers to {code(alias)}"
+        yield Finding(rules.ALIAS_ADDED, "action", message, facts=alias, keys=("aliases",))
 
 
 def _of_name(finding: Finding, name: str) -> Finding:

@@ -18,6 +18,9 @@ WRITE_ADDED = Rule("write-added", "caution")
 PUBLIC_WRITE_ADDED = Rule("public-write-added", "security")
 ACTION_REMOVED = Rule("action-removed", "breaking")
 ACTION_RENAMED = Rule("action-renamed", "breaking")
+ACTION_ALIASED = Rule("action-renamed-with-alias", "safe")
+ALIAS_ADDED = Rule("alias-added", "safe")
+ALIAS_REMOVED = Rule("alias-removed", "breaking")
 OUTPUT_ADDED = Rule("output-added", "caution")
 OUTPUT_REMOVED = Rule("output-removed", "breaking")
 INPUT_ROOT_CHANGED = Rule("input-root-changed", "caution")
@@ -49,7 +52,9 @@ CONTRACT = KeyRules(
     Contract, elsewhere=("format", "server", "settings", "errors", "actions", *SECTIONS)
 )
 SERVER = KeyRules(ServerInfo, elsewhere=("version", "ignoreArguments"))
-ACTION = KeyRules(Action, elsewhere=("caller", "approval", "errors", "input", "output", *KEYED))
+ACTION = KeyRules(
+    Action, elsewhere=("aliases", "caller", "approval", "errors", "input", "output", *KEYED)
+)
 ERROR = KeyRules(DeclaredError, elsewhere=("fields",))
 
 

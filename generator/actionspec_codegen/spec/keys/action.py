@@ -79,6 +79,11 @@ _KEYS = {
         access.idempotency_key,
         lambda field: f"Idempotency key: {markdown.code(field)}",
     ),
+    "aliases": Key(
+        editor.listed("text", "Former names, which can still be called and are not listed."),
+        lambda node, scope: tuple(scope.reader.names(node)),
+        lambda aliases: f"Formerly: {markdown.codes(aliases)}",
+    ),
     "title": shared.TITLE,
     "destructive": flag(
         "Whether it may delete or overwrite. MCP's default is true.",
