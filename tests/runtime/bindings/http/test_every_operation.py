@@ -63,7 +63,7 @@ def imported(description, project, url):
         only = [operation.id for operation in operations]
     draft = draft_from_description(description, "demo", Choices(only=only))
     # Stripe's objects refer to each other, so an answer drawn from its schemas can be very large.
-    del draft.server["maxResultBytes"]
+    draft.server["maxResultBytes"] = 16_000_000
     done = draft.finish("demo")
     urls = [u.url.removeprefix("{settings.")[:-1] for u in done.spec.contract.upstreams.values()]
     server = project.build(done.text.encode()).server(settings=dict.fromkeys(urls, url))
@@ -93,7 +93,7 @@ def argument_sets(action):
     for other in others:
         for key, value in other.items():
             is_fuller = key not in fullest or len(scalars(value)) > len(scalars(fullest[key]))
-            if is_fuller and accepts(fullest | {key: value}):
+            if is_fuller and key != "_fields" and accepts(fullest | {key: value}):
                 fullest = fullest | {key: value}
     http = action.http
     files = [p.value for p in (http.form or {}).values() if getattr(p, "style", "") == "file"]
@@ -187,8 +187,9 @@ def answer_faults(action, reply, result):
         return faults
     schema = action.output
     if isinstance(action.http.result, dict):
-        [key] = action.http.result
-        result, schema = result.get(key), schema["properties"][key]
+        key = next((key for key, value in action.http.result.items() if value == "{body}"), "...")
+        if key != "...":
+            result, schema = result.get(key), schema["properties"][key]
     return faults + untrimmed(reply.body, result, schema)
 
 
