@@ -1,13 +1,14 @@
-"""`make demo`: both ways to a server, each called with the official MCP client. It runs offline."""
+"""`make demo`: three ways to a server, each called offline with the official MCP client."""
 
 import asyncio
 import json
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,23 @@ async def from_a_spec() -> None:
         ("get_issue", {"id": 7}),
         ("delete_issue", {"id": 1}),
         cwd=ROOT,
+    )
+
+
+async def from_sql(folder: Path) -> None:
+    print("\n# From SQL statements on SQLite, with no code: specs/shop")
+    with closing(sqlite3.connect(folder / "shop.sqlite")) as database:
+        database.executescript((ROOT / "specs/shop/schema.sql").read_text())
+    refund = {"id": 3, "cents": 500, "reason": "Late"}
+    await call(
+        "generated.shop stdio --store memory --caller ada --claim org=acme --scope orders:write",
+        ("find_orders", {"state": "open"}),
+        ("get_order", {"id": 4}),
+        ("update_order", {"id": 3, "note": "Arrived late"}),
+        ("refund_order", refund | {"key": "first"}),
+        ("refund_order", refund | {"key": "second"}),
+        cwd=ROOT,
+        env={"SHOP_DB": str(folder / "shop.sqlite")},
     )
 
 
@@ -65,12 +83,14 @@ def tracker_api(folder: Path) -> Iterator[str]:
             api.terminate()
 
 
-async def call(command: str, *calls: tuple[str, dict[str, Any]], cwd: Path) -> None:
+async def call(
+    command: str, *calls: tuple[str, dict[str, Any]], cwd: Path, env: dict[str, str] | None = None
+) -> None:
     print(f"\n$ python -m {command}", flush=True)
     server = StdioServerParameters(
         command=sys.executable,
         args=["-m", *command.split(), "--log-level", "warning"],
-        env={"ISSUES_TOKEN": TOKEN},
+        env={"ISSUES_TOKEN": TOKEN} | (env or {}),
         cwd=cwd,
     )
     async with Client(server, elicitation_callback=approve) as client:
@@ -88,4 +108,5 @@ async def approve(_: object, question: Any) -> ElicitResult:
 
 asyncio.run(from_a_spec())
 with tempfile.TemporaryDirectory() as scratch:
+    asyncio.run(from_sql(Path(scratch)))
     asyncio.run(from_an_api_description(Path(scratch)))

@@ -6,6 +6,7 @@ from support.project import Project
 
 pytest_plugins = [f"support.servers.{name}" for name in ("lab", "shop", "teller", "vault")]
 pytest_plugins += ["support.stores"]
+pytest_plugins += ["support.databases"]
 
 
 def _own_state_folder(tmp_path_factory):

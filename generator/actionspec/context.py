@@ -62,6 +62,10 @@ async def _nobody_to_ask(message: str, form: Any) -> Any:
     raise RuntimeError("only a context that a server made can ask the user")
 
 
+def _no_database(name: str) -> Any:
+    raise LookupError(f"this server has no database `{name}`, or no handler is running")
+
+
 def _no_upstream(name: str) -> "httpx2.AsyncClient":
     raise LookupError(f"this server has no upstream `{name}`")
 
@@ -79,6 +83,7 @@ class Context(Generic[Services_co, Settings_co]):
     _progress: Progress | None = field(default=None, repr=False)
     _ask: AskUser = field(default=_nobody_to_ask, repr=False)
     _upstream: "Callable[[str], httpx2.AsyncClient]" = field(default=_no_upstream, repr=False)
+    _database: Callable[[str], Any] = field(default=_no_database, repr=False)
     _done: float = field(default=-math.inf, repr=False)
 
     async def progress(
@@ -104,6 +109,13 @@ class Context(Generic[Services_co, Settings_co]):
     def upstream(self, name: str) -> "httpx2.AsyncClient":
         """A client for one of the spec's `upstreams`, with its URL and credentials."""
         return self._upstream(name)
+
+    def database(self, name: str) -> Any:
+        """The driver's connection to one of the spec's `databases`, in this call's transaction.
+
+        Await it in an `async def`. A plain `def` gets SQLite's connection at once.
+        """
+        return self._database(name)
 
 
 @dataclass(kw_only=True)

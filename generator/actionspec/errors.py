@@ -227,10 +227,17 @@ class ResultTooLarge(BuiltInError):
         message = f"The result {sizes} Ask for less, such as a smaller page or a narrower filter."
         if effect is Effect.DONE:
             message = f"The action ran, so do not repeat it. Its result {sizes}"
-        elif effect.possible:
+        elif effect is not Effect.NOT_STARTED:
             message = effect.explain(f"The result {sizes}")
         super().__init__(message)
         self.size, self.limit = size, limit
+
+    @classmethod
+    def of_rows(cls, limit: int, effect: Effect) -> Self:
+        """For a statement past its `maxRows`. It has no `size`, since reading stops there."""
+        error = cls(0, limit)
+        error.message = effect.explain(f"More than {limit} rows match. Use a narrower filter.")
+        return error
 
 
 class UpstreamFailed(BuiltInError):

@@ -9,6 +9,7 @@ from .protocol import Binding, BindingServer
 _KINDS: dict[str, Callable[[Contract], object]] = {
     "handler": lambda contract: True,
     "http": lambda contract: contract.upstreams,
+    "sql": lambda contract: contract.databases,
 }
 """Whether a contract uses each kind. A kind is the folder of its name, which exports `BINDING`."""
 

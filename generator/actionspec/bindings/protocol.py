@@ -9,6 +9,8 @@ from typing import Any, Protocol, TypeAlias
 
 from ..context import Caller, Context
 from ..contract import Action, Contract
+from ..contract.frozen import Frozen
+from ..contract.placeholders import Values
 from ..errors import ActionError, Effect
 from ..hooks import Hooks
 from ..owners import Owner
@@ -32,6 +34,16 @@ class ActionCode:
     question: Callable[[], Function] | None = None
 
 
+class Sealer(Protocol):
+    """Authenticated encryption of JSON, for what a caller must neither read nor change."""
+
+    def seal(self, value: Any) -> str: ...
+
+    def unseal(self, text: str) -> Any: ...
+
+    def fingerprint(self, value: Any) -> str: ...
+
+
 class BindingServer(Protocol):
     """What a binding sees of its server."""
 
@@ -46,6 +58,9 @@ class BindingServer(Protocol):
     def services(self) -> Any:
         """What the user's lifespan built. It is there only while calls run."""
 
+    def seal(self, purpose: str) -> Sealer:
+        """A seal under the store's secret, which outlives the process if the store does."""
+
 
 class BindingCall(Protocol):
     """What a binding sees of a call."""
@@ -55,6 +70,8 @@ class BindingCall(Protocol):
     owner: Owner
     secrets: Secrets
     """The pipeline masks these in the outcome and the log. A binding adds those that it obtains."""
+    thread: "threading.Lock | None"
+    """What `runs_in_thread` was given."""
     effect: Effect
     """UNKNOWN as a write reaches its binding, which changes it as soon as it knows better."""
 
@@ -74,8 +91,17 @@ class BindingCall(Protocol):
     def token(self) -> str | None:
         """The bearer token that proved `caller`."""
 
+    def check_result(self, result: Any) -> None:
+        """Raise what the pipeline would for a result that breaks the contract, before a commit."""
+
     def runs_in_thread(self, running: threading.Lock) -> None:
         """Make a shutdown wait until this lock is released, even after the call has ended."""
+
+
+def values_of(server: BindingServer, action: Action, call: BindingCall) -> Values:
+    """What an action's placeholders stand for in one call."""
+    fields = action.input.get("properties", ())
+    return Values(fields, call.filled, server.plain_settings, call.caller)
 
 
 class BoundAction(ABC):
@@ -83,6 +109,10 @@ class BoundAction(ABC):
 
     own_timeout: float | None = None
     """The seconds within which `run` ends by itself. If None, the pipeline enforces `timeout`."""
+    gives_valid_json = False
+    """Whether `run` has already held its result, as plain JSON, to the output schema."""
+    destination: Frozen | None = None
+    """What it connects to, such as an upstream. An approval holds only while that is the same."""
 
     @abstractmethod
     def check(self, call: BindingCall) -> None:
@@ -113,6 +143,10 @@ class Binding(ABC):
     async def verify(self) -> list[str]:
         """A sentence for each thing that would keep an action from working. It runs none."""
 
+    async def verify_at_start(self) -> list[str]:
+        """Those of the same sentences that should keep the server from starting."""
+        return []
+
     @abstractmethod
     def bind(self, name: str) -> BoundAction:
         """Prepare one of this kind's actions. Its first call does this."""
@@ -120,6 +154,10 @@ class Binding(ABC):
     def probes(self) -> dict[str, Callable[[], Awaitable[object]]]:
         """For `/ready`: by its name in the log, a function for each thing that must answer."""
         return {}
+
+    def wrap(self, name: str, bound: BoundAction) -> BoundAction:
+        """Stand around an action of any kind, as a transaction does around a handler."""
+        return bound
 
     def context_fields(self, action: Action, call: BindingCall) -> dict[str, Any]:
         """What this kind adds to the `ctx` of any action. It must keep no reference to `call`."""

@@ -13,6 +13,7 @@ _MODULES = {
     "stdio": ".serve",
     "http": ".serve",
     "call": ".call",
+    "check": ".check",
     "config": ".config",
     "approvals": ".approvals",
 }

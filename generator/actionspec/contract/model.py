@@ -16,6 +16,7 @@ from ..schema.node import SchemaNode
 from ..schema.walk import MEDIA, Schema, assertions
 from ..spelling import nearest
 from . import placeholders
+from .databases import Database, Sql
 from .frozen import Frozen
 from .unless import unless_schema
 from .upstreams import FIELDS, Http, Upstream
@@ -113,6 +114,7 @@ class Action(Frozen):
     prompt: bool = False
     task: bool | Literal["required"] = False
     http: Annotated[Http | None, _BINDING] = None
+    sql: Annotated[Sql | None, _BINDING] = None
     icons: tuple[dict[str, Any], ...] = ()
     meta: dict[str, Any] = {}
     errors: tuple[str, ...] = ()
@@ -220,6 +222,7 @@ class Contract(Frozen):
     settings: Schema | None = None
     """A closed object schema with a field for each setting."""
     upstreams: dict[str, Upstream] = {}
+    databases: dict[str, Database] = {}
     errors: dict[str, DeclaredError] = {}
     actions: dict[str, Action]
 

@@ -9,6 +9,8 @@ from ..errors import (
     InvalidInput,
     RateLimited,
     Refusal,
+    ResultTooLarge,
+    Timeout,
     Unauthenticated,
     Unavailable,
     Unimplemented,
@@ -30,6 +32,7 @@ _ANY_HANDLER_MAY_RAISE = (
     Unimplemented,
     UpstreamFailed,
 )
+_A_TRANSACTION_MAY_RAISE = (InvalidInput, ResultTooLarge, Timeout)
 _A_REQUEST_MAY_RAISE = (InvalidInput, Unauthenticated)
 _OWN_KEYS = ("hint", "suggestedTool", "suggestedArgs", "path", "message")
 
@@ -58,9 +61,11 @@ def _raised(run: ActionRun, error: ActionError) -> Failure:
     for name in served.action.errors:
         if isinstance(error, served.state.errors[name]):
             return _declared(run, name, error)
-    allowed = _ANY_HANDLER_MAY_RAISE + (
+    allowed: tuple[type[BuiltInError], ...] = _ANY_HANDLER_MAY_RAISE + (
         _A_REQUEST_MAY_RAISE if served.state.contract.upstreams else ()
     )
+    if served.state.contract.databases:
+        allowed += _A_TRANSACTION_MAY_RAISE
     # What another server told the handler is about that call, and not for this caller.
     if isinstance(error, BuiltInError) and isinstance(error, allowed) and not error._received:
         failure = Failure.of(error)

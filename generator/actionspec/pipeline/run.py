@@ -33,11 +33,13 @@ class ServedAction:
         self.action = state.contract.actions[name]
         self.shapes = ActionShapes(self.action, self.code.input, state.contract.server)
         self.bound = state.bindings[self.action.binding].bind(name)
+        for binding in state.bindings.values():
+            self.bound = binding.wrap(name, self.bound)
         self.hook_threads = Threads(f"a hook of {name}")
 
     @cached_property
     def digest(self) -> str:
-        """Changes with the action's own part of the contract, its upstream's, and the tenant."""
+        """Changes with the action's own part of the contract, its destination, and the tenant."""
         parts = [self.state.contract.server.tenant, *self._declared()]
         return hashlib.sha256(jsontext.dumps(parts).encode()).hexdigest()[:32]
 
@@ -47,8 +49,8 @@ class ServedAction:
         return placeholders.claims(self._declared())
 
     def _declared(self) -> list[dict[str, Any]]:
-        upstream = self.action.http and self.state.contract.upstreams[self.action.http.upstream]
-        return [p.model_dump(exclude_defaults=True) for p in (self.action, upstream) if p]
+        parts = self.action, self.bound.destination
+        return [part.model_dump(exclude_defaults=True) for part in parts if part]
 
 
 class ActionRun:
@@ -66,6 +68,7 @@ class ActionRun:
     ticket: str | None = None
     """The store's ticket for the approval that came with the call. It has yet to be spent."""
     write: Write | None = None
+    thread: "threading.Lock | None" = None
     values = 1
     """Set by validation: how many values the arguments hold."""
     costly = False
@@ -103,7 +106,11 @@ class ActionRun:
         """Run a function of the user's other than the handler, whose threads may all be stuck."""
         return invoke(hook, *arguments, threads=self.served.hook_threads, owner=self.owner.name)
 
+    def check_result(self, result: Any) -> None:
+        self.served.shapes.success(result, self.effect, self.secrets)
+
     def runs_in_thread(self, running: threading.Lock) -> None:
+        self.thread = running
         if self.write is not None:
             self.write.thread = running
 

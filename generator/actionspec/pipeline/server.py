@@ -83,10 +83,12 @@ class Server(Generic[S]):
         """False before `running` is entered, and once the lifespan has ended."""
         return self._state.lifespan.is_open
 
-    async def verify(self) -> list[str]:
-        """A sentence for each thing that would keep an action from working. Needs `running`."""
-        bindings = self._state.bindings.values()
-        return [problem for binding in bindings for problem in await binding.verify()]
+    async def check(self) -> list[str]:
+        """A sentence for each thing that would keep an action from working. It runs none.
+
+        It opens and closes the services by itself, so call it outside `running`.
+        """
+        return await self._state.check()
 
     async def is_ready(self) -> bool:
         """Whether the store, each database and the `ready` hook answer. The log says why not."""

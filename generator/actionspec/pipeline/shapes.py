@@ -73,9 +73,11 @@ class ActionShapes:
     def _reporter(self) -> Reporter:
         return Reporter(self.input)
 
-    def success(self, result: Any, effect: Effect, secrets: Secrets) -> Success:
+    def success(
+        self, result: Any, effect: Effect, secrets: Secrets, *, is_valid: bool = False
+    ) -> Success:
         """Raises Misfit if the result breaks the contract, and Refused if it is too large."""
-        value, text = self._encoder.encode(result)
+        value, text = (result, jsontext.dumps(result)) if is_valid else self._encoder.encode(result)
         if secrets.credentials.texts:
             clean = secrets.credentials.redact_json(value, text, self._own_words)
             if clean is not value and clean != value:

@@ -28,7 +28,7 @@ from .costly_inputs import CostlyInputs
 from .in_flight import DRAIN_SECONDS, Capacity, Writes
 from .lifespan import SharedLifespan
 from .shapes import ErrorShape
-from .store import Store
+from .store import Seal, Store
 
 if TYPE_CHECKING:
     from .store.task_records import Records
@@ -77,6 +77,14 @@ class ServerState:
     def services(self) -> Any:
         return self.lifespan.services
 
+    def seal(self, purpose: str) -> Seal:
+        return self.store.seal(purpose)
+
+    async def check(self) -> list[str]:
+        """Open all that a start would, and give what each binding finds wrong."""
+        async with self._open(is_start=False):
+            return [problem for each in self.bindings.values() for problem in await each.verify()]
+
     def lists(self, name: str, caller: Caller | None) -> bool:
         """Whether this action is served, and `listTools` lets this caller be told of it."""
         if name not in self.actions:
@@ -107,7 +115,7 @@ class ServerState:
         return dict(redact_fields(SchemaNode(self.contract.settings or {}), self.plain_settings))
 
     @asynccontextmanager
-    async def _open(self) -> AsyncIterator[Any]:
+    async def _open(self, *, is_start: bool = True) -> AsyncIterator[Any]:
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self._close_store)
             await self.store.check()
@@ -118,6 +126,10 @@ class ServerState:
             services = self.given_services
             if services is None:
                 services = await stack.enter_async_context(self._user_lifespan())
+            # This follows the user's lifespan, which may migrate a database.
+            for binding in self.bindings.values() if is_start else ():
+                if problems := await binding.verify_at_start():
+                    raise ValueError("\n".join(problems))
             yield services
             await self.writes.drain(DRAIN_SECONDS)
 

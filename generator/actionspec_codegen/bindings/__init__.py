@@ -3,12 +3,14 @@
 from .handler import HANDLER
 from .http import HTTP
 from .protocol import AddedFields, Binding, ReadPackageFile, TopLevelKey
+from .sql import SQL
 
 __all__ = ["BINDINGS", "KEYED", "SECTIONS", "AddedFields", "Binding", "ReadPackageFile"]
 
 BINDINGS: dict[str, Binding] = {
     "handler": HANDLER,
     "http": HTTP,
+    "sql": SQL,
 }
 """Each kind by its name, which is `Action.binding`, its key in an action and its contract field."""
 

@@ -1,6 +1,7 @@
 """`codegen import`."""
 
 import os
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,12 +12,14 @@ from click.core import ParameterSource
 from .reviewing import timeout_option
 
 if TYPE_CHECKING:
+    from actionspec.contract.databases import Engine
+
+    from ..importing.draft import Imported
     from ..sources.descriptions import Description
     from ..sources.tool_list import Listing
 
-_FOR_DESCRIPTIONS = {"only": "--only", "tags": "--tag", "security": "--security"}
-_FOR_DESCRIPTIONS |= {"approve": "--approve", "exclude": "--exclude", "read_only": "--read-only"}
-_FOR_DESCRIPTIONS |= {"open": "--open", "brief": "--brief", "add": "--add"}
+_FOR_ANY_SOURCE = ("source", "command", "out", "caller", "timeout", "force")
+_FOR_DATABASES = ("tenant_column", "writes")
 
 
 @click.command("import")
@@ -39,7 +42,7 @@ _FOR_DESCRIPTIONS |= {"open": "--open", "brief": "--brief", "add": "--add"}
     "--only",
     multiple=True,
     metavar="GLOB",
-    help="Import the operations whose id or 'METHOD /path' matches. May be repeated.",
+    help="Import what matches: an operation's id or 'METHOD /path', or a table. Repeatable.",
 )
 @click.option(
     "--tag",
@@ -70,6 +73,8 @@ _FOR_DESCRIPTIONS |= {"open": "--open", "brief": "--brief", "add": "--add"}
     show_default=True,
     help="Which operations ask the user first.",
 )
+@click.option("--tenant-column", metavar="NAME", help="A database's column that holds the tenant.")
+@click.option("--writes", is_flag=True, help="For a database, add create, update and delete.")
 @timeout_option
 @click.option("--add", is_flag=True, help="Add operations to --out, and change nothing in it.")
 @click.option("--force", is_flag=True, help="Overwrite --out if it exists.")
@@ -82,11 +87,13 @@ def import_(
     add: bool,
     **choices: Any,
 ) -> None:
-    """Write a spec for an HTTP API, or for the tools of an existing MCP server.
+    """Write a spec for an HTTP API, a database, or the tools of an existing MCP server.
 
     SOURCE is a Swagger 2.0 or OpenAPI 3 document, a JSON file that holds a tools/list answer,
-    - for standard input, or an MCP server's URL. A URL gets the bearer token in ACTIONSPEC_TOKEN.
+    - for standard input, a SQLite file, a postgresql:// URL, or an MCP server's URL. The last gets
+    the bearer token in ACTIONSPEC_TOKEN.
     """
+    from ..importing.database.catalog import engine_of
     from ..importing.save import check_free
     from ..sources.errors import SourceError
 
@@ -97,13 +104,26 @@ def import_(
         raise click.BadParameter("this is SOURCE itself; choose another name", param_hint="--out")
     if add and force:
         raise click.UsageError("give either --add or --force")
+    for_database = {name: choices.pop(name) for name in _FOR_DATABASES}
+    if engine := engine_of(source) if source else None:
+        _refuse_options("a database", lambda option: option not in (*_FOR_DATABASES, "only"))
+        if for_database["tenant_column"] and choices["caller"] == "anyone":
+            raise click.UsageError("--tenant-column needs a caller, so not --caller anyone")
+    else:
+        _refuse_options("this source, only for a database", lambda name: name in _FOR_DATABASES)
     try:
         if add:
             _add(_load(source, command, timeout), target, as_folder, choices)
             return
         if not force:
             check_free(target)
-        _import(_load(source, command, timeout), target, as_folder, force, choices)
+        if source and engine:
+            for_database |= {"caller": choices["caller"], "only": choices["only"]}
+            _import_database(
+                source, engine, target, as_folder, force, timeout=timeout, **for_database
+            )
+        else:
+            _import(_load(source, command, timeout), target, as_folder, force, choices)
     except SourceError as error:
         raise click.ClickException(str(error)) from None
     except OSError as error:
@@ -165,14 +185,11 @@ def _import(
     from ..importing.mcp.convert import advice, draft_from_listing
     from ..importing.openapi.convert import Choices, draft_from_description
     from ..importing.openapi.next_steps import next_steps
-    from ..importing.save import save
-    from ..names import EDITOR_SCHEMA
     from ..sources.tool_list import Listing
-    from .start import editor_schema_file
 
     name = out.name if as_folder else out.stem
     if isinstance(source, Listing):
-        _refuse_options_for_descriptions()
+        _refuse_options("a list of tools", lambda option: True)
         draft = draft_from_listing(source, name, choices["caller"])
         imported = draft.finish(name, split=as_folder)
         notes = [*imported.notes, *advice(imported)]
@@ -184,18 +201,8 @@ def _import(
         draft = draft_from_description(source, name, Choices(**choices))
         imported = draft.finish(name, split=as_folder)
         notes, closing = list(imported.notes), ""
-    save(out, imported.files, as_folder=as_folder, force=force)
-    closing = closing or next_steps(imported.spec, out, choices["caller"])
-    with suppress(FileExistsError), (out.parent / EDITOR_SCHEMA).open("xb") as file:
-        file.write(editor_schema_file().encode())
-    for note in notes:
-        click.echo(f"note: {note}", err=True)
-    count = len(imported.spec.contract.actions)
-    left_out = f", and left out {imported.left_out}" if imported.left_out else ""
-    click.echo(
-        f"Wrote {count} action{'s' if count > 1 else ''} to {out.as_posix()}, "
-        f"with `caller: {choices['caller']}`{left_out}.\n{closing}"
-    )
+    _save(imported, notes, out, as_folder, force, choices["caller"])
+    click.echo(closing or next_steps(imported.spec, out, choices["caller"]))
 
 
 def _add(source: object, out: Path, as_folder: bool, choices: dict[str, Any]) -> None:
@@ -227,8 +234,48 @@ def _add(source: object, out: Path, as_folder: bool, choices: dict[str, Any]) ->
     click.echo("\n  ".join(["Review what may write and who may call. Then:", *building(out)]))
 
 
-def _refuse_options_for_descriptions() -> None:
+def _refuse_options(source: str, is_refused: Callable[[str | None], bool]) -> None:
     context = click.get_current_context()
-    for name, option in _FOR_DESCRIPTIONS.items():
-        if context.get_parameter_source(name) is not ParameterSource.DEFAULT:
-            raise click.UsageError(f"{option} is for an API description, not for a list of tools")
+    for option in context.command.params:
+        is_given = context.get_parameter_source(option.name or "") is not ParameterSource.DEFAULT
+        if is_given and option.name not in _FOR_ANY_SOURCE and is_refused(option.name):
+            raise click.UsageError(f"{option.opts[0]} is not for {source}")
+
+
+def _import_database(
+    source: str, engine: "Engine", out: Path, as_folder: bool, force: bool, **options: Any
+) -> None:
+    from actionspec.models.settings import variable_name
+
+    from ..importing.database.catalog import read_tables
+    from ..importing.database.convert import Choices, draft_from_tables
+    from ..importing.openapi.next_steps import building
+
+    tables = read_tables(source, engine, options.pop("timeout"))
+    name, choices = out.name if as_folder else out.stem, Choices(**options)
+    imported = draft_from_tables(tables, engine, name, choices).finish(name, split=as_folder)
+    _save(imported, imported.notes, out, as_folder, force, choices.caller)
+    package = imported.spec.package
+    steps = [*building(out), f"export {variable_name(package, 'database_url')}=..."]
+    steps.append(f"python -m generated.{package} check")
+    click.echo("\n  ".join(["Review what each action shows, and who may call. Then:", *steps]))
+
+
+def _save(
+    imported: "Imported", notes: Iterable[str], out: Path, as_folder: bool, force: bool, caller: str
+) -> None:
+    from ..importing.save import save
+    from ..names import EDITOR_SCHEMA
+    from .start import editor_schema_file
+
+    save(out, imported.files, as_folder=as_folder, force=force)
+    with suppress(FileExistsError), (out.parent / EDITOR_SCHEMA).open("xb") as file:
+        file.write(editor_schema_file().encode())
+    for note in notes:
+        click.echo(f"note: {note}", err=True)
+    count = len(imported.spec.contract.actions)
+    left_out = f", and left out {imported.left_out}" if imported.left_out else ""
+    click.echo(
+        f"Wrote {count} action{'s' if count > 1 else ''} to {out.as_posix()}, "
+        f"with `caller: {caller}`{left_out}."
+    )

@@ -32,7 +32,10 @@ def name_repeats(types: dict[str, Definition], actions: dict[str, dict[str, Any]
         namer.count(_as_definition(action.get("success", "any")))
     namer.keep_given_names()
     # Fields go first, since they suggest better names for a shape than the actions that return it.
-    returning = {n for n, a in actions.items() if namer.is_repeated(_as_definition(a["success"]))}
+    successes = {name: action.get("success", "any") for name, action in actions.items()}
+    returning = {
+        n for n, success in successes.items() if namer.is_repeated(_as_definition(success))
+    }
     for name, action in actions.items():
         for key in ("input",) if name in returning else ("input", "success"):
             if isinstance(fields := action.get(key), dict):
@@ -42,7 +45,7 @@ def name_repeats(types: dict[str, Definition], actions: dict[str, dict[str, Any]
     for name, action in actions.items():
         if name in returning:
             action["success"] = namer.replaced({"fields": action["success"]}, (f"{name} Success",))
-        elif (alias := types.get(str(action["success"]))) in namer.names.values():
+        elif (alias := types.get(str(action.get("success")))) in namer.names.values():
             action["success"] = alias
 
 

@@ -20,7 +20,7 @@ _MAX_KEY_LENGTH = 1000
 """YAML finds the colon after a key only within 1,024 characters."""
 _UNSAFE = re.compile(r"""^[-?:,\[\]{}#&*!|>'"%@`= ]|^<<$|^\.\.\.|: | #|[: ]$""")
 _UNSAFE_IN_FLOW = re.compile(r"[,\[\]{}:?]")
-_NESTING = {"fields", "properties", "input", "success", "server", "types", "actions", "http"}
+_NESTING = {"fields", "properties", "input", "success", "server", "types", "actions", "http", "sql"}
 
 
 class Anchored(dict[str, Any]):

@@ -148,6 +148,10 @@ def test_every_rule_has_a_case_and_a_row_in_the_manual():
         "context-size",
         "untouched-stub",
         "search-hides-actions",
+        "no-place-for-notes",
+        "faulty-statement",
+        "tenant-unused",
+        "database-url-not-secret",
     }
     assert {case[0] for case in HOST_CASES + OWN_CASES} | elsewhere == dict(RULES).keys()
     rows = re.findall(r"^\| (`.*?) \| (\w+) \|", (ROOT / "docs/lint.md").read_text(), re.MULTILINE)

@@ -34,6 +34,8 @@ settings:
   token: {type: string, secret: true}
 upstreams:
   forge: {url: "{settings.base_url}", headers: {Authorization: "token {settings.token}"}}
+databases:
+  files: {engine: sqlite, url: files.db}
 errors:
   Taken:
     message: "{name} is taken, {caller.id}, at {settings.base_url}."
@@ -78,6 +80,12 @@ actions:
     overflow: head
     input: {path: string}
     success: text
+  count_files:
+    description: Count the files.
+    caller: anyone
+    readOnly: true
+    success: integer
+    sql: {query: SELECT count(*) FROM files}
 """
 READ = "actions:\n  act:\n    description: Acts.\n    caller: authenticated\n    readOnly: true\n"
 WRITE = READ.replace("true", "false")

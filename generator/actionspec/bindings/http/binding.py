@@ -9,7 +9,6 @@ import anyio.to_thread
 import httpx2
 
 from ...contract import Action
-from ...contract.placeholders import Values
 from ...contract.results import Results
 from ...contract.upstreams import DEFAULT_TIMEOUT
 from ...errors import ActionError, Effect, UpstreamFailed
@@ -17,7 +16,7 @@ from ...invoke import Threads, invoke
 from ...logs import filter_records
 from ...schema.node import SchemaNode
 from ..handler.binding import note_failure
-from ..protocol import Binding, BindingCall, BindingServer, BoundAction
+from ..protocol import Binding, BindingCall, BindingServer, BoundAction, values_of
 from .answer import AnswerReader, DeclaredFailure
 from .api import Api
 from .client import HandlerClient
@@ -68,8 +67,7 @@ class HttpBinding(Binding):
 
     def exchanges(self, action: Action, call: BindingCall) -> Callable[[str], Exchange]:
         """What starts an exchange of this call with an upstream. It does not refer to `call`."""
-        fields = action.input.get("properties", ())
-        values = Values(fields, call.filled, self.server.plain_settings, call.caller)
+        values = values_of(self.server, action, call)
         token, secrets, owner = call.token, call.secrets, call.owner.name
         return lambda upstream: Exchange(upstream, action, values, token, secrets, owner)
 
@@ -94,6 +92,7 @@ class _Request(BoundAction):
         assert http is not None
         self._binding, self._action, self._upstream = binding, action, http.upstream
         self._api = binding.apis[http.upstream]
+        self.destination = contract.upstreams[http.upstream]
         self._results = Results(contract, binding.server.errors)
         self._reader = AnswerReader(action, contract)
         self._template = RequestTemplate(

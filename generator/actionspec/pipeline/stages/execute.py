@@ -23,6 +23,7 @@ def execute(served: ServedAction) -> Step:
         return result
 
     work = carry_out if around is None else partial(inside_hook, around, carry_out)
+    is_valid = bound.gives_valid_json and around is None
     seconds = served.action.timeout
     if bound.own_timeout is not None:
         seconds = None if around is None else bound.own_timeout + 1
@@ -31,7 +32,7 @@ def execute(served: ServedAction) -> Step:
         try:
             with nullcontext() if seconds is None else anyio.move_on_after(seconds):
                 result = await with_time_to_clean_up(work(run))
-                return served.shapes.success(result, run.effect, run.secrets)
+                return served.shapes.success(result, run.effect, run.secrets, is_valid=is_valid)
         except anyio.get_cancelled_exc_class():
             run.cancel()
             raise

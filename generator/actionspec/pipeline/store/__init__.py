@@ -17,7 +17,9 @@ _REDIS_SCHEMES = ("redis://", "rediss://", "redis+unix://")
 
 def needs_store(action: Action) -> bool:
     """Whether its calls leave something that a later call must find."""
-    return bool(needs_durability(action) or action.rate_limit or action.approval != "never")
+    has_cursors = action.sql and action.sql.page
+    asks = action.approval != "never"
+    return bool(needs_durability(action) or action.rate_limit or asks or has_cursors)
 
 
 def needs_durability(action: Action) -> bool:

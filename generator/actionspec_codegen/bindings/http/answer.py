@@ -9,11 +9,10 @@ from actionspec.schema.node import SchemaNode
 from actionspec.schema.paths import first_unknown, is_required
 from actionspec.schema.walk import Schema, is_closed
 
-from ...diagnostics import Place
-from ...reading.placeholders import check_name
 from ...reading.scope import Scope
 from ...reading.yaml.nodes import Map, Node, Scalar
 from ...reading.yaml.read import Section
+from .. import checks
 from . import language
 from .templates import TemplateReader
 
@@ -127,46 +126,14 @@ def _error_mapping(node: Node, scope: Scope) -> ErrorMapping | None:
     else:
         keys["error"] = node
     name = keys.read("error", reader.text)
-    if name is None or not _is_listed(name, keys["error"].place, scope):
+    if name is None or not checks.is_listed_error(name, keys["error"].place, scope):
         return None
     schema = scope.errors[name]
     declared = schema.get("properties", {})
     given = keys.read("fields", lambda map: reader.section(map, declared, f"the error `{name}`"))
     given = Section() if given is None else given
     for field in filter(given.lacks, declared):
-        required = field in schema.get("required", ())
-        _check_input_fills(field, declared[field], required, node.place, scope)
+        fix = f'write `{{error: ..., fields: {{{field}: "{{body...}}"}}}}`, or change the field'
+        checks.check_input_fills(name, field, node.place, scope, fix)
     fields = {field: templates.json(value) for field, value in given.items()}
     return ErrorMapping(error=name, fields=fields)
-
-
-def _is_listed(name: str, place: Place, scope: Scope) -> bool:
-    if name not in scope.values.get("errors", ()):
-        fix = f"add `{name}` to the action's own `errors`"
-        if name not in scope.errors:
-            fix = scope.reader.suggest(name, scope.errors, "define it under `errors`, and list it")
-        scope.reader.report(place, "unknown-error", f"the action does not list `{name}`", fix)
-        return False
-    return name in scope.errors
-
-
-def _check_input_fills(
-    field: str, schema: Schema, required: bool, place: Place, scope: Scope
-) -> None:
-    """Report an error's field that the input of the same name cannot fill."""
-    if scope.fields is None:
-        return
-    problem = None
-    if field not in scope.fields:
-        problem = "no input has its name" if required else None
-    elif use := check_name(field, place, scope, whole=True, readable=True):
-        ours, theirs = SchemaNode(schema).types, SchemaNode(use.schema).types
-        ours |= {"integer"} if "number" in ours else set()
-        if use.optional and required:
-            problem = "the input of its name is optional"
-        elif ours and theirs and not ours & theirs:
-            problem = "the input of its name has another type"
-    if problem:
-        fix = f'write `{{error: ..., fields: {{{field}: "{{body...}}"}}}}`, or change the field'
-        message = f"nothing fills the error's field `{field}`: {problem}"
-        scope.reader.report(place, "missing-key", message, fix)

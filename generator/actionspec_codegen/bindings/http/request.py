@@ -5,19 +5,19 @@ from typing import Any, Literal
 
 from actionspec.contract import placeholders
 from actionspec.contract.upstreams import FailWhen, Http, Parameters, Upstream, needs_caller
-from actionspec.schema.node import SchemaNode
-from actionspec.schema.walk import is_closed
 
 from ...diagnostics import Place
 from ...reading.scope import Scope
 from ...reading.yaml.nodes import Map, Node, Scalar
 from ...reading.yaml.read import FLAGS, Section
+from .. import checks
 from . import language
 from .answer import read_errors, read_fail_when, read_omit, read_result
 from .body import read_body
 from .parameters import read_parameters
 from .templates import TemplateReader, placeholders_in
 
+_EXAMPLE = '{api: {url: "{settings.base_url}"}}'
 _HINTS = {
     **dict.fromkeys(("method", "url"), "write both in one line, as in `request: GET /issues`"),
     **dict.fromkeys(("params", "parameters"), "did you mean `query`?"),
@@ -41,7 +41,7 @@ def read_http(node: Node, scope: Scope) -> Http | None:
         reader.report(node.place, "missing-key", "`http` has no `request`", fix)
     understood = len(reader.problems) == known
 
-    name = _upstream_name(keys, node.place, scope)
+    name = checks.entry_name(keys, "upstream", node.place, scope, _EXAMPLE)
     upstream = scope.sections["upstreams"].get(name or "")
     values: dict[str, Any] = {
         kind: read_parameters(keys[kind], kind, templates, upstream)
@@ -58,7 +58,8 @@ def read_http(node: Node, scope: Scope) -> Http | None:
     values |= read_errors(keys, scope)
     values["fail_when"] = keys.read("failWhen", lambda node: _fail_when(node, scope))
     if understood:
-        _check_input_is_sent(node.place, templates)
+        where, whole = "`request`, `query`, `headers` or `body`", '`body: "{field}"`'
+        checks.check_input_is_used(templates.used, node.place, scope, "the request", where, whole)
     if name and upstream:
         _check_caller_is_known(name, upstream, node.place, scope)
     return Http(upstream=name, **values) if name and len(reader.problems) == known else None
@@ -71,25 +72,6 @@ def _is_one_placeholder(node: Node) -> bool:
 def _fail_when(node: Node, scope: Scope) -> FailWhen | Literal[False] | None:
     is_off = isinstance(node, Scalar) and FLAGS.get(node.text.lower()) is False
     return False if is_off else read_fail_when(node, scope)
-
-
-def _upstream_name(keys: Section, place: Place, scope: Scope) -> str | None:
-    reader, names = scope.reader, scope.sections["upstreams"]
-    if not names:
-        fix = 'add one at the top level, as in `upstreams: {api: {url: "{settings.base_url}"}}`'
-        reader.report(place, "unknown-upstream", "this server has no upstreams", fix)
-    elif "upstream" in keys:
-        if (name := reader.text(keys["upstream"])) is None or name in names:
-            return name
-        fix = reader.suggest(name, names, "name one of " + ", ".join(names))
-        message = f"no upstream is named `{name}`"
-        reader.report(keys["upstream"].place, "unknown-upstream", message, fix)
-    elif len(names) == 1:
-        return next(iter(names))
-    elif keys.lacks("upstream"):
-        message = "this server has several upstreams, and the request names none"
-        reader.report(place, "missing-key", message, "add `upstream:` with " + " or ".join(names))
-    return None
 
 
 def _request_line(keys: Section, styled: Parameters, templates: TemplateReader) -> str:
@@ -138,22 +120,6 @@ def _is_method(word: str) -> bool:
         return True
     is_typo = any(sorted(word) == sorted(method) for method in language.METHODS)
     return bool(re.fullmatch("[A-Z][A-Z0-9_-]*", word)) and word != "CONNECT" and not is_typo
-
-
-def _check_input_is_sent(place: Place, templates: TemplateReader) -> None:
-    scope = templates.scope
-    if scope.shape is None:
-        return
-    for field in templates.fields or ():
-        if field not in templates.used and field != scope.values.get("idempotencyKey"):
-            message = f"the request does not use the input field `{field}`"
-            fix = "add it to `request`, `query`, `headers` or `body`, or remove it from `input`"
-            scope.reader.report(place, "unused-input", message, fix)
-    members = SchemaNode(scope.shape).alternatives
-    if not all(is_closed(member.schema) for member in members):
-        message = "the input takes keys that it does not declare, and the request would drop them"
-        fix = 'close the input, or make the open object a field and send it as `body: "{field}"`'
-        scope.reader.report(place, "unused-input", message, fix)
 
 
 def _check_caller_is_known(name: str, upstream: Upstream, place: Place, scope: Scope) -> None:

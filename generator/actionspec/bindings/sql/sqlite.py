@@ -1,0 +1,294 @@
+"""SQLite, through the standard library. Each connection works in a thread of its own."""
+
+import asyncio
+import math
+import re
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+import anyio
+
+from ... import jsontext
+from ...contract.queries import identifier, without_quotes
+from .driver import (
+    BadArgument,
+    ConstraintViolation,
+    DatabaseError,
+    Description,
+    Driver,
+    Interrupted,
+    Result,
+    RolledBack,
+    Transaction,
+)
+
+T = TypeVar("T")
+
+# SQLite cannot be interrupted while it waits for a lock, so it waits briefly and is asked again.
+_BUSY_SECONDS = 0.05
+_STEPS_BETWEEN_CHECKS = 10_000
+_WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
+_CONSTRAINTS = {"UNIQUE": "unique", "FOREIGN KEY": "foreignKey", "CHECK": "check"}
+_CONSTRAINTS |= {"NOT NULL": "notNull"}
+_UNIQUE_INDEXES = """
+SELECT group_concat(m.tbl_name || '.' || i.name, ', '), m.name
+FROM sqlite_master m, pragma_index_info(m.name) i
+WHERE m.type = 'index' AND m.sql LIKE 'CREATE UNIQUE%' GROUP BY m.name
+"""
+
+
+class SqliteDriver(Driver):
+    """Connections to a file, which must exist."""
+
+    def __init__(self, path: str) -> None:
+        self._path = Path(path).expanduser().absolute()
+        self._idle: dict[bool, list[_Connection]] = {True: [], False: []}
+
+    async def begin(
+        self, *, read_only: bool, seconds: float, settings: Mapping[str, str], shared: bool = False
+    ) -> Transaction:
+        # A handler can change a connection in many ways, so it gets one that is not used again.
+        idle = None if shared else self._idle[read_only]
+        connection = idle.pop() if idle else _Connection(self._path, read_only, idle)
+        connection.guard.deadline = time.monotonic() + seconds
+        if shared:
+            try:
+                await connection.in_thread(lambda: connection.hand_over(seconds))
+            except BaseException:
+                await connection.close()
+                raise
+        return connection
+
+    def translate(self, error: Exception) -> DatabaseError | None:
+        return _translate(error) if isinstance(error, sqlite3.Error) else None
+
+    async def close(self) -> None:
+        idle, self._idle = self._idle, {True: [], False: []}
+        for connection in (*idle[True], *idle[False]):
+            connection.disconnect()
+
+
+class _Guard:
+    """A connection's callbacks. It has no reference to the connection, so there is no cycle."""
+
+    def __init__(self) -> None:
+        self.deadline = 0.0
+        self.is_ours = False
+        """Whether the statement is the driver's own, and so may do anything."""
+        self.written: list[str] | None = None
+        """While a statement is described, the tables that it writes to."""
+
+    def is_late(self) -> bool:
+        return not self.is_ours and time.monotonic() > self.deadline
+
+    def authorize(self, action: int, first: str | None, second: str | None, *_: object) -> int:
+        if self.written is not None and action in _WRITES:
+            self.written.append(first or "")
+        sets = action == sqlite3.SQLITE_PRAGMA and second is not None
+        escapes = action in (sqlite3.SQLITE_TRANSACTION, sqlite3.SQLITE_ATTACH) or (
+            sets and not (first or "").lower().endswith(("info", "list"))
+        )
+        refused = not self.is_ours and (escapes or self.is_late())
+        return sqlite3.SQLITE_DENY if refused else sqlite3.SQLITE_OK
+
+
+class _Connection(Transaction):
+    """A connection, and the transaction that it is in. The first statement begins that."""
+
+    connection: sqlite3.Connection
+
+    def __init__(self, path: Path, read_only: bool, idle: "list[_Connection] | None") -> None:
+        self.guard = _Guard()
+        self._path, self._read_only, self._idle = path, read_only, idle
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="sqlite")
+        self._work: Future[Any] | None = None
+        self._is_connected = self._has_begun = False
+
+    async def in_thread(self, work: Callable[[], T]) -> T:
+        self._work = self._thread.submit(self._patiently, work)
+        result: T = await asyncio.wrap_future(self._work)
+        return result
+
+    def _patiently(self, work: Callable[[], T]) -> T:
+        while True:
+            try:
+                self._begin()
+                return work()
+            except sqlite3.Error as error:
+                is_busy = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+                if self.guard.is_late():
+                    raise Interrupted(str(error)) from None
+                if not is_busy:
+                    raise self._named(_translate(error)) from None
+
+    def _begin(self) -> None:
+        if not self._is_connected:
+            self._connect()
+        if not self._has_begun:
+            # A write takes its lock first. One that read first could fail, and not wait.
+            self._own("BEGIN" if self._read_only else "BEGIN IMMEDIATE")
+            self._has_begun = True
+
+    def _connect(self) -> None:
+        if not self._path.is_file():
+            raise DatabaseError(f"there is no file {self._path}", "could not be opened")
+        self.connection = sqlite3.connect(
+            f"{self._path.as_uri()}?mode=rw",
+            uri=True,
+            timeout=_BUSY_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+            # A cached statement is not authorized again, and a handler may repeat one of ours.
+            cached_statements=0 if self._idle is None else 128,
+        )
+        self.connection.execute("PRAGMA foreign_keys = ON")
+        self.connection.execute(f"PRAGMA query_only = {self._read_only}")
+        self.connection.set_authorizer(self.guard.authorize)
+        self.connection.set_progress_handler(self.guard.is_late, _STEPS_BETWEEN_CHECKS)
+        self._is_connected = True
+
+    def _own(self, sql: str) -> list[Any]:
+        self.guard.is_ours = True
+        try:
+            return self.connection.execute(sql).fetchall()
+        finally:
+            self.guard.is_ours = False
+
+    def _named(self, error: DatabaseError) -> DatabaseError:
+        """SQLite names a unique index by its columns."""
+        if isinstance(error, ConstraintViolation) and error.kind == "unique":
+            error.name = dict(self._own(_UNIQUE_INDEXES)).get(error.name, error.name)
+        return error
+
+    def hand_over(self, seconds: float) -> None:
+        self._own(f"PRAGMA busy_timeout = {min(math.ceil(seconds * 1000), 2**31 - 1)}")
+
+    async def run(self, sql: str, arguments: Sequence[Any], limit: int | None) -> Result:
+        values = [_argument(index, value) for index, value in enumerate(arguments)]
+        return await self.in_thread(lambda: self._run(sql, values, limit))
+
+    def _run(self, sql: str, values: list[Any], limit: int | None) -> Result:
+        before = self.connection.total_changes
+        with closing(self.connection.execute(sql, values)) as cursor:
+            if cursor.description is not None:
+                rows, names = list(islice(cursor, limit)), _column_names(cursor)
+                return Result(names, list(zip(*rows, strict=True)) or [()] * len(names), len(rows))
+        if changed := self.connection.total_changes - before:
+            # `changes` leaves out the rows of triggers, which for a view are all that there are.
+            return Result((), [], self._own("SELECT changes()")[0][0] or changed)
+        is_dml = (
+            cursor.rowcount == 0 or without_quotes(sql, "sqlite").lstrip()[:4].upper() == "WITH"
+        )
+        return Result((), [], 0 if is_dml else None)
+
+    async def describe(self, sql: str, parameters: int, *, row_security: bool) -> Description:
+        return await self.in_thread(lambda: self._describe(sql, parameters))
+
+    def _describe(self, sql: str, parameters: int) -> Description:
+        nulls, written = [None] * parameters, list[str]()
+        # The first use of a virtual table such as `json_each` looks like a write; the second not.
+        self.connection.execute(f"EXPLAIN {sql}", nulls).close()
+        self.guard.written = written
+        try:
+            self.connection.set_authorizer(self.guard.authorize)
+            self.connection.execute(f"EXPLAIN  {sql}", nulls).close()
+        finally:
+            self.guard.written = None
+        code = without_quotes(sql, "sqlite")
+        if written and (returning := re.search(r"\bRETURNING\b", code, re.IGNORECASE)):
+            # Only running a write would name its columns, so its table is asked for the same ones.
+            sql = f"SELECT {sql[returning.end() :]} FROM {identifier('sqlite', written[0])}"
+        elif written or not re.match(r"\s*(SELECT|WITH|VALUES)\b", code, re.IGNORECASE):
+            return Description([None] * parameters, [], writes=bool(written))
+        probe = f"SELECT * FROM ({sql}\n) WHERE ?{parameters + 1} LIMIT 0"
+        names = _column_names(self.connection.execute(probe, [*nulls, 0]))
+        return Description([None] * parameters, [(name, None) for name in names], bool(written))
+
+    async def constraint_names(self) -> set[str]:
+        def read() -> set[str]:
+            tables = " ".join(str(sql) for (sql,) in self._own("SELECT sql FROM sqlite_master"))
+            checks = re.findall(
+                r"""\bCONSTRAINT\s+["`\[]?([^"`\]]+?)["`\]]?\s+CHECK\b""", tables, re.IGNORECASE
+            )
+            return {*checks, *(name for _, name in self._own(_UNIQUE_INDEXES))}
+
+        return await self.in_thread(read)
+
+    async def commit(self) -> None:
+        try:
+            await self.in_thread(lambda: self._own("COMMIT"))
+        except DatabaseError as error:
+            if self.connection.in_transaction:
+                raise RolledBack(error) from None
+            raise
+
+    async def close(self, handler: "threading.Lock | None" = None) -> None:
+        # From now on each statement is stopped or refused.
+        self.guard.deadline = 0
+        if handler is not None and handler.locked():
+            self._thread.submit(self._disconnect_after, handler)
+            return
+        is_running = self._work is not None and not self._work.done()
+        if is_running or (not self._read_only and self._has_begun):
+            with anyio.CancelScope(shield=True):
+                is_clean = await asyncio.wrap_future(self._thread.submit(self._end))
+        else:
+            # Ending a read only drops a lock, which is quicker than changing threads.
+            is_clean = self._end()
+        if is_clean and self._idle is not None:
+            self._idle.append(self)
+        else:
+            self.disconnect()
+
+    def _end(self) -> bool:
+        self._has_begun = False
+        with suppress(sqlite3.Error):
+            if self._is_connected and self.connection.in_transaction:
+                self._own("ROLLBACK")
+            return self._is_connected
+        return False
+
+    def _disconnect_after(self, handler: "threading.Lock") -> None:
+        with handler:
+            self.disconnect()
+
+    def disconnect(self) -> None:
+        if self._is_connected:
+            self.connection.close()
+        self._thread.shutdown(wait=False)
+
+
+def _argument(index: int, value: Any) -> Any:
+    if type(value) is int and not -(2**63) <= value < 2**63:
+        raise BadArgument(index, "must be a whole number of at most 64 bits")
+    return jsontext.dumps(value) if isinstance(value, list | dict) else value
+
+
+def _column_names(cursor: sqlite3.Cursor) -> list[str]:
+    """In a subquery, SQLite calls the second `id` of a result `id:1`. This undoes that."""
+    names = [column[0] for column in cursor.description]
+    stems = [name.rpartition(":")[0] if name[-1:].isdigit() else "" for name in names]
+    return [stem if stem in names else name for name, stem in zip(names, stems, strict=True)]
+
+
+def _translate(error: sqlite3.Error) -> DatabaseError:
+    detail = str(error)
+    if isinstance(error, sqlite3.IntegrityError) and "datatype mismatch" not in detail:
+        kind, _, name = detail.partition(" constraint failed")
+        name = re.sub(r"^index '(.*)'$", r"\1", name.removeprefix(": "))
+        return ConstraintViolation(detail, _CONSTRAINTS.get(kind, "other"), name)
+    if column := re.match(r"Could not decode to UTF-8 column '(.*?)' with", detail):
+        reason = f"has text that is not UTF-8 in the column `{column[1]}`"
+        return DatabaseError(reason, reason)
+    if detail == "interrupted":
+        return Interrupted(detail)
+    if detail == "not authorized":
+        detail = "a statement may not end the transaction, attach a file or set a pragma"
+    return DatabaseError(detail)

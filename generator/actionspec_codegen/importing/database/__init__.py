@@ -1,0 +1,1 @@
+"""A spec for a database: `catalog` reads its tables, and `convert` writes actions for them."""

@@ -1,0 +1,143 @@
+"""`codegen import` of a database, with each imported action run against it."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from actionspec.testing import Harness
+from click.testing import CliRunner
+
+from actionspec_codegen.commands import main
+from support.databases import ADA, ADA_AT_BETA, error, value
+
+pytestmark = pytest.mark.anyio
+
+ODD = """
+CREATE TABLE "Odd {Table}" (
+  "order" integer, "two words" text, "a""b{c}?" text DEFAULT '{x}', cursor integer,
+  PRIMARY KEY ("order", "two words")
+);
+CREATE INDEX by_cursor ON "Odd {Table}" (cursor);
+CREATE TABLE users (id integer PRIMARY KEY, org text, password_hash text NOT NULL);
+CREATE TABLE sessions (token text PRIMARY KEY, org text);
+CREATE VIEW totals AS SELECT org, count(*) AS n FROM orders GROUP BY org;
+INSERT INTO users VALUES (1, 'acme', 'hash');
+"""
+both = pytest.mark.parametrize(
+    "db", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)], indirect=True
+)
+
+
+def run(db, *options):
+    out = db.project.root / "specs/demo.yaml"
+    # The command runs an event loop of its own.
+    with ThreadPoolExecutor() as thread:
+        arguments = ["import", db.url, "--out", str(out), *options]
+        return thread.submit(CliRunner().invoke, main, arguments).result()
+
+
+def imported(db, *options):
+    done = run(db, *options)
+    assert done.exit_code == 0, done.output
+    server = db.project.build().server(settings={"database_url": db.url})
+    return Harness(server, caller=ADA, approve=True), done.output
+
+
+@both
+async def test_every_table_and_view_can_be_read_whatever_its_names(db):
+    db.script(ODD)
+    harness, output = imported(db)
+    assert db.url not in output + (db.project.root / "specs/demo.yaml").read_text()
+    assert "users.password_hash: left out" in output
+    assert "sessions: left out: its key is named like a credential" in output
+    async with harness as host:
+        actions = host.server.actions
+        tables = ["odd_table", "orders", "users"]
+        assert list(actions) == sorted(
+            [*(f"get_{t}" for t in tables), *(f"list_{t}" for t in [*tables, "lines", "totals"])]
+        )
+        assert await value(host, "get_users", id=1) == {"id": 1, "org": "acme"}
+        assert list(actions["list_orders"].input["properties"]) == ["org", "limit", "cursor"]
+        page = await value(host, "list_orders", org="acme", limit=4)
+        rest = await value(host, "list_orders", org="acme", limit=4, cursor=page["next"])
+        assert [row["id"] for row in page["rows"] + rest["rows"]] == [1, 2, 3, 4, 5]
+        assert await value(host, "list_totals", offset=1) == {"rows": [{"org": "beta", "n": 1}]}
+
+
+@both
+async def test_writes_ask_and_keep_defaults_and_what_is_left_out(db):
+    db.script(ODD)
+    harness, output = imported(db, "--writes", "--only", "odd*", "--only", "users")
+    assert "create_users: left out: it would need `password_hash`" in output
+    key = {"order": 1, "two_words": "k"}
+    async with harness as host:
+        row = await value(host, "create_odd_table", **key, cursor=7)
+        assert row == key | {"a_b_c__": "{x}", "cursor": 7}
+        assert await value(host, "update_odd_table", **key, a_b_c__=None) == row | {"a_b_c__": None}
+        assert (await host.call("delete_odd_table", key)).ok
+        assert (await error(host, "get_odd_table", **key))["_tag"] == "Refusal"
+        assert len(host.questions) == 3
+
+
+@both
+async def test_the_tenants_column_is_never_an_input_and_no_action_crosses_it(db):
+    db.script(ODD)
+    harness, output = imported(db, "--writes", "--tenant-column", "org")
+    assert "Odd {Table}: left out: it has no column `org`" in output
+    assert db.project.codegen("lint", "specs").stdout.count("tenant-unused") == 0
+    async with harness as host:
+        assert not any(
+            "org" in action.input["properties"] for action in host.server.actions.values()
+        )
+        host.caller = ADA_AT_BETA
+        assert [row["id"] for row in (await value(host, "list_orders"))["rows"]] == [6]
+        assert (await value(host, "list_orders", ref="b"))["rows"] == []
+        for verb in ("get", "update", "delete"):
+            assert (await error(host, f"{verb}_orders", id=1))["_tag"] == "Refusal"
+        key = {} if db.is_sqlite else {"id": 7}
+        assert (await value(host, "create_orders", cents=1, **key))["org"] == "beta"
+
+
+@pytest.mark.slow
+async def test_each_type_of_postgres_can_be_written_and_read(pg):
+    pg.script("""
+        CREATE TYPE mood AS ENUM ('glad', 'sad'); CREATE DOMAIN code AS varchar(3);
+        CREATE TABLE things (
+          id serial PRIMARY KEY, price numeric(6, 2) NOT NULL DEFAULT 0, mood mood, code code DEFAULT 'x',
+          flag char(2) DEFAULT 'no', tags text[], data jsonb, blob bytea, seen timestamp, wait interval,
+          twice numeric GENERATED ALWAYS AS (price * 2) STORED
+        );
+        CREATE MATERIALIZED VIEW unready AS SELECT 1 AS n WITH NO DATA;
+    """)
+    sent = {
+        "price": "4.99",
+        "mood": "sad",
+        "code": "abc",
+        "flag": "ok",
+        "tags": ["a", None],
+        "data": {"a": 1},
+    }
+    sent |= {"blob": "AP8=", "seen": "2025-01-31T09:30:00", "wait": "1 mon 2 days"}
+    harness, output = imported(pg, "--writes")
+    assert "unready: left out: it has never been refreshed" in output
+    async with harness as host:
+        assert await value(host, "create_things", **sent) == sent | {"id": 1, "twice": "9.98"}
+        assert (await value(host, "create_things"))["price"] == "0.00"
+        assert await value(host, "update_things", id=2, **sent) == sent | {"id": 2, "twice": "9.98"}
+        for changed in ({"price": "1.005"}, {"code": "abcd"}):
+            assert (await error(host, "create_things", **changed))["_tag"] == "InvalidInput"
+
+
+@pytest.mark.parametrize(
+    ("options", "says"),
+    [
+        (["--only", "order"], "--only order matches no table"),
+        (["--tenant-column", "tenant"], "has no column `tenant`"),
+        (["--tenant-column", "org", "--caller", "anyone"], "needs a caller"),
+        (["--tag", "x"], "--tag is not for a database"),
+    ],
+)
+def test_options_that_cannot_work_write_nothing(lite, options, says):
+    done = run(lite, *options)
+    assert done.exit_code
+    assert says in done.output
+    assert not (lite.project.root / "specs").exists()

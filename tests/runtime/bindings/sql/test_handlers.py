@@ -1,0 +1,106 @@
+"""`ctx.database`."""
+
+import pytest
+from actionspec.errors import MAY_HAVE_TAKEN_EFFECT
+
+from support.databases import error, value
+
+pytestmark = pytest.mark.anyio
+
+BUMP = "UPDATE orders SET cents = cents + 1 WHERE id = 1"
+CENTS = "SELECT cents FROM orders WHERE id = 1"
+HANDLER = """
+from inspect import isawaitable
+
+async def act(input, ctx):
+    for sql in input.statements:
+        if isawaitable(done := (await ctx.database("shop")).execute(sql)):
+            await done
+    return 1 // input.result
+"""
+ACT = {
+    "input": {
+        "statements": "list<string>",
+        "result": {"type": "integer", "default": 1},
+        "key?": "string",
+    },
+    "success": "Count",
+}
+
+
+def serve(db, handler=HANDLER, **keys):
+    return db.serve(
+        {"act": ACT | keys},
+        handlers={"act": handler},
+        types={"Count": {"type": "integer", "minimum": 0}},
+    )
+
+
+async def test_its_work_commits_only_with_a_result_that_fits(db):
+    async with serve(db) as host:
+        for result in (0, -1):
+            failure = await error(host, "act", statements=[BUMP], result=result)
+            assert failure["_tag"] == "InternalError"
+        assert db.value(CENTS) == "100"
+        assert await value(host, "act", statements=[BUMP, BUMP]) == 1
+    assert db.value(CENTS) == "102"
+
+
+async def test_its_failure_shows_no_details_and_frees_no_key(db):
+    statements = [BUMP, "UPDATE orders SET ref = 'b' WHERE id = 1"]
+    keyed = {"input": ACT["input"] | {"id": "string"}, "idempotencyKey": "id"}
+    async with serve(db, **keyed) as host:
+        failure = await error(host, "act", statements=statements, id="k")
+        message = f"A row with one of these values exists already. {MAY_HAVE_TAKEN_EFFECT}"
+        assert failure == {"_tag": "Refusal", "message": message}
+        db.script("DELETE FROM orders WHERE id = 2")
+        assert not (await host.call("act", {"statements": statements, "id": "k"})).ok
+    assert db.value(CENTS) == "100"
+
+
+async def test_a_read_only_handler_cannot_write(db):
+    async with serve(db, readOnly=True) as host:
+        assert await value(host, "act", statements=[CENTS]) == 1
+        lift = "PRAGMA query_only = 0" if db.is_sqlite else "SET TRANSACTION READ WRITE"
+        for statements in ([BUMP], [lift, BUMP], *[["COMMIT"]] * db.is_sqlite):
+            assert (await error(host, "act", statements=statements))["_tag"] == "UpstreamFailed"
+    assert db.value(CENTS) == "100"
+
+
+async def test_a_plain_def_gets_sqlites_connection_and_its_timeout(lite):
+    handler = """
+    def act(input, ctx):
+        return [ctx.database("shop").execute(sql).rowcount for sql in input.statements][-1]
+    """
+    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n"
+    async with serve(lite, handler, timeout=1) as host:
+        assert (await error(host, "act", statements=[BUMP, endless]))["_tag"] == "Timeout"
+        lite.script(BUMP)
+    assert lite.value(CENTS) == "101"
+
+
+async def test_a_plain_def_commits(lite):
+    handler = "def act(input, ctx):\n    return ctx.database('shop').execute(input.statements[0]).rowcount"
+    async with serve(lite, handler) as host:
+        assert await value(host, "act", statements=[BUMP]) == 1
+    assert lite.value(CENTS) == "101"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("db", ["row-security"], indirect=True)
+async def test_postgres_gives_it_the_tenant_and_savepoints_and_commits_no_failed_work(db):
+    handler = f"""
+    from contextlib import nullcontext, suppress
+
+    async def act(input, ctx):
+        connection = await ctx.database("shop")
+        await connection.execute("{BUMP}")
+        with suppress(Exception):
+            async with connection.transaction() if input.result else nullcontext():
+                await connection.execute("SELECT 1 / 0")
+        return await connection.fetchval("SELECT count(*) FROM orders") if input.result else 0
+    """
+    async with serve(db, handler) as host:
+        assert (await error(host, "act", statements=[], result=0))["_tag"] == "UpstreamFailed"
+        assert await value(host, "act", statements=[]) == 5
+    assert db.value(CENTS) == "101"

@@ -1,0 +1,178 @@
+"""A value travels exactly, in both directions, or the error names its field or column."""
+
+import pytest
+from actionspec import Caller
+
+from support.databases import error, value
+
+pytestmark = pytest.mark.anyio
+
+BYTES = {"type": "string", "format": "byte"}
+MONEY = {"type": "decimal", "scale": 2}
+UUID = "123e4567-e89b-12d3-a456-426614174000"
+TYPES = (
+    "CREATE TYPE mood AS ENUM ('glad', 'sad'); CREATE DOMAIN year AS integer CHECK (VALUE > 1900);"
+)
+
+# Each row has a column's type on PostgreSQL and on SQLite, its field's type, and values.
+ROUND_TRIPS = [
+    ("bigint", "integer", "integer", [0, -(2**63), 2**63 - 1]),
+    ("numeric", "text", "decimal", ["12.50", "-0.000000000000000000000001", "1" + "0" * 40]),
+    ("float8", "real", "number", [0.1, 1e308, 5]),
+    ("real", "real", "number", [0.1, 16777216]),
+    ("text", "text", "string", ["", "ünï 😀 '\"\\", "[1]"]),
+    ("boolean", "integer", "boolean", [True, False]),
+    ("date", "text", "date", ["2024-02-29", "9999-12-31", "0001-01-01"]),
+    (
+        "timestamptz",
+        "text",
+        "datetime",
+        ["2025-01-31T09:30:00.000001Z", "9999-12-31T23:59:59.999999Z"],
+    ),
+    ("timestamp", "text", "string", ["2025-01-31T09:30:00"]),
+    ("time", "text", "string", ["09:30:00"]),
+    ("uuid", "text", "uuid", [UUID]),
+    ("mood", "text", {"enum": ["glad", "sad"]}, ["sad"]),
+    ("year", "integer", "integer", [1999]),
+    ("mood[]", "text", "list<string>", [["sad", "glad"], []]),
+    ("integer[]", "text", "list<list<integer | null>>", [[[1, None], [3, 4]]]),
+    ("date[]", "text", "list<date>", [["9999-12-31"]]),
+    ("numeric[]", "text", "list<decimal>", [["1.10"]]),
+    ("jsonb", "text", "object", [{"a": [1, 0.1, None, "x"], "big": 2**70}]),
+    ("jsonb[]", "text", "list<object>", [[{"a": [1]}]]),
+    ("json", "", "any", ["text", '{"a": 1}', 1.5]),
+    ("bytea", "blob", BYTES, ["AP8Q", ""]),
+]
+
+
+def echo(field, column="v"):
+    query = f"INSERT INTO t ({column}) VALUES ({{v}}) RETURNING {column} AS v"
+    return {"input": {"v": field}, "success": {"v": field}, "sql": {"query": query}}
+
+
+async def test_each_type_comes_back_as_it_was_sent(db):
+    columns = ", ".join(f"c{n} {row[db.is_sqlite]}" for n, row in enumerate(ROUND_TRIPS))
+    db.script(TYPES * (not db.is_sqlite) + f"CREATE TABLE t ({columns})")
+    async with db.serve(
+        {f"c{n}": echo(row[2], f"c{n}") for n, row in enumerate(ROUND_TRIPS)}
+    ) as host:
+        for n, (*_, values) in enumerate(ROUND_TRIPS):
+            for sent in values:
+                assert await value(host, f"c{n}", v=sent) == {"v": sent}
+
+
+@pytest.mark.slow
+async def test_an_argument_that_postgres_would_change_is_refused_by_name(pg):
+    cases = [
+        ("integer", "number", 1.5),
+        ("integer", "integer", 2**31),
+        ("real", "number", 0.123456789),
+        ("real", "number", 1e300),
+        ("float8", "integer", 2**53 + 1),
+        ("text", "string", "a\0b"),
+        ("jsonb", "object", {"a": "\0"}),
+        ("uuid", "string", "seven"),
+        ("timestamptz", "datetime", "2025-01-31T09:30:00.0000001Z"),
+        ("timestamptz", "string", "2025-01-31T09:30:00"),
+        ("timestamp", "string", "2025-01-31T09:30:00+02:00"),
+        ("integer[]", "list<number>", [1.5]),
+        ("integer[]", "list<list<integer>>", [[1], [2, 3]]),
+        ("bytea", BYTES, "not base64"),
+    ]
+    pg.script(f"CREATE TABLE t ({', '.join(f'c{n} {case[0]}' for n, case in enumerate(cases))})")
+    async with pg.serve(
+        {f"c{n}": echo(case[1], f"c{n}") | {"success": "any"} for n, case in enumerate(cases)}
+    ) as host:
+        for n, case in enumerate(cases):
+            failure = await error(host, f"c{n}", v=case[2])
+            assert [issue["path"] for issue in failure.get("issues", ())] == [["v"]], case
+    assert pg.value("SELECT count(*) FROM t") == "0"
+
+
+def selects(cases):
+    return {
+        f"get{n}": {"success": {"v": field}, "sql": {"query": f"SELECT {expression} AS v"}}
+        for n, (expression, field, *_) in enumerate(cases)
+    }
+
+
+async def assert_each_is_refused(db, cases):
+    async with db.serve(selects(cases)) as host:
+        for n, case in enumerate(cases):
+            failure = await error(host, f"get{n}")
+            assert failure["_tag"] == "UpstreamFailed", case
+            assert "`v`" in failure["message"] or '["v"' in failure["message"], case
+
+
+@pytest.mark.slow
+async def test_a_stored_value_that_json_cannot_hold_fails_by_its_column(pg):
+    cases = [
+        ("'infinity'::date", "date"),
+        ("'-infinity'::timestamptz", "datetime"),
+        ("ARRAY['infinity'::timestamp]", "list<string>"),
+        ("'0044-03-15 BC'::date", "string"),
+        ("'NaN'::float8", "number | null"),
+        ("'NaN'::real", "number"),
+        ("'NaN'::numeric", "decimal"),
+        ("1234567890.123456789", "number"),
+        ("1.005", MONEY),
+        ("'[0.12345678901234567890]'::jsonb", "any"),
+        ("NULL::integer", "integer"),
+    ]
+    await assert_each_is_refused(pg, cases)
+
+
+async def test_what_sqlite_stores_against_a_fields_type_fails_by_its_column(lite):
+    cases = [
+        ("'twelve'", "integer"),
+        ("12", "string"),
+        ("2", "boolean"),
+        ("12.5", "decimal"),
+        ("9e999", "number"),
+        ("9e15 * 10", "integer"),
+        ("x'00'", "string"),
+        ("CAST(x'ff' AS TEXT)", "string"),
+        ("'{{'", "object"),
+        ("'2025-01-31 09:30:00'", "datetime"),
+    ]
+    await assert_each_is_refused(lite, cases)
+
+
+@pytest.mark.slow
+async def test_postgres_values_fill_the_fields_that_hold_them_exactly(pg):
+    cases = [
+        ("(SELECT sum(id::bigint) FROM orders)", "integer", 21),
+        ("12.5000", MONEY, "12.50"),
+        ("0.25", "number", 0.25),
+        ("1e-7", "decimal", "0.0000001"),
+        ("timestamptz '2025-01-31 09:30+02'", "datetime", "2025-01-31T07:30:00Z"),
+        ("interval '1 mon 2 days'::text", "string", "1 mon 2 days"),
+        (
+            "json_build_object('price', 0.10000000000000000001, 'hidden', 1, 'gone', NULL)",
+            {"fields": {"price": "decimal", "gone?": "string"}},
+            {"price": "0.10000000000000000001"},
+        ),
+    ]
+    async with pg.serve(selects(cases)) as host:
+        for n, (*_, expected) in enumerate(cases):
+            assert await value(host, f"get{n}") == {"v": expected}
+
+
+async def test_sqlite_compares_a_decimal_at_its_scale_and_refuses_a_huge_integer(lite):
+    lite.script("CREATE TABLE t (v text, n integer)")
+    async with lite.serve({"money": echo(MONEY), "count": echo("integer", "n")}) as host:
+        for spelling in ("12.5", "012.50"):
+            assert await value(host, "money", v=spelling) == {"v": "12.50"}
+        assert (await error(host, "count", v=2**63))["issues"][0]["path"] == ["v"]
+
+
+@pytest.mark.slow
+async def test_a_claim_of_digits_is_an_integer_and_any_other_is_forbidden(pg):
+    query = "SELECT cents FROM orders WHERE id = {caller.tenant}"
+    async with pg.serve({"get": {"success": "integer", "sql": {"query": query}}}) as host:
+        for org in ("1", 1):
+            host.caller = Caller("ada", claims={"org": org})
+            assert await value(host, "get") == 100
+        for org in ("01", "1.0", "1.5", "acme"):
+            host.caller = Caller("ada", claims={"org": org})
+            assert (await error(host, "get"))["_tag"] == "Forbidden"
