@@ -2,9 +2,6 @@
 
 from collections.abc import Awaitable, Callable
 
-import anyio
-from mcp import MCPError
-from mcp.types import INTERNAL_ERROR
 from starlette.types import Scope
 
 from ..context import Caller
@@ -16,10 +13,7 @@ from .asgi import address
 
 
 class HttpPeer(Peer):
-    """The client of one HTTP request.
-
-    When it disconnects, its call is cancelled, unless that is a write which has started.
-    """
+    """The client of one HTTP request."""
 
     def __init__(
         self, scope: Scope, owners: Owners, caller: Caller | None, token: str | None
@@ -31,24 +25,21 @@ class HttpPeer(Peer):
         self.refusal: Unauthenticated | Forbidden | None = None
         """Set once the request is refused as Unauthenticated, or for a missing scope."""
         self.gone = False
-        self._running: tuple[Call, anyio.CancelScope] | None = None
+        self._call: Call | None = None
 
     @property
     def is_calling(self) -> bool:
-        return self._running is not None
+        return self._call is not None
 
     async def run(self, answer: Callable[[Call], Awaitable[Outcome]], call: Call) -> Outcome:
-        if not self.gone:
-            with anyio.CancelScope() as scope:
-                self._running = call, scope
-                try:
-                    outcome = await answer(call)
-                finally:
-                    self._running = None
-                if isinstance(outcome, Failure):
-                    self.refused(outcome)
-                return outcome
-        raise MCPError(INTERNAL_ERROR, "The client closed the connection.")
+        self._call = call
+        try:
+            outcome = await answer(call)
+        finally:
+            self._call = None
+        if isinstance(outcome, Failure):
+            self.refused(outcome)
+        return outcome
 
     def refused(self, failure: Failure) -> None:
         self.refusal = _auth_error(failure)
@@ -56,15 +47,11 @@ class HttpPeer(Peer):
     def leave(self) -> None:
         """Note that nobody is left to answer."""
         self.gone = True
-        if self._running:
-            call, scope = self._running
-            if not call.effect.possible:
-                scope.cancel()
 
     def abandon(self) -> None:
-        """Leave, and cancel the request too if it is not running an action."""
+        """Leave, and cancel the request unless it is running a write that has started."""
         self.leave()
-        if not self.is_calling:
+        if not (self._call and self._call.effect.possible):
             self.cancel_request()
 
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
+import anyio
 import pydantic_core
-from mcp import MCPError
 from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import Receive, Scope
@@ -71,12 +71,12 @@ class RestEndpoints:
         except Rejected as malformed:
             await self._server.refuse(call, malformed.error)
             return malformed.response
-        in_use = self._bodies.in_use(body, peer)
-        try:
-            with in_use, sdk_access_token(peer, action), watching(receive, peer.leave):
+        with self._bodies.in_use(body, peer), sdk_access_token(peer, action):
+            with anyio.CancelScope() as request, watching(receive, peer.abandon):
+                peer.cancel_request = request.cancel
                 outcome = await peer.run(self._server.call, call)
-        except MCPError:
-            raise Disconnected from None
+            if request.cancelled_caught:
+                raise Disconnected
         return _response(outcome, action, self._gate.step_up(scope, peer, action))
 
     async def document(self, scope: Scope) -> Response:
