@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test test-all lint tools conformance bench
+.PHONY: demo test test-all lint tools conformance hosts bench
 
 # The demo needs only the product; everything else needs the development tools too.
 .venv/product: pyproject.toml
@@ -63,6 +63,21 @@ tools: .tools/npm-packages .tools/bin/schemathesis .tools/bin/mcp-atlassian \
 # As in CI, a missing tool fails this rather than skipping it.
 conformance: .venv/dev .tools/npm-packages
 	REQUIRE_TOOLS=true $(BIN)/python -m pytest tests/conformance tests/runtime/pipeline/tasks/test_conformance.py --capture=no
+
+.tools/hosts/installed: tests/hosts/package.json
+	mkdir -p .tools/hosts
+	cp $< .tools/hosts/package.json
+	npm install --prefix .tools/hosts --no-package-lock --ignore-scripts --no-audit --no-fund
+	touch $@
+
+.tools/openai-agents/installed: tests/hosts/requirements.txt
+	$(PYTHON) -m venv .tools/openai-agents
+	.tools/openai-agents/bin/python -m pip install --quiet --requirement $<
+	touch $@
+
+# Real MCP hosts against a scripted model, cut off from the network. It needs Linux, ip and tmux.
+hosts: .venv/dev .tools/npm-packages .tools/hosts/installed .tools/openai-agents/installed
+	tests/hosts/isolated $(BIN)/python -m pytest tests/hosts $(OPTIONS)
 
 # In an environment of its own, so that the peers' dependencies stay out of the tests.
 .tools/bench/installed: pyproject.toml

@@ -22,4 +22,6 @@ jobs:
       - uses: mamba-org/setup-micromamba@v3
         with:
           init-shell: none
+      - name: Allow the namespaces that isolate the MCP hosts
+        run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run
