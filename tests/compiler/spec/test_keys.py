@@ -85,6 +85,8 @@ actions:
     caller: anyone
     readOnly: true
     success: integer
+    tool: false
+    resource: "forge://count"
     sql: {query: SELECT count(*) FROM files}
 """
 READ = "actions:\n  act:\n    description: Acts.\n    caller: authenticated\n    readOnly: true\n"
