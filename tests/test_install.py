@@ -14,6 +14,7 @@ from support.serving import served
 pytestmark = pytest.mark.slow
 
 HANDLER = "def greet(input, ctx):\n    return {'greeting': f'Hello, {input.name}'}\n"
+PAGE = "from actionspec.surfaces.approval_page import not_found; print(not_found('').body)"
 
 
 @pytest.mark.anyio
@@ -54,6 +55,8 @@ async def test_a_server_is_built_in_an_empty_folder_and_then_runs_from_its_wheel
         "-c",
         "import actionspec.http, actionspec.testing, actionspec.toolkit, actionspec.http.auth.issuer",
     )
+    run(python, "-c", "import actionspec.http.approvals")
+    assert "<h1>This request is not known</h1>" in run(python, "-c", PAGE)
     run(python.with_name("codegen"), "diff", "specs", "generated/hello/contract.json")
 
     manual = (ROOT / "docs/deployment.md").read_text("utf-8")

@@ -121,3 +121,16 @@ class Client(BaseClient):
             {"repo": repo, "path": path, "ref": ref},
             str,
         )
+
+    async def set_visibility(
+        self,
+        *,
+        repo: models.RepoName,
+        private: bool,
+    ) -> models.Repo:
+        """Make a repository private or public. Making it public needs approval."""
+        return await self._call(
+            "set_visibility",
+            {"repo": repo, "private": private},
+            models.Repo,
+        )

@@ -119,6 +119,12 @@ class ReadFileInput(Model):
     """A branch, tag or commit. By default, the main branch."""
 
 
+class SetVisibilityInput(Model):
+    repo: RepoName
+    private: bool
+    """Whether only the organisation can see it."""
+
+
 class ListIssuesSuccess(Model):
     issues: list[IssueSummary]
     total: int
@@ -133,4 +139,4 @@ class Settings(Model):
     base_url: str
     """Where Gitea's API is, such as https://git.example.com/api/v1."""
     token: Annotated[str, Field(repr=False)]
-    """An access token that may read repositories and write issues."""
+    """An access token that may write repositories and issues."""

@@ -27,7 +27,7 @@ wiring = Wiring(
         credentials=getattr(hooks, "credentials", None),
     ),
     errors,
-    digest="d3dd8db5bc0cafc6779019a2f3379833",
+    digest="6bdf1f6773f808401a7d5f16dd5db754",
     settings=models.Settings,
 )
 create_server = wiring.create_server
@@ -40,3 +40,4 @@ wiring.declared("get_issue", models.GetIssueInput, models.Issue)
 wiring.declared("list_issues", models.ListIssuesInput, models.ListIssuesSuccess)
 wiring.declared("list_repos", models.ListReposInput, models.ListReposSuccess)
 wiring.declared("read_file", models.ReadFileInput, str)
+wiring.declared("set_visibility", models.SetVisibilityInput, models.Repo)

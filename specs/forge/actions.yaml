@@ -114,6 +114,23 @@ actions:
       body: {body: "{text}"}
       errors: {404: NoSuchIssue}
 
+  set_visibility:
+    description: Make a repository private or public. Making it public needs approval.
+    caller: {scopes: ["repos:admin"]}
+    readOnly: false
+    idempotent: true
+    approval: {unless: {private: true}}
+    question: Let anyone read {caller.claims.org}/{repo}?
+    input:
+      repo: RepoName
+      private: {type: boolean, description: Whether only the organisation can see it.}
+    success: Repo
+    errors: [NoSuchRepo]
+    http:
+      request: PATCH /repos/{caller.claims.org}/{repo}
+      body: [private]
+      errors: {404: NoSuchRepo}
+
   delete_issue:
     description: Delete an issue and its comments for good.
     caller: {scopes: ["issues:admin"]}

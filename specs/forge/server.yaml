@@ -7,7 +7,7 @@ server:
 
 settings:
   base_url: {type: uri, description: "Where Gitea's API is, such as https://git.example.com/api/v1."}
-  token: {type: string, secret: true, description: An access token that may read repositories and write issues.}
+  token: {type: string, secret: true, description: An access token that may write repositories and issues.}
 
 upstreams:
   gitea:

@@ -32,7 +32,7 @@ ANSWERS = [
     ({"action": "accept", "content": {"approve": 1}}, "ApprovalDenied"),
     ({"action": "accept", "content": {}}, "ApprovalDenied"),
     ({"action": "decline", "content": {"approve": True}}, "ApprovalDenied"),
-    ({"action": "cancel"}, "ApprovalDenied"),
+    ({"action": "cancel"}, "ApprovalRequired"),
 ]
 CANNOT_ASK = [(None, "ApprovalRequired")]
 WAYS = [way for way in product(["stdio", "http"], ACCESS) if way != ("stdio", "forged")]

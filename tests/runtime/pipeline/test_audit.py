@@ -42,6 +42,7 @@ async def test_a_write_is_recorded_before_it_runs_and_as_it_was_sent(serve, bank
         "surface": "mcp",
         "arguments": {"note": {"a": [1]}},
         "approval": "none",
+        "approver": None,
         "outcome": None,
         "ms": None,
         "contract": digest((bank.root / "generated/demo/contract.json").read_bytes()),

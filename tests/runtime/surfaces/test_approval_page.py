@@ -148,6 +148,7 @@ async def test_the_caller_decides_in_a_real_browser(stdio, desktop, tmp_path):
         assert ("hunter2" in text, "ada" in text, "10 minutes" in text) == (False, True, True)
         assert await page.evaluate("document.documentElement.scrollWidth") == 360
         assert (await page.title(), fetched) == ("Approval needed", [url])
+        assert (await page.get_by_role("button", name="Decline").bounding_box())["y"] < 740
         await page.get_by_label("Reason").fill("Not mine")
         await page.keyboard.press("Enter")
         assert (await call).error["reason"] == "Not mine"
@@ -161,7 +162,7 @@ async def test_the_caller_decides_in_a_real_browser(stdio, desktop, tmp_path):
             backgrounds.add(await page.evaluate("getComputedStyle(document.body).backgroundColor"))
         assert len(backgrounds) == 2
         if path := os.environ.get("SCREENSHOT"):
-            await page.set_viewport_size({"width": 640, "height": 680})
+            await page.set_viewport_size({"width": 640, "height": 580})
             await page.screenshot(path=path)
         await page.get_by_role("button", name="Approve").click()
         assert await page.inner_text("h1") == "Approved"

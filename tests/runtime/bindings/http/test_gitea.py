@@ -18,7 +18,7 @@ from support.upstream import calling
 
 pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
-SCOPES = ["issues:read", "issues:write", "issues:admin", "code:read"]
+SCOPES = ["issues:read", "issues:write", "issues:admin", "code:read", "repos:admin"]
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +73,10 @@ async def test_the_forge_example(gitea, direct):
         await calls.ok("delete_issue", **issue)
         assert calls.questions[0].startswith("Delete issue 1 of acme/shop for good?")
         await calls.error("NoSuchIssue", "get_issue", **issue)
+        for private, questions in ((True, 1), (False, 2)):
+            await calls.ok("set_visibility", repo="shop", private=private)
+            assert direct.get("/repos/acme/shop").json()["private"] is private
+            assert len(calls.questions) == questions
     assert direct.get("/repos/acme/shop/issues/1").status_code == 404
 
 
