@@ -134,14 +134,12 @@ def _without_json(operation: Operation, has_location: bool) -> str | None:
         # A result that reads `Location` and no body would take any redirect for a success.
         is_empty = operation.answers and operation.answers.keys() <= {"204", "205"}
         return None if (is_empty or operation.method == "HEAD") and not has_location else "any"
-    offered = {media.essence(name) for c in contents for name in (c.media_type, *c.others)}
     encodings = {c.encoding for c in contents} | {
         media.encoding_of(name) for c in contents for name in c.others
     }
     if encodings <= {"text", "form"}:
         return "text"
-    for kind in ("image", "audio"):
-        # Model APIs refuse SVG as an image.
-        if all(name.startswith(f"{kind}/") and "svg" not in name for name in offered):
-            return kind
-    return "any" if "text" in encodings else "file"
+    # `image` and `audio` would lose an answer whose media type is stated carelessly. A `file` that
+    # is an image goes as one, and so does `any` that is audio.
+    is_audio = any(media.essence(content.media_type).startswith("audio/") for content in contents)
+    return "any" if is_audio or "text" in encodings else "file"

@@ -483,6 +483,7 @@ async def test_json_that_is_said_to_be_a_string_arrives_as_it_is(read):
 async def test_an_image_is_an_image_block(read):
     (block,) = (await read("logo", PNG, content_type="image/png")).result["content"]
     assert (block["type"], block["data"]) == ("image", BYTES)
+    assert (await read("logo", PNG, content_type="binary/octet-stream")).ok
 
 
 async def test_each_declared_media_type_is_read(read):
