@@ -59,7 +59,7 @@ class _Exchange:
     peer: HttpPeer = field(init=False)
     body: bytes = b""
     message: Message = field(default_factory=dict)
-    malformed: MCPError | None = None
+    malformed: types.ErrorData | None = None
     action: Action | None = None
     http: HttpRequest = field(init=False)
     session: Session | None = None
@@ -160,7 +160,7 @@ class McpEndpoint:
             if media_type(scope) != JSON:
                 raise MCPError(types.INVALID_REQUEST, f"The Content-Type must be {JSON}.")
             if exchange.malformed:
-                raise exchange.malformed
+                raise MCPError.from_error_data(exchange.malformed)
         await call_next(exchange)
 
     async def _connect(self, call_next: _Next, exchange: _Exchange) -> None:
@@ -252,10 +252,12 @@ class McpEndpoint:
                 response = await request.respond(runner)
         finally:
             self._listening.discard(peer)
+            # The two refer to each other, which would keep a large request in memory.
+            peer.cancel_request = lambda: None
         challenge = self._gate.step_up(exchange.scope, peer, exchange.action)
         if challenge and not reply.started:
-            raise challenge
-        if exchange.modern:
+            await challenge.response(exchange.scope, exchange.receive, exchange.send)
+        elif exchange.modern:
             await reply.end(response, envelope.status(message, response))
         else:
             # On these revisions, only a response ends a request.
@@ -292,8 +294,8 @@ def _parse(exchange: _Exchange, body: bytes) -> None:
     exchange.body = body
     try:
         exchange.message = jsonrpc.parse(body)
-    except MCPError as error:
-        exchange.malformed = error
+    except MCPError as refusal:
+        exchange.malformed = refusal.error
 
 
 def _peer_of(request: Request) -> Peer:

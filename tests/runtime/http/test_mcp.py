@@ -1,11 +1,13 @@
 """Streamable HTTP itself: when a reply streams, what a session holds, and what is refused."""
 
 import asyncio
+import gc
 import json
 
 import pytest
 from actionspec import Caller
 from actionspec.http import HttpApp, reply
+from actionspec.http.peer import HttpPeer
 from actionspec.http.sessions import SealedIds
 from actionspec.testing import REVISIONS
 
@@ -183,3 +185,29 @@ async def test_a_session_outlives_its_token_and_stays_in_its_tenant(project, ser
         for host.token, status in [("beta", 404), ("renewed", 200)]:
             await host.request("ping")
             assert host.response.status_code == status
+
+
+@pytest.mark.parametrize("revision", [REVISIONS[0], OLD])
+async def test_a_request_is_freed_without_waiting_for_the_garbage_collector(teller, revision):
+    """Otherwise large bodies would pile up, uncounted by any limit."""
+
+    def peers():
+        return [each for each in gc.get_objects() if type(each) is HttpPeer]
+
+    async with (
+        served_here(teller.app()) as url,
+        OverHttp(url, revision=revision, token="ada") as host,
+    ):
+        gc.collect()
+        gc.disable()
+        try:
+            before = len(peers())
+            for code in ("pass", "await asyncio.sleep(0.05)", "raise Forbidden(scopes=['more'])"):
+                await host.call("statement", {"code": code})
+            await host.call("open_vault")
+            await host.call("look", {"code": 1})
+            await host.http.post(url, json=[], headers=host.headers({"method": "ping"}))
+            await host.http.get(url.replace("mcp", "health"))
+            assert len(peers()) == before
+        finally:
+            gc.enable()
