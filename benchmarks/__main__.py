@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from . import apis, building, costly, features, load, report, serving
+from . import apis, building, costly, features, load, report, serving, sql
 
 PAGE = Path("docs/performance.md")
 
@@ -28,6 +28,7 @@ def main() -> None:
         "load": load.tables,
         "costly": costly.tables,
         "apis": partial(apis.tables, stripe=options.stripe),
+        "sql": sql.tables,
         "building": building.tables,
     }
     if unknown := set(options.parts) - set(parts):

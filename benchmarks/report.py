@@ -12,6 +12,8 @@ from statistics import median
 
 from .workload import NODE_MODULES
 
+_PEERS = ("mcp", "fastmcp", "toolbox-server", "datamodel-code-generator")
+
 
 class Samples(dict[tuple[str, str], list[float]]):
     """Each round's figure, by measure and column."""
@@ -25,7 +27,7 @@ def machine() -> Iterator[str]:
     processor = Path("/proc/cpuinfo").read_text().partition("model name")[2].splitlines()[0]
     node = subprocess.check_output(["node", "--version"], text=True).strip().removeprefix("v")
     sdk = json.loads((NODE_MODULES / "@modelcontextprotocol/server/package.json").read_text())
-    libraries = [f"{n} {version(n)}" for n in ("mcp", "fastmcp", "datamodel-code-generator")]
+    libraries = [f"{n} {version(n)}" for n in _PEERS]
     yield f"- {processor.partition(': ')[2]}, {len(os.sched_getaffinity(0))} cores."
     yield f"- Python {platform.python_version()}, {', '.join(libraries)}."
     yield f"- Node {node}, @modelcontextprotocol/server {sdk['version']}."
