@@ -79,6 +79,13 @@ OWN_CASES = [
     ("open-input", taking({"anyOf": [CLOSED, OPEN]})),
     ("open-input", tool(inputSchema={"type": "object"})),
     ("destructive-without-approval", spec(readOnly=False)),
+    (
+        "approval-never-asks",
+        spec(
+            input={"n": {"type": "integer", "maximum": 5, "description": "A."}},
+            approval={"unless": {"n": {"maximum": 5}}},
+        ),
+    ),
     ("public-write", spec(readOnly=False, destructive=False, caller="anyone")),
     ("missing-description", tool(description=" ")),
     ("undescribed-argument", spec(input={"a": "string"})),

@@ -120,8 +120,8 @@ async def test_deciding_runs_nothing_and_the_same_call_then_runs_once(serve, led
     assert lines_of(ledger) == ["a"]
 
 
-async def test_of_joined_calls_one_runs_and_all_get_its_outcome(serve, ledger, refunds):
-    async with serve() as call:
+async def test_of_joined_calls_one_runs_and_all_get_its_outcome(serve, ledger, refunds, location):
+    async with serve(store=location) as call:
         *outcomes, _ = await asyncio.gather(
             *(call(approval=WAITS) for _ in range(5)), call.decide(True)
         )
@@ -182,23 +182,23 @@ async def test_a_request_and_an_unused_approval_expire(serve, ledger, monkeypatc
 
 async def test_each_caller_has_a_bounded_number_of_requests(serve):
     async with serve() as call:
-        tags = [tag(await call(arguments={"order": str(n)})) for n in range(MAX_WAITING + 1)]
-        assert tags == ["ApprovalRequired"] * MAX_WAITING + ["RateLimited"]
-        assert tag(await call(arguments={"order": "0"})) == "ApprovalRequired"
-        assert tag(await call(caller=Caller("bob", [WRITE], {"org": "acme"}))) == "ApprovalRequired"
+        waiting = call.server.approvals.waiting
+        for number in range(MAX_WAITING + 1):
+            failure = await call(arguments={"order": str(number)})
+        assert (failure.tag, "Too many" in failure.text) == ("ApprovalRequired", True)
+        assert tag(await call(approval=WAITS)) == tag(await call("large_refund")) == "RateLimited"
+        assert len(await waiting()) == MAX_WAITING
         await call.decide(False)
-        assert tag(await call()) == "ApprovalRequired"
+        await call()
+        await call(caller=Caller("bob", [WRITE], {"org": "acme"}))
+        assert len(await waiting()) == MAX_WAITING + 1
 
 
-async def test_the_largest_question_still_fits(serve):
+@pytest.mark.parametrize("note", ["😀" * 29_000, '"' * 900_000], ids=["escaped", "cut"])
+async def test_the_largest_question_still_fits(serve, note):
     async with serve() as call:
-        for note in ("😀" * 29_000, '"' * 900_000):
-            arguments, caller = ORDER | {"note": note}, replace_id(ADA, note[0])
-            assert tag(await call(arguments=arguments, caller=caller)) == "ApprovalRequired"
-
-
-def replace_id(caller, id):
-    return Caller(id, caller.scopes, caller.claims)
+        await call(arguments=ORDER | {"note": note})
+        assert len(await call.server.approvals.waiting()) == 1
 
 
 async def test_a_repeat_does_not_count_as_another_question(serve):

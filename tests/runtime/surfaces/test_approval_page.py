@@ -162,7 +162,7 @@ async def test_the_caller_decides_in_a_real_browser(stdio, desktop, tmp_path):
             backgrounds.add(await page.evaluate("getComputedStyle(document.body).backgroundColor"))
         assert len(backgrounds) == 2
         if path := os.environ.get("SCREENSHOT"):
-            await page.set_viewport_size({"width": 640, "height": 580})
+            await page.set_viewport_size({"width": 640, "height": 614})
             await page.screenshot(path=path)
         await page.get_by_role("button", name="Approve").click()
         assert await page.inner_text("h1") == "Approved"

@@ -105,6 +105,10 @@ async def _add(
         try:
             request = await state.approvals.add(new, owner)
         except StoreFull:
+            # Where no page would have shown it, a later retry is no cure, and a form still is.
+            has_page = run.call.approval.local_page or _public_url(run, new)
+            if not (has_page or approver_scopes):
+                raise Refused(ApprovalRequired(asked.question, message=_TOO_MANY)) from None
             raise Refused(RateLimited(60, _TOO_MANY)) from None
         if request is new and state.hooks.approval_requested is not None:
             await _notify(run, new, asked)

@@ -14,6 +14,7 @@ from ...keywords import Steps
 from ...quoting import code
 from ...spec import Spec
 from ...spec.publish import type_names
+from ..compare.unasked import only_unasked_in
 from ..paths import spelled, value_path
 from .served import Remark, ServedTool, ToolRules, at
 
@@ -38,6 +39,14 @@ def _unapproved(served: ServedTool) -> Remark | None:
     risky = action and not action.read_only and action.destructive is not False
     unasked = action and action.approval == "never"
     return Remark("may destroy data, and asks no one") if risky and unasked else None
+
+
+@ACTIONS.rule("approval-never-asks", "warning", "access", "Narrow `unless`", key="approval")
+def _never_asks(served: ServedTool) -> Remark | None:
+    if not (served.action and served.action.unless):
+        return None
+    asks = only_unasked_in(served.action.model_copy(update={"approval": "never"}), served.action)
+    return None if asks else Remark("asks no one, since every valid call meets its `unless`")
 
 
 @ACTIONS.rule("public-write", "warning", "access", key="caller")
