@@ -16,6 +16,8 @@ from .redaction import Matcher, Secrets
 
 log = logging.getLogger("actionspec")
 call_log = logging.getLogger("actionspec.calls")
+CALL_FIELDS = "call_fields"
+"""The attribute of a `call_log` record that has what its line says, by name."""
 
 call_secrets: ContextVar[Secrets | None] = ContextVar("call_secrets", default=None)
 """Those of the running call. A task that its handler starts inherits them, and keeps them alive."""

@@ -7,11 +7,11 @@ import click
 
 from ..pipeline.approvals import Approvals, WaitingRequest
 from ..pipeline.store import MEMORY, Store, StoreError, create_store, default_path
-from .options import STORE
+from .options import ENV_FILE, STORE
 from .package import GeneratedPackage
 
 
-@click.command(params=list(STORE))
+@click.command(params=[*STORE, ENV_FILE])
 @click.pass_obj
 def approvals(package: GeneratedPackage, store: str | None, trust_store: bool) -> None:
     """List the calls that wait for approval, and ask about each."""

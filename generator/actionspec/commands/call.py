@@ -183,9 +183,13 @@ def _own_options(ctx: click.Context) -> tuple[dict[str, Any], set[str]]:
     own, typed = dict(ctx.parent.params), set()
     for level in (ctx.parent, ctx):
         for key in own.keys() & level.params.keys():
-            if level.get_parameter_source(key) is ParameterSource.COMMANDLINE:
+            source = level.get_parameter_source(key)
+            if source is ParameterSource.COMMANDLINE:
                 own[key] = level.params[key]
                 typed.add(key)
+            elif source is ParameterSource.ENVIRONMENT and key not in typed:
+                # An `--env-file` after the action is read too late for the level above.
+                own[key] = level.params[key]
     own["settings"] = ctx.parent.params["settings"] | ctx.params["settings"]
     return own, typed
 

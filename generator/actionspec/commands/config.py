@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +16,7 @@ from click.core import ParameterSource
 from .. import jsontext
 from ..contract import Contract, placeholders
 from ..hosts import HOSTS, Host
-from ..models.settings import variable_name
+from ..models.settings import file_variable, variable_name
 from .options import IDENTITY, SERVING, STDIO, WithSettings, caller_from
 from .package import GeneratedPackage
 
@@ -192,11 +192,14 @@ def _http_entry(ctx: click.Context, host: Host, name: str, url: str) -> _Entry:
 def _stdio_entry(ctx: click.Context, host: Host, name: str, options: dict[str, Any]) -> _Entry:
     package: GeneratedPackage = ctx.obj
     args = ["-m", package.name, "stdio", *_identity(package.contract, options)]
-    for serving in (*STDIO, *SERVING):
+    own = {param.name: param for param in ctx.command.params if isinstance(param, click.Option)}
+    for serving in (own[each.name] for each in (*STDIO, *SERVING)):
         if _was_given(ctx, serving):
             args += _as_arguments(serving, options[str(serving.name)])
+    env_file, in_file = ctx.meta.get("env_file", (None, ()))
+    args += _as_arguments(own["env_file"], env_file and env_file.absolute())
     root = str(package.folder.absolute().parents[package.name.count(".")])
-    plain, secrets = _variables(package, options["settings"])
+    plain, secrets = _variables(package, options["settings"], in_file)
     if host.hides_desktop and any(a.approval != "never" for a in package.contract.actions.values()):
         plain |= {name: os.environ[name] for name in _DESKTOP_VARIABLES if name in os.environ}
     if host.blocks_pythonpath:
@@ -231,12 +234,18 @@ def _identity(contract: Contract, options: dict[str, Any]) -> list[str]:
 
 
 def _variables(
-    package: GeneratedPackage, given: dict[str, Any]
+    package: GeneratedPackage, given: dict[str, Any], in_env_file: Collection[str]
 ) -> tuple[dict[str, str], list[str]]:
     """The plain settings' variables with their values, empty if unset, and the secret ones."""
     plain, secrets = {}, []
     for setting, node in package.settings.fields.items():
         variable = variable_name(package.name, setting)
+        pointer = file_variable(package.settings, package.name, setting)
+        if setting not in given and (variable in in_env_file or pointer in in_env_file):
+            continue
+        if setting not in given and pointer and os.environ.get(pointer):
+            plain[pointer] = os.path.abspath(os.environ[pointer])
+            continue
         if node.reaches_secret:
             secrets.append(variable)
             continue

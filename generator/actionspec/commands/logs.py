@@ -1,11 +1,14 @@
 """The log of a server process: where it goes, how it reads and how much of it there can be."""
 
 import atexit
+import json
 import logging
 import threading
 from collections import Counter, deque
 from contextlib import suppress
+from datetime import UTC, datetime
 
+from ..logs import CALL_FIELDS, call_log, log
 from ..surfaces.pipes import write_all, write_what_fits
 
 MAX_REPEATS = 10
@@ -18,11 +21,12 @@ _LIBRARIES = ("asyncio", "mcp", "uvicorn", "sse_starlette", "httpx2")
 _MAX_LIBRARY_CHARACTERS = 2000
 
 
-def log_to_stderr(level: str) -> None:
+def log_to_stderr(level: str, *, as_json: bool = False) -> None:
     """Set the root logger up."""
     handler = _NonBlockingHandler()
     atexit.register(handler.finish)
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s %(message)s"))
+    text = logging.Formatter("%(asctime)s %(levelname)s %(name)s %(message)s")
+    handler.setFormatter(_JsonFormatter() if as_json else text)
     if level != "debug":
         handler.addFilter(_LibraryRateLimit())
         for library in _LIBRARIES:
@@ -36,6 +40,24 @@ def _number(level: str) -> int:
     return logging.getLevelNamesMapping()[level.upper()]
 
 
+class _JsonFormatter(logging.Formatter):
+    """One JSON object a line. `extra` is left out, since secrets are not masked there."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        moment = datetime.fromtimestamp(record.created, UTC)
+        entry = {
+            "time": moment.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
+        }
+        if record.name == call_log.name:
+            entry |= getattr(record, CALL_FIELDS, {})
+        if trace := self.formatException(record.exc_info) if record.exc_info else record.exc_text:
+            entry["exception"] = trace
+        return json.dumps(entry, separators=(",", ":"))
+
+
 class _NonBlockingHandler(logging.Handler):
     """Never waits for stderr's reader. A host may ignore that pipe, and every call logs a line."""
 
@@ -47,7 +69,7 @@ class _NonBlockingHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
-            self._write(self.format(record).encode(errors="backslashreplace") + b"\n")
+            self._write(self._line(record))
         except Exception:  # noqa: BLE001
             self.handleError(record)
 
@@ -55,6 +77,9 @@ class _NonBlockingHandler(logging.Handler):
         """At exit, give a slow reader a moment. `flush` would hold the lock that this needs."""
         if self._writer:
             self._writer.join(_SECONDS_TO_FINISH)
+
+    def _line(self, record: logging.LogRecord) -> bytes:
+        return self.format(record).encode(errors="backslashreplace") + b"\n"
 
     def _write(self, line: bytes) -> None:
         if len(self._unread) >= MAX_UNREAD_LINES:
@@ -76,9 +101,14 @@ class _NonBlockingHandler(logging.Handler):
             with self.lock:
                 self._unread.popleft()
                 if self._dropped:
-                    self._unread.append(b"(%d unread log lines were dropped)\n" % self._dropped)
+                    self._unread.append(self._line(_dropped_notice(self._dropped)))
                     self._dropped = 0
                 more = bool(self._unread)
+
+
+def _dropped_notice(count: int) -> logging.LogRecord:
+    notice = "(%d unread log lines were dropped)"
+    return logging.LogRecord(log.name, logging.WARNING, __file__, 0, notice, (count,), None)
 
 
 class _LibraryRateLimit(logging.Filter):

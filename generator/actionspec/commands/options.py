@@ -1,6 +1,7 @@
 """The options that several commands share, and a package's settings as options."""
 
 from collections.abc import Iterable
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from ..models.settings import flag_name, variable_name
 from ..pipeline.approvals import WAIT_SECONDS
 from ..pipeline.in_flight import DRAIN_SECONDS, MAX_CALLS
 from ..pipeline.store import absolute
+from .env_file import load_env_file
 from .flags import Flag, flag_for, values_of
 from .package import GeneratedPackage
 
@@ -29,6 +31,15 @@ IDENTITY = [
     option("--scope", "scopes", multiple=True, help="A scope that the caller has."),
     option("--claim", "claims", metavar="KEY=VALUE", multiple=True, help="A claim of the caller."),
 ]
+ENV_FILE = option(
+    "--env-file",
+    type=click.Path(readable=False, path_type=Path),
+    # Other options read their variables after it.
+    is_eager=True,
+    expose_value=False,
+    callback=load_env_file,
+    help="A dotenv file with settings and ACTIONSPEC_ variables. The environment wins over it.",
+)
 AUDIT = option(
     "--audit",
     type=click.Path(dir_okay=False, readable=False, resolve_path=True, path_type=Path),
@@ -82,6 +93,18 @@ SERVING = [
     ),
     option("--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info"),
     option(
+        "--log-format",
+        type=click.Choice(["text", "json"]),
+        default="text",
+        help="With json, each record is one line of JSON.",
+    ),
+    option(
+        "--metrics-port",
+        type=click.IntRange(0, 65535),
+        metavar="PORT",
+        help="Serve metrics for Prometheus there. Needs the `metrics` extra.",
+    ),
+    option(
         "--exit-on-stray-error",
         is_flag=True,
         help="Exit 1 when a task or thread that nothing waits for fails.",
@@ -134,6 +157,10 @@ class WithSettings(click.Command):
         return rest
 
     def _add_settings(self, package: GeneratedPackage) -> None:
+        if not any(ENV_FILE.opts[0] in param.opts for param in self.params):
+            self.params = [*self.params, ENV_FILE]
+        declared = set(map(flag_name, package.settings.fields))
+        self.params = [_giving_way(param, declared) for param in self.params]
         own = [name for param in self.params for name in (*param.opts, *param.secondary_opts)]
         taken = {name.removeprefix("--") for name in (*own, "--help")}
         names = {field: flag_name(field).removeprefix("--") for field in package.settings.fields}
@@ -151,3 +178,11 @@ class WithSettings(click.Command):
         self.params = [*self.params, *(option for flag in self._flags for option in flag.options)]
         if without_flag and self.names_variables:
             self.epilog = f"Set only in the environment: {', '.join(without_flag)}."
+
+
+def _giving_way(param: click.Parameter, settings: set[str]) -> click.Parameter:
+    """Settings often have these names. One that does keeps its flag, and ours gets a prefix."""
+    if param.opts[0] in settings and param.name in ("env_file", "log_format", "metrics_port"):
+        param = copy(param)
+        param.opts = [param.opts[0].replace("--", "--server-", 1)]
+    return param

@@ -1,6 +1,7 @@
 """`stdio` and `http`."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import click
 
 from ..pipeline.server import Server
 from ..surfaces.pipes import claim_stdin, claim_stdout
+from .metrics import Metrics
 from .options import IDENTITY, SERVING, STDIO, WithSettings, caller_from, option
 from .package import GeneratedPackage
 from .supervisor import Supervisor
@@ -61,6 +63,7 @@ _HTTP = [
         multiple=True,
         help="A proxy whose X-Forwarded-For is believed.",
     ),
+    click.Option(["--standby"], is_flag=True, hidden=True),
     option(
         "--keep-alive-seconds",
         type=click.IntRange(1),
@@ -75,7 +78,7 @@ def _take(options: dict[str, Any], *names: str) -> dict[str, Any]:
 
 
 def _supervisor(options: dict[str, Any]) -> Supervisor:
-    own = _take(options, "log_level", "exit_on_stray_error")
+    own = _take(options, "log_level", "log_format", "exit_on_stray_error")
     return Supervisor(drain_seconds=options["drain_seconds"], **own)
 
 
@@ -101,6 +104,14 @@ def _server(
     return server
 
 
+def _metrics(server: Server[Any], host: str, port: int | None) -> Callable[[], None]:
+    """Measure the calls if there is a port, and give the function that starts to listen there."""
+    if port is None:
+        return lambda: None
+    metrics = Metrics(server.contract.server.name, server.contract.server.version)
+    return lambda: metrics.serve(host, port)
+
+
 @click.command(cls=WithSettings, params=[*IDENTITY, *STDIO, *SERVING])
 @click.pass_obj
 def stdio(package: GeneratedPackage, /, **options: Any) -> None:
@@ -114,6 +125,7 @@ def stdio(package: GeneratedPackage, /, **options: Any) -> None:
         from ..surfaces.stdio import serve_stdio
 
         server = _server(package, supervisor, options)
+        _metrics(server, "127.0.0.1", options.pop("metrics_port"))()
         return lambda: serve_stdio(
             server,
             caller=caller,
@@ -127,7 +139,7 @@ def stdio(package: GeneratedPackage, /, **options: Any) -> None:
 
 @click.command(cls=WithSettings, params=[*_HTTP, *SERVING])
 @click.pass_obj
-def http(package: GeneratedPackage, /, tokens: Path | None, **options: Any) -> None:
+def http(package: GeneratedPackage, /, tokens: Path | None, standby: bool, **options: Any) -> None:
     """Serve MCP over HTTP."""
     supervisor = _supervisor(options)
     listening = _take(options, "host", "port", "trust_proxies", "keep_alive_seconds")
@@ -138,7 +150,17 @@ def http(package: GeneratedPackage, /, tokens: Path | None, **options: Any) -> N
         from ..http.auth.tokens import read_tokens
 
         server = _server(package, supervisor, options)
+        serve_metrics = _metrics(server, listening["host"], options.pop("metrics_port"))
         app = HttpApp(server, tokens=read_tokens(tokens) if tokens else None, **options)
-        return lambda: serve_http(app, ready=supervisor.ready, **listening)
+
+        async def serve() -> None:
+            # With the services open first, a fault in them shows before the ports are taken over.
+            async with server.running() if standby else nullcontext():
+                if standby:
+                    await supervisor.stand_by()
+                serve_metrics()
+                await serve_http(app, ready=supervisor.ready, **listening)
+
+        return serve
 
     supervisor.run(prepare)

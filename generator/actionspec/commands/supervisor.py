@@ -31,14 +31,20 @@ class Supervisor:
     """
 
     def __init__(
-        self, log_level: str, drain_seconds: float, *, exit_on_stray_error: bool = False
+        self,
+        log_level: str,
+        drain_seconds: float,
+        *,
+        log_format: str = "text",
+        exit_on_stray_error: bool = False,
     ) -> None:
         self.status = 0
         self._seconds_to_stop = drain_seconds + _SECONDS_TO_CLEAN_UP
         self._exit_on_stray_error = exit_on_stray_error
         self._serving = self._stopping = False
         self._cancel: Callable[[], object] | None = None
-        log_to_stderr(log_level)
+        self._logs_json = log_format == "json"
+        log_to_stderr(log_level, as_json=self._logs_json)
         threading.excepthook = lambda hook: self._stray("a thread", hook.exc_value)
         _handle_signals(self.stop)
 
@@ -65,6 +71,19 @@ class Supervisor:
         self._serving = True
         if announcement:
             print(f"ready: {announcement}", file=sys.stderr, flush=True)
+
+    async def stand_by(self) -> None:
+        """For `codegen dev`: wait for a line on stdin, and stop whenever stdin ends."""
+        loop, go = asyncio.get_running_loop(), asyncio.Event()
+
+        def obey() -> None:
+            while os.read(sys.stdin.fileno(), 1):
+                loop.call_soon_threadsafe(go.set)
+            self.stop()
+
+        threading.Thread(target=obey, name="stdin", daemon=True).start()
+        print("standing by", file=sys.stderr, flush=True)
+        await go.wait()
 
     def stop(self) -> None:
         """Cancel the work, and let it clean up. May be called from any thread."""
@@ -127,14 +146,13 @@ class Supervisor:
         # What the runtime itself refuses needs no traceback; what the user's code raises does.
         own = bool(frames) and Path(frames[-1].filename).is_relative_to(_RUNTIME)
         refused = own and isinstance(error, ValueError | OSError)
-        if not refused:
-            print(
-                redact_any("".join(traceback.format_exception(error))),
-                end="",
-                file=sys.stderr,
-            )
-        cause = redact_any(str(error) if refused else f"{type(error).__name__}: {error}")
-        print(f"{'stopped' if self._serving else 'startup failed'}: {cause}", file=sys.stderr)
+        cause = str(error) if refused else f"{type(error).__name__}: {error}"
+        summary = f"{'stopped' if self._serving else 'startup failed'}: {cause}"
+        if self._logs_json:
+            log.error("%s", summary, exc_info=None if refused else error)
+        else:
+            trace = "" if refused else "".join(traceback.format_exception(error))
+            print(redact_any(trace + summary), file=sys.stderr)
 
     def _exit_within(self, seconds: float, complaint: str = "") -> None:
         def leave() -> None:

@@ -1,6 +1,7 @@
 """A server's settings: their flags and variables, and how they are read and checked."""
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,6 +14,8 @@ from ..spelling import words
 from . import Model
 from .decode import decoder
 from .encode import plain_json
+
+MAX_FILE_BYTES = 2**20
 
 _FORMS = {
     "boolean": "true or false",
@@ -36,6 +39,27 @@ def flag_name(setting: str) -> str:
     return "--" + "-".join(words(setting)).lower()
 
 
+def file_variable(settings: SchemaNode, package: str, setting: str) -> str | None:
+    """The variable that names a file with this setting's value. None if a setting has that name."""
+    variable = f"{variable_name(package, setting)}_FILE"
+    return None if any(variable == variable_name(package, n) for n in settings.fields) else variable
+
+
+def read_settings_file(path: str | os.PathLike[str]) -> str:
+    """Raises ValueError with the reason why it cannot be read."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise ValueError(error.strerror) from None
+    if len(data) > MAX_FILE_BYTES:
+        raise ValueError("it is larger than 1 MiB")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ValueError("it is not UTF-8; save it in that encoding") from None
+
+
 def load_settings(schema: Schema, given: Model | Mapping[str, Any] | None, package: str) -> Any:
     """The settings as plain JSON, with their defaults.
 
@@ -49,23 +73,42 @@ def load_settings(schema: Schema, given: Model | Mapping[str, Any] | None, packa
         )
     except ValueError:
         raise SettingsError("the settings hold a value that is not JSON") from None
-    if not isinstance(given, Model):
-        for name, field in node.fields.items():
-            if name not in values and (text := os.environ.get(variable_name(package, name))):
+    unread: dict[str, str] = {}
+    for name, field in () if isinstance(given, Model) else node.fields.items():
+        try:
+            if name not in values and (text := _from_environment(node, package, name)):
                 values[name] = from_text(text, field)
-    if problems := _problems(node, values, package):
+        except ValueError as error:
+            unread[name] = f"  {name}: {error}"
+    if problems := _problems(node, values, package, unread):
         raise SettingsError("\n".join(["the settings are not valid:", *problems]))
     return decoder(node, Any)(values)
 
 
-def _problems(node: SchemaNode, values: dict[str, Any], package: str) -> list[str]:
+def _from_environment(settings: SchemaNode, package: str, setting: str) -> str | None:
+    variable, pointer = variable_name(package, setting), file_variable(settings, package, setting)
+    if not (pointer and (path := os.environ.get(pointer))):
+        return os.environ.get(variable)
+    if os.environ.get(variable):
+        raise ValueError(f"{variable} and {pointer} are both set; unset one")
+    try:
+        return re.sub(r"\r?\n\Z", "", read_settings_file(path), count=1)
+    except ValueError as error:
+        raise ValueError(f"cannot read {path}, which {pointer} names: {error}") from None
+
+
+def _problems(
+    node: SchemaNode, values: dict[str, Any], package: str, unread: Mapping[str, str]
+) -> list[str]:
     known = ", ".join(node.fields)
     lines = [
         f"  {key} is not a setting; they are: {known}" for key in values if key not in node.fields
     ]
     for name, field in node.fields.items():
         variable = variable_name(package, name)
-        if name not in values:
+        if name in unread:
+            lines.append(unread[name])
+        elif name not in values:
             if name in node.required:
                 lines.append(f"  {name} is missing; set {variable}")
         elif problem := jsontext.why_not_json(values[name]):

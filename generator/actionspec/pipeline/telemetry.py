@@ -11,10 +11,13 @@ from opentelemetry.context import Context
 
 from ..errors import Effect, InternalError
 from ..jsontext import cut
-from ..logs import call_log, log_fault
+from ..logs import CALL_FIELDS, call_log, log_fault
 from .calls import Call, Failure, Outcome, Success, as_failure
 
 _tracer = trace.get_tracer("actionspec")
+
+on_call_end: list[Callable[[Call, Outcome | None, float], None]] = []
+"""Functions that are given each call of this process, with its outcome and its seconds."""
 
 _LINE = "action=%s caller=%s outcome=%s ms=%.1f"
 
@@ -52,19 +55,30 @@ async def observed(call: Call, run: Callable[[], Awaitable[Outcome]]) -> Outcome
             outcome = await run()
         return outcome
     finally:
-        name = outcome_name(outcome)
+        seconds = time.perf_counter() - started
         if call_log.isEnabledFor(logging.INFO):
-            _log_call(call, name, (time.perf_counter() - started) * 1000)
+            _log_call(call, outcome_name(outcome), seconds * 1000)
+        for observer in on_call_end:
+            observer(call, outcome, seconds)
         if span.is_recording():
             _describe(span, call, outcome)
         span.end()
 
 
 def _log_call(call: Call, outcome: str, milliseconds: float) -> None:
-    caller = json.dumps(cut(call.caller.id)) if call.caller else "-"
-    if call.caller and call.caller.tenant is not None:
-        caller += f" tenant={json.dumps(cut(call.caller.tenant))}"
-    call_log.info(_LINE, call.action, caller, outcome, milliseconds)
+    fields: dict[str, object] = {
+        "action": call.action,
+        "outcome": outcome,
+        "ms": round(milliseconds, 1),
+    }
+    caller = "-"
+    if call.caller:
+        fields["caller"] = cut(call.caller.id)
+        caller = json.dumps(fields["caller"])
+        if call.caller.tenant is not None:
+            fields["tenant"] = cut(call.caller.tenant)
+            caller += f" tenant={json.dumps(fields['tenant'])}"
+    call_log.info(_LINE, call.action, caller, outcome, milliseconds, extra={CALL_FIELDS: fields})
 
 
 def operation_attributes(call: Call, outcome: Outcome | None) -> dict[str, str]:

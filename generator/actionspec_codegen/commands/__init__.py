@@ -8,6 +8,7 @@ import sys
 import click
 
 from .build import build
+from .dev import dev
 from .diff import diff
 from .import_ import import_
 from .lint import lint
@@ -28,5 +29,5 @@ def main() -> None:
     atexit.register(gc.freeze)
 
 
-for command in (init, import_, build, diff, lint, schema):
+for command in (init, import_, build, dev, diff, lint, schema):
     main.add_command(command)

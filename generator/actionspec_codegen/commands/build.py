@@ -19,17 +19,21 @@ _POLL_SECONDS = 0.25
 _VERBS = {"missing": "added", "changed": "changed", "leftover": "removed"}
 
 
-@click.command()
-@click.argument("specs", type=click.Path(exists=True, path_type=Path))
-@click.option(
+SPECS = click.argument("specs", type=click.Path(exists=True, path_type=Path))
+OUT = click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
     default="generated",
     show_default=True,
     help="The folder that gets a package for each server.",
 )
+
+
+@click.command()
+@SPECS
+@OUT
 @click.option("--check", is_flag=True, help="Write nothing; exit 1 if the output is out of date.")
-@click.option("--watch", is_flag=True, help="Build again whenever a spec or schema changes.")
+@click.option("--watch", is_flag=True, help="Build again whenever a file that it reads changes.")
 def build(specs: Path, out: Path, check: bool, watch: bool) -> None:
     """Check SPECS, and write a package for each server.
 
@@ -37,21 +41,28 @@ def build(specs: Path, out: Path, check: bool, watch: bool) -> None:
     """
     if check and watch:
         raise click.UsageError("--check and --watch do not go together")
+    prepare_to_build(specs, out)
+    if not watch:
+        sys.exit(build_and_report(Sources(specs), out, check=check))
+    with suppress(KeyboardInterrupt):
+        _watch(Sources(specs), out)
+
+
+def prepare_to_build(specs: Path, out: Path) -> None:
+    """Raises UsageError for folders that do not go together."""
     if specs.is_dir() and out.resolve().is_relative_to(specs.resolve()):
         raise click.UsageError(f"{out} is inside {specs}, where it would be read as a server")
     # As an exception, this lets a build that is told to stop put the old files back.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    if not watch:
-        sys.exit(_build_and_report(_Sources(specs), out, check=check))
-    with suppress(KeyboardInterrupt):
-        _watch(_Sources(specs), out)
 
 
-class _Sources:
+class Sources:
     """The files that a build reads, and whether any has changed since it did."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.specs: list[Spec] = []
+        """What the latest load that succeeded gave."""
         self._specs: dict[Path, object] | None = None
         self._schemas: dict[Path, object] = {}
 
@@ -64,7 +75,8 @@ class _Sources:
             return read_file(file)
 
         self._specs, self._schemas = self._stamp_specs(), {}
-        return load_specs(self.path, read=read)
+        self.specs = load_specs(self.path, read=read)
+        return self.specs
 
     def changed(self) -> bool:
         schemas = {file: _stamp(file) for file in self._schemas}
@@ -86,7 +98,7 @@ def _stamp(file: Path) -> object:
     return None
 
 
-def _build_and_report(sources: _Sources, out: Path, *, check: bool) -> int:
+def build_and_report(sources: Sources, out: Path, *, check: bool) -> int:
     """Build or check, say how it went, and give the exit status."""
     from ..diagnostics import SpecError
 
@@ -114,7 +126,7 @@ def _build_and_report(sources: _Sources, out: Path, *, check: bool) -> int:
     return 0
 
 
-def _build(sources: _Sources, out: Path, *, check: bool) -> "tuple[list[Spec], Plan]":
+def _build(sources: Sources, out: Path, *, check: bool) -> "tuple[list[Spec], Plan]":
     from ..output import locked, plan, write
     from ..render import render
     from ..spec import check_not_a_server, servers_beside
@@ -181,10 +193,10 @@ def _report_build(result: "Plan", out: Path, packages: list[str]) -> None:
         click.echo(f"{(out / package).as_posix()}: {done or 'up to date'}")
 
 
-def _watch(sources: _Sources, out: Path) -> None:
+def _watch(sources: Sources, out: Path) -> None:
     while True:
         if sources.changed():
-            _build_and_report(sources, out, check=False)
+            build_and_report(sources, out, check=False)
             click.echo(f"watching {sources.path.as_posix()}; Ctrl-C stops")
         time.sleep(_POLL_SECONDS)
 
