@@ -10,9 +10,13 @@ pytest_plugins += ["support.databases"]
 
 
 def _own_state_folder(tmp_path_factory):
-    """So that a server's default store is neither in the real home, nor that of an earlier test."""
+    """So that a server's default store is neither in the real home, nor that of an earlier test.
+
+    Nor does a server open its approval page on the real desktop.
+    """
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state" / uuid4().hex))
+        patch.setenv("ACTIONSPEC_NO_BROWSER", "1")
         yield
 
 

@@ -82,8 +82,8 @@ OWN_CASES = [
     (
         "approval-never-asks",
         spec(
-            input={"n": {"type": "integer", "maximum": 5, "description": "A."}},
-            approval={"unless": {"n": {"maximum": 5}}},
+            input={"n": {"type": "integer", "description": "A."}},
+            approval={"unless": {"n": {"multipleOf": 1}}},
         ),
     ),
     ("public-write", spec(readOnly=False, destructive=False, caller="anyone")),

@@ -1,6 +1,7 @@
 import asyncio
+import sqlite3
 import time
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 import pytest
 from actionspec import ApprovalRequired, Caller
@@ -248,6 +249,31 @@ async def test_nothing_of_the_callers_stands_in_for_a_second_person(serve, ledge
         assert tag(await call("large_refund")) == "ok"
         assert (call.records[-1]["approval"], call.records[-1]["approver"]) == ("granted", "bob")
     assert lines_of(ledger) == ["small", "a"]
+
+
+async def test_both_rules_hold_for_an_action_with_no_handler(project, tmp_path):
+    spec = """
+    server: {tenant: acme}
+    settings: {file: string}
+    databases: {books: {engine: sqlite, url: "{settings.file}"}}
+    actions:
+      pay:
+        description: Pay.
+        caller: authenticated
+        readOnly: false
+        approval: {unless: {cents: {maximum: 5}}, by: {scopes: [approve]}}
+        input: {cents: integer}
+        sql: {query: "INSERT INTO paid VALUES ({cents})"}
+    """
+    with closing(sqlite3.connect(tmp_path / "books")) as books:
+        books.execute("CREATE TABLE paid (cents INTEGER)")
+        server = project.build(spec).server(settings={"file": str(tmp_path / "books")})
+        async with Harness(server, caller=ADA, approve=True) as host:
+            assert [(await host.call("pay", {"cents": n})).ok for n in (5, 6)] == [True, False]
+            [request] = await server.approvals.waiting()
+            await server.approvals.decide(request.id, True, "bob")
+            assert [(await host.call("pay", {"cents": 6})).ok for _ in "ab"] == [True, False]
+        assert books.execute("SELECT cents FROM paid").fetchall() == [(5,), (6,)]
 
 
 async def test_the_audit_record_of_a_task_names_its_approver(serve):

@@ -16,12 +16,7 @@ from ...jsontext import cut
 from ...logs import log_fault
 from ...schema.redact import redact_fields
 from ..approvals import SECOND_PERSON_SECONDS, WaitingRequest, new_id
-from ..calls import (
-    ApprovalRequest,
-    Refused,
-    SendLink,
-    Unanswered,
-)
+from ..calls import ApprovalRequest, Refused, SendLink, Unanswered
 from ..question import Question, display_name, one_line, write_question
 from ..run import ActionRun
 from ..store import StoreFull
