@@ -105,6 +105,21 @@ wire_api = "responses"
         return [self.executable, "--config", allow, "Go."]
 
 
+class UnattendedClaudeCode(ClaudeCode):
+    starts_without_servers = False
+
+    def install(self, entry):
+        # Without these it would begin before a slow server, and it has only one turn.
+        self.env |= {"MCP_CONNECTION_NONBLOCKING": "0", "MCP_CONNECT_TIMEOUT_MS": "90000"}
+        return [*super().install(entry), "--print"]
+
+
+class UnattendedCodex(Codex):
+    def install(self, entry):
+        executable, *arguments = super().install(entry)
+        return [executable, "exec", "--skip-git-repo-check", *arguments]
+
+
 class GeminiCli(Program):
     name, title, package = "gemini", "Gemini CLI", "@google/gemini-cli"
     path = ".bin/gemini"

@@ -9,7 +9,7 @@ from support.needs import ROOT
 
 from .conftest import PNG
 from .conversation import APPROVED, DECLINED, converse
-from .programs import PROGRAMS, Codex, GeminiCli
+from .programs import PROGRAMS, Codex, GeminiCli, UnattendedClaudeCode, UnattendedCodex
 
 TRANSPORTS = ("stdio", "http")
 RUNS = [(program, transport) for program in PROGRAMS for transport in TRANSPORTS]
@@ -105,6 +105,13 @@ def test_the_key_that_gemini_adds_to_a_call_is_dropped(transcript_of, transport)
 @pytest.mark.parametrize("transport", TRANSPORTS)
 def test_the_form_in_codex_begins_at_no(transcript_of, transport):
     assert re.search(r"\u203a 2\. False", transcript_of(Codex, transport).forms[APPROVED])
+
+
+@pytest.mark.parametrize("program", [UnattendedClaudeCode, UnattendedCodex])
+def test_a_host_with_no_person_is_told_that_nobody_was_asked(transcript_of, program):
+    run = transcript_of(program, "stdio")
+    assert "nobody was asked" in run.received[APPROVED].text
+    assert run.journal == ["ada added Ideas"]
 
 
 @pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.name)
