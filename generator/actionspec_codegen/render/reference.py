@@ -44,6 +44,7 @@ def reference(spec: Spec) -> dict[str, Any]:
             markdown.text(text) for text in (server.description, server.instructions) if text
         ],
         "facts": SERVER.lines(server),
+        "requirement": markdown.code(_requirement(contract)),
         "settings": list(_settings(spec)),
         "sections": {
             key.capitalize(): [
@@ -81,6 +82,16 @@ def reference(spec: Spec) -> dict[str, Any]:
             for name, error in contract.errors.items()
         ],
     }
+
+
+def _requirement(contract: Contract) -> str:
+    """Actionspec with the extras without which this server does not start."""
+    needs = {
+        "postgres": any(each.engine == "postgres" for each in contract.databases.values()),
+        "tasks": any(action.task for action in contract.actions.values()),
+    }
+    extras = ",".join(extra for extra, is_needed in needs.items() if is_needed)
+    return f"actionspec[{extras}]" if extras else "actionspec"
 
 
 def _settings(spec: Spec) -> Iterator[list[str]]:

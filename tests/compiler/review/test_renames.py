@@ -1,9 +1,13 @@
 """An action, a field and a type are renamed in one of two servers that share a file."""
 
+import re
+
 import pytest
+import yaml
 
 from actionspec_codegen.review.diff.contracts import contract_changes
-from support.project import spec_of
+from support.needs import ROOT
+from support.project import BIN, spec_of
 
 CRM = """
 include: [../common/money.yaml]
@@ -101,3 +105,18 @@ def test_only_a_name_that_stops_answering_is_a_break(old, new, rules):
         return spec_of("\n".join(["actions:", *lines])).contract
 
     assert [finding.rule.id for finding in contract_changes(contract(old), contract(new))] == rules
+
+
+@pytest.mark.slow
+def test_the_documented_workflow_fails_for_a_handler_that_uses_a_renamed_field(project):
+    page = (ROOT / "docs/pull-requests.md").read_text("utf-8")
+    workflow = yaml.safe_load(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
+    program, *arguments = workflow["jobs"]["handlers"]["steps"][-1]["run"].split()
+    cache = {"MYPY_CACHE_DIR": str(project.root.parent / "mypy-cache")}
+    project.write("common/money.yaml", "types: {Money: decimal}")
+    project.build(BILLING).build(CRM, name="crm", handlers={"get_customer": HANDLER})
+    passed = project.run(BIN / program, *arguments, env=cache)
+    assert passed.returncode == 0, passed.stdout
+    project.build(CRM.replace("owes", "balance"), name="crm")
+    failed = project.run(BIN / program, *arguments, env=cache)
+    assert failed.returncode == 1 and "get_customer.py" in failed.stdout

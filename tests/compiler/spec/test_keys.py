@@ -1,6 +1,7 @@
 """The table of keys, and what each key of a server or an action builds into."""
 
 import json
+import re
 
 import jsonschema
 import pytest
@@ -494,3 +495,8 @@ def test_a_declared_still_running_is_refused_only_beside_a_task():
     assert "StillRunning" in spec_of(READ + own).contract.errors
     with pytest.raises(SpecError, match="comes with a task"):
         spec_of(READ + "    task: true\n" + own)
+
+
+def test_the_readme_names_the_extras_that_the_package_needs(files):
+    assert re.search(r"Install `actionspec\[(postgres,)?tasks\]`", files["README.md"])
+    assert "Install `actionspec`," in render(spec_of(READ)).generated["README.md"]
