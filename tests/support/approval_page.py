@@ -22,12 +22,14 @@ x-refund: &refund
     order: string
     amount: {type: decimal, default: "80.00"}
     note?: any
+    key?: string
     pin?: {type: string, secret: true}
   success: {refunded: string}
 actions:
   refund:
     <<: *refund
     approval: {unless: {amount: {maximum: 50}}}
+    idempotencyKey: key
     question: Refund ${amount} for order {order}?
   large_refund:
     <<: *refund
@@ -37,8 +39,11 @@ actions:
 """
 HANDLER = """
 import asyncio, json
+from actionspec import Unavailable
 
 async def {}(input, ctx):
+    if input.order == "unavailable":
+        raise Unavailable
     with open(ctx.settings.ledger, "a") as ledger:
         print(json.dumps(input.order), file=ledger)
     await asyncio.sleep(0.05)

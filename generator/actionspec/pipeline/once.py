@@ -7,7 +7,7 @@ whose lease says that it goes on, and under whose id its outcome is later kept.
 import asyncio
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -61,10 +61,15 @@ async def earlier_outcome(run: ActionRun, keys: Sequence[str]) -> Outcome | None
     return None
 
 
-async def run_once(run: ActionRun, keys: Sequence[str], proceed: Step) -> Outcome:
+async def run_once(
+    run: ActionRun,
+    keys: Sequence[str],
+    proceed: Step,
+    is_final: Callable[[Outcome], bool] = lambda _: False,
+) -> Outcome:
     """Claim all of these keys and proceed, or give the outcome of the run that holds one.
 
-    A run that certainly had no effect frees its keys.
+    A run that certainly had no effect frees its keys, unless its outcome `is_final`.
     """
     store, claim = run.served.state.store, json.dumps(_Claim.of(run))
     share, taken = Share(KEYS, run.owner.name), []
@@ -88,10 +93,12 @@ async def run_once(run: ActionRun, keys: Sequence[str], proceed: Step) -> Outcom
         return Failure.of(RateLimited(600, _FULL))
     finally:
         if taken:
-            await _finish(run, taken, claim, outcome)
+            await _finish(run, taken, claim, outcome, outcome is not None and is_final(outcome))
 
 
-async def _finish(run: ActionRun, keys: list[str], claim: str, outcome: Outcome | None) -> None:
+async def _finish(
+    run: ActionRun, keys: list[str], claim: str, outcome: Outcome | None, final: bool
+) -> None:
     """Keep the run's outcome, or free its keys. If the store fails, that goes on being tried."""
     state = run.served.state
 
@@ -102,7 +109,7 @@ async def _finish(run: ActionRun, keys: list[str], claim: str, outcome: Outcome 
     kept = outcome or Failure.of(Timeout(run.effect.explain(_CUT)))
     keep = partial(keep_outcome, state.store, run.id, kept, run.owner.name, run.effect)
     ran = run.effect.possible or (run.served.action.read_only and not isinstance(kept, Failure))
-    finish = keep if ran else free
+    finish = keep if ran or final else free
     try:
         await finish()
     except StoreError as error:

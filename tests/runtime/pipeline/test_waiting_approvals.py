@@ -131,6 +131,20 @@ async def test_of_joined_calls_one_runs_and_all_get_its_outcome(serve, ledger, r
     assert len(refunds.module("demo.hooks").requested) == 1
 
 
+@pytest.mark.parametrize("key", [{}, {"key": "1"}], ids=["no key", "keyed"])
+@pytest.mark.parametrize(("order", "ended"), [("a", "ok"), ("unavailable", "Unavailable")])
+async def test_joined_calls_share_any_outcome_and_use_the_approval_up(
+    serve, ledger, key, order, ended
+):
+    async with serve() as call:
+        joined = (call(arguments={"order": order} | key, approval=WAITS) for _ in range(3))
+        *outcomes, _ = await asyncio.gather(*joined, call.decide(True))
+        assert list(map(tag, outcomes)) == [ended] * 3
+        again = "ok" if key and ended == "ok" else "ApprovalRequired"
+        assert tag(await call(arguments={"order": order} | key)) == again
+    assert lines_of(ledger) == ["a"] * (ended == "ok")
+
+
 async def test_a_no_reaches_the_caller_with_its_reason_and_the_next_call_asks_again(serve, ledger):
     async with serve() as call:
         await call()

@@ -69,7 +69,7 @@ def spend_approval(served: ServedAction, proceed: Step) -> Step:
             return await (proceed(run) if run.ticket is None else spend(run))
         # The calls that joined one request are retries of each other, with its id as their key.
         key = f"approved-run/{run.decided.id}"
-        outcome = await (spend(run) if run.call.keyed else run_once(run, [key], spend))
+        outcome = await run_once(run, [key], spend, lambda ended: not _must_retry(run, ended))
         if not _must_retry(run, outcome):
             # If this fails, the next call finds the outcome or the spent ticket, and closes it.
             with suppress(StoreError):
