@@ -100,6 +100,12 @@ class Keyword:
             is_bound = name in BOUNDS and isinstance(limit, str) and _TEXT.fullmatch(limit)
             if not is_bound and not (name == "scale" and type(limit) is int):
                 raise ValueError(f"`{DECIMAL}` takes a whole `scale`, and bounds as strings")
+        # The usual decimal has no bounds, and then the pattern beside it has said everything.
+        limits = self._limits or {}
+        if limits.keys() <= {"scale"} and parent_schema.get("pattern") == pattern(
+            limits.get("scale")
+        ):
+            self._limits = None
 
     def validate(self, instance: Any) -> None:
         applies = self._limits is not None and isinstance(instance, str)

@@ -20,6 +20,8 @@ from .driver import (
 )
 
 _CHECK_SECONDS = 5
+_NOBODY = "0" * 32
+"""A stand-in for the caller that is valid as text, as an integer and as a UUID."""
 _VIOLATIONS = {
     "unique": "A row with one of these values exists already.",
     "foreignKey": "A row that this refers to does not exist, or another row still refers to it.",
@@ -57,12 +59,13 @@ class Database:
     @asynccontextmanager
     async def inspecting(self) -> AsyncIterator[Transaction]:
         """A read-only transaction with no caller, in which to prepare statements."""
-        parameters = {
-            name: placeholders.fill_text(text, self._server_values)
-            for name, text in self._set.items()
-            if "{caller." not in text
-        }
-        given = {name: value for name, value in parameters.items() if value is not MISSING}
+        given: dict[str, str] = {}
+        for name, text in self._set.items():
+            if "{caller." in text:
+                # Planning evaluates policies, which read custom parameters such as `app.org`.
+                given |= {name: _NOBODY} if "." in name else {}
+            elif (value := placeholders.fill_text(text, self._server_values)) is not MISSING:
+                given[name] = value
         transaction = await self.driver.begin(
             read_only=True, seconds=_CHECK_SECONDS, settings=given
         )

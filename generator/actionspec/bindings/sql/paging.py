@@ -34,10 +34,10 @@ class Pager:
         # The rank shows ties as the database sees them, which a collation may change.
         ranked = f"SELECT *, rank() OVER ({order}) AS _rank FROM"
         self.first = f"{ranked} ({rows} {limited}) AS page {order}"
-        self.later = (
-            f"{ranked} (SELECT * FROM ({rows} WHERE {_after(keys)} {limited}) AS page "
-            f"UNION ALL {rows} WHERE {_hidden_by_null(keys)}) AS page {limited}"
-        )
+        # With OR in place of UNION, SQLite would scan the table for the NULLs.
+        hidden = "".join(f" UNION ALL {rows} WHERE {test}" for test in _hidden_by_null(keys))
+        following = f"SELECT * FROM ({rows} WHERE {_after(keys)} {limited}) AS page"
+        self.later = f"{ranked} ({following}{hidden}) AS page {limited}"
 
     def split(self, result: Result, size: int) -> tuple[Result, list[Any] | None]:
         """The page, and the key of its last row if more follow. Raises ResultMisfit."""
@@ -82,7 +82,7 @@ def _after(keys: Sequence[tuple[str, bool, str]]) -> str:
     return condition
 
 
-def _hidden_by_null(keys: Sequence[tuple[str, bool, str]]) -> str:
-    """The condition for rows that no comparison with a key selects, and so no page would show."""
+def _hidden_by_null(keys: Sequence[tuple[str, bool, str]]) -> list[str]:
+    """Conditions for the rows that no comparison with a key selects, and so no page would show."""
     equal = [f"{name} = {value} AND " for name, _, value in keys]
-    return " OR ".join(f"{''.join(equal[:n])}{key[0]} IS NULL" for n, key in enumerate(keys))
+    return [f"{''.join(equal[:n])}{key[0]} IS NULL" for n, key in enumerate(keys)]

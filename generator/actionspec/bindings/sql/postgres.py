@@ -29,13 +29,24 @@ from .driver import (
     Transaction,
     Unreachable,
 )
-from .postgres_types import BY_NAME, CODECS, TEXT, PostgresType, array_of, unsupported
+from .postgres_types import (
+    BY_NAME,
+    CODECS,
+    TEXT,
+    PostgresType,
+    array_of,
+    check_scale,
+    sample_for,
+    scale_in,
+    unsupported,
+)
 from .rows import Inexact
 
 _CONNECT_SECONDS = 5
 _CLEANUP_SECONDS = 2
 _CACHED_STATEMENTS = 1000
 _BAD_URL = asyncpg.ClientConfigurationError
+_VIOLATION = asyncpg.IntegrityConstraintViolationError
 _LIBRARY_ERRORS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
 
 # These go by SQLSTATE, or by its first two characters, which are its class.
@@ -101,6 +112,8 @@ class PostgresDriver(Driver):
         self._url = url
         self._pool: Any = None
         self._has_pooler = False
+        self.scales: dict[str, dict[int, int]] = {}
+        """For each described statement, the digits after the point that it keeps of arguments."""
         self._types: dict[int, PostgresType] = {}
 
     async def begin(
@@ -167,7 +180,12 @@ class PostgresDriver(Driver):
             return None
         state = getattr(error, "sqlstate", None) or "08"
         # An error's DETAIL is left out, since it quotes stored rows.
-        detail = "; ".join(filter(None, [str(error.args[0]), getattr(error, "hint", None)]))
+        detail = "; ".join(
+            filter(
+                None,
+                [str(next(iter(error.args), type(error).__name__)), getattr(error, "hint", None)],
+            )
+        )
         if state.startswith("23"):
             name = getattr(error, "constraint_name", None)
             return ConstraintViolation(detail, _CONSTRAINTS.get(state, "other"), name)
@@ -263,10 +281,12 @@ class _Transaction(Transaction):
             if sql not in known:
                 known[sql] = await self._signature(await connection.prepare(sql, name=""))
             (parameters, columns), fetch = known[sql], partial(connection.fetch, sql)
-        values = []
+        values, scales = [], self._driver.scales.get(sql, {})
         for index, (kind, value) in enumerate(zip(parameters, arguments, strict=True)):
             try:
                 values.append(kind.argument(value))
+                if index in scales:
+                    check_scale(values[-1], scales[index])
             except Inexact as inexact:
                 raise BadArgument(index, str(inexact)) from None
         if limit is None:
@@ -298,14 +318,36 @@ class _Transaction(Transaction):
             if row_security:
                 unprotected = await connection.fetch(_UNPROTECTED, [oid for oid, _ in locks])
                 problems = [problem for (problem,) in unprotected]
-            # Only EXPLAIN checks privileges. Its other errors come from the NULLs that it is given.
-            with suppress(asyncpg.PostgresError):
-                try:
-                    await connection.execute(f"EXPLAIN {sql}", *[None] * len(types))
-                except asyncpg.InsufficientPrivilegeError as denied:
-                    problems.append(str(denied))
-        writes = any(mode != "AccessShareLock" for _, mode in locks)
+            writes = any(mode != "AccessShareLock" for _, mode in locks)
+            try:
+                await self._explain(sql, types, writes)
+            except asyncpg.InsufficientPrivilegeError as denied:
+                problems.append(str(denied))
+            except (asyncpg.SyntaxOrAccessError, asyncpg.DataError, _VIOLATION):
+                # Not every statement has a plan, and the arguments may not suit it.
+                pass
         return Description(types, columns, writes, problems)
+
+    async def _explain(self, sql: str, types: list[PostgresType], writes: bool) -> None:
+        """Only planning checks privileges, and shows which arguments a write would round.
+
+        A parameter is plain `numeric` even if it is stored in a `numeric(10, 2)`. But a plan shows
+        a sample argument as the constant that would be stored, with that type.
+        """
+        explain = await self.connection.prepare(f"EXPLAIN (VERBOSE) {sql}", name="")
+
+        async def plan(arguments: list[Any]) -> str:
+            return "\n".join(line for (line,) in await explain.fetch(*arguments))
+
+        # True is for `{field?}`, so that the plan takes the branch that stores the field.
+        blanks = [True if kind.name == "boolean" else None for kind in types]
+        blank_plan = await plan(blanks)
+        scales = self._driver.scales[sql] = {}
+        for index, kind in enumerate(types):
+            if writes and (sample := sample_for(kind)):
+                sampled = await plan([*blanks[:index], sample, *blanks[index + 1 :]])
+                if (scale := scale_in(sampled, blank_plan)) is not None:
+                    scales[index] = scale
 
     async def constraint_names(self) -> set[str]:
         with self._driver.translating():

@@ -3,21 +3,24 @@
 import base64
 import hmac
 import json
+import os
 from typing import Any
 
 from ...jsontext import canonical
+
+_NONCE_BYTES = 12
 
 
 class Seal:
     """Authenticated encryption of JSON values, under a key derived from a secret and a purpose."""
 
     def __init__(self, secret: str, purpose: str) -> None:
-        from cryptography.fernet import Fernet
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
         def key(use: str) -> bytes:
             return hmac.digest(secret.encode(), f"{use} {purpose}".encode(), "sha256")
 
-        self._fernet = Fernet(base64.urlsafe_b64encode(key("seal")))
+        self._cipher = AESGCM(key("seal"))
         self._fingerprint_key = key("fingerprint")
 
     def seal(self, value: Any) -> str:
@@ -29,14 +32,17 @@ class Seal:
         return json.loads(self.unseal_text(sealed) or "null")
 
     def seal_text(self, text: str) -> str:
-        return self._fernet.encrypt(text.encode()).decode()
+        nonce = os.urandom(_NONCE_BYTES)
+        sealed = nonce + self._cipher.encrypt(nonce, text.encode(), None)
+        return base64.urlsafe_b64encode(sealed).decode()
 
     def unseal_text(self, sealed: str) -> str | None:
-        from cryptography.fernet import InvalidToken
+        from cryptography.exceptions import InvalidTag
 
         try:
-            return self._fernet.decrypt(sealed).decode()
-        except (InvalidToken, ValueError):
+            data = base64.urlsafe_b64decode(sealed)
+            return self._cipher.decrypt(data[:_NONCE_BYTES], data[_NONCE_BYTES:], None).decode()
+        except (InvalidTag, ValueError):
             return None
 
     def fingerprint(self, value: Any) -> str:

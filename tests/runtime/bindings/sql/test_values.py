@@ -3,7 +3,7 @@
 import pytest
 from actionspec import Caller
 
-from support.databases import error, value
+from support.databases import WAYS, error, value
 
 pytestmark = pytest.mark.anyio
 
@@ -68,6 +68,10 @@ async def test_an_argument_that_postgres_would_change_is_refused_by_name(pg):
         ("integer", "integer", 2**31),
         ("real", "number", 0.123456789),
         ("real", "number", 1e300),
+        ("numeric(10, 2)", "decimal", "1.005"),
+        ("numeric(10, 2)", "number", 1.005),
+        ("numeric(10, 2)[]", "list<decimal>", ["1.005"]),
+        ("timestamptz(0)", "datetime", "2025-01-31T09:30:00.5Z"),
         ("float8", "integer", 2**53 + 1),
         ("text", "string", "a\0b"),
         ("jsonb", "object", {"a": "\0"}),
@@ -87,6 +91,24 @@ async def test_an_argument_that_postgres_would_change_is_refused_by_name(pg):
             failure = await error(host, f"c{n}", v=case[2])
             assert [issue["path"] for issue in failure.get("issues", ())] == [["v"]], case
     assert pg.value("SELECT count(*) FROM t") == "0"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("db", WAYS, indirect=True)
+async def test_an_update_does_not_round_to_the_columns_scale(db):
+    db.script("ALTER TABLE orders ALTER cents TYPE numeric(10, 2)")
+    forms = ["{v}", "coalesce({v}, cents)", "CASE WHEN {v?} THEN {v} ELSE cents END"]
+    actions = {
+        f"set{n}": {
+            "input": {"v?": "decimal"},
+            "sql": {"query": f"UPDATE orders SET cents = {form}"},
+        }
+        for n, form in enumerate(forms)
+    }
+    async with db.serve(actions) as host:
+        for name in actions:
+            assert (await error(host, name, v="1.005"))["issues"][0]["path"] == ["v"]
+            assert (await host.call(name, {"v": "1.500"})).ok
 
 
 def selects(cases):
