@@ -3,9 +3,11 @@
 import asyncio
 
 import anyio
+import psycopg
 import pytest
 from actionspec import cancellation
 from actionspec.cancellation import with_time_to_clean_up
+from actionspec.pipeline.calls import Call
 
 pytestmark = pytest.mark.anyio
 
@@ -55,3 +57,18 @@ async def test_the_works_own_timeouts_do_not_put_its_cancellation_off(monkeypatc
     with anyio.CancelScope() as scope:
         await with_time_to_clean_up(work())
     assert scope.cancelled_caught
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stopped_by", ["timeout", "client"])
+async def test_psycopg_stops_its_query_in_the_database(project, postgres, stopped_by):
+    timeout = "timeout: 0.5, " if stopped_by == "timeout" else ""
+    spec = f"actions: {{wait: {{{timeout}description: W., caller: anyone, readOnly: true}}}}"
+    handler = "async def wait(input, ctx):\n    await ctx.services.execute('SELECT pg_sleep(600)')"
+    running = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+    async with await psycopg.AsyncConnection.connect(postgres.url(), autocommit=True) as db:
+        server = project.build(spec, handlers={"wait": handler}).server(services=db)
+        async with server.running():
+            with anyio.move_on_after(None if timeout else 0.5):
+                assert (await server.call(Call("wait", {}))).tag == "Timeout"
+        assert postgres.psql(running) == ["0"]
