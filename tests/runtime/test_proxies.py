@@ -61,3 +61,9 @@ async def test_a_proxy_that_cannot_be_used_is_named_without_its_password(
     with pytest.raises(ValueError, match=f"ALL_PROXY .*{words}"):
         async with Rest("https://api.localhost").open(can_ask=False):
             pass
+
+
+async def test_a_missing_certificate_file_is_named(environment, tmp_path):
+    environment("SSL_CERT_FILE", str(tmp_path / "missing.pem"))
+    with pytest.raises(FetchFailed, match="SSL_CERT_FILE"):
+        await fetch_keys(f"https://127.0.0.1:{free_port()}")

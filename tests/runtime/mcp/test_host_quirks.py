@@ -29,7 +29,7 @@ actions:
   tags: {<<: *read, success: list<string>}
   nothing: {<<: *read}
   echo: {<<: *read, input: {words: string}, success: text}
-  own_key: {<<: *read, input: {wait_for_previous: boolean}, success: {got: boolean}}
+  own_key: {<<: *read, aliases: [former], input: {wait_for_previous: boolean}, success: {got: boolean}}
   chart: {<<: *read, success: {caption: string, picture: image}}
   price: {<<: *read, input: {cost: {type: decimal, scale: 0, maximum: 50}}}
   either: {<<: *read, input: {a: {union: [{type: string, maxLength: 2}, {type: integer, minimum: 3}]}}}
@@ -89,7 +89,8 @@ async def test_the_key_that_gemini_adds_is_dropped_unless_the_action_declares_it
     added = {"wait_for_previous": True}
     async with connect(built, GEMINI) as host:
         assert (await host.call("count", added)).value == {"n": 1}
-        assert (await host.call("own_key", added)).value == {"got": True}
+        for name in ("own_key", "former"):
+            assert (await host.call(name, added)).value == {"got": True}
     async with named(GEMINI, Harness(built.server("finder"), revision=REVISIONS[1])) as host:
         assert (await host.call("read_action", {"name": "nothing", **added})).text == "Done."
         assert (await host.call("search_actions", {"query": "tags", **added})).ok

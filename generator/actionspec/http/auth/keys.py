@@ -10,6 +10,7 @@ import anyio
 import httpx2
 import jwt
 
+from ...bindings.tls import tls_context
 from ...logs import log
 from ...urls import may_get_credentials, proxy_for
 from .claims import quoted
@@ -116,7 +117,8 @@ async def _get(url: str) -> dict[str, Any]:
 
 async def _download(url: str) -> bytearray:
     try:
-        transport = httpx2.AsyncHTTPTransport(proxy=proxy_for(url))
+        tls = tls_context(None, {}) or True
+        transport = httpx2.AsyncHTTPTransport(verify=tls, proxy=proxy_for(url))
     except ValueError as problem:
         raise FetchFailed(str(problem)) from None
     http = httpx2.AsyncClient(transport=transport, timeout=None)
