@@ -17,8 +17,8 @@ from pydantic import BaseModel
 from .. import jsontext
 from ..schema.decimals import TOO_PRECISE, as_number
 from ..schema.explain import Reporter
-from ..schema.node import SchemaNode
-from ..schema.rewrite import Nodes, Rewriter, as_decimal
+from ..schema.node import Nodes, SchemaNode
+from ..schema.rewrite import Rewriter, as_decimal
 from ..schema.walk import descendants
 from . import MISSING, Model
 from .internals import is_pydantic

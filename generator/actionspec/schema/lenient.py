@@ -7,9 +7,8 @@ from types import NoneType
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from .. import jsontext
-from .node import SchemaNode, json_type
+from .node import Nodes, SchemaNode, json_type
 from .numbers import ExactTrimmer, Literals
-from .rewrite import Nodes
 from .unions import candidates
 from .walk import assertions
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 from .costs import Bounds, matches
 from .decimals import is_decimal
@@ -220,6 +220,9 @@ class SchemaNode:
     def _bounds(self) -> Bounds:
         return Bounds(self.schema)
 
+
+Nodes: TypeAlias = tuple[SchemaNode, ...]
+"""Subschemas that all apply to one value. With none, any value fits."""
 
 _TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array"}
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from .. import jsontext
 from .from_text import kinds_of
-from .rewrite import Nodes, Trimmer, as_decimal
+from .node import Nodes
+from .rewrite import Trimmer, as_decimal
 
 _EXACT_DIGITS = 15
 _MAX_EXPONENT = 400

@@ -9,8 +9,8 @@ from functools import cache
 from typing import Any, TypeAlias
 
 from .. import jsontext
-from .node import SchemaNode
-from .rewrite import Nodes, Rewriter
+from .node import Nodes, SchemaNode
+from .rewrite import Rewriter
 from .unions import candidates
 from .walk import is_closed
 

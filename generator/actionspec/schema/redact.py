@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from ..redaction import MASK
-from .node import SchemaNode
-from .rewrite import Nodes, Rewriter
+from .node import Nodes, SchemaNode
+from .rewrite import Rewriter
 from .walk import Subschema, descendants, is_secret
 
 

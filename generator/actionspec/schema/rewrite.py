@@ -2,16 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import Any
 
 from .. import jsontext
 from . import decimals
 from .costs import one_budget
-from .node import SchemaNode
+from .node import Nodes, SchemaNode
 from .unions import candidates
-
-Nodes: TypeAlias = tuple[SchemaNode, ...]
-"""Subschemas that all apply to one value."""
 
 _CONTAINERS = (dict, list)
 

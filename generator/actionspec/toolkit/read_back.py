@@ -4,8 +4,8 @@ from itertools import chain
 from typing import Any
 
 from .. import jsontext
-from ..schema.node import SchemaNode, json_type
-from ..schema.rewrite import Nodes, Rewriter
+from ..schema.node import Nodes, SchemaNode, json_type
+from ..schema.rewrite import Rewriter
 from ..schema.unions import tags
 from .strict import AS_JSON, OMIT
 

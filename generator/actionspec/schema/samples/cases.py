@@ -8,16 +8,13 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 from ...jsontext import canonical
 from .. import decimals
-from ..node import SchemaNode, json_type
+from ..node import Nodes, SchemaNode, json_type
 from ..validate import matcher
 from ..walk import Schema, assertions
-
-Parts: TypeAlias = tuple[SchemaNode, ...]
-"""Schemas that one value must all fit. An empty tuple accepts any value."""
 
 KINDS = ("string", "number", "boolean", "null", "object", "array")
 SIZES = {"string": "Length", "array": "Items", "object": "Properties"}
@@ -34,8 +31,8 @@ class Case:
     """One alternative of a schema: values of one JSON type that fit `parts`, not `excluded`."""
 
     kind: str
-    parts: Parts = ()
-    excluded: Parts = ()
+    parts: Nodes = ()
+    excluded: Nodes = ()
     unexpanded: tuple[tuple[SchemaNode, str], ...] = ()
     """Keywords that hold as well, but whose subschemas are not among `parts`."""
 
@@ -122,10 +119,10 @@ class Case:
         return dict.fromkeys(name for names in self.stated("required") for name in names)
 
     @property
-    def key_rules(self) -> Parts:
+    def key_rules(self) -> Nodes:
         return tuple(p.at("propertyNames") for p in self.parts if "propertyNames" in p.schema)
 
-    def field(self, name: str) -> Parts:
+    def field(self, name: str) -> Nodes:
         """The schemas that the value under this key must fit."""
         found = [NOTHING] if name in self._absent else []
         for node in self.parts:
@@ -148,7 +145,7 @@ class Case:
         """How many leading items have a schema of their own."""
         return max(map(len, self.stated("prefixItems")), default=0)
 
-    def item(self, index: int) -> Parts:
+    def item(self, index: int) -> Nodes:
         """The schemas that the item at this index must fit."""
         return tuple(
             node.at("prefixItems", index) if leading else node.at("items")
@@ -163,7 +160,7 @@ class Case:
         return [rule[keyword] for rule in rules if rule.keys() == {keyword}]
 
 
-def cases(parts: Parts, *, conditions: bool = True) -> list[Case]:
+def cases(parts: Nodes, *, conditions: bool = True) -> list[Case]:
     """The cases of the values that fit all of `parts`.
 
     Without `conditions`, each `if` and `dependent…` keyword is left unexpanded.
@@ -172,7 +169,7 @@ def cases(parts: Parts, *, conditions: bool = True) -> list[Case]:
     return [case for kind in kinds for case in narrowed(Case(kind), parts, conditions=conditions)]
 
 
-def narrowed(case: Case, parts: Parts, *, conditions: bool = True) -> list[Case]:
+def narrowed(case: Case, parts: Nodes, *, conditions: bool = True) -> list[Case]:
     """The cases of the values that fit both `case` and `parts`."""
     return _Expander(conditions).all_of([case], parts)
 
@@ -218,7 +215,7 @@ class _Expander:
         return found
 
 
-def _branches(node: SchemaNode, kind: str) -> Iterator[tuple[str, list[tuple[Parts, Parts]]]]:
+def _branches(node: SchemaNode, kind: str) -> Iterator[tuple[str, list[tuple[Nodes, Nodes]]]]:
     """Each choice that a schema offers: per branch, what holds and what does not."""
     schema = node.schema
     if members := _members(node, "anyOf"):
@@ -242,7 +239,7 @@ def dependent(node: SchemaNode, keyword: str, name: str) -> SchemaNode:
     return SchemaNode({"required": node.schema[keyword][name]})
 
 
-def _members(node: SchemaNode, keyword: str) -> Parts:
+def _members(node: SchemaNode, keyword: str) -> Nodes:
     return tuple(node.at(keyword, index) for index in range(len(node.schema.get(keyword, ()))))
 
 
@@ -257,7 +254,7 @@ def _admits(node: SchemaNode, kind: str) -> bool:
     return "type" not in node.schema or kind in types or (kind == "number" and "integer" in types)
 
 
-def other_keys(node: SchemaNode) -> Parts:
+def other_keys(node: SchemaNode) -> Nodes:
     """The schema for keys that `node` does not name or match, if `node` alone decides that."""
     if "additionalProperties" in node.schema:
         return (node.at("additionalProperties"),)

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Callable
 
-from ..node import SchemaNode
+from ..node import Nodes, SchemaNode
 from ..walk import Schema
-from .cases import KINDS, Case, Parts, cases, other_keys
+from .cases import KINDS, Case, cases, other_keys
 
 FORMAT_TYPES = {name: name for name in ("date", "uuid", "uri", "email")} | {"date-time": "datetime"}
 """The built-in type that stands for a string of each format."""
@@ -17,7 +17,7 @@ def _media(schema: Schema) -> str | None:
     return schema.get("x-media")
 
 
-def type_of(parts: Parts, levels: int = 2, name_of: Callable[[Schema], str | None] = _media) -> str:
+def type_of(parts: Nodes, levels: int = 2, name_of: Callable[[Schema], str | None] = _media) -> str:
     """The type of the values that fit all of `parts`, spelled out for `levels` of nesting.
 
     A schema for which `name_of` gives a name is written as that name.
@@ -37,7 +37,7 @@ def type_of(parts: Parts, levels: int = 2, name_of: Callable[[Schema], str | Non
 def shape(case: Case, levels: int = 2, name_of: Callable[[Schema], str | None] = _media) -> str:
     """The type of one case. An object with fields is written as their names: `{id, title?}`."""
 
-    def inner(parts: Parts) -> str:
+    def inner(parts: Nodes) -> str:
         return type_of(parts, levels - 1, name_of)
 
     if case.listed is not None and case.kind != "null":

@@ -6,15 +6,15 @@ from itertools import chain, combinations, islice
 from typing import Any, TypeAlias
 
 from ...jsontext import MAX_LEVELS, canonical
-from ..node import SchemaNode
+from ..node import Nodes, SchemaNode
 from ..walk import Schema
-from .cases import Case, Parts, cases, distinct, narrowed
+from .cases import Case, cases, distinct, narrowed
 from .scalars import MAX_CHARACTERS, nth_values, numbers, strings
 
 _TRIES = 200
 _LONGEST_LIST = 100
 
-_Inner: TypeAlias = Callable[[Parts], Iterator[Any]]
+_Inner: TypeAlias = Callable[[Nodes], Iterator[Any]]
 """Gives the values for a field or an item, the smallest first."""
 
 
@@ -31,16 +31,16 @@ class Sampler:
     """Makes values for schemas, and remembers them, so that a type costs the same at each use."""
 
     def __init__(self) -> None:
-        self._cases: dict[Parts, list[Case]] = {}
-        self._smallest: dict[Parts, Any] = {}
-        self._none_within: dict[Parts, int] = {}
+        self._cases: dict[Nodes, list[Case]] = {}
+        self._smallest: dict[Nodes, Any] = {}
+        self._none_within: dict[Nodes, int] = {}
 
-    def cases(self, parts: Parts) -> list[Case]:
+    def cases(self, parts: Nodes) -> list[Case]:
         if parts not in self._cases:
             self._cases[parts] = cases(parts)
         return self._cases[parts]
 
-    def varied(self, parts: Parts) -> Iterator[Any]:
+    def varied(self, parts: Nodes) -> Iterator[Any]:
         """Values that fit all of `parts`: the smallest, and then those of each case."""
         return distinct(self._varied(set(), parts))
 
@@ -48,14 +48,14 @@ class Sampler:
         """Values of one case, the smallest first."""
         return distinct(self._fitting(case, partial(self._varied, set())))
 
-    def _varied(self, seen: set[Parts], parts: Parts) -> Iterator[Any]:
+    def _varied(self, seen: set[Nodes], parts: Nodes) -> Iterator[Any]:
         yield from self._small(MAX_LEVELS, parts, others=False)
         if parts not in seen:
             seen.add(parts)
             for case in self.cases(parts):
                 yield from self._fitting(case, partial(self._varied, seen))
 
-    def _small(self, levels: int, parts: Parts, *, others: bool = True) -> Iterator[Any]:
+    def _small(self, levels: int, parts: Nodes, *, others: bool = True) -> Iterator[Any]:
         """The least nested value within `levels` and then, with `others`, some that hold nothing.
 
         Allowing one more level at a time finds a finite value for a type that holds itself.

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 from itertools import product
 
-from actionspec.schema.node import SchemaNode
-from actionspec.schema.samples.cases import Case, Parts, other_keys
+from actionspec.schema.node import Nodes, SchemaNode
+from actionspec.schema.samples.cases import Case, other_keys
 from actionspec.schema.samples.patterns import search
 
 from ..paths import Each
@@ -119,7 +119,7 @@ def _key_classes(patterns: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], s
             yield matched, (found.text if found else None) or ""
 
 
-def _under(case: Case, matched: tuple[str, ...]) -> Parts:
+def _under(case: Case, matched: tuple[str, ...]) -> Nodes:
     found: list[SchemaNode] = []
     for part in case.parts:
         own = [p for p in matched if p in part.schema.get("patternProperties", ())]

@@ -6,15 +6,15 @@ key could hold anything before, and would not when it loses one. Callers go by w
 
 from dataclasses import replace
 
-from actionspec.schema.node import SchemaNode
-from actionspec.schema.samples.cases import Case, Parts
+from actionspec.schema.node import Nodes, SchemaNode
+from actionspec.schema.samples.cases import Case
 
 from .gap import WHOLE, Gap
 
 UNDECLARED = "undeclared"
 """The keyword of a gap for a field that one side allows without naming it. It has no witness."""
 
-_ABSENT: Parts = (SchemaNode(False),)
+_ABSENT: Nodes = (SchemaNode(False),)
 
 
 def as_declared(gaps: list[Gap], *, arguments: bool) -> list[Gap]:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from actionspec.schema.samples.cases import Case, Parts
+from actionspec.schema.node import Nodes
+from actionspec.schema.samples.cases import Case
 
 from ..paths import Each, Path
 
@@ -52,7 +53,7 @@ class Gap:
     left: Any = None
     right: Any = None
     """What each side says, where that is a keyword's value or a list of values."""
-    schemas: tuple[Parts, Parts] = ((), ())
+    schemas: tuple[Nodes, Nodes] = ((), ())
     """Each side's schema at `path`."""
     field: str | None = None
     route: tuple[Step, ...] = ()

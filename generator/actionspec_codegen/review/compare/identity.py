@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from actionspec.schema.decimals import DECIMAL
-from actionspec.schema.node import SchemaNode
-from actionspec.schema.samples.cases import Case, Parts, cases, other_keys
+from actionspec.schema.node import Nodes, SchemaNode
+from actionspec.schema.samples.cases import Case, cases, other_keys
 from actionspec.schema.walk import Subschema, assertions, descendants, map_children
 
 _Pair = tuple[SchemaNode, SchemaNode]
@@ -50,7 +50,7 @@ class SchemaEquality:
         self._known |= dict.fromkeys(pairs, True)
         return True
 
-    def each(self, lefts: Parts, rights: Parts) -> bool:
+    def each(self, lefts: Nodes, rights: Nodes) -> bool:
         """Whether two lists of schemas are the same, one for one."""
         return len(lefts) == len(rights) and all(map(self, lefts, rights))
 
@@ -73,7 +73,7 @@ def digest(facts: Any) -> str:
     return hashlib.sha256(serialized(facts).encode(errors="surrogatepass")).hexdigest()[:12]
 
 
-def signature(parts: Parts) -> str:
+def signature(parts: Nodes) -> str:
     """A digest of what a schema accepts. Descriptions, names of types and order play no part."""
     return _signature(parts, {})
 
@@ -82,14 +82,14 @@ def case_signature(case: Case) -> str:
     return _case(case, {})
 
 
-def _signature(parts: Parts, known: dict[Parts, str]) -> str:
+def _signature(parts: Nodes, known: dict[Nodes, str]) -> str:
     if parts not in known:
         known[parts] = "itself"
         known[parts] = digest(sorted({_case(c, known) for c in cases(parts, conditions=False)}))
     return known[parts]
 
 
-def _case(case: Case, known: dict[Parts, str]) -> str:
+def _case(case: Case, known: dict[Nodes, str]) -> str:
     if case.values is not None:
         return digest(sorted(map(serialized, case.values)))
     facts: list[Any] = [case.kind, _bare(part.schema for part in case.excluded)]

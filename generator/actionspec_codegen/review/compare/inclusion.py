@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from actionspec.schema.node import SchemaNode
-from actionspec.schema.samples.cases import KINDS, Case, Parts, distinct
+from actionspec.schema.node import Nodes, SchemaNode
+from actionspec.schema.samples.cases import KINDS, Case, distinct
 from actionspec.schema.walk import assertions
 
 from ..paths import Path
@@ -26,7 +26,7 @@ class Inclusion(Prover):
         self._proved: list[tuple[Case, Case]] = []
         self._assumed: dict[tuple[Case, Case], int] = {}
 
-    def inner(self, left: Parts, right: Parts) -> list[Gap]:
+    def inner(self, left: Nodes, right: Nodes) -> list[Gap]:
         if self.same.each(left, right):
             return []
         with self.deeper():
@@ -36,7 +36,7 @@ class Inclusion(Prover):
         gaps += annotations.differing(self.cases(left), self.cases(right))
         return [gap if gap.path else replace(gap, schemas=(left, right)) for gap in gaps]
 
-    def within(self, lefts: list[Case], right: Parts) -> list[Gap]:
+    def within(self, lefts: list[Case], right: Nodes) -> list[Gap]:
         rights = self.cases(right)
         listing = [case for case in rights if case.listed is not None]
         lacking: list[Case] = []

@@ -8,7 +8,8 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from actionspec.schema.samples.cases import Case, Parts, cases, distinct, narrowed, other_keys
+from actionspec.schema.node import Nodes
+from actionspec.schema.samples.cases import Case, cases, distinct, narrowed, other_keys
 from actionspec.schema.samples.values import Sampler
 
 from . import limits
@@ -35,29 +36,29 @@ class Prover(ABC):
         self.same = SchemaEquality()
         self.depth = 0
         """How far inside a value the proof is."""
-        self._cases: dict[Parts, list[Case]] = {}
-        self._satisfiable: set[Parts] = set()
+        self._cases: dict[Nodes, list[Case]] = {}
+        self._satisfiable: set[Nodes] = set()
         self._negations = self._comparisons = 0
 
     @abstractmethod
-    def inner(self, left: Parts, right: Parts) -> list[Gap]:
+    def inner(self, left: Nodes, right: Nodes) -> list[Gap]:
         """Compare two schemas of a field, an item or a whole value."""
 
     @abstractmethod
-    def within(self, lefts: list[Case], right: Parts) -> list[Gap]:
+    def within(self, lefts: list[Case], right: Nodes) -> list[Gap]:
         """Compare some cases with a schema of the same value."""
 
     @abstractmethod
     def between(self, left: Case, right: Case) -> list[Gap]:
         """Compare two cases of one kind, neither of which lists its values."""
 
-    def cases(self, parts: Parts) -> list[Case]:
+    def cases(self, parts: Nodes) -> list[Case]:
         """A schema's cases, with `if` and `dependent…` left for `conditions` to compare."""
         if parts not in self._cases:
             self._cases[parts] = cases(parts, conditions=False)
         return self._cases[parts]
 
-    def listed(self, parts: Parts) -> list[Any] | None:
+    def listed(self, parts: Nodes) -> list[Any] | None:
         """All of a schema's values, if they are few enough to list."""
         lists = [case.values for case in self.cases(parts)]
         return None if None in lists else list(distinct(v for some in lists for v in some or ()))
@@ -65,7 +66,7 @@ class Prover(ABC):
     def first(self, case: Case, count: int) -> list[Any]:
         return list(islice(self.sampler.of(case), count))
 
-    def unsatisfiable(self, parts: Parts) -> bool:
+    def unsatisfiable(self, parts: Nodes) -> bool:
         """Whether it is proved that no value fits this field or item."""
         if parts in self._satisfiable:
             return False
@@ -84,7 +85,7 @@ class Prover(ABC):
             return not case.values
         if limits.contradictory(case):
             return True
-        forced: Iterator[Parts] = iter(())
+        forced: Iterator[Nodes] = iter(())
         if case.kind == "array":
             forced = map(case.item, range(min(case.min_size, case.prefix_length + 1)))
         if case.kind == "object":

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from actionspec.schema.samples.cases import Parts, cases
+from actionspec.schema.node import Nodes
+from actionspec.schema.samples.cases import cases
 from actionspec.schema.samples.notation import type_of
 from actionspec.schema.walk import MEDIA
 
@@ -16,7 +17,7 @@ _BOUNDS = ("min", "max")
 _UNWORDED = ("not", "contains", "propertyNames", "patternProperties", "dependencies", "$ref")
 
 
-def sides(difference: Difference) -> tuple[Parts, Parts]:
+def sides(difference: Difference) -> tuple[Nodes, Nodes]:
     """The old schema and the new one, at the place of the difference."""
     left, right = difference.gap.schemas
     return (left, right) if difference.lost else (right, left)
@@ -70,7 +71,7 @@ def condition(difference: Difference) -> str:
     return f" when {series([' and '.join(map(str, way)) for way in ways], 'or')}"
 
 
-def described(parts: Parts) -> str:
+def described(parts: Nodes) -> str:
     """A new field's type and its description, which reaches the model like any other."""
     texts = dict.fromkeys(text for case in cases(parts) for text in case.stated("description"))
     return code(type_of(parts)) + (f": {code(' '.join(texts), None)}" if texts else "")

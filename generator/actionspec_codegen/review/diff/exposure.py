@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import product
 
-from actionspec.schema.node import SchemaNode
-from actionspec.schema.samples.cases import Case, Parts, cases, other_keys
+from actionspec.schema.node import Nodes, SchemaNode
+from actionspec.schema.samples.cases import Case, cases, other_keys
 from actionspec.schema.walk import Schema, is_secret
 
 from ..compare.identity import SchemaEquality
@@ -15,8 +15,8 @@ def exposed(hiding: Schema, other: Schema) -> list[Path]:
     """The places of the values that `hiding` masks, and that `other` takes without masking them."""
     same = SchemaEquality()
     found: dict[Path, None] = {}
-    waiting: list[tuple[Path, Parts, Parts]] = [((), (SchemaNode(hiding),), (SchemaNode(other),))]
-    seen: set[tuple[Parts, Parts]] = set()
+    waiting: list[tuple[Path, Nodes, Nodes]] = [((), (SchemaNode(hiding),), (SchemaNode(other),))]
+    seen: set[tuple[Nodes, Nodes]] = set()
     for path, ours, theirs in waiting:
         if (ours, theirs) in seen or not any(part.reaches_secret for part in ours):
             continue
@@ -37,7 +37,7 @@ def _secret(case: Case) -> bool:
     return any(is_secret(part.schema) for part in case.parts)
 
 
-def _takes(parts: Parts, case: Case) -> bool:
+def _takes(parts: Nodes, case: Case) -> bool:
     return any(own.kind == case.kind for own in cases(parts))
 
 
@@ -52,7 +52,7 @@ def _other_variants(one: Case, other: Case) -> bool:
     return False
 
 
-def _inside(one: Case, other: Case) -> Iterator[tuple[str | int | Each, Parts, Parts]]:
+def _inside(one: Case, other: Case) -> Iterator[tuple[str | int | Each, Nodes, Nodes]]:
     if one.kind == "object":
         yield from ((name, one.field(name), other.field(name)) for name in one.names | other.names)
         ours, theirs = (tuple(r for p in c.parts for r in other_keys(p)) for c in (one, other))

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from actionspec.schema.node import SchemaNode
-from actionspec.schema.samples.cases import Case, Parts, cases, other_keys
+from actionspec.schema.node import Nodes, SchemaNode
+from actionspec.schema.samples.cases import Case, cases, other_keys
 from actionspec.schema.walk import HOLD_MAP, HOLD_ONE, Schema, Subschema, as_object, assertions
 
 from ...keywords import DEFS, def_name
@@ -19,14 +19,14 @@ class Trimmer:
     such copy, and is shared with the other release so that the copies pair up.
     """
 
-    def __init__(self, components: Components, names: dict[tuple[str, Parts], str]) -> None:
+    def __init__(self, components: Components, names: dict[tuple[str, Nodes], str]) -> None:
         self._components, self._names = components, names
         self._defs: dict[str, Schema] = {}
 
     def trimmed(self, answer: Schema, reads: SchemaNode) -> Schema:
         return self._trim(answer, (reads,)) | {"$defs": self._defs}
 
-    def _trim(self, written: Subschema, reads: Parts) -> Schema:
+    def _trim(self, written: Subschema, reads: Nodes) -> Schema:
         if not any(assertions(part.schema) for part in reads):
             return {}
         schema = as_object(written)
@@ -38,7 +38,7 @@ class Trimmer:
         kept |= self._inside(schema, [case for part in reads for case in cases((part,))])
         return {keyword: held for keyword, held in kept.items() if held not in ([], {})}
 
-    def _reference(self, target: str, reads: Parts) -> str:
+    def _reference(self, target: str, reads: Nodes) -> str:
         name = self._names.setdefault((target, reads), f"{target}.{len(self._names)}")
         if name not in self._defs:
             # A type that holds itself finds this entry, which ends the recursion.
@@ -66,5 +66,5 @@ class Trimmer:
         return kept
 
 
-def _joined(groups: Iterable[Parts]) -> Parts:
+def _joined(groups: Iterable[Nodes]) -> Nodes:
     return tuple(dict.fromkeys(part for group in groups for part in group))
