@@ -20,6 +20,7 @@ from ..pipeline.lifespan import ServicesLost
 from .logs import log_to_stderr
 
 _SECONDS_TO_CLEAN_UP = 30
+_OBJECTS_PER_COLLECTION = 10_000
 _SECONDS_TO_EXIT = 3
 _RUNTIME = Path(__file__).parents[1]
 
@@ -57,6 +58,8 @@ class Supervisor:
             work = prepare()
             gc.freeze()
             gc.enable()
+            # At the default, a few hundred rows set off several collections that free nothing.
+            gc.set_threshold(_OBJECTS_PER_COLLECTION)
             self._run(work)
         except _Stopped:
             pass

@@ -218,13 +218,14 @@ class _Planner:
         is_open = issubclass(model, OpenModel)
 
         def decode(value: dict[str, Any]) -> Model:
-            values, extra, given = absent | _filled(value, mutable), {}, set(value)
+            values = absent | (_filled(value, mutable) if mutable else value)
+            extra, given = {}, set(value)
             if len(values) > len(absent):
                 extra = {key: values.pop(key) for key in value if key not in absent}
                 given -= extra.keys()
             for wire, plan in plans:
-                if values[wire] is not MISSING:
-                    values[wire] = plan(values[wire])
+                if (item := values[wire]) is not MISSING:
+                    values[wire] = plan(item)
             if renames:
                 values = {attributes[wire]: item for wire, item in values.items()}
                 given = {attributes[wire] for wire in given}

@@ -34,6 +34,8 @@ def may_be_rounded(value: Any) -> bool:
 
 def as_exact_int(value: Any) -> Any:
     """As `as_int`, but raises RoundedInteger if it may not be the integer that was sent."""
+    if type(value) is int:
+        return value
     if may_be_rounded(value):
         raise RoundedInteger(value)
     return as_int(value)

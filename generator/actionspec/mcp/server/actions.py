@@ -88,9 +88,9 @@ class Actions:
 
     async def _run(self, request: Request, name: str, arguments: Any) -> dict[str, Any]:
         server, peer = self._server, self._peer_of(request)
-        approval = approval_of(request, peer, server.approval_seconds)
-        call = call_from(request, peer, name, arguments, approval)
         action, revision = server.actions[name], request.protocol_version
+        approval = approval_of(request, peer, action, server.approval_seconds)
+        call = call_from(request, peer, name, arguments, approval)
         if self.tasks and action.task:
             finish = partial(tool_result, action, revision=revision)
             return await self.tasks.call(request, peer, call, finish)

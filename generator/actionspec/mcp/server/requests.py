@@ -58,12 +58,12 @@ def call_from(
     )
 
 
-def approval_of(request: Request, peer: Peer, seconds: float) -> Approval:
+def approval_of(request: Request, peer: Peer, action: Action, seconds: float) -> Approval:
     """The answer that a `tools/call` brings, and how its client can be asked, within `seconds`."""
     capabilities = request.session.client_capabilities
     modes = capabilities.elicitation if capabilities else None
     approval = _with_answer(request, peer.approval)
-    if modes is None:
+    if modes is None or (action.approval == "never" and not action.task):
         return approval
     # An elicitation capability that names no mode means forms.
     forms, links = modes.form is not None or modes.url is None, modes.url is not None
