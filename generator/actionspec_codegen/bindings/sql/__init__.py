@@ -19,7 +19,11 @@ _CURSOR = {
 
 def _describe(name: str, action: Action) -> str:
     assert action.sql is not None
-    texts = (" ".join(statement.query.split()) for statement in action.sql.statements)
+    queries = (statement.query for statement in action.sql.statements)
+    # On one line, a comment would seem to take in the rest of its statement.
+    texts = (
+        " ".join(query.replace("\n", " ⏎ " if "--" in query else " ").split()) for query in queries
+    )
     statements = ", then ".join(map(markdown.code, texts))
     return f"{statements} on the database {markdown.code(action.sql.database)}"
 

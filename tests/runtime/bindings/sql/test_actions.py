@@ -309,3 +309,34 @@ async def test_it_serves_as_a_resource_a_task_and_through_search_and_is_audited(
     assert db.value("SELECT note FROM orders WHERE id = 2") == "a private word"
     assert {record["action"] for record in records} == {"get", "note"}
     assert "private" not in json.dumps(records)
+
+
+@pytest.mark.slow
+async def test_a_limit_that_is_null_still_has_max_rows(pg):
+    sql = {"query": "SELECT id FROM orders LIMIT {limit}", "maxRows": 3}
+    find = {"input": {"limit?": "integer"}, "success": "list<integer>", "sql": sql}
+    async with pg.serve({"find": find}) as host:
+        assert len(await value(host, "find", limit=2)) == 2
+        assert (await error(host, "find"))["_tag"] == "ResultTooLarge"
+
+
+async def test_around_sees_a_declared_error_and_its_own_result_is_still_checked(lite):
+    hooks = """
+    from . import errors
+
+    async def around(call, proceed):
+        try:
+            return (await proceed()) | {"extra": 1}
+        except errors.Missing:
+            return {"cents": 0}
+    """
+    sql = {"query": "SELECT cents FROM orders WHERE id = {id}", "errors": {"none": "Missing"}}
+    get = {
+        "input": {"id": "integer"},
+        "success": {"cents": "integer"},
+        "errors": ["Missing"],
+        "sql": sql,
+    }
+    async with lite.serve({"get": get}, errors=ERRORS, hooks=hooks) as host:
+        assert await value(host, "get", id=9) == {"cents": 0}
+        assert (await error(host, "get", id=1))["_tag"] == "InternalError"

@@ -35,6 +35,12 @@ async def until(holds):
             await anyio.sleep(0.02)
 
 
+async def until_ready(server):
+    with anyio.fail_after(30):
+        while not await server.is_ready():
+            await anyio.sleep(0.1)
+
+
 async def test_a_timeout_stops_the_statement_and_rolls_back(db):
     stall = {"timeout": 0.3, "sql": {"query": [BUMP, slow(db)]}}
     async with db.serve(ACTIONS | {"stall": stall}) as host:
@@ -105,7 +111,9 @@ async def test_a_database_that_is_down_at_the_start_or_restarts_is_found_again(p
                 failure = await error(host, "bump", key=key)
                 message = "The database `shop` could not be reached, or closed the connection."
                 assert failure == {"_tag": "UpstreamFailed", "message": f"{message} {NO_EFFECT}"}
+                assert not await host.server.is_ready()
                 await anyio.to_thread.run_sync(pg.postgres.start)
+                await until_ready(host.server)
                 assert (await host.call("bump", {"key": key})).ok
                 assert "does not fit this action" in (await error(host, "get_wrong"))["message"]
                 await anyio.to_thread.run_sync(pg.postgres.stop)
