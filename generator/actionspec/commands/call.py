@@ -16,6 +16,7 @@ import anyio.to_thread
 import click
 from click.core import ParameterSource
 
+from .. import jsontext
 from ..client import Connection, InProcess, McpHttp
 from ..client.bearer import TOKEN
 from ..contract import Action, Contract, current_name, no_such_action
@@ -74,7 +75,7 @@ class _CallGroup(WithSettings, click.Group):
         displaced = ", ".join(own.opts[0] for own in self.params if own.opts[0] in taken)
         return _ActionCommand(
             cmd_name,
-            help=action.served_description,
+            help=jsontext.visible(action.served_description),
             params=[*options, *(own for own in _CALL_OPTIONS if own.opts[0] not in taken)],
             epilog=displaced and f"Give this command's own {displaced} before the action's name.",
             callback=partial(_run, cmd_name, flags),

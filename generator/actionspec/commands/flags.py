@@ -102,7 +102,7 @@ def flag_for(
 ) -> Flag:
     """The flag `--name`. `note` joins its help, and `taken` holds the other flags' names."""
     kinds, items = kinds_of(node), items_of(node)
-    notes = [node.schema.get("description", "")]
+    notes = [jsontext.visible(node.schema.get("description", ""))]
     notes += ["Repeat for each item."] if items else []
     notes.append(note)
     if "default" in node.schema and not node.reaches_secret:

@@ -38,3 +38,11 @@ def test_the_list_covers_every_control_format_character_and_unusual_space():
     characters = map(chr, range(sys.maxunicode + 1))
     unseen = [c for c in characters if unicodedata.category(c) in ("Cc", "Cf", "Zl", "Zp", "Zs")]
     assert [c for c in unseen if not INVISIBLE.match(c)] == ["\n", " "]
+
+
+@pytest.mark.slow
+def test_the_command_lines_help_escapes_them_too(project):
+    about = 'description: "a\\u2060b"'
+    action = f"{about}, caller: anyone, readOnly: true, input: {{x: {{type: string, {about}}}}}"
+    project.build(f"actions: {{act: {{{action}}}}}")
+    assert project.run(*project.command("call", "act", "--help")).stdout.count("a\\u2060b") == 2

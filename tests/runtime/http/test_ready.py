@@ -87,3 +87,21 @@ async def test_probes_at_the_same_time_ask_once(probe):
     await asyncio.sleep(0)
     go.set()
     assert all(await asyncio.gather(*checks)) and len(asked) == 1
+
+
+@pytest.mark.slow
+async def test_a_database_that_refuses_logins_is_not_ready_until_it_takes_them(
+    project, postgres, caplog
+):
+    postgres.psql("CREATE ROLE probed LOGIN")
+    spec = 'settings: {url: {type: string, secret: true}}\ndatabases: {shop: {engine: postgres, url: "{settings.url}"}}\n'
+    server = project.build(spec + SPEC).server(settings={"url": postgres.url("probed")})
+    async with server.running():
+        assert await server.is_ready()
+        own = (
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = 'probed'"
+        )
+        postgres.psql(f"ALTER ROLE probed NOLOGIN; {own}")
+        assert not await server.is_ready() and "not ready: the database `shop`" in caplog.text
+        postgres.psql("ALTER ROLE probed LOGIN")
+        assert await server.is_ready()

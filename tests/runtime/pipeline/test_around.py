@@ -1,9 +1,12 @@
 """What the `around` hook can give a call, and what it cannot change; and `Unavailable`."""
 
+import json
+import sqlite3
+from contextlib import closing
 from dataclasses import dataclass
 
 import pytest
-from actionspec import Unavailable
+from actionspec import Caller, Unavailable
 from actionspec.pipeline.calls import Call
 
 pytestmark = pytest.mark.anyio
@@ -135,3 +138,31 @@ async def test_after_the_write_ran_it_frees_the_key_only_in_a_transaction(
         for _ in range(2):
             await call("pay", {"amount": 1, "key": "k"})
     assert len(attempts) == runs
+
+
+async def test_a_write_of_another_binding_is_not_undone_by_the_hooks_transaction(project):
+    with closing(sqlite3.connect(path := project.root / "shop.sqlite", isolation_level=None)) as db:
+        db.execute("CREATE TABLE paid (key TEXT)")
+        spec = f"""
+        databases: {{shop: {{engine: sqlite, url: {json.dumps(str(path))}}}}}
+        actions:
+          pay:
+            description: Pay.
+            caller: authenticated
+            readOnly: false
+            idempotencyKey: key
+            input: {{key: string}}
+            sql: {{query: "INSERT INTO paid VALUES ({{key}})"}}
+        """
+        hooks = """
+        from actionspec import Unavailable
+
+        async def around(call, proceed):
+            await proceed(services=None)
+            raise Unavailable
+        """
+        server = project.build(spec, hooks=hooks).server()
+        async with server.running():
+            for _ in range(2):
+                await server.call(Call("pay", {"key": "k"}, Caller("ada")))
+        assert db.execute("SELECT count(*) FROM paid").fetchone() == (1,)

@@ -74,8 +74,9 @@ class _Proceed:
         run = self._run
         with run.using(services):
             result = await read_all(await self._work(run))
-        if is_done := run.effect is Effect.DONE:
+        # What another binding did is in no transaction of the hook's.
+        self.awaits_commit = run.effect is Effect.DONE and run.served.action.binding == "handler"
+        if self.awaits_commit:
             run.effect = Effect.UNKNOWN
         run.served.shapes.success(result, run.effect, run.secrets)
-        self.awaits_commit = is_done
         return result
