@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from actionspec.contract.upstreams import ADDED
+from actionspec.schema.walk import Subschema, map_children
+
 from .. import names
 from ..diagnostics import SpecError
 from ..reading.yaml.nodes import Map
@@ -72,7 +75,11 @@ def _fit_types(draft: Draft, saved: SavedSpec, alone: Spec) -> None:
     ours, theirs = alone.declared.types, saved.spec.declared.types
     definitions = draft.types.definitions
     used = types_used(draft.actions.values(), definitions)
-    same = {name for name in used if name in theirs and ours.get(name) == theirs[name]}
+    same = {
+        name
+        for name in used
+        if name in theirs and _as_written(ours.get(name, {})) == _as_written(theirs[name])
+    }
     same = {n for n in same if same.issuperset(types_used([{"success": n}], definitions))}
     errors = saved.spec.document.entries.get("errors")
     taken = {*theirs, *(errors.value.entries if errors and isinstance(errors.value, Map) else ())}
@@ -83,6 +90,16 @@ def _fit_types(draft: Draft, saved: SavedSpec, alone: Spec) -> None:
     for name in same:
         del definitions[name]
     rename_types(definitions, draft.actions, renamed)
+
+
+def _as_written(schema: Subschema) -> Subschema:
+    """Returns a type without `_notes`, which it has only while it is some action's success."""
+    if not isinstance(schema, dict):
+        return schema
+    written = map_children(schema, _as_written)
+    fields = written.pop("properties", {})
+    own = {k: each for k, each in fields.items() if not (isinstance(each, dict) and ADDED in each)}
+    return written | {"properties": own}
 
 
 def _heading(section: str, text: str) -> re.Match[str] | None:
