@@ -13,6 +13,8 @@ from ...contract import placeholders
 from ...contract.placeholders import Lookup
 from ...contract.upstreams import ENCODINGS, Http, Style, encoding_of
 from ...models import MISSING
+from ...schema.from_text import items_of, kinds_of
+from ...schema.node import SchemaNode
 from . import styles
 from .parameters import BadValue, ParameterTemplate, as_items, parameter_templates
 from .templates import prepared
@@ -25,15 +27,19 @@ _Part: TypeAlias = tuple[str, tuple[str | None, bytes, str | None]]
 class BodyTemplate:
     """Writes the body of an action's request."""
 
-    def __init__(self, http: Http) -> None:
+    def __init__(self, http: Http, input: SchemaNode) -> None:
         self.encoding = encoding_of(http.encoding)
         self._media_type = ENCODINGS[self.encoding] if "/" not in http.encoding else http.encoding
         self._whole = prepared(http.body)
         self._names = list(placeholders.names(http.body))
         self._style = http.body_style
-        self._slots = (
+        self.slots = (
             None if http.form is None else parameter_templates(http.form, self._style or "form")
         )
+        if self.encoding == "multipart" and not self._style:
+            for slot in self.slots or ():
+                # Each item is a part, so the JSON `[]` would be read as one item with that text.
+                slot.states_style |= _lists_scalars(input.fields.get(slot.sole_name or ""))
         self._taken = list(http.form or ())
         self._deletes = http.method == "DELETE"
         self.is_optional = self._deletes if http.optional_body is None else http.optional_body
@@ -49,8 +55,8 @@ class BodyTemplate:
         """The media type and the content. None if the request is to have no body."""
         if self.is_optional and not self._is_filled(lookup):
             return None
-        if self._slots is not None:
-            filled = [(slot, slot.fill(lookup)) for slot in self._slots]
+        if self.slots is not None:
+            filled = [(slot, slot.fill(lookup)) for slot in self.slots]
             return self._form([field for field in filled if field[1] is not MISSING], lookup)
         value = self._whole(lookup)
         if value is MISSING or (value is None and self.encoding != "json"):
@@ -69,8 +75,8 @@ class BodyTemplate:
         def own(name: str) -> Any:
             return MISSING if name in self._also_in_query else lookup(name)
 
-        if self._slots is not None:
-            return any(slot.fill(own) is not MISSING for slot in self._slots)
+        if self.slots is not None:
+            return any(slot.fill(own) is not MISSING for slot in self.slots)
         if self._is_one_value:
             # The caller gave this value itself. Only to a DELETE does `{}` say nothing.
             return not (self._deletes and self._whole(lookup) == {})
@@ -118,6 +124,11 @@ class BodyTemplate:
         for item in as_items(value) if slot.style == "json" and slot.explode else [value]:
             for name, text in slot.pairs(item, str, self._taken, style):
                 yield name, (None, text.encode(), media_type)
+
+
+def _lists_scalars(field: SchemaNode | None) -> bool:
+    items = field and items_of(field)
+    return items is not None and kinds_of(items).isdisjoint({"object", "array", "any"})
 
 
 def _of_item(given: Any, index: int) -> str:

@@ -32,6 +32,8 @@ class ParameterTemplate:
         self.filename = prepared(parameter.filename)
         self.content_type = prepared(parameter.content_type)
         self.names = list(placeholders.names(parameter.value))
+        value = parameter.value
+        self.sole_name = placeholders.sole_placeholder(value) if isinstance(value, str) else None
 
     def joined(self, value: Any, escape: Escape) -> str:
         return styles.joined(self.name, value, self.style, self.explode, escape)

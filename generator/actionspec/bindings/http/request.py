@@ -34,13 +34,17 @@ class RequestTemplate:
         self._headers = parameter_templates(http.headers, "simple")
         self._cookies = parameter_templates(http.cookies, "form")
         self._query_string = http.query_string
-        self._filters = _filters(action, input, [*self._query, *self._headers, *self._cookies])
+        self._body = None if http.body is None and http.form is None else BodyTemplate(http, input)
+        form = (self._body and self._body.slots) or []
+        repeated = [slot for slot in form if slot.states_style and slot.style == "form"]
+        self._filters = _filters(
+            action, input, [*self._query, *self._headers, *self._cookies, *repeated]
+        )
         self._claims = placeholders.claims(
             http.model_dump(include={"query", "headers", "cookies", "form"})
         )
         self._query_names = [*http.query, *upstream.query]
         self._cookie_names = [*http.cookies, *upstream.cookies]
-        self._body = None if http.body is None and http.form is None else BodyTemplate(http)
         self._defaults: Headers = {}
         if "accept" not in map(str.lower, upstream.headers):
             self._defaults["accept"] = "Accept", accept.encode()
@@ -102,9 +106,6 @@ def _filters(
     An empty list has no form among named values, so `DELETE /x?ids=` could delete everything.
     A read may go without an optional one, and so may any call without one that is empty by default.
     """
-    assert action.http is not None
-    form = parameter_templates(action.http.form or {}, "form")
-    slots = [*slots, *(slot for slot in form if slot.states_style and slot.style == "form")]
     required = {name for member in input.alternatives for name in member.required}
     return {
         name: _has_empty_list if action.read_only else lambda v: v == {} or _has_empty_list(v)

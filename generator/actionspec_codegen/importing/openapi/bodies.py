@@ -141,8 +141,11 @@ class _BodyWriter:
                 entries[key] = self._add_file(key, schema, part, required=required)
             elif body.encoding != "json":
                 schema = self._without_null(schema)
-                name = self._field(key, schema, required=required)
-                entries[key] = styled(name, self._part_style(body, part, schema))
+                style = self._part_style(body, part, schema)
+                item = self.types.target(schema).get("items", {})
+                if style.keys() <= {"contentType"} and self.request.is_scalar(item):
+                    schema = self.request.not_empty(schema)
+                entries[key] = styled(self._field(key, schema, required=required), style)
             elif not (body.required or required) and (mirrored := self._mirrored(key, schema)):
                 entries[key] = mirrored
             else:

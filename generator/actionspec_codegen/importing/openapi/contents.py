@@ -69,6 +69,8 @@ def request_content(
         parts = _parts(api, keys | {"schema": content.schema}, content.encoding)
     schema = annotated(api, annotated(api, content.schema, keys), holder)
     required = is_required(holder) if "required" in holder else None
+    if required is None and _can_be_absent(api, content.schema):
+        required = False
     has_subtypes = is_base(api.shape(content.schema))
     return replace(
         content, schema=schema, required=required, parts=parts, has_subtypes=has_subtypes
@@ -108,6 +110,13 @@ def is_required(keys: dict[str, Any]) -> bool:
 
 def style_of(keys: dict[str, Any]) -> dict[str, Any]:
     return {key: keys[key] for key in ("style", "explode") if key in keys}
+
+
+def _can_be_absent(api: Description, schema: Any) -> bool:
+    """Whether a body has a default or may be null, which is how FastAPI writes an optional one."""
+    own = schema if isinstance(schema, dict) else {}
+    members = map(api.shape, api.items(own.get("anyOf")))
+    return "default" in own or any(member.get("type") == "null" for member in members)
 
 
 def _fits(api: Description, media_type: str, keys: dict[str, Any]) -> bool:

@@ -219,7 +219,10 @@ class _Converter:
     def description(self, operation: Operation) -> str:
         summary, details = plain(operation.summary), plain(operation.description)
         if self.choices.brief:
-            return first_sentence(summary or details) or operation.route
+            # FastAPI makes a summary of the function's name, which the action's name holds too.
+            repeats_id = operation.id.lower().startswith(summary.lower().replace(" ", "_") + "_")
+            text = details if details and (repeats_id or not summary) else summary
+            return first_sentence(text) or operation.route
         if details.casefold().startswith(summary.casefold().rstrip(".")):
             return details or operation.route
         return f"{summary}\n\n{details}".strip()

@@ -106,8 +106,10 @@ class Request:
             values = self.types.target(schema).get("enum", ())
             schema = {"default": values[0]} | schema if required and len(values) == 1 else schema
             required = required and "default" not in schema
-        name = self.add_field(parameter.name, place, schema, required=required)
         style = {} if place == "querystring" else self.style(parameter.style, place, schema)
+        if place in ("query", "cookie") and not style:
+            schema = self.not_empty(schema)
+        name = self.add_field(parameter.name, place, schema, required=required)
         if parameter.place == "path":
             self._path_fields[parameter.name] = f"+{name}" if parameter.has_slashes else name
             if style:
@@ -159,6 +161,16 @@ class Request:
         if "enum" in shape:
             return not any(isinstance(value, dict | list) for value in shape["enum"])
         return shape.get("type") in ("string", "integer", "number", "boolean", "null")
+
+    def not_empty(self, schema: Schema) -> Schema:
+        """Requires an item of a list whose name is repeated for each, since `[]` cannot be sent.
+
+        Left out, `ids: []` would ask for every record, or for the API's default.
+        """
+        shape = self.types.target(schema)
+        if shape.get("type") != "array" or shape.get("minItems") or shape.get("maxItems") == 0:
+            return schema
+        return schema | {"minItems": 1}
 
     def without_null(self, schema: Schema) -> Schema:
         """Only JSON can carry a null, so anywhere else a caller leaves the field out."""

@@ -1,7 +1,7 @@
 """An operation's answers as an action's `success`, and the `result` that fills it."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,7 @@ from .operations import Operation
 from .prose import first_sentence, plain
 
 _PAGING = re.compile("page|cursor|offset|after|before|since|marker|skip|start|next", re.IGNORECASE)
+_LEADS_ON = re.compile("next|more|cursor|links?|paging|pagination|token", re.IGNORECASE)
 _OF_THE_BODY = {"content-type", "content-length", "content-disposition", "content-encoding"}
 _FOR_BROWSERS = re.compile("access-control-|vary$|keep-alive$")
 _NEXT = {"type": "string", "description": "The next page's URL, whose query says how to get it."}
@@ -49,13 +50,15 @@ class Successes:
         members = [] if schema is None else [m for m in schema.get("anyOf", [schema]) if m != NULL]
         kinds = {self.types.target(member).get("type") for member in members}
         extras = self._headers(operation, note)
-        if self._is_paged(operation, kinds):
+        if self._is_paged(operation, members, kinds):
             extras["next"] = _NEXT, "{links.next}"
         if operation.redirects and not operation.answers:
             return _with_extras({}, {}, extras | {"location": ("string", "{headers.Location}")})
         if not kinds or kinds == {None}:
             whole = "any" if kinds else _without_json(operation, "location" in extras)
-            if whole is None or not extras:
+            # An API that declares only 204 may still answer 202 with a job to follow.
+            is_empty = operation.answers and operation.answers.keys() <= {"204", "205"}
+            if whole is None or not (extras or is_empty):
                 return Success(whole) if whole else _with_extras({}, {}, extras)
             key = "body?" if whole == "any" else whole
             return _with_extras({key: whole}, {key.rstrip("?"): "{body}"}, extras)
@@ -101,15 +104,23 @@ class Successes:
             found[re.sub(r"\W", "_", header)] = definition, f"{{headers.{header}}}"
         return found
 
-    def _is_paged(self, operation: Operation, kinds: set[Any]) -> bool:
+    def _is_paged(self, operation: Operation, members: list[Schema], kinds: set[Any]) -> bool:
         """Whether a `Link` may lead on. Many documents forget it, and a list has no other place."""
         if operation.method not in ("GET", "QUERY"):
             return False
         if "link" in operation.answer_headers:
             return True
-        has_room = kinds == {"array"} or (kinds == {"object"} and self._pages_by_link)
-        query = (p.name for p in operation.parameters if p.place == "query")
-        return has_room and any(_PAGING.fullmatch(word) for name in query for word in words(name))
+        if not _any_word(_PAGING, (p.name for p in operation.parameters if p.place == "query")):
+            return False
+        if kinds != {"object"}:
+            return kinds == {"array"}
+        fields = self.types.target(members[0]).get("properties", {})
+        has_list = any(self.types.target(each).get("type") == "array" for each in fields.values())
+        return self._pages_by_link or (has_list and not _any_word(_LEADS_ON, fields))
+
+
+def _any_word(pattern: re.Pattern[str], names: Iterable[str]) -> bool:
+    return any(pattern.fullmatch(word) for name in names for word in words(name))
 
 
 def overflow(name: str, operation: Operation) -> str:
@@ -132,8 +143,7 @@ def _without_json(operation: Operation, has_location: bool) -> str | None:
     contents = operation.answer_bodies
     if not contents:
         # A result that reads `Location` and no body would take any redirect for a success.
-        is_empty = operation.answers and operation.answers.keys() <= {"204", "205"}
-        return None if (is_empty or operation.method == "HEAD") and not has_location else "any"
+        return None if operation.method == "HEAD" and not has_location else "any"
     encodings = {c.encoding for c in contents} | {
         media.encoding_of(name) for c in contents for name in c.others
     }

@@ -264,7 +264,7 @@ def _url_setting(what: str, url: str) -> dict[str, Any]:
     setting: dict[str, Any] = {"type": "uri", "description": f"Where {what} is."}
     if re.fullmatch(f"https?://{_HOST_AND_PATH}", url, re.ASCII):
         return setting | {"examples": [url]}
-    if url.startswith("/") or "." in url:
+    if (url.startswith("/") and url != "/") or "." in url:
         lead = "It ends in" if url.startswith("/") else "The document gives"
         setting["description"] += f" {lead} {url}."
     return setting

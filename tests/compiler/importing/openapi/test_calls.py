@@ -86,6 +86,7 @@ def without_notes(reply):
 
 
 async def test_one_name_in_three_places_is_three_fields(call, api):
+    api.answer(status=204)
     reply = await call("rename", {"name": "a", "name_query": "b", "name_body": "c"})
     (sent,) = api.requests
     assert (sent.method, sent.target, sent.json) == ("PUT", "/users/a?name=b", {"name": "c"})

@@ -162,6 +162,19 @@ def test_add_gives_the_actions_of_a_whole_import(run, out):
     assert "has all these operations already" in run("--add", out=out).stdout
 
 
+@pytest.mark.parametrize(("first", "then"), [("listPets", "addPet"), ("addPet", "listPets")])
+def test_add_shares_a_type_that_is_a_success_on_one_side_only(run, first, then):
+    run("--only", first)
+    assert "Pet2" not in run("--add", "--only", then).output + SPEC.read_text()
+
+
+def test_brief_passes_over_a_summary_that_only_repeats_the_name():
+    said = {"summary": "List Pets", "description": "List the pets that are awake. It is slow."}
+    paths = {"/pets": {"get": operation("list_pets_pets_get", **said)}}
+    [action] = Result(paths, choices={"brief": True}).actions.values()
+    assert action["description"] == "List the pets that are awake."
+
+
 def edited(text):
     text = text.replace("  listPets:", "  # Ours.\n  my_pets:").replace("      chip?: string\n", "")
     text = text.replace("&write\n  caller: authenticated", "&write\n  caller: {scopes: [keeper]}")

@@ -119,7 +119,7 @@ def test_the_objects_of_an_answers_union_are_merged():
         ("get", {"200": content(TEXT | {"format": "binary"}, "*/*")}, "file"),
         ("get", {"200": content({})}, "any"),
         ("get", {"200": {}}, "any"),
-        ("get", {"204": {}, "default": content(record(error=TEXT))}, {}),
+        ("get", {"204": {}, "default": content(record(error=TEXT))}, {"body?": "any"}),
         ("get", {"default": content(record(a=TEXT))}, {"a?": "string"}),
         (
             "get",

@@ -52,6 +52,7 @@ def headed(response, **headers):
 
 
 OPTIONS = record(dryRun=listed(TEXT), seconds=WHOLE, preconditions=record(uid=TEXT))
+NEEDS_A = record(a=TEXT) | {"required": ["a"]}
 THING = record(id=WHOLE, location=TEXT)
 FILES = record(
     any=listed({}),
@@ -77,6 +78,11 @@ ACTIONS = {
         "post",
         {"requestBody": content(record(a=TEXT) | {"required": ["a"]}) | {"required": False}},
     ),
+    "ack": ("post", {"body": {"anyOf": [NEEDS_A, {"type": "null"}]}}),
+    "snooze": ("post", {"body": NEEDS_A | {"default": {"a": "b"}}}),
+    "by_ids": ("get", {"parameters": [given("query", "ids", listed(WHOLE))]}),
+    "tag_form": ("post", {"requestBody": content(record(ids=listed(TEXT)), FORM)}),
+    "tag_parts": ("post", {"requestBody": content(record(ids=listed(TEXT)), MULTIPART)}),
     "say": ("post", {"requestBody": content(TEXT, "text/markdown")}),
     "merge": ("patch", {"requestBody": offering({"type": "object"}, JSON_PATCH, MERGE_PATCH)}),
     "steps": ("patch", {"requestBody": offering(listed({}), MERGE_PATCH, JSON_PATCH)}),
@@ -253,7 +259,11 @@ def read(serving):
 
 
 @pytest.mark.parametrize(
-    ("action", "arguments"), [("drop", {"dryRun": "All"}), ("poke", {}), ("say", {}), ("merge", {})]
+    ("action", "arguments"),
+    [
+        ("drop", {"dryRun": "All"}),
+        *((name, {}) for name in ("poke", "ack", "snooze", "say", "merge")),
+    ],
 )
 async def test_an_optional_body_that_nothing_fills_is_not_sent(send, action, arguments):
     sent = await send(action, **arguments)
@@ -494,3 +504,23 @@ async def test_each_declared_media_type_is_read(read):
 async def test_a_long_log_keeps_its_end(read):
     reply = await read("log", b"line\n" * 30_000 + b"the end", content_type="text/plain")
     assert "the end" in reply.text and len(json.dumps(reply.text)) < 150_000
+
+
+@pytest.mark.parametrize("action", ["by_ids", "tag_form", "tag_parts"])
+async def test_an_empty_list_that_cannot_be_sent_is_refused(send, action):
+    assert await send(action, ids=[]) is None
+    assert await send(action) is not None
+
+
+async def test_a_body_arrives_where_only_204_is_declared(read):
+    assert (await read("drop", {"job": 9})).value == {"body": {"job": 9}}
+    assert (await read("drop", b"")).value == {}
+
+
+@pytest.mark.parametrize(
+    ("fields", "has_next"),
+    [({"rows": listed(TEXT)}, True), ({"rows": listed(TEXT), "has_more": FLAG}, False), ({"a": TEXT}, False)],
+)  # fmt: skip
+def test_a_page_with_no_way_on_of_its_own_gets_the_link(fields, has_next):
+    paged = operation("a", answer=record(**fields), parameters=[given("query", "page", WHOLE)])
+    assert ("next?" in Result({"/a": {"get": paged}}).actions["a"]["success"]) == has_next

@@ -35,6 +35,10 @@ actions:
   purge_some: {input: {"ids?": list<integer>}, http: {request: DELETE /x, query: [ids]}}
   purge_where: {input: {ids: object}, http: {request: DELETE /x, query: [ids]}}
   purge_form: {input: {ids: list<integer>}, http: {request: POST /x, encoding: form, body: {ids: {value: "{ids}", style: form}}}}
+  purge_parts: {input: {"ids?": list<integer>}, http: {request: POST /x, encoding: multipart, body: [ids]}}
+  parts_by_default:
+    input: {ids: {type: list<string>, default: []}, rows: list<object>}
+    http: {request: POST /x, encoding: multipart, body: [ids, rows]}
   look_up: {input: {ids: list<integer>}, http: {request: GET /x, query: [ids]}}
   search: {input: {"ids?": list<integer>}, http: {request: GET /x, query: [ids]}}
   tag: {input: {ids: {type: list<integer>, default: []}}, http: {request: POST /x, query: [ids]}}
@@ -93,6 +97,7 @@ async def test_an_empty_claim_is_forbidden(connect, api, action):
     ("action", "ids"),
     [
         *((action, []) for action in ("purge", "purge_joined", "purge_some", "purge_form", "look_up")),
+        ("purge_parts", []),
         ("purge_where", {}),
         ("purge_where", {"state": "old", "id": []}),
     ],
@@ -106,6 +111,11 @@ async def test_a_read_or_a_default_may_go_without_an_empty_list(calls, api):
     await calls.ok("search", ids=[])
     await calls.ok("tag")
     assert [request.target for request in api.requests] == ["/x", "/x"]
+
+
+async def test_an_empty_list_is_a_part_only_where_a_full_one_is_json(calls, api):
+    await calls.ok("parts_by_default", rows=[])
+    assert api.requests[0].parts == [("rows", None, "application/json", b"[]")]
 
 
 async def test_each_file_and_each_object_of_a_list_is_a_part(calls, api):
