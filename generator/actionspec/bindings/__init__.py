@@ -8,8 +8,9 @@ from .protocol import Binding, BindingServer
 
 _KINDS: dict[str, Callable[[Contract], object]] = {
     "handler": lambda contract: True,
-    "http": lambda contract: contract.upstreams,
+    "http": lambda contract: any(upstream.url for upstream in contract.upstreams.values()),
     "sql": lambda contract: contract.databases,
+    "mcp": lambda contract: any(action.mcp for action in contract.actions.values()),
 }
 """Whether a contract uses each kind. A kind is the folder of its name, which exports `BINDING`."""
 

@@ -53,6 +53,8 @@ class BindingServer(Protocol):
     errors: Mapping[str, type[ActionError]]
     hooks: Hooks[Any, Any]
     plain_settings: Mapping[str, Any]
+    secrets: Secrets
+    """Those of its settings."""
 
     @property
     def services(self) -> Any:

@@ -17,6 +17,7 @@ from ..spelling import nearest
 
 MAX_NOTES = 50
 MAX_TRIMMED_PATHS = 300
+MISFIT = "sent an answer that does not fit this action's result"
 
 _NAMES = {"object": "an object", "array": "a list", "integer": "an integer", "null": "null"}
 _NAMES |= {kind: f"a {kind}" for kind in ("string", "number", "boolean")}

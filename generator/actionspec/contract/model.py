@@ -19,7 +19,7 @@ from . import placeholders
 from .databases import Database, Sql
 from .frozen import Frozen
 from .unless import unless_schema
-from .upstreams import FIELDS, Http, Upstream
+from .upstreams import FIELDS, Http, Mcp, Upstream
 
 FORMAT = 3
 """The version of `contract.json`. It rises with any change to the fields of these models."""
@@ -115,6 +115,7 @@ class Action(Frozen):
     task: bool | Literal["required"] = False
     http: Annotated[Http | None, _BINDING] = None
     sql: Annotated[Sql | None, _BINDING] = None
+    mcp: Annotated[Mcp | None, _BINDING] = None
     icons: tuple[dict[str, Any], ...] = ()
     meta: dict[str, Any] = {}
     errors: tuple[str, ...] = ()

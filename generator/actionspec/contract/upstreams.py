@@ -1,4 +1,4 @@
-"""The part of a contract that says which HTTP request an action makes, and to which API.
+"""The part of a contract that says which request or tool call an action makes, and where to.
 
 Every text here that is a value, and not a key, may hold placeholders.
 """
@@ -127,9 +127,12 @@ class FailWhen(Frozen):
 
 
 class Upstream(Frozen):
-    """An HTTP API that actions call, with what every request to it carries."""
+    """An HTTP API or an MCP server that actions call, with what every request to it carries."""
 
-    url: str
+    url: str = ""
+    command: tuple[str, ...] = ()
+    """In place of `url`: the program and arguments of an MCP server on stdio."""
+    env: dict[str, str] = {}
     headers: dict[str, str] = {}
     query: dict[str, str] = {}
     cookies: dict[str, str] = {}
@@ -183,6 +186,16 @@ class Http(Frozen):
     @property
     def path_template(self) -> str:
         return self.request.partition(" ")[2]
+
+
+class Mcp(Frozen):
+    """The tool of another MCP server that an action calls in place of running a handler."""
+
+    upstream: str
+    tool: str
+    arguments: Any = None
+    """A template. None stands for the whole input."""
+    omit: tuple[str, ...] = ()
 
 
 def encoding_of(media_type: str) -> Encoding:

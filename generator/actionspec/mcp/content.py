@@ -48,7 +48,8 @@ def split_result(action: Action, success: Success) -> list[ResultPart]:
         ]
     if kind := success.media or output.get(MEDIA):
         # A handler chooses the block by its class. An upstream has only the media type to say it.
-        if kind == "file" and action.binding != "handler" and value.get("mimeType") in _IMAGE_TYPES:
+        is_bare_file = kind == "file" and action.binding != "handler" and "uri" not in value
+        if is_bare_file and value.get("mimeType") in _IMAGE_TYPES:
             kind = "image"
         return [ResultPart(kind, value)]
     if not (fields := action.media_fields):

@@ -48,6 +48,10 @@ class File(_Bytes):
         return self
 
 
+class Blocks(list[str | Image | Audio | File]):
+    """A list of which each item is a content block, even if all of them are text."""
+
+
 MEDIA_CLASSES: dict[str, type[Model]] = {"image": Image, "audio": Audio, "file": File}
 """Each class, by the name of its type in a spec."""
 
@@ -57,7 +61,7 @@ def media_kinds(result: object) -> str | list[str | None] | None:
     if not isinstance(result, list | tuple):
         return _kind(result)
     has_media = any(issubclass(kind, _Bytes) for kind in set(map(type, result)))
-    return list(map(_kind, result)) if has_media else None
+    return list(map(_kind, result)) if has_media or isinstance(result, Blocks) else None
 
 
 def _kind(value: object) -> str | None:

@@ -2,6 +2,7 @@
 
 from .handler import HANDLER
 from .http import HTTP
+from .mcp import MCP
 from .protocol import AddedFields, Binding, ReadPackageFile, TopLevelKey
 from .sql import SQL
 
@@ -11,6 +12,7 @@ BINDINGS: dict[str, Binding] = {
     "handler": HANDLER,
     "http": HTTP,
     "sql": SQL,
+    "mcp": MCP,
 }
 """Each kind by its name, which is `Action.binding`, its key in an action and its contract field."""
 

@@ -1,6 +1,7 @@
 """`codegen import`."""
 
 import os
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from actionspec.contract.databases import Engine
 
     from ..importing.draft import Imported
+    from ..importing.mcp.forward import Origin
     from ..sources.descriptions import Description
     from ..sources.tool_list import Listing
 
@@ -25,6 +27,14 @@ _FOR_DATABASES = ("tenant_column", "writes")
 @click.command("import")
 @click.argument("source", required=False)
 @click.option("--command", help="Start this stdio server, and read its tools instead of SOURCE.")
+@click.option("--forward", is_flag=True, help="Forward each tool to that MCP server.")
+@click.option(
+    "--env",
+    "variables",
+    multiple=True,
+    metavar="NAME",
+    help="With --forward: a variable that the command needs. May be repeated.",
+)
 @click.option(
     "--out",
     required=True,
@@ -85,6 +95,8 @@ def import_(
     timeout: float,
     force: bool,
     add: bool,
+    forward: bool,
+    variables: tuple[str, ...],
     **choices: Any,
 ) -> None:
     """Write a spec for an HTTP API, a database, or the tools of an existing MCP server.
@@ -104,6 +116,9 @@ def import_(
         raise click.BadParameter("this is SOURCE itself; choose another name", param_hint="--out")
     if add and force:
         raise click.UsageError("give either --add or --force")
+    origin = _origin(source, command, variables) if forward else None
+    if variables and not (forward and command):
+        raise click.UsageError("--env is for --forward with --command")
     for_database = {name: choices.pop(name) for name in _FOR_DATABASES}
     if engine := engine_of(source) if source else None:
         _refuse_options("a database", lambda option: option not in (*_FOR_DATABASES, "only"))
@@ -123,7 +138,7 @@ def import_(
                 source, engine, target, as_folder, force, timeout=timeout, **for_database
             )
         else:
-            _import(_load(source, command, timeout), target, as_folder, force, choices)
+            _import(_load(source, command, timeout), target, as_folder, force, choices, origin)
     except SourceError as error:
         raise click.ClickException(str(error)) from None
     except OSError as error:
@@ -144,13 +159,36 @@ def _target(out: str) -> tuple[Path, bool]:
     return path, as_folder
 
 
+def _origin(source: str | None, command: str | None, variables: tuple[str, ...]) -> "Origin":
+    """Returns where `--forward` sends calls."""
+    from actionspec.client.bearer import TOKEN
+
+    from ..importing.mcp.forward import Origin
+    from ..sources.errors import SourceError
+    from ..sources.live import split_command
+
+    if source is not None and not _is_url(source):
+        raise click.UsageError("--forward needs an MCP server's URL, or --command")
+    if not all(re.fullmatch(r"\w+", name) for name in variables):
+        raise click.BadParameter("give only the variable's name, and export it", param_hint="--env")
+    try:
+        words = [] if command is None else split_command(command)
+    except SourceError as error:
+        raise click.ClickException(str(error)) from None
+    return Origin(source, words, variables, has_token=bool(os.environ.get(TOKEN)))
+
+
+def _is_url(source: str) -> bool:
+    return source.lower().startswith(("http://", "https://"))
+
+
 def _load(source: str | None, command: str | None, timeout: float) -> "Description | Listing":
     from ..foreign.data import MAX_BYTES
     from ..sources.descriptions import Description, is_description
     from ..sources.errors import SourceError, parse_source
     from ..sources.tool_list import Listing, tools_in
 
-    if source is None or source.lower().startswith(("http://", "https://")):
+    if source is None or _is_url(source):
         # The MCP SDK is slow to import, and reading a file does not need it.
         from ..sources.live import fetch_listing
 
@@ -181,7 +219,9 @@ def _import(
     as_folder: bool,
     force: bool,
     choices: dict[str, Any],
+    origin: "Origin | None",
 ) -> None:
+    from ..importing.mcp import forward
     from ..importing.mcp.convert import advice, draft_from_listing
     from ..importing.openapi.convert import Choices, draft_from_description
     from ..importing.openapi.next_steps import next_steps
@@ -189,8 +229,10 @@ def _import(
 
     name = out.name if as_folder else out.stem
     if isinstance(source, Listing):
-        _refuse_options("a list of tools", lambda option: True)
+        _refuse_options("a list of tools", lambda option: option not in ("forward", "variables"))
         draft = draft_from_listing(source, name, choices["caller"])
+        if origin:
+            forward.add_forwarding(draft, source, origin)
         imported = draft.finish(name, split=as_folder)
         notes = [*imported.notes, *advice(imported)]
         closing = (
@@ -203,6 +245,8 @@ def _import(
         notes, closing = list(imported.notes), ""
     _save(imported, notes, out, as_folder, force, choices["caller"])
     click.echo(closing or next_steps(imported.spec, out, choices["caller"]))
+    if origin:
+        click.echo(forward.next_steps(imported.spec, out, choices["caller"]))
 
 
 def _add(source: object, out: Path, as_folder: bool, choices: dict[str, Any]) -> None:

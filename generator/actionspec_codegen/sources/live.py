@@ -42,13 +42,19 @@ def fetch_listing(
     raise SourceError("give either a URL or a command")
 
 
-def _over_stdio(command: str, timeout: float) -> Listing:
+def split_command(command: str) -> list[str]:
+    """Returns the program and its arguments, as a shell would split them."""
     try:
         words = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
     except ValueError as error:
         raise SourceError(f"cannot read the command: {str(error).lower()}") from None
     if not words:
         raise SourceError("the command is empty")
+    return words
+
+
+def _over_stdio(command: str, timeout: float) -> Listing:
+    words = split_command(command)
     origin = f"`{words[0]}`"
     server = StdioServerParameters(command=words[0], args=words[1:], env=dict(os.environ))
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as stderr:

@@ -28,7 +28,7 @@ from ...schema.from_text import kinds_of
 from ...schema.node import SchemaNode
 from ...schema.numbers import ExactTrimmer
 from ...schema.walk import is_empty_object
-from ..results import DoesNotFit, RawResult, ResultShaper, misfits
+from ..results import MISFIT, DoesNotFit, RawResult, ResultShaper, misfits
 from .answer_values import AnswerValues, media_of
 from .exchange import Exchange, Unreadable, UpstreamResponse
 
@@ -110,7 +110,7 @@ class AnswerReader:
             raise exchange.failed(what, _reason(answer, values, exchange))
         if mapping is not None and (declared := self._declared(mapping, values, exchange)):
             raise declared
-        raise _built_in(answer, _reason(answer, values, exchange), exchange)
+        raise status_error(answer, exchange)
 
     def _fields(self, exchange: Exchange) -> Sequence[str]:
         return exchange.values.fields.get(FIELDS, ()) if self._takes_fields else ()
@@ -141,8 +141,7 @@ class AnswerReader:
             raw = RawResult(result, values.literals, self._beside_body)
             result = shaper.shape(raw, exchange.secrets.redact, self._fields(exchange))
         except DoesNotFit as problem:
-            what = "sent an answer that does not fit this action's result"
-            raise Unreadable(what, str(problem)) from None
+            raise Unreadable(MISFIT, str(problem)) from None
         if not success.types and self._http.result == "{body}" and not media_of(success):
             return values.as_media(result)
         return result
@@ -276,8 +275,9 @@ def _status(answer: UpstreamResponse) -> str:
     return f"{answer.status} {httpx2.codes.get_reason_phrase(answer.status)}".strip()
 
 
-def _built_in(answer: UpstreamResponse, reason: str, exchange: Exchange) -> BuiltInError:
-    status = _status(answer)
+def status_error(answer: UpstreamResponse, exchange: Exchange) -> BuiltInError:
+    """The error for a status that is no success, and that the action does not list."""
+    status, reason = _status(answer), _reason(answer, AnswerValues(answer), exchange)
     if 300 <= answer.status < 400:
         target = answer.headers.get("location", "nowhere").partition("?")[0]
         what = f"answered {status}, a redirect that is not followed"

@@ -20,8 +20,9 @@ from .credentials import Additions, Credentials, CredentialsHook, exposed, from_
 from .exchange import Exchange, Headers, Outgoing, Pairs, UpstreamResponse
 from .parameters import BadValue
 from .paths import PathTemplate
-from .pool import MAX_ANSWER_BYTES, MAX_CONNECTIONS, AnswerTooLarge, Pool
+from .pool import MAX_CONNECTIONS, TOO_LARGE, AnswerTooLarge, Pool, read_whole
 from .request import blamed
+from .tokens import TokenCache
 
 MAX_REDIRECTS = 5
 MAX_URL_LENGTH = 65_536
@@ -59,7 +60,8 @@ class Api:
         self.unset = [name for name in needed if values(name) in (MISSING, None)]
         if self.unset:
             return
-        self._base = str(placeholders.fill_text(fixed, values)).strip().rstrip("/")
+        filled = str(placeholders.fill_text(fixed, values)).strip()
+        self._base, self._final_slash = filled.rstrip("/"), "/" * filled.endswith("/")
         self._is_exposed = not upstream.insecure and not may_get_credentials(self._base)
         url_name = f"its URL, from `{'`, `'.join(needed)}`," if needed else "its URL"
         try:
@@ -123,13 +125,7 @@ class Api:
     async def send(self, outgoing: Outgoing, exchange: Exchange) -> UpstreamResponse:
         """The last answer, whatever its status. Raises UpstreamFailed if there is none in time."""
         url, added = self.check(outgoing, exchange)
-        headers = _DEFAULT_HEADERS | added.headers | outgoing.headers
-        if cookies := _merged(outgoing.cookies, added.cookies):
-            written = [headers["cookie"][1]] if "cookie" in headers else []
-            headers["cookie"] = "Cookie", b"; ".join([*written, *map(str.encode, cookies)])
-        trace: dict[str, str] = {}
-        _TRACE_CONTEXT.inject(trace)
-        headers |= {name: (name, value.encode()) for name, value in trace.items()}
+        headers = _headers(outgoing, added)
         with anyio.move_on_after(exchange.seconds):
             async with self._slots.hold(exchange.owner):
                 own = {} if self._hook is None else await from_hook(self._hook, exchange)
@@ -140,6 +136,32 @@ class Api:
                 )
                 return await self._with_retries(request, added, "authorization" in own, exchange)
         raise exchange.failed(f"gave no whole answer within {exchange.seconds} seconds")
+
+    async def stream(self, request: httpx2.Request, exchange: Exchange) -> httpx2.Response:
+        """Send a request of a protocol's own client once, with what the upstream adds to it.
+
+        That client follows redirects within the origin, and reads the body.
+        """
+        own = {key: (key, value.encode()) for key, value in request.headers.items()}
+        outgoing = Outgoing(request.method, "", query_pairs(request.url), own)
+        _, added = self.check(outgoing, exchange)
+        own.pop("user-agent", None)
+        url = request.url.copy_with(
+            query="&".join(_merged(outgoing.query, added.query)).encode() or None
+        )
+        headers = _raw(_headers(outgoing, added))
+        request = httpx2.Request(request.method, url, headers=headers, stream=request.stream)
+        if (tokens := self._credentials.tokens) is None:
+            return await self._open(request, exchange)
+        token = await _sign(request, tokens, exchange)
+        response = await self._open(request, exchange)
+        if response.status_code == 401:
+            tokens.forget(token, exchange)
+        return response
+
+    def endpoint(self, exchange: Exchange) -> str:
+        """The URL with its final slash, if it has one."""
+        return self.base_url(exchange) + self._final_slash
 
     def _require_privacy(self, exchange: Exchange) -> None:
         if self._is_exposed:
@@ -153,14 +175,11 @@ class Api:
         renewed = False
         while True:
             if tokens is not None:
-                token = await tokens.token(exchange)
-                exchange.secrets.add_credential(token)
-                request.headers["Authorization"] = f"Bearer {token}"
+                token = await _sign(request, tokens, exchange)
             try:
                 answer = await self._with_redirects(request, added, exchange)
             except AnswerTooLarge:
-                limit = f"{MAX_ANSWER_BYTES // 2**20} MiB"
-                raise exchange.failed(f"sent an answer of more than {limit}") from None
+                raise exchange.failed(TOO_LARGE) from None
             except httpx2.RequestError as error:
                 if problem := tls_problem(error):
                     raise exchange.failed(problem) from None
@@ -219,26 +238,47 @@ class Api:
         return httpx2.Request("GET", url, headers=kept)
 
     async def _attempt(self, request: httpx2.Request, exchange: Exchange) -> UpstreamResponse:
+        return await read_whole(await self._open(request, exchange))
+
+    async def _open(self, request: httpx2.Request, exchange: Exchange) -> httpx2.Response:
         if exchange.action.read_only:
-            return await self._pool.send(request)
+            return await self._pool.open(request)
 
         async def note_connecting(event: str, details: dict[str, Any]) -> None:
             """Tells a deadline that passes while connecting from one that passes later."""
             connecting = event.endswith(("connect_tcp.started", "start_tls.started"))
-            if not event.endswith(("connect_tcp.failed", "start_tls.failed")):
+            has_failed = event.endswith(("connect_tcp.failed", "start_tls.failed"))
+            if not has_failed and "response" not in event:
                 exchange.effect = before if connecting else Effect.UNKNOWN
 
         # A write counts as sent, unless something shows that connecting failed.
         before, exchange.effect = exchange.effect, Effect.UNKNOWN
         request.extensions["trace"] = note_connecting
         try:
-            answer = await self._pool.send(request)
+            response = await self._pool.open(request)
         except (httpx2.ConnectError, httpx2.ProxyError):
             exchange.effect = before
             raise
-        if 400 <= answer.status < 500:
+        if response.is_client_error:
             exchange.effect = before
-        return answer
+        return response
+
+
+def _headers(outgoing: Outgoing, added: Additions) -> Headers:
+    headers = _DEFAULT_HEADERS | added.headers | outgoing.headers
+    if cookies := _merged(outgoing.cookies, added.cookies):
+        written = [headers["cookie"][1]] if "cookie" in headers else []
+        headers["cookie"] = "Cookie", b"; ".join([*written, *map(str.encode, cookies)])
+    trace: dict[str, str] = {}
+    _TRACE_CONTEXT.inject(trace)
+    return headers | {name: (name, value.encode()) for name, value in trace.items()}
+
+
+async def _sign(request: httpx2.Request, tokens: TokenCache, exchange: Exchange) -> str:
+    token = await tokens.token(exchange)
+    exchange.secrets.add_credential(token)
+    request.headers["Authorization"] = f"Bearer {token}"
+    return token
 
 
 def query_pairs(url: httpx2.URL) -> Pairs:

@@ -8,7 +8,7 @@ from typing import Any
 import anyio.to_thread
 import httpx2
 
-from ...contract import Action
+from ...contract import Action, Contract
 from ...contract.results import Results
 from ...contract.upstreams import DEFAULT_TIMEOUT
 from ...errors import ActionError, Effect, UpstreamFailed
@@ -27,21 +27,25 @@ from .request import RequestTemplate
 _LARGEST_READ_INLINE = 2**18
 
 
+def secret_settings(contract: Contract) -> set[str]:
+    """The names of the placeholders that stand for secret settings."""
+    fields = SchemaNode(contract.settings or {}).fields
+    return {f"settings.{name}" for name, field in fields.items() if field.reaches_secret}
+
+
 class HttpBinding(Binding):
     """A server's connections to its upstreams, which open at first use."""
 
     def __init__(self, server: BindingServer) -> None:
         super().__init__(server)
-        settings, schema = server.plain_settings, SchemaNode(server.contract.settings or {})
-        self.secret_settings = {
-            f"settings.{name}" for name, field in schema.fields.items() if field.reaches_secret
-        }
+        settings, self.secret_settings = server.plain_settings, secret_settings(server.contract)
         filter_records()
         self._hook_threads = Threads("the `credentials` hook")
         hook = None if server.hooks.credentials is None else self._credentials
         self.apis = {
             name: Api(name, upstream, settings, self.secret_settings, hook)
             for name, upstream in server.contract.upstreams.items()
+            if upstream.url
         }
 
     @asynccontextmanager

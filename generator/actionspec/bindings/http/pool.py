@@ -15,6 +15,7 @@ from ...urls import proxy_for
 from .exchange import UpstreamResponse
 
 MAX_ANSWER_BYTES = 16 * 2**20
+TOO_LARGE = f"sent an answer of more than {MAX_ANSWER_BYTES // 2**20} MiB"
 MAX_CONNECTIONS = 200
 """Of these, a caller that is alone gets half."""
 
@@ -42,25 +43,32 @@ class Pool:
         self._tls = tls or url.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self._transport: httpx2.AsyncHTTPTransport | None = None
 
-    async def send(self, request: httpx2.Request) -> UpstreamResponse:
+    async def open(self, request: httpx2.Request) -> httpx2.Response:
+        """The response, with its body unread."""
         if self._transport is None:
             self._transport = httpx2.AsyncHTTPTransport(
                 verify=self._tls, limits=_LIMITS, proxy=self._proxy
             )
         outer = _is_ours.set(True)
         try:
-            response = await self._transport.handle_async_request(request)
-            content = bytearray()
-            async with aclosing(response.aiter_bytes()) as chunks:
-                async for chunk in chunks:
-                    content += chunk
-                    if len(content) > MAX_ANSWER_BYTES:
-                        raise AnswerTooLarge
+            return await self._transport.handle_async_request(request)
         finally:
             _is_ours.reset(outer)
-        return UpstreamResponse(response.status_code, response.headers, bytes(content))
+
+    async def send(self, request: httpx2.Request) -> UpstreamResponse:
+        return await read_whole(await self.open(request))
 
     async def aclose(self) -> None:
         transport, self._transport = self._transport, None
         if transport is not None:
             await transport.aclose()
+
+
+async def read_whole(response: httpx2.Response) -> UpstreamResponse:
+    content = bytearray()
+    async with aclosing(response.aiter_bytes()) as chunks:
+        async for chunk in chunks:
+            content += chunk
+            if len(content) > MAX_ANSWER_BYTES:
+                raise AnswerTooLarge
+    return UpstreamResponse(response.status_code, response.headers, bytes(content))

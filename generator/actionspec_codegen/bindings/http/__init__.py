@@ -30,7 +30,8 @@ def _describe(name: str, action: Action) -> str:
 def _describe_upstream(upstream: Upstream) -> str:
     files = upstream.tls and [path for _, path in upstream.tls if path]
     facts = [
-        f"at {code(upstream.url)}",
+        f"at {code(upstream.url)}" if upstream.url else f"runs {code(' '.join(upstream.command))}",
+        upstream.env and f"is given the variables {codes(upstream.env)}",
         files and f"its TLS files are {codes(files)}",
         upstream.lenient and "what does not fit a result is named in `_notes`",
         upstream.select_fields and "reads take `_fields`",

@@ -29,7 +29,7 @@ OMISSION_ADDED = Rule("omission-added", "breaking")
 RULES = {UPSTREAM_ADDED, UPSTREAM_REMOVED, OMISSION_DROPPED, OMISSION_ADDED}
 
 _RULE_OF_UPSTREAM_KEY = {
-    "url": DESTINATION_CHANGED,
+    **dict.fromkeys(("url", "command"), DESTINATION_CHANGED),
     **dict.fromkeys(("lenient", "selectFields", "failWhen"), ANSWER_MAPPING_CHANGED),
 }
 """Its other keys, `tls` included, say as whom a request goes, or who may read it."""
@@ -38,7 +38,8 @@ _RULE_OF_UPSTREAM_KEY = {
 def request_changes(was: Action, now: Action, old: Contract, new: Contract) -> Iterator[Finding]:
     for keys, before, after in differences(as_written(was), as_written(now)):
         if keys == ("omit",):
-            yield from _omit_changes(*(() if side is ABSENT else side for side in (before, after)))
+            paths = (() if side is ABSENT else side for side in (before, after))
+            yield from omit_changes("http", *paths)
             continue
         secrets = _secrets(was, old) | _secrets(now, new)
         fields = {*was.input.get("properties", ()), *now.input.get("properties", ())}
@@ -46,14 +47,14 @@ def request_changes(was: Action, now: Action, old: Contract, new: Contract) -> I
         yield changed(rule, ("http", *keys), before, after)
 
 
-def _omit_changes(was: Sequence[str], now: Sequence[str]) -> Iterator[Finding]:
+def omit_changes(kind: str, was: Sequence[str], now: Sequence[str]) -> Iterator[Finding]:
     for rule, verb, ours, theirs in (
         (OMISSION_DROPPED, "no longer omits", was, now),
         (OMISSION_ADDED, "now omits", now, was),
     ):
         for path in ours:
             if not any(f"{path}.".startswith(f"{other}.") for other in theirs):
-                yield Finding(rule, "output", f"{verb} {code(path)}", path, keys=("http", "omit"))
+                yield Finding(rule, "output", f"{verb} {code(path)}", path, keys=(kind, "omit"))
 
 
 def upstream_changes(old: Contract, new: Contract) -> Iterator[Finding]:
@@ -68,7 +69,8 @@ def upstream_changes(old: Contract, new: Contract) -> Iterator[Finding]:
                 rule = _RULE_OF_UPSTREAM_KEY.get(keys[0], CREDENTIALS_CHANGED)
                 yield changed(rule, (*place, *keys), before, after)
         elif now:
-            message = f"the upstream {code(name)} was added, at {shown(now['url'])}"
+            where = f"at {shown(now['url'])}" if "url" in now else f"as {shown(now['command'])}"
+            message = f"the upstream {code(name)} was added, {where}"
             yield Finding(UPSTREAM_ADDED, "access", message, name, facts=now, keys=place)
         else:
             message = f"the upstream {code(name)} was removed"

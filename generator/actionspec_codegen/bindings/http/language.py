@@ -70,7 +70,10 @@ FAIL_WHEN = {
 }
 _FAIL_WHEN = closed(FAIL_WHEN, "field") | {"description": "When a 2xx answer is a failure."}
 UPSTREAM = {
-    "url": text('Where the API is, such as "{settings.base_url}".'),
+    "url": text('Where the API or MCP server is, such as "{settings.base_url}".'),
+    "command": listed("text", "In place of `url`: an MCP server's program and arguments.")
+    | {"minItems": 1},
+    "env": _map(_TEMPLATE, "The environment variables of `command`."),
     "headers": _map(_TEMPLATE, "Headers of every request."),
     "query": _map(_TEMPLATE, "Query parameters of every request."),
     "cookies": _map(_TEMPLATE, "Cookies of every request."),
@@ -113,7 +116,10 @@ HTTP: dict[str, Schema] = {
     ),
 }
 
-UPSTREAMS_SCHEMA = _map(closed(UPSTREAM, "url"), "The HTTP APIs that actions call.")
+UPSTREAMS_SCHEMA = _map(
+    closed(UPSTREAM) | {"oneOf": [{"required": ["url"]}, {"required": ["command"]}]},
+    "The HTTP APIs and MCP servers that actions call.",
+)
 HTTP_SCHEMA = closed(HTTP, "request") | {
     "description": "The request that the action makes. Such an action has no handler."
 }

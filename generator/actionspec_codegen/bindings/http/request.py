@@ -60,7 +60,10 @@ def read_http(node: Node, scope: Scope) -> Http | None:
     if understood:
         where, whole = "`request`, `query`, `headers` or `body`", '`body: "{field}"`'
         checks.check_input_is_used(templates.used, node.place, scope, "the request", where, whole)
-    if name and upstream:
+    if name and upstream and upstream.command:
+        message = f"the upstream `{name}` is a command, which takes no HTTP request"
+        reader.report(node.place, "wrong-value", message, "use `mcp`, or another upstream")
+    elif name and upstream:
         _check_caller_is_known(name, upstream, node.place, scope)
     return Http(upstream=name, **values) if name and len(reader.problems) == known else None
 

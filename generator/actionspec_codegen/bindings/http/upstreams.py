@@ -1,4 +1,4 @@
-"""The `upstreams` of a spec: where each API is, and how the server signs in to it."""
+"""The `upstreams` of a spec: where each API or MCP server is, and how to sign in to it."""
 
 import re
 from collections.abc import Collection
@@ -17,7 +17,7 @@ from actionspec.schema.redact import has_secrets
 from actionspec.urls import may_get_credentials
 
 from ...reading.scope import Scope
-from ...reading.yaml.nodes import Entry, Map, Node
+from ...reading.yaml.nodes import Entry, Map, Node, Scalar, Seq
 from ...reading.yaml.read import Section
 from . import language
 from .answer import read_fail_when
@@ -35,7 +35,13 @@ def read_upstreams(node: Node, scope: Scope) -> dict[str, Upstream]:
 def _upstream(entry: Entry, scope: Scope) -> Upstream:
     reader, templates = scope.reader, TemplateReader(scope)
     hints = dict.fromkeys(("baseUrl", "base_url", "host"), "did you mean `url`?")
+    hints["args"] = "put the arguments in `command`, after the program"
     keys = reader.section(entry.value, language.UPSTREAM, "an upstream", hints)
+    if "command" in keys:
+        return _child(keys, scope)
+    if "env" in keys and "url" in keys:
+        message = "only an upstream with a `command` has `env`"
+        reader.report(keys["env"].place, "wrong-value", message, "send a credential in `headers`")
     _require(keys, ["url"], entry.value, f"the upstream `{entry.key.text}`", templates)
     insecure = bool(keys.read("insecure", reader.flag))
     upstream = Upstream(
@@ -54,6 +60,33 @@ def _upstream(entry: Entry, scope: Scope) -> Upstream:
         message = "this upstream's credentials would cross the network in clear"
         reader.report(keys["url"].place, "insecure-upstream", message, _INSECURE)
     return upstream
+
+
+def _child(keys: Section, scope: Scope) -> Upstream:
+    """An MCP server that is started by `command`."""
+    reader, templates, node = scope.reader, TemplateReader(scope), keys["command"]
+    for key in [key for key in keys if key not in ("command", "env")]:
+        message = f"an upstream with a `command` has no `{key}`"
+        reader.report(keys[key].place, "wrong-value", message, f"remove `{key}` or `command`")
+
+    def text(part: Node) -> str:
+        names = placeholders.names(part.text) if isinstance(part, Scalar) else ()
+        if not any(name.startswith("caller.") for name in names):
+            return templates.text(part)
+        message = "all callers share one process, so `caller` has no meaning here"
+        reader.report(part.place, "shared-session", message, "use a setting, or `arguments`")
+        return ""
+
+    command = tuple(map(text, node.items)) if isinstance(node, Seq) else ()
+    if not command:
+        reader.expected(node, "a program and its arguments, as in [node, server.js]")
+    env = keys.read("env", reader.entries) or {}
+    for name, entry in env.items():
+        if not re.fullmatch(r"[^=\s\0]+", name):
+            message = f"a variable cannot be named `{name}`"
+            reader.report(entry.key.place, "bad-name", message, "write it as in `NAME: value`")
+    # With an empty command, its actions would take it for an API.
+    return Upstream(command=command or ("",), env={k: text(e.value) for k, e in env.items()})
 
 
 def _require(

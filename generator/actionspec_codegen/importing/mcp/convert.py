@@ -63,7 +63,7 @@ def draft_from_listing(listing: Listing, name: str, caller: str) -> Draft:
 def advice(imported: Imported) -> Iterator[str]:
     """Names the keys that would keep habits of the old server which its tools do not show."""
     actions = imported.spec.contract.actions.values()
-    if untyped := sum(action.output == {} for action in actions):
+    if untyped := sum(action.output == {} and not action.mcp for action in actions):
         yield (
             f"{untyped} of {len(actions)} tools have no outputSchema, so they have `success: any`; "
             "where the old server answered with plain text, `success: text` keeps that"

@@ -13,6 +13,8 @@ _KNOWN |= {"annotations", "icons", "_meta"}
 _ABOUT = ("name", "version", "title", "description", "instructions", "websiteUrl")
 _NOT_IMPORTED = ("resources", "prompts", "completions", "tasks", "extensions")
 _NO_PLACE = "dropped: a spec has no place for it"
+_NO_TASKS = {"taskSupport": "forbidden"}
+"""The default of `execution`, which the TypeScript SDK spells out for every tool."""
 _DEPRECATED = "actionspec/deprecated"
 
 
@@ -33,7 +35,7 @@ def hints(tool: Tool, caller: str, note: Note) -> dict[str, Any]:
         elif key != "title" and value is not None:
             note(("annotations", key), "dropped: not a boolean" if key in _HINTS else _NO_PLACE)
     for key, value in tool.items():
-        if key not in _KNOWN and value is not None:
+        if key not in _KNOWN and value not in (None, _NO_TASKS):
             note((key,), _NO_PLACE)
     meta = dict(_of_kind(tool, "_meta", dict, note) or {})
     if meta.get(_DEPRECATED) is True:
