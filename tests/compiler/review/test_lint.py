@@ -158,6 +158,7 @@ def test_every_rule_has_a_case_and_a_row_in_the_manual():
         "no-place-for-notes",
         "faulty-statement",
         "tenant-unused",
+        "unpinned-command",
         "database-url-not-secret",
     }
     assert {case[0] for case in HOST_CASES + OWN_CASES} | elsewhere == dict(RULES).keys()

@@ -89,6 +89,14 @@ actions:
     tool: false
     resource: "forge://count"
     sql: {query: SELECT count(*) FROM files}
+  list_files:
+    description: List the files.
+    caller: anyone
+    readOnly: true
+    success: text
+    tool: false
+    resource: "forge://list"
+    mcp: {tool: list_directory}
 """
 READ = "actions:\n  act:\n    description: Acts.\n    caller: authenticated\n    readOnly: true\n"
 WRITE = READ.replace("true", "false")

@@ -112,5 +112,7 @@ def _fill_text(template: str, lookup: Lookup) -> Any:
         own_part = template[template.rfind("/", 0, template.index(f"{{{given[0]}}}")) + 1 :]
         rest = placeholders.fill_text(own_part, lambda n: lookup(n) if n in given else "x")
         if has_dot_segment(rest):
-            raise BadValue("cannot be, or hold, a path segment that is `.` or `..`", given)
+            climbing = [n for n in given if has_dot_segment(placeholders.as_text(lookup(n)))]
+            problem = "cannot be, or hold, a path segment that is `.` or `..`"
+            raise BadValue(problem, climbing or given)
     return filled

@@ -167,11 +167,10 @@ class _ToolCall(BoundAction):
         if unusable := _why_unusable(self._action, tool):
             raise Unreadable(unusable, "")
         assert tool is not None
-        if not self._action.read_only:
-            call.effect = Effect.UNKNOWN
-            # Over HTTP, the request itself can tell whether it left.
-            if self._is_child:
-                exchange.effect = Effect.UNKNOWN
+        call.effect = sent = Effect.NOT_STARTED if self._action.read_only else Effect.UNKNOWN
+        # Over HTTP, a request that fails can tell whether it left.
+        if self._is_child:
+            exchange.effect = sent
         arguments = self._template.for_tool(arguments, tool)
 
         async def report(progress: float, total: float | None, message: str | None) -> None:
@@ -180,6 +179,10 @@ class _ToolCall(BoundAction):
         try:
             return await connection.call(self._tool, arguments, report)
         except SessionNotFoundError:
+            raise
+        except (asyncio.CancelledError, Unreadable):
+            # The SDK may still be sending it.
+            exchange.effect = sent
             raise
         except Exception as error:  # noqa: BLE001 - the SDK's failures share no base class
             if isinstance(error, MCPError) and error.code == INVALID_PARAMS:

@@ -30,7 +30,9 @@ SECONDS_BETWEEN_LISTS = 60
 SECONDS_BEFORE_RESTARTS = (0, 0.25, 0.5, 1, 2, 4, 8, 15, 30)
 
 _MAX_SECONDS_WAITED = 1
+_SECONDS_FOR_LAST_ANSWERS = 2
 _MAX_PAGES = 10_000
+_LOST_SESSION = Unreadable("has lost this server's session", "")
 
 Tool: TypeAlias = dict[str, Any]
 Connect: TypeAlias = Callable[[Callable[[Unreadable], None]], Transport]
@@ -68,21 +70,25 @@ class Connection:
     async def call(self, tool: str, arguments: Any, progress: ProgressFnT) -> CallToolResult:
         """Raises what the SDK does."""
         self._deadlines[deadline := anyio.current_effective_deadline()] += 1
-        if anyio.current_time() > self._listed_at + SECONDS_BETWEEN_LISTS:
+        if _now() > self._listed_at + SECONDS_BETWEEN_LISTS:
             # A server without sessions can be replaced, and no connection ends.
             self._list_again.set()
         try:
             result = await self.client.call_tool(tool, arguments, progress_callback=progress)
         except SessionNotFoundError:
-            self.end(Unreadable("has lost this server's session", ""))
+            self._retire(_LOST_SESSION)
             raise
         except ConnectionClosedError:
+            if self.problem is not None:
+                raise Unreadable(self.problem.what, self.problem.detail) from None
             self._listed_at = -math.inf
             raise
         finally:
             self._deadlines -= {deadline: 1}
-            if anyio.current_time() >= deadline:
+            if _now() >= deadline:
                 self._list_again.set()
+            if self.problem is not None and not self._deadlines:
+                self._scope.cancel()
         self.has_answered = True
         return result
 
@@ -90,26 +96,30 @@ class Connection:
         self._note_end(problem)
         self._scope.cancel()
 
+    def _retire(self, problem: Unreadable) -> None:
+        """End, once the calls in flight have got the answers that are on their way."""
+        self._note_end(problem)
+        grace = _SECONDS_FOR_LAST_ANSWERS if self._deadlines else 0
+        self._scope.deadline = min(self._scope.deadline, _now() + grace)
+
     def _note_end(self, problem: Unreadable) -> None:
         if self.problem is None:
-            self.problem, self.ended_at = problem, anyio.current_time()
+            self.problem, self.ended_at = problem, _now()
             self.settled.set()
 
     def _on_stop(self, problem: Unreadable) -> None:
         self._stopped = problem
         if self.is_open:
             log.warning("the upstream `%s` %s. %s", self._upstream.name, problem, problem.detail)
-            self._note_end(problem)
-            # Answers that came before the end have yet to reach their calls.
-            self._scope.deadline = anyio.current_time() + 0.05
+            self._retire(problem)
 
     async def _run(self, previous: "asyncio.Task[None] | None", delay: float) -> None:
         try:
-            with self._scope, sending_for(self._upstream.new_exchange()):
+            with self._scope:
                 await anyio.sleep(delay)
                 if previous is not None:
                     await asyncio.wait([previous])
-                self._scope.deadline = anyio.current_time() + SECONDS_TO_START
+                self._scope.deadline = _now() + SECONDS_TO_START
                 try:
                     await self._hold("auto")
                 except Exception:
@@ -129,26 +139,30 @@ class Connection:
                 await asyncio.wait([previous])
 
     async def _hold(self, mode: str) -> None:
-        async with Client(
+        with sending_for(self._upstream.new_exchange()):
+            async with self._new_client(mode) as self.client:
+                await self._list_tools()
+                self._scope.deadline, self.is_open = math.inf, True
+                self.settled.set()
+                while True:
+                    await self._list_again.wait()
+                    self._list_again.clear()
+                    await self._check_health()
+
+    def _new_client(self, mode: str) -> Client:
+        return Client(
             self._upstream.connect(self._on_stop),
             mode=mode,
             client_info=Implementation(name="actionspec", version=version("actionspec")),
             cache=None,
             validate_tool_results=False,
             middleware=[self._around_message, NotificationFilter(self._on_notification)],
-        ) as self.client:
-            await self._list_tools()
-            self._scope.deadline, self.is_open = math.inf, True
-            self.settled.set()
-            while True:
-                await self._list_again.wait()
-                self._list_again.clear()
-                await self._check_health()
+        )
 
     async def _check_health(self) -> None:
         listing = asyncio.create_task(self._list_tools())
         try:
-            patience = anyio.current_time() + SECONDS_TO_LIST
+            patience = _now() + SECONDS_TO_LIST
             await asyncio.wait([listing], timeout=SECONDS_TO_LIST)
             # A server that does one thing at a time may only be busy with a call.
             if not listing.done() and (busy := max(self._deadlines, default=0) - patience) > 0:
@@ -159,11 +173,11 @@ class Connection:
             log.warning("the upstream `%s` hangs, and is given up", self._upstream.name)
             self.end(Unreadable("stopped answering", ""))
         elif isinstance(listing.exception(), SessionNotFoundError):
-            self.end(Unreadable("has lost this server's session", ""))
+            self._retire(_LOST_SESSION)
 
     async def _list_tools(self) -> None:
         self._listing, cursor = {}, None
-        self._listed_at = anyio.current_time()
+        self._listed_at = _now()
         for _ in range(_MAX_PAGES):
             if not (cursor := (await self.client.list_tools(cursor=cursor)).next_cursor):
                 self.tools = self._listing
@@ -190,6 +204,11 @@ class Connection:
         if message.method == "notifications/tools/list_changed":
             self._list_again.set()
         return message if message.method == "notifications/progress" else None
+
+
+def _now() -> float:
+    """AnyIO's clock, which AnyIO itself cannot read in a callback."""
+    return asyncio.get_running_loop().time()
 
 
 def _name_and_fields(tool: Tool) -> Tool:
@@ -230,7 +249,7 @@ class Connector:
             return Connection(self, None, 0)
         failures = 0 if ended.has_answered else self._failures
         pause = SECONDS_BEFORE_RESTARTS[min(failures, len(SECONDS_BEFORE_RESTARTS) - 1)]
-        delay = ended.ended_at + pause - anyio.current_time()
+        delay = ended.ended_at + pause - _now()
         if delay > _MAX_SECONDS_WAITED:
             what = f"keeps failing, and is tried again in {math.ceil(delay)} seconds"
             raise Unreadable(what, f"Last time it {ended.problem}. {ended.problem.detail}")

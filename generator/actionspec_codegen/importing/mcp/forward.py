@@ -1,5 +1,6 @@
 """What `--forward` adds to the spec of a list of tools: the upstream, and each action's `mcp`."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -40,6 +41,9 @@ def add_forwarding(draft: Draft, listing: Listing, origin: Origin) -> None:
     draft.sections |= {"settings": settings.declared, "upstreams": {_UPSTREAM: upstream}}
     for package in unpinned(upstream.get("command", ())):
         draft.note(f"`{package}` has no exact version; add one, as in `name@1.2.3`")
+    for word in upstream.get("command", ())[:2]:
+        if not os.path.isabs(word) and os.path.isfile(word):
+            draft.note(f"`{word}` is found only if the server starts in this folder")
     tools = {tool["name"]: tool for tool in listing.tools}
     for name, action in list(draft.actions.items()):
         tool = tools[draft.labels[name]]
