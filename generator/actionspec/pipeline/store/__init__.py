@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from pathlib import Path
 
 from ...contract import Action
@@ -13,6 +14,13 @@ __all__ = ["Pool", "Seal", "Share", "Store", "StoreError", "StoreFull", "persist
 MEMORY = "memory"
 SECRET_VARIABLE = "ACTIONSPEC_SECRET"
 _REDIS_SCHEMES = ("redis://", "rediss://", "redis+unix://")
+_NOT_A_PATH = re.compile(
+    r"(?i).*://|(redis[a-z+]*|sqlite3?|file|):|rediss?//|[^/\\]*:\d+(/\d*)?$|$"
+)
+"""A URL, whole or mistyped, a host and port, or `:memory:`.
+
+Taken for a file, it would give each replica a store of its own, and a retry would write again.
+"""
 
 
 def needs_store(action: Action) -> bool:
@@ -37,7 +45,7 @@ def default_path(package: Path) -> Path:
 
 def absolute(location: str) -> str:
     """A store's location as it can be given to a process in any folder, and without a shell."""
-    is_path = location not in (MEMORY, "") and "://" not in location
+    is_path = location != MEMORY and not _NOT_A_PATH.match(location)
     return os.path.abspath(os.path.expanduser(location)) if is_path else location
 
 
@@ -50,7 +58,7 @@ def create_store(
     location = MEMORY if location is None else os.fspath(location)
     if location.startswith(_REDIS_SCHEMES):
         return _redis(location, any(map(needs_durability, actions)), trusted)
-    if "://" in location or not location:
+    if _NOT_A_PATH.match(location):
         raise ValueError(
             "--store takes the path of a SQLite file, `memory`, or a URL that starts with "
             "redis://, rediss:// or redis+unix://"

@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from actionspec.pipeline.store import sqlite
+from actionspec.pipeline.store import absolute, sqlite
 from actionspec.testing import Spawned
 
 from support.project import Project
@@ -105,9 +105,22 @@ def test_a_file_that_is_no_store_of_ours_is_refused_and_left_alone(bank, tmp_pat
     assert file.read_bytes() == before
 
 
-def test_a_url_of_another_kind_is_not_taken_for_a_path(bank):
+@pytest.mark.parametrize(
+    "slip",
+    [
+        *("sqlite:///store.db", "sqlite:store.db", ":memory:", ""),
+        *("redis:/cache", "redis//cache", "REDIS://cache", "cache:6379", ":pw@10.0.0.1:6379/0"),
+    ],
+)
+def test_a_url_or_an_address_is_not_taken_for_a_path(bank, slip, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     with pytest.raises(ValueError, match="path of a SQLite file"):
-        bank.server(store="sqlite:///store.db")
+        bank.server(store=absolute(slip))
+
+
+@pytest.mark.parametrize("path", ["redis.db", "redis/store", "./cache:6379", "C:\\store.db"])
+def test_a_path_that_resembles_an_address_is_a_path(path):
+    assert absolute(path) == os.path.abspath(path)
 
 
 async def test_no_write_runs_while_the_file_is_locked(serve, tmp_path, monkeypatch, caplog):
