@@ -24,9 +24,17 @@ from .store.outcomes import KEPT_SECONDS, keep_outcome, kept_outcome
 
 KEYS = Pool("keys", 4 * 2**30)
 
+_MARKER = "used in a tenant"
+"""What a server with a tenant leaves under the key that one without would claim."""
+
 _LOST = "An earlier call with this key began, and its outcome is lost."
 _CUT = "An earlier call with this key was cut short."
 _ELSEWHERE = "An earlier call used this key while the server had other settings."
+_HAD_A_TENANT = "An earlier call used this key while the server had a `tenant`."
+_STALE = (
+    "An earlier call with this key succeeded, so do not repeat it. The action's result type has "
+    "changed since, so that result cannot be shown."
+)
 _OTHER_CLAIMS = "An earlier call used this key with a token that had other claims."
 _FULL = "The server holds too many of this caller's idempotency keys, and did not run this call."
 
@@ -43,7 +51,7 @@ class _Claim(NamedTuple):
 
     @classmethod
     def of(cls, run: ActionRun) -> Self:
-        about = ("", run.owner.identity, run.arguments, run.filled)
+        about = ("", run.owner.identity, run.arguments, run.served.shapes.comparable(run.filled))
         return cls(run.id, time.time(), *(_fingerprint(run, value) for value in about))
 
     @classmethod
@@ -66,10 +74,14 @@ async def run_once(
     keys: Sequence[str],
     proceed: Step,
     is_final: Callable[[Outcome], bool] = lambda _: False,
+    *,
+    without_tenant: Sequence[str] = (),
 ) -> Outcome:
     """Claim all of these keys and proceed, or give the outcome of the run that holds one.
 
-    A run that certainly had no effect frees its keys, unless its outcome `is_final`.
+    A run that certainly had no effect frees its keys, unless its outcome `is_final`. The keys
+    `without_tenant` are marked, so that a retry does not run on a release that has no tenant, as
+    during a rolling deployment or after a rollback.
     """
     store, claim = run.served.state.store, json.dumps(_Claim.of(run))
     share, taken = Share(KEYS, run.owner.name), []
@@ -85,6 +97,9 @@ async def run_once(
                     if (earlier := await _outcome_of(run, key, held)) is not None:
                         return earlier
                     taken.append(key)
+            for key in without_tenant:
+                if (earlier := await _mark(run, key, share)) is not None:
+                    return earlier
             run.call.keyed = True
             outcome = await run_catching(proceed, run)
             return outcome
@@ -94,6 +109,16 @@ async def run_once(
     finally:
         if taken:
             await _finish(run, taken, claim, outcome, outcome is not None and is_final(outcome))
+
+
+async def _mark(run: ActionRun, key: str, share: Share) -> Outcome | None:
+    """Set the marker or renew it, unless a run has claimed the key. Then give its outcome."""
+    store, expected = run.served.state.store, None
+    while (held := await store.swap(key, expected, _MARKER, KEPT_SECONDS, share)) != expected:
+        if held and (earlier := await _outcome_of(run, key, held)) is not None:
+            return earlier
+        expected = held if held == _MARKER else None
+    return None
 
 
 async def _finish(
@@ -121,6 +146,9 @@ async def _finish(
 
 async def _outcome_of(run: ActionRun, key: str, held: str) -> Outcome | None:
     """Waits for the run that holds the key. None if that frees the key."""
+    if held == _MARKER:
+        has_tenant = run.served.state.contract.server.tenant is not None
+        return None if has_tenant else Failure.of(Refusal(Effect.UNKNOWN.explain(_HAD_A_TENANT)))
     store, claim = run.served.state.store, _Claim.parse(held)
     if refusal := _mismatch(run, claim):
         return Failure.of(refusal)
@@ -147,11 +175,9 @@ async def _outcome_of(run: ActionRun, key: str, held: str) -> Outcome | None:
             await store.swap(key, held, None)
             return None
         outcome = await tasks.outcome(task) if task else None
-    # The contract may have changed since.
-    stale = isinstance(outcome, Success) and not run.served.shapes.output.accepts(outcome.value)
-    if outcome is None or stale:
-        return Failure.of(Timeout(Effect.UNKNOWN.explain(_LOST)))
-    return outcome
+    if isinstance(outcome, Success) and not run.served.shapes.output.accepts(outcome.value):
+        return Failure.of(Refusal(_STALE))
+    return outcome or Failure.of(Timeout(Effect.UNKNOWN.explain(_LOST)))
 
 
 def _mismatch(run: ActionRun, claim: _Claim) -> Refusal | None:
@@ -185,7 +211,7 @@ def _without_defaults(run: ActionRun) -> str:
         for name, value in run.filled.items()
         if name not in defaults or canonical(value) != canonical(defaults[name])
     }
-    return _fingerprint(run, given)
+    return _fingerprint(run, run.served.shapes.comparable(given))
 
 
 def _fingerprint(run: ActionRun, value: object) -> str:

@@ -1,5 +1,6 @@
 """Holding a call to its schemas: arguments on the way in, results and errors on the way out."""
 
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -10,9 +11,10 @@ from ..models import MISSING, media_kinds, wire_fields
 from ..models.decode import Decode, decoder
 from ..models.encode import Encoder, Misfit
 from ..redaction import Secrets
+from ..schema import decimals
 from ..schema.explain import MAX_COUNTED, Reporter
-from ..schema.node import SchemaNode
-from ..schema.rewrite import repaired
+from ..schema.node import Nodes, SchemaNode
+from ..schema.rewrite import Rewriter, repaired
 from ..schema.walk import descendants
 from .calls import Refused, Success
 from .overflow import cut_to_fit, fields_advice
@@ -65,6 +67,16 @@ class ActionShapes:
     def with_defaults(self) -> Decode:
         return _refusing(decoder(self.input, Any, exact=True))
 
+    def comparable(self, arguments: dict[str, Any]) -> Any:
+        """Valid arguments with one spelling for each decimal, so that "5" equals "5.00"."""
+        if not self._takes_decimals:
+            return arguments
+        return _ShortestDecimals().rewrite((self.input,), arguments)
+
+    @cached_property
+    def _takes_decimals(self) -> bool:
+        return any(decimals.is_decimal(part) for _, part in descendants(self.input.schema))
+
     @cached_property
     def _own_words(self) -> set[Any]:
         return _own_words(self.output)
@@ -98,6 +110,18 @@ class ActionShapes:
         if self._action.takes_fields:
             error.message += fields_advice(value)
         raise Refused(error)
+
+
+class _ShortestDecimals(Rewriter):
+    def rewrite(self, nodes: Nodes, value: Any) -> Any:
+        if not isinstance(value, str):
+            return super().rewrite(nodes, value)
+        if any(decimals.is_decimal(node.schema) for node in self.applicable(nodes, value)):
+            return decimals.as_text(Decimal(value), scale=0) or value
+        return value
+
+    def choose(self, members: Nodes, value: Any) -> Nodes:
+        return tuple(member for member in members if member.accepts(value))[:1]
 
 
 def _refusing(decode: Decode) -> Decode:

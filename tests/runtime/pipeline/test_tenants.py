@@ -24,6 +24,11 @@ actions:
   pay: {<<: *write, input: {key: string}, idempotencyKey: key}
   delete: {<<: *write, input: {key: string}, approval: always}
   daily: {<<: *write, rateLimit: 1/day}
+  refund:
+    <<: *write
+    input: {key: string, amounts: list<decimal | null>, note: string}
+    idempotencyKey: key
+    rateLimit: 1/day
   whose: *write
   visit: {<<: *write, caller: anyone}
 """
@@ -32,7 +37,7 @@ async def {}(input, ctx):
     ctx.services.append(run := [ctx.caller.claims["org"], ctx.caller.id, getattr(input, "key", 0)])
     return [*run, len(ctx.services)]
 """
-HANDLERS = {name: WRITE.format(name) for name in ("pay", "delete", "daily")} | {
+HANDLERS = {name: WRITE.format(name) for name in ("pay", "delete", "daily", "refund")} | {
     "whose": "async def whose(input, ctx): return ctx.tenant",
     "visit": "async def visit(input, ctx): return 1",
 }
@@ -44,6 +49,7 @@ def projects(tmp_path_factory):
     specs = {
         "tenant": TENANT + SPEC,
         "no tenant": SPEC,
+        "other result": SPEC.replace("success: any", "success: string"),
         "more fields": SPEC.replace(
             "{key: string}", "{key: string, fee: {type: integer, default: 0}}"
         ),
@@ -118,6 +124,45 @@ async def test_no_deployment_makes_a_retry_run_again(projects, location):
         refused = await once(projects[project], "pay", PAY, token("acme"), **options, **more)
         assert ("may have taken effect" in refused.text, "acme" in refused.text) == (True, False)
     assert len(runs) == 1
+
+
+@DURABLE
+async def test_a_retry_does_not_run_on_a_release_without_the_tenant(projects, location):
+    options = {"store": location, "services": (runs := [])}
+    for org in ("acme", "beta"):
+        await once(projects["tenant"], "pay", PAY, token(org), **options)
+    refused = await once(projects["no tenant"], "pay", PAY, token("acme"), **options)
+    assert ("may have taken effect" in refused.text, len(runs)) == (True, 2)
+
+
+async def test_a_retry_is_told_of_a_success_whose_type_has_changed(projects, tmp_path):
+    options = {"store": tmp_path / "store", "services": []}
+    await once(projects["no tenant"], "pay", PAY, token("acme"), **options)
+    refused = await once(projects["other result"], "pay", PAY, token("acme"), **options)
+    assert (refused.tag, "succeeded, so do not repeat it" in refused.text) == ("Refusal", True)
+
+
+async def test_a_retry_may_spell_a_decimal_otherwise_but_not_a_string(projects, tmp_path):
+    async def refund(amount, note="1"):
+        arguments = PAY | {"amounts": [amount, None], "note": note}
+        options = {"store": tmp_path / "store"}
+        return await once(projects["tenant"], "refund", arguments, token("acme"), **options)
+
+    first = await refund("50")
+    assert (first.value, await refund("50.00")) == (["acme", "ada", "a", 1], first)
+    for other in (await refund("5"), await refund("50.01"), await refund("50", "1.0")):
+        assert "other arguments" in other.text
+
+
+async def test_a_caller_over_its_rate_limit_writes_nothing_to_the_store(projects, monkeypatch):
+    def refund(key):
+        return server.call(Call("refund", {"key": key, "amounts": [], "note": ""}, token("acme")))
+
+    server = projects["tenant"].server(services=[])
+    async with server.running():
+        first = await refund("a")
+        monkeypatch.setattr(server.store, "swap", None)
+        assert ((await refund("b")).tag, await refund("a")) == ("RateLimited", first)
 
 
 async def test_an_approval_does_not_hold_under_other_settings(projects, tmp_path):

@@ -35,7 +35,10 @@ from .requests import Request, tool_result
 IDENTIFIER = "io.modelcontextprotocol/tasks"
 
 _POLL_MILLISECONDS = 1000
-_UNKNOWN = "No task has this id. It may have expired, or be another caller's."
+_UNKNOWN = (
+    "No task has this id. It may have expired, be another caller's, or date from before the "
+    "server's settings changed. If it was a write, check whether it ran before you repeat it."
+)
 
 
 class _About(types.RequestParams):

@@ -8,6 +8,7 @@ from ...errors import Refusal
 from ..calls import Outcome, Refused
 from ..once import earlier_outcome, run_once
 from ..run import ActionRun, ServedAction, Step
+from .rate_limit import hold_to_limit
 
 
 def replay(served: ServedAction, proceed: Step) -> Step:
@@ -15,7 +16,7 @@ def replay(served: ServedAction, proceed: Step) -> Step:
 
     async def step(run: ActionRun) -> Outcome:
         own, approval = _keys(run, _holder(run)), run.call.approval
-        keys = [key for holder in _former_holders(run) for key in _keys(run, holder)]
+        keys = _keys_without_tenant(run) + _keys_of_release_0_2(run)
         if served.action.approval != "never" or approval.stricter or approval.answer:
             keys += own
         return await earlier_outcome(run, keys) or await proceed(run)
@@ -25,8 +26,16 @@ def replay(served: ServedAction, proceed: Step) -> Step:
 
 def claim_key(served: ServedAction, proceed: Step) -> Step:
     async def step(run: ActionRun) -> Outcome:
-        keys = _keys(run, _holder(run))
-        return await (run_once(run, keys, proceed) if keys else proceed(run))
+        if not (keys := _keys(run, _holder(run))):
+            return await proceed(run)
+        try:
+            # A claim waits for the disk, which a caller who is over its limit must not keep busy.
+            await hold_to_limit(run, "runs", count=False)
+        except Refused:
+            if (earlier := await earlier_outcome(run, keys)) is None:
+                raise
+            return earlier
+        return await run_once(run, keys, proceed, without_tenant=_keys_without_tenant(run))
 
     return proceed if served.action.idempotency_key is None else step
 
@@ -55,9 +64,13 @@ def _holder(run: ActionRun) -> Any:
     return [caller.id] if caller.tenant is None else {caller.tenant: caller.id}
 
 
-def _former_holders(run: ActionRun) -> list[Any]:
-    """Whose this call's key was before the server had a tenant, and in release 0.2.0."""
+def _keys_without_tenant(run: ActionRun) -> list[str]:
+    """On a server that has a tenant, what this call's keys would be if it had none."""
     caller = run.caller
-    assert caller is not None
-    claims = [caller.claims.get(name) for name in run.served.claims]
-    return [[caller.id]] * (caller.tenant is not None) + [[caller.id, *claims]] * bool(claims)
+    return _keys(run, [caller.id]) if caller and caller.tenant is not None else []
+
+
+def _keys_of_release_0_2(run: ActionRun) -> list[str]:
+    """That release kept a key under the claims that the action's placeholders read."""
+    caller, names = run.caller, run.served.claims
+    return _keys(run, [caller.id, *map(caller.claims.get, names)]) if caller and names else []
