@@ -1,8 +1,9 @@
 """What the diff rules of all kinds share: where two values differ, and a finding that says so."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
+from actionspec.contract.frozen import Frozen
 from actionspec.jsontext import canonical
 
 from ..findings import Finding, Rule
@@ -33,6 +34,34 @@ def differences(was: Any, now: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any
             yield from differences(was.get(key, ABSENT), now.get(key, ABSENT), (*keys, key))
     elif not same(was, now):
         yield keys, was, now
+
+
+def entry_changes(
+    noun: str,
+    old: Mapping[str, Frozen],
+    new: Mapping[str, Frozen],
+    rules_by_key: Mapping[str, Rule],
+    added: Rule,
+    removed: Rule,
+) -> Iterator[Finding]:
+    """The changes to each `upstream` or `database`. A key with no rule holds credentials."""
+    for name in sorted(old.keys() | new.keys()):
+        was, now = (
+            entry and entry.model_dump(by_alias=True, exclude_defaults=True, mode="json")
+            for entry in (old.get(name), new.get(name))
+        )
+        place = (f"{noun}s", name)
+        if was and now:
+            for keys, before, after in differences(was, now):
+                rule = rules_by_key.get(keys[0], CREDENTIALS_CHANGED)
+                yield changed(rule, (*place, *keys), before, after)
+        elif now:
+            where = f"at {shown(now['url'])}" if "url" in now else f"as {shown(now['command'])}"
+            message = f"the {noun} {code(name)} was added, {where}"
+            yield Finding(added, "access", message, name, facts=now, keys=place)
+        else:
+            message = f"the {noun} {code(name)} was removed"
+            yield Finding(removed, "access", message, name, keys=place)
 
 
 def same(was: Any, now: Any) -> bool:

@@ -19,7 +19,7 @@ from ..changes import (
     Keys,
     changed,
     differences,
-    shown,
+    entry_changes,
 )
 
 UPSTREAM_ADDED = Rule("upstream-added", "security")
@@ -58,23 +58,8 @@ def omit_changes(kind: str, was: Sequence[str], now: Sequence[str]) -> Iterator[
 
 
 def upstream_changes(old: Contract, new: Contract) -> Iterator[Finding]:
-    for name in sorted(old.upstreams.keys() | new.upstreams.keys()):
-        was, now = (
-            upstream and upstream.model_dump(by_alias=True, exclude_defaults=True, mode="json")
-            for upstream in (old.upstreams.get(name), new.upstreams.get(name))
-        )
-        place = ("upstreams", name)
-        if was and now:
-            for keys, before, after in differences(was, now):
-                rule = _RULE_OF_UPSTREAM_KEY.get(keys[0], CREDENTIALS_CHANGED)
-                yield changed(rule, (*place, *keys), before, after)
-        elif now:
-            where = f"at {shown(now['url'])}" if "url" in now else f"as {shown(now['command'])}"
-            message = f"the upstream {code(name)} was added, {where}"
-            yield Finding(UPSTREAM_ADDED, "access", message, name, facts=now, keys=place)
-        else:
-            message = f"the upstream {code(name)} was removed"
-            yield Finding(UPSTREAM_REMOVED, "access", message, name, keys=place)
+    rules = _RULE_OF_UPSTREAM_KEY, UPSTREAM_ADDED, UPSTREAM_REMOVED
+    return entry_changes("upstream", old.upstreams, new.upstreams, *rules)
 
 
 def destination(action: Action) -> str:

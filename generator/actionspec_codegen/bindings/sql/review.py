@@ -14,11 +14,10 @@ from ...word_diff import rewording
 from ..changes import (
     ANSWER_MAPPING_CHANGED,
     CALLER_PLACEHOLDER_CHANGED,
-    CREDENTIALS_CHANGED,
     DESTINATION_CHANGED,
     changed,
     differences,
-    shown,
+    entry_changes,
 )
 from ..protocol import ReadPackageFile
 
@@ -72,22 +71,8 @@ def _callers(query: str, engine: Engine) -> set[str]:
 
 
 def database_changes(old: Contract, new: Contract) -> Iterator[Finding]:
-    for name in sorted(old.databases.keys() | new.databases.keys()):
-        was, now = (
-            side and side.model_dump()
-            for side in (old.databases.get(name), new.databases.get(name))
-        )
-        place = ("databases", name)
-        if was and now:
-            for keys, before, after in differences(was, now):
-                rule = CREDENTIALS_CHANGED if keys[0] == "set" else DESTINATION_CHANGED
-                yield changed(rule, (*place, *keys), before, after)
-        elif now:
-            message = f"the database {code(name)} was added, at {shown(now['url'])}"
-            yield Finding(DATABASE_ADDED, "access", message, name, facts=now, keys=place)
-        else:
-            message = f"the database {code(name)} was removed"
-            yield Finding(DATABASE_REMOVED, "access", message, name, keys=place)
+    rules = dict.fromkeys(("url", "engine"), DESTINATION_CHANGED), DATABASE_ADDED, DATABASE_REMOVED
+    return entry_changes("database", old.databases, new.databases, *rules)
 
 
 def destination(action: Action) -> str:
