@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from . import apis, building, costly, features, load, report, serving, sql
+from . import apis, building, costly, features, forward, load, report, serving, sql
 
 PAGE = Path("docs/performance.md")
 
@@ -29,6 +29,7 @@ def main() -> None:
         "costly": costly.tables,
         "apis": partial(apis.tables, stripe=options.stripe),
         "sql": sql.tables,
+        "forward": forward.tables,
         "building": building.tables,
     }
     if unknown := set(options.parts) - set(parts):
