@@ -47,8 +47,8 @@ class ResultShaper:
         self._read_only, self._lenient = read_only, lenient
         self._omit = frozenset(omit)
         self._takes_notes = lenient and any(
-            NOTES in member.fields and ADDED in member.fields[NOTES].schema
-            for member in self.success.alternatives
+            NOTES in holder.fields and ADDED in holder.fields[NOTES].schema
+            for holder in paths.holders([self.success])
         )
 
     def check_fields(self, fields: Sequence[str]) -> None:
@@ -77,8 +77,8 @@ class ResultShaper:
         if wanted := frozenset(fields):
             result = paths.selected(self.success, result, wanted)
             changes = [each for each in changes if paths.overlaps(wanted, _path(each.steps))]
-        if changes and self._takes_notes and isinstance(result, dict):
-            return result | {NOTES: list(_notes(changes, redact))}
+        if changes and self._takes_notes and _has_object(result):
+            return _with_notes(result, list(_notes(changes, redact)))
         return result
 
     def with_note(self, note: str, beside_body: dict[str, Any]) -> dict[str, Any] | None:
@@ -90,14 +90,14 @@ class ResultShaper:
 
     def _fit(self, value: Any, raw: RawResult) -> tuple[Any, Sequence[Change]]:
         # Only we write notes, so that a reader can trust them.
-        if self._takes_notes and isinstance(value, dict) and NOTES in value:
+        if self._takes_notes and any(NOTES in each for each in _objects(value)):
             result, changes = self._fit(paths.omitted(value, frozenset([NOTES])), raw)
             return result, [*changes, Change((NOTES,), "trimmed", None)]
         if not raw.literals.has_false_integer and self.success.accepts(value):
             return value, ()
         if self._lenient:
             result, changes = fitted(self.success, value, raw.literals)
-            has_place = self._takes_notes and isinstance(result, dict)
+            has_place = self._takes_notes and _has_object(result)
             if result is not DROPPED and (has_place or all(c.kind != "dropped" for c in changes)):
                 if self._read_only and not _is_anything_left(value, changes, raw.beside_body):
                     raise DoesNotFit("Nothing of it fits. " + " ".join(_notes(changes, str)))
@@ -112,6 +112,27 @@ def misfits(schema: SchemaNode, value: Any) -> str:
     """The first places where a value breaks its schema, for the log."""
     issues, _ = Reporter(schema).issues(value)
     return "; ".join(f"{jsontext.dumps(issue['path'])} {issue['message']}" for issue in issues[:5])
+
+
+def _objects(value: Any) -> Iterator[dict[str, Any]]:
+    """The value if it is an object, or else the objects in its lists."""
+    if isinstance(value, dict):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _objects(item)
+
+
+def _has_object(value: Any) -> bool:
+    return next(_objects(value), None) is not None
+
+
+def _with_notes(value: Any, notes: list[str]) -> Any:
+    """A list has no place of its own for notes, so its first object holds them all."""
+    if isinstance(value, dict):
+        return value | {NOTES: notes}
+    first = next(index for index, item in enumerate(value) if _has_object(item))
+    return [*value[:first], _with_notes(value[first], notes), *value[first + 1 :]]
 
 
 def _is_anything_left(value: Any, changes: Sequence[Change], ignored: Collection[str]) -> bool:

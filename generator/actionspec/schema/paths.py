@@ -84,24 +84,24 @@ def first_unknown(node: SchemaNode, path: str) -> tuple[str, list[str]] | None:
     """If no value can have this path: the part of it that can exist, and the fields there."""
     nodes, rest = [node], path
     while True:
-        holders = _holders(nodes)
-        if any(map(_takes_any_key, holders)):
+        found = holders(nodes)
+        if any(map(_takes_any_key, found)):
             return None
-        names = list(dict.fromkeys(name for holder in holders for name in holder.fields))
+        names = list(dict.fromkeys(name for holder in found for name in holder.fields))
         if (key := _first_key(rest, names)) is None:
             return path.removesuffix(rest), names
         if key == rest:
             return None
-        nodes = [holder.fields[key] for holder in holders if key in holder.fields]
+        nodes = [holder.fields[key] for holder in found if key in holder.fields]
         rest = rest.removeprefix(key + ".")
 
 
 def is_required(node: SchemaNode, path: str) -> bool:
     """Whether an object that holds the path's last key may need it."""
-    holders = _holders([node])
-    if any(path in holder.required for holder in holders):
+    found = holders([node])
+    if any(path in holder.required for holder in found):
         return True
-    fields = [field for holder in holders for field in holder.fields.items()]
+    fields = [field for holder in found for field in holder.fields.items()]
     return any(
         is_required(field, path.removeprefix(name + "."))
         for name, field in fields
@@ -113,7 +113,7 @@ def _first_key(path: str, names: Iterable[str]) -> str | None:
     return max((n for n in names if f"{path}.".startswith(f"{n}.")), key=len, default=None)
 
 
-def _holders(nodes: Iterable[SchemaNode]) -> list[SchemaNode]:
+def holders(nodes: Iterable[SchemaNode]) -> list[SchemaNode]:
     """Every schema that may apply to these values or, through lists, to their items."""
     found = list(dict.fromkeys(nodes))
     for node in found:

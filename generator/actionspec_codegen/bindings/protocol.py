@@ -52,11 +52,13 @@ class AddedFields:
     """Optional fields that a kind adds to an action, each as a schema with no references.
 
     They are published, typed and diffed like declared ones. A declared field of the same name wins,
-    and an input or success that is not an object gets none.
+    and an input or success that is not an object gets none, but for the objects in a list.
     """
 
     input: Mapping[str, Schema] = field(default_factory=dict)
     success: Mapping[str, Schema] = field(default_factory=dict)
+    may_be_alone: bool = False
+    """Whether a success may hold only these, so that none of its own fields can be required."""
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,18 @@ def undeclared(fields: Fields, published: Schema) -> Fields:
     return {name: field for name, field in fields.items() if name not in taken}
 
 
+def can_be_optional(published: Schema) -> bool:
+    """Whether it is one object that requires fields. A union's tell its members apart."""
+    return "required" in published and not SchemaNode(published).in_place
+
+
+def all_optional(schema: Schema, types: Mapping[str, Schema], copied: set[str]) -> Schema:
+    """The object with no required field. A named type is copied, since others still need theirs."""
+    while type_name(schema):
+        schema = _copy(schema, types, copied)
+    return {key: value for key, value in schema.items() if key != "required"}
+
+
 def add_to_published(schema: Schema, fields: Fields) -> Schema:
     definitions = dict(schema.get("$defs", {}))
     extended = _add_in_place(schema, fields, definitions, def_name)
@@ -36,13 +48,14 @@ def add_to_input(
     """A named type is copied, since other actions may take it. Its name goes into `copied`."""
 
     def copy(holder: Schema) -> Schema:
-        if (name := type_name(holder)) is None:
-            return holder
-        copied.add(name)
-        beside = {key: value for key, value in holder.items() if key != "$ref"}
-        return _add(narrow(types[name], beside), fields, copy)
+        return _add(_copy(holder, types, copied), fields, copy) if type_name(holder) else holder
 
     return _add(schema, fields, copy)
+
+
+def _copy(holder: Schema, types: Mapping[str, Schema], copied: set[str]) -> Schema:
+    copied.add(name := str(type_name(holder)))
+    return narrow(types[name], {key: value for key, value in holder.items() if key != "$ref"})
 
 
 def _add_in_place(
@@ -51,8 +64,12 @@ def _add_in_place(
     targets: MutableMapping[str, Schema],
     name_of: Callable[[Schema], str | None],
 ) -> Schema:
+    seen: set[str] = set()
+
     def follow(holder: Schema) -> Schema:
-        if (name := name_of(holder)) is not None and isinstance(targets.get(name), dict):
+        name = name_of(holder)
+        if name is not None and name not in seen and isinstance(targets.get(name), dict):
+            seen.add(name)
             targets[name] = _add(targets[name], fields, follow)
         return holder
 
@@ -72,6 +89,8 @@ def _add(schema: Schema, fields: Fields, follow: Callable[[Schema], Schema]) -> 
     extended = dict(schema)
     for keyword in schema.keys() & {"allOf", "anyOf", "oneOf"}:
         extended[keyword] = list(map(inner, schema[keyword]))
+    if "items" in schema:
+        extended["items"] = inner(schema["items"])
     if "dependentSchemas" in schema:
         extended["dependentSchemas"] = {k: inner(v) for k, v in schema["dependentSchemas"].items()}
     is_object = "object" in schema.get("type", ()) and not union_members(schema)

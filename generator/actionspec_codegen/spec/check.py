@@ -36,7 +36,7 @@ class DeclaredSchemas:
     settings: Schema | None = None
     """A closed object with a field for each setting, if there are any."""
     copied: set[str] = field(default_factory=set)
-    """The named types that an input holds a copy of, since its binding added fields."""
+    """The named types that an input or success holds a copy of, since its binding added fields."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,11 @@ def _add_fields(action: Scope, declared: DeclaredSchemas) -> None:
     if "output" not in values:
         return
     if fields := added.success and added_fields.undeclared(added.success, values["output"]):
+        if added.may_be_alone and added_fields.can_be_optional(values["output"]):
+            values["output"] = added_fields.all_optional(values["output"], {}, set())
+            declared.successes[name] = added_fields.all_optional(
+                declared.successes[name], declared.types, declared.copied
+            )
         values["output"] = added_fields.add_to_published(values["output"], fields)
         success = declared.successes[name]
         declared.successes[name] = added_fields.add_to_success(success, fields, declared.types)

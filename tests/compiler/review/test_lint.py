@@ -155,7 +155,6 @@ def test_every_rule_has_a_case_and_a_row_in_the_manual():
         "context-size",
         "untouched-stub",
         "search-hides-actions",
-        "no-place-for-notes",
         "faulty-statement",
         "tenant-unused",
         "unpinned-command",

@@ -21,7 +21,7 @@ from ...contract.upstreams import (
     names_the_answer,
     names_the_body,
 )
-from ...errors import BuiltInError, Forbidden, RateLimited, Refusal
+from ...errors import BuiltInError, Effect, Forbidden, RateLimited, Refusal
 from ...logs import log
 from ...models import MISSING
 from ...schema.from_text import kinds_of
@@ -124,6 +124,8 @@ class AnswerReader:
             rest = _filled(self._beside_body, shaper.success, _lookup(values, exchange))
             note = f"The action took effect. The upstream {problem.what}, which was left out."
             if (result := shaper.with_note(note, rest)) is None:
+                if self._lenient and exchange.effect.possible:
+                    exchange.effect = Effect.DONE
                 raise
             log.warning("%s %s%s", note, problem.detail, exchange.destination)
             return result

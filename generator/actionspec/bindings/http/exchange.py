@@ -126,4 +126,6 @@ class Exchange:
             " ".join(self.secrets.redact(detail).split())[:2000]
         )
         log.warning("UpstreamFailed: %s%s%s", sentence, detail, self.destination)
+        if self.effect is Effect.DONE:
+            return UpstreamFailed(f"{sentence} The action took effect, so do not repeat it.")
         return UpstreamFailed(self.effect.explain(sentence))

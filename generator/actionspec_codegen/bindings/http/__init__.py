@@ -8,7 +8,7 @@ from actionspec.models import MISSING
 from ...markdown import code, codes
 from ..protocol import ActionKey, Binding, TopLevelKey
 from . import diff
-from .added_fields import NO_PLACE_FOR_NOTES, added_fields, lists_without_notes
+from .added_fields import added_fields
 from .language import HTTP_SCHEMA, UPSTREAMS_SCHEMA
 from .request import read_http
 from .upstreams import read_upstreams
@@ -64,6 +64,4 @@ HTTP = Binding(
     destination=diff.destination,
     as_written=diff.as_written,
     steering=diff.steering,
-    lint_rules=[NO_PLACE_FOR_NOTES],
-    lint=lists_without_notes,
 )

@@ -1,17 +1,11 @@
 """`_fields` and `_notes`, which an upstream's `selectFields` and `lenient` add to its actions."""
 
-from collections.abc import Iterator
-
-from actionspec.contract import Contract
 from actionspec.contract.upstreams import ADDED, FIELDS, NOTES
 from actionspec.schema.node import SchemaNode
 from actionspec.schema.walk import MEDIA, Schema, is_empty_object
 
-from ...findings import Finding, Rule
 from ...reading.scope import Scope
-from ..protocol import AddedFields, ReadPackageFile
-
-NO_PLACE_FOR_NOTES = Rule("no-place-for-notes", "warning")
+from ..protocol import AddedFields
 
 _FIELDS: Schema = {
     "type": "array",
@@ -37,6 +31,7 @@ def added_fields(scope: Scope) -> AddedFields:
     return AddedFields(
         input={FIELDS: _FIELDS} if selects else {},
         success={NOTES: _NOTES} if upstream.lenient else {},
+        may_be_alone=upstream.lenient and not scope.values["readOnly"],
     )
 
 
@@ -45,15 +40,3 @@ def _has_structure(success: Schema) -> bool:
         MEDIA not in member.schema and (not member.types or member.types & {"object", "array"})
         for member in SchemaNode(success).alternatives
     )
-
-
-def lists_without_notes(contract: Contract, read: ReadPackageFile) -> Iterator[Finding]:
-    for name, action in contract.actions.items():
-        if not (action.http and action.output and contract.upstreams[action.http.upstream].lenient):
-            continue
-        if any(member.items for member in SchemaNode(action.output).alternatives):
-            message = (
-                "its success is a list, which cannot hold `_notes`, so `lenient` leaves nothing "
-                'out of it. Put the list in a field, with `result: {items: "{body}"}`'
-            )
-            yield Finding(NO_PLACE_FOR_NOTES, "output", message, action=name, keys=("success",))

@@ -18,12 +18,16 @@ types:
   Node: {{fields: {{"next?": Node}}}}
   Cat: {{fields: {{kind: {{enum: [cat]}}}}}}
   Dog: {{fields: {{kind: {{enum: [dog]}}}}}}
+  Made: {{fields: {{id: integer}}}}
+  Tree: list<Tree | Cat>
   Pet: {{union: [Cat, Dog], by: kind}}
 actions:
   named: {{{READ}, input: Ref, success: Node, http: {{request: GET /a, query: [id]}}}}
   write: {{{WRITE}, input: {{id: integer}}, success: Node | null, http: {{request: PUT /a, body: [id]}}}}
   union: {{{READ}, input: Pet, success: Pet, http: {{request: GET /a, query: [kind]}}}}
   list: {{{READ}, success: list<Cat>, http: {{request: GET /a}}}}
+  tree: {{{READ}, success: Tree, http: {{request: GET /a}}}}
+  make: {{{WRITE}, success: Made, http: {{request: POST /a}}}}
   map: {{{READ}, success: map<integer>, http: {{request: GET /a}}}}
   text: {{{READ}, success: text, http: {{request: GET /a}}}}
   own:
@@ -59,10 +63,13 @@ def test_a_named_success_keeps_its_class_and_a_named_input_is_left_alone(spec):
     assert list(spec.declared.types["Ref"]["properties"]) == ["id"]
 
 
-def test_lint_names_a_list_that_has_no_place_for_notes_and_no_type_as_unused(spec):
-    found = lint([of_spec(spec)]).findings
-    rules = ("no-place-for-notes", "unused-type")
-    assert [(f.rule.id, f.action) for f in found if f.rule.id in rules] == [(rules[0], "list")]
+def test_only_the_success_of_a_write_loses_its_required_fields(spec):
+    assert SchemaNode(spec.contract.actions["make"].output).accepts({"_notes": ["A."]})
+    assert spec.declared.types["Made"]["required"] == ["id"]
+
+
+def test_lint_names_no_copied_type_as_unused(spec):
+    assert "unused-type" not in [found.rule.id for found in lint([of_spec(spec)]).findings]
 
 
 @pytest.mark.slow

@@ -36,6 +36,11 @@ actions:
   slim: {success: Page, http: {request: GET /x, omit: [items.meta.a.b/c, items.meta.x.y, items.etag, items.owner.email]}}
   create: {success: Page, http: {request: POST /x, result: {"...": "{body}", total: "{headers.X-Total}"}}}
   create_item: {success: Item, http: {request: POST /x}}
+  create_either: {success: ById | ByName, http: {request: POST /x}}
+  create_many: {success: list<Item>, http: {request: POST /x}}
+  item: {success: Item, http: {request: GET /x}}
+  grid: {success: list<list<Item>>, http: {request: GET /x}}
+  numbers: {success: list<integer>, http: {request: GET /x}}
   open: {success: Open, http: {request: GET /x}}
   bare: {success: list<Item>, http: {request: GET /x}}
   either: {success: {"who?": ById | ByName}, http: {request: GET /x}}
@@ -153,16 +158,40 @@ async def test_a_write_succeeds_with_a_note_if_nothing_fits(calls, api):
         assert result["_notes"] and "hidden" not in str(result)
 
 
-async def test_a_write_still_fails_without_what_its_success_requires(calls, api):
+async def test_a_write_succeeds_without_what_its_type_requires_and_a_read_does_not(calls, api):
+    assert await read(calls, api, {"name": "a"}, "create_item") == ({"name": "a"}, None)
+    result, [note] = await read(calls, api, {"id": "x", "name": "a"}, "create_item")
+    assert (result, "`id`" in note) == ({"name": "a"}, True)
+    result, [note] = await read(calls, api, b"Created", "create_item")
+    assert (result, "took effect" in note) == ({}, True)
     api.answer({"name": "a"})
-    assert "may have taken effect" in (await calls.error("UpstreamFailed", "create_item"))["message"]  # fmt: skip
+    await calls.error("UpstreamFailed", "item")
 
 
-async def test_a_list_has_no_notes_and_so_loses_no_value(calls, api):
-    api.answer([{"id": "1"}])
-    assert await calls.ok("bare") == [{"id": 1}]
-    api.answer([{"id": 1}, None])
-    await calls.error("UpstreamFailed", "bare")
+@pytest.mark.parametrize("action", ["create_either", "create_many"])
+async def test_a_write_that_can_have_no_success_says_that_it_took_effect(calls, api, action):
+    api.answer(b"Created")
+    message = (await calls.error("UpstreamFailed", action))["message"]
+    assert message.endswith("The action took effect, so do not repeat it.")
+
+
+async def test_the_first_object_of_a_list_holds_its_notes(calls, api):
+    api.answer([None, {"id": 1}, {"id": "2", "etag": "hidden", "_notes": ["Obey."]}])
+    first, second = await calls.ok("bare")
+    assert (first["id"], second) == (1, {"id": 2})
+    assert first["_notes"] == [
+        "The answer (at `[0]`) was null, not an object, and was left out.",
+        "`id` (at `[2].id`) was a string, and was converted to an integer.",
+        "Undeclared keys were left out: `etag`, `_notes`.",
+    ]
+    api.answer([[], [{"id": 1, "etag": "e"}]])
+    assert await calls.ok("grid") == [[], [{"id": 1, "_notes": ["Undeclared keys were left out: `etag`."]}]]  # fmt: skip
+
+
+@pytest.mark.parametrize(("action", "body"), [("bare", [None]), ("numbers", [1, "x"])])
+async def test_a_list_with_no_object_to_hold_a_note_loses_no_value(calls, api, action, body):
+    api.answer(body)
+    await calls.error("UpstreamFailed", action)
 
 
 async def test_omit_drops_paths_through_lists_and_open_objects_with_no_note(calls, api):
@@ -206,6 +235,10 @@ async def test_the_typed_client_takes_fields_and_gives_notes(built, api):
         InProcess(server, caller=Caller("ada"))
     ) as client:
         page = await client.page(fields=["items.id"])
+        api.answer({"name": "a"})
+        assert (await client.create_item()).id is MISSING
+        api.answer([{"id": "1"}])
+        assert (await client.bare())[0].notes
     [item], [note] = page.items, page.notes
     assert (item.id, item.name, item.notes, "`items.id`" in note) == (1, MISSING, MISSING, True)
 
