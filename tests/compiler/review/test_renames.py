@@ -109,8 +109,8 @@ def test_only_a_name_that_stops_answering_is_a_break(old, new, rules):
 
 @pytest.mark.slow
 def test_the_documented_workflow_fails_for_a_handler_that_uses_a_renamed_field(project):
-    page = (ROOT / "docs/pull-requests.md").read_text("utf-8")
-    workflow = yaml.safe_load(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
+    page = (ROOT / "docs/diff.md").read_text("utf-8")
+    workflow = yaml.safe_load(re.search(r"```yaml\n(on: .*?)```", page, re.DOTALL)[1])
     program, *arguments = workflow["jobs"]["handlers"]["steps"][-1]["run"].split()
     cache = {"MYPY_CACHE_DIR": str(project.root.parent / "mypy-cache")}
     project.write("common/money.yaml", "types: {Money: decimal}")
