@@ -76,7 +76,7 @@ class McpBinding(Binding):
 
     async def _verify(self, upstream: str) -> list[str]:
         try:
-            tools = (await self._connectors[upstream].connection()).tools
+            tools = (await self._connectors[upstream].connection(is_patient=True)).tools
         except Unreadable as problem:
             return [f"the upstream `{upstream}` {problem}. {problem.detail}".strip()]
         problems = []
@@ -135,16 +135,17 @@ class _ToolCall(BoundAction):
         # Nothing has happened while the call waits for its turn, or for the upstream to start.
         call.effect = exchange.effect
         arguments, has_connected = self._arguments(exchange), False
+        is_patient = self._action.timeout is not None
         try:
             with anyio.move_on_after(exchange.seconds), sending_for(exchange):
                 async with self._slots.hold(exchange.owner):
-                    connection = await self._connector.connection()
+                    connection = await self._connector.connection(is_patient=is_patient)
                     has_connected = True
                     try:
                         result = await self._send(connection, arguments, call, exchange)
                     except SessionNotFoundError:
                         # The upstream did not take the call, so even a write can be sent again.
-                        connection = await self._connector.connection()
+                        connection = await self._connector.connection(is_patient=is_patient)
                         result = await self._send(connection, arguments, call, exchange)
                 return self._reader.read(result, call.secrets)
         except SessionNotFoundError:

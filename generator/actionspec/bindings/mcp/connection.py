@@ -24,6 +24,8 @@ from ..tls import tls_problem
 from .over_http import RequestFailed, sending_for
 
 SECONDS_TO_START = 60
+SECONDS_TO_WAIT_FOR_START = 12
+"""The SDK takes 10 to find that a server ignores `server/discover`."""
 SECONDS_TO_LIST = 5
 """An upstream that takes longer to list its tools, with no call to keep it busy, hangs."""
 SECONDS_BETWEEN_LISTS = 60
@@ -52,7 +54,7 @@ class Connection:
         """Those that actions use, as they were last listed."""
         self.problem: Unreadable | None = None
         """Why it has ended, if it has."""
-        self.ended_at = math.inf
+        self.started_at, self.ended_at = _now() + delay, math.inf
         self.is_open = self.has_answered = False
         self.settled = asyncio.Event()
         """Set once it is open, or has failed to open."""
@@ -235,11 +237,19 @@ class Connector:
         self._current: Connection | None = None
         self._failures = 0
 
-    async def connection(self) -> Connection:
-        """Raises Unreadable, and does so at once if the next attempt is some time away."""
+    async def connection(self, *, is_patient: bool) -> Connection:
+        """Raises Unreadable, and does so at once if the next attempt is some time away.
+
+        Unless it `is_patient`, it does not wait for the whole of a slow start.
+        """
         if (current := self._current) is None or current.problem is not None:
             current = self._current = self._replacement(current)
-        await current.settled.wait()
+        if not current.settled.is_set():
+            patience = math.inf if is_patient else SECONDS_TO_WAIT_FOR_START
+            with anyio.CancelScope(deadline=current.started_at + patience) as waiting:
+                await current.settled.wait()
+            if waiting.cancelled_caught:
+                raise Unreadable("is still starting", "")
         if current.problem is not None:
             raise Unreadable(current.problem.what, current.problem.detail)
         return current

@@ -202,11 +202,11 @@ class _Child(asyncio.SubprocessProtocol, ObjectStream[SessionMessage]):
 
     def _read_message(self, line: bytearray) -> bool:
         try:
-            self._deliver(
-                SessionMessage(jsonrpc_message_adapter.validate_json(line, by_name=False))
-            )
+            # `validate_json` would build a large result once for each kind of message.
+            message = jsonrpc_message_adapter.validate_python(jsontext.loads(bytes(line)))
         except ValueError:
             return self._fail_request(line, "sent an answer that is not MCP")
+        self._deliver(SessionMessage(message))
         return True
 
     def _fail_request(self, line: bytearray, what: str) -> bool:

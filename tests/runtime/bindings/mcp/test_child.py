@@ -309,8 +309,10 @@ async def test_a_program_that_does_not_exist(built, caplog):
     assert "no-such-x" in caplog.text
 
 
-async def test_a_write_that_waits_for_a_slow_start_did_not_take_effect(child):
+async def test_a_write_that_waits_for_a_slow_start_did_not_take_effect(child, monkeypatch):
+    monkeypatch.setattr(connection, "SECONDS_TO_WAIT_FOR_START", 0.1)
     async with child.calls("slow") as calls:
+        assert "is still starting" in (await calls.error("UpstreamFailed", "read"))["message"]
         error = await calls.error("UpstreamFailed", "hasty_write")
     assert error["message"].endswith(
         "not ready within 0.3 seconds. The action did not take effect."
