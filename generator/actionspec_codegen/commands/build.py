@@ -5,7 +5,7 @@ import signal
 import sys
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -141,7 +141,7 @@ def _build(sources: Sources, out: Path, *, check: bool) -> "tuple[list[Spec], Pl
         packages = [render(spec) for spec in specs]
         if not check:
             out.mkdir(parents=True, exist_ok=True)
-        with locked(out, waiting):
+        with locked(out, waiting) if out.is_dir() else nullcontext():
             # A build of newer specs may have finished meanwhile, and must not be undone.
             if sources.changed():
                 continue

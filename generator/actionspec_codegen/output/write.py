@@ -1,36 +1,18 @@
 """Carrying out a plan: all of it, or if anything stops it, none."""
 
-import hashlib
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from itertools import groupby
 from pathlib import Path
-
-import filelock
 
 from .plan import Change
 
 _STAGE = ".codegen-"
 _STAGED = re.compile(r"[0-9]+\.(new|old|package)")
-
-
-@contextmanager
-def locked(out: Path, waiting: Callable[[], None]) -> Iterator[None]:
-    """Make the builds of one folder take turns. `waiting` is called if another has the lock."""
-    # A lock file inside `out` would be committed, and another user's could not be opened.
-    name = hashlib.sha256(os.fsencode(f"{os.path.expanduser('~')}:{out.resolve()}")).hexdigest()
-    lock = filelock.FileLock(Path(tempfile.gettempdir(), f"codegen-{name[:32]}.lock"))
-    try:
-        held = lock.acquire(timeout=0)
-    except filelock.Timeout:
-        waiting()
-        held = lock.acquire()
-    with held:
-        yield
 
 
 def write(changes: Sequence[Change], out: Path) -> None:

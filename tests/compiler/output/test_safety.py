@@ -136,6 +136,17 @@ def test_a_build_that_had_to_wait_does_not_undo_a_newer_one(project, package):
     )
 
 
+def test_builds_take_turns_under_any_home_temp_folder_or_name_of_the_output(project, package):
+    (other := project.root / "other").mkdir()
+    env = os.environ | {"HOME": str(other), "TMPDIR": str(other)}
+    command = [BIN / "codegen", "build", "../specs", "--out", "../generated"]
+    with locked(package.parent, pytest.fail):
+        build = subprocess.Popen(command, cwd=other, env=env, stderr=subprocess.PIPE, text=True)
+        first_line = build.stderr.readline()
+    build.communicate(timeout=60)
+    assert ("waiting for another build" in first_line, build.returncode) == (True, 0)
+
+
 KILLED_AT = """
 import os, sys
 from actionspec_codegen.commands import main
