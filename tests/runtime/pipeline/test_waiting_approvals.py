@@ -1,5 +1,7 @@
 import asyncio
+import json
 import sqlite3
+import sys
 import time
 from contextlib import asynccontextmanager, closing
 
@@ -12,6 +14,7 @@ from actionspec.testing import REVISIONS, Harness
 from actionspec.toolkit import Toolkit
 
 from support.approval_page import ADA, WRITE, build_refunds, lines_of
+from support.needs import ROOT
 from support.project import Project
 
 pytestmark = pytest.mark.anyio
@@ -288,6 +291,34 @@ async def test_both_rules_hold_for_an_action_with_no_handler(project, tmp_path):
             await server.approvals.decide(request.id, True, "bob")
             assert [(await host.call("pay", {"cents": 6})).ok for _ in "ab"] == [True, False]
         assert books.execute("SELECT cents FROM paid").fetchall() == [(5,), (6,)]
+
+
+async def test_both_rules_hold_for_a_forwarded_action(project, tmp_path):
+    spec = """
+    server: {tenant: acme}
+    settings: {command: list<string>}
+    upstreams: {child: {command: ["{settings.command}"]}}
+    actions:
+      write:
+        description: Write.
+        caller: authenticated
+        readOnly: false
+        approval: {unless: {size: {maximum: 5}}, by: {scopes: [approve]}}
+        input: {size: integer, result: {type: any, default: {content: []}}}
+        mcp: {}
+    """
+    schema = {"type": "object", "properties": {"size": {}, "result": {}}}
+    (tmp_path / "tools.json").write_text(json.dumps([{"name": "write", "inputSchema": schema}]))
+    (tmp_path / "mode").touch()
+    child = [sys.executable, ROOT / "tests/support/scripted_server.py", tmp_path, "2025-06-18"]
+    server = project.build(spec).server(settings={"command": list(map(str, child))})
+    async with Harness(server, caller=ADA, approve=True) as host:
+        assert [(await host.call("write", {"size": n})).ok for n in (5, 6)] == [True, False]
+        [request] = await server.approvals.waiting()
+        await server.approvals.decide(request.id, True, "bob")
+        assert [(await host.call("write", {"size": 6})).ok for _ in "ab"] == [True, False]
+    calls = [each for each in lines_of(tmp_path / "log") if each.get("method") == "tools/call"]
+    assert [call["params"]["arguments"]["size"] for call in calls] == [5, 6]
 
 
 async def test_the_audit_record_of_a_task_names_its_approver(serve):
