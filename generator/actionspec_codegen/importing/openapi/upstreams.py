@@ -54,7 +54,7 @@ class Upstreams:
         self._tokens: dict[str, str] = {}
         """The placeholder of each token and key, by its scheme or else its parameter."""
         self._servers = self._main_servers()
-        self._operations = [*imported, *operations]
+        self._imported, self._operations = imported, [*imported, *operations]
         self._of_operation: dict[str, tuple[str, _Schemes]] = {}
         groups: dict[str, list[Operation]] = {}
         for operation in self._operations:
@@ -189,7 +189,7 @@ class Upstreams:
             wanted = [schemes for schemes in offered if self.security in schemes]
             offered = wanted or (offered if self.upstreams else [(self.security,)])
         if not offered:
-            if not self.upstreams:
+            if not (self.upstreams or self._imported):
                 self.note("the document has no security scheme; `--security bearer` adds a token")
             return ()
         best = max(offered, key=lambda schemes: (counts[schemes], self._rank(schemes)))

@@ -175,6 +175,13 @@ def test_brief_passes_over_a_summary_that_only_repeats_the_name():
     assert action["description"] == "List the pets that are awake."
 
 
+def test_add_does_not_ask_again_how_to_sign_in(run, project):
+    paths = {f"/{name}": {"get": operation(name)} for name in "ab"}
+    project.write("api.json", json.dumps({"openapi": "3.0.3", "paths": paths}))
+    run("--only", "a", "--security", "bearer")
+    assert "--security" not in run("--add").output
+
+
 def edited(text):
     text = text.replace("  listPets:", "  # Ours.\n  my_pets:").replace("      chip?: string\n", "")
     text = text.replace("&write\n  caller: authenticated", "&write\n  caller: {scopes: [keeper]}")
