@@ -178,7 +178,7 @@ class _ToolCall(BoundAction):
             await call.context.progress(progress, total, message)
 
         try:
-            return await connection.call(self._tool, arguments, report)
+            return await connection.call(self._tool, arguments, report, is_write=sent.possible)
         except SessionNotFoundError:
             raise
         except (asyncio.CancelledError, Unreadable):

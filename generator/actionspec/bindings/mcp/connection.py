@@ -28,6 +28,8 @@ SECONDS_TO_WAIT_FOR_START = 12
 """The SDK takes 10 to find that a server ignores `server/discover`."""
 SECONDS_TO_LIST = 5
 """An upstream that takes longer to list its tools, with no call to keep it busy, hangs."""
+SECONDS_TO_FINISH_WRITE = 60
+"""How long a write that nobody waits for any more may keep an upstream busy."""
 SECONDS_BETWEEN_LISTS = 60
 SECONDS_BEFORE_RESTARTS = (0, 0.25, 0.5, 1, 2, 4, 8, 15, 30)
 
@@ -62,6 +64,7 @@ class Connection:
         self._listed_at = -math.inf
         self._listing: dict[str, Tool] = {}
         self._deadlines: Counter[float] = Counter()
+        self._writing_until = -math.inf
         self._stopped: Unreadable | None = None
         self._scope = anyio.CancelScope()
         # It outlives the call that started it, and must keep neither its trace nor its secrets.
@@ -69,7 +72,9 @@ class Connection:
             self._run(previous.task if previous else None, delay), context=contextvars.Context()
         )
 
-    async def call(self, tool: str, arguments: Any, progress: ProgressFnT) -> CallToolResult:
+    async def call(
+        self, tool: str, arguments: Any, progress: ProgressFnT, *, is_write: bool
+    ) -> CallToolResult:
         """Raises what the SDK does."""
         self._deadlines[deadline := anyio.current_effective_deadline()] += 1
         if _now() > self._listed_at + SECONDS_BETWEEN_LISTS:
@@ -79,6 +84,10 @@ class Connection:
             result = await self.client.call_tool(tool, arguments, progress_callback=progress)
         except SessionNotFoundError:
             self._retire(_LOST_SESSION)
+            raise
+        except asyncio.CancelledError:
+            if is_write:
+                self._writing_until = _now() + SECONDS_TO_FINISH_WRITE
             raise
         except ConnectionClosedError:
             if self.problem is not None:
@@ -164,10 +173,10 @@ class Connection:
     async def _check_health(self) -> None:
         listing = asyncio.create_task(self._list_tools())
         try:
-            patience = _now() + SECONDS_TO_LIST
             await asyncio.wait([listing], timeout=SECONDS_TO_LIST)
             # A server that does one thing at a time may only be busy with a call.
-            if not listing.done() and (busy := max(self._deadlines, default=0) - patience) > 0:
+            busy = max([self._writing_until, *self._deadlines]) - _now()
+            if not listing.done() and busy > 0:
                 await asyncio.wait([listing], timeout=busy)
         finally:
             listing.cancel()

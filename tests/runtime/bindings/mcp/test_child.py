@@ -331,6 +331,19 @@ async def test_a_child_that_hangs_is_replaced(child, caplog, monkeypatch):
     assert len(child.pids) == 2
 
 
+async def test_a_child_that_is_busy_with_a_write_that_timed_out_is_left_alone(child, monkeypatch):
+    monkeypatch.setattr(connection, "SECONDS_TO_LIST", 0.01)
+    async with child.calls() as calls:
+        await calls.ok("read")
+        os.kill(child.pids[0], signal.SIGSTOP)
+        error = await calls.error("UpstreamFailed", "hasty_write")
+        await asyncio.sleep(0.2)
+        os.kill(child.pids[0], signal.SIGCONT)
+        assert "may have taken effect" in error["message"]
+        await calls.ok("read")
+    assert len(child.pids) == 1
+
+
 @pytest.mark.parametrize(
     ("do", "says"), [("huge", "16 MiB"), ("huge, id last", "16 MiB"), ("cut", "not MCP")]
 )

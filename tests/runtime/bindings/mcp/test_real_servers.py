@@ -77,6 +77,7 @@ async def test_the_filesystem_server(project):
     async with both_ways(project, official("filesystem", root)) as hosts:
         for tool, path in [("read_text_file", root / "a.txt"), ("list_directory", root)]:
             direct, ours = await results(hosts, tool, {"path": str(path)})
+            assert ours["content"] == direct["content"]
             assert ours["structuredContent"] == direct["structuredContent"]
         direct, ours = await results(hosts, "read_media_file", {"path": str(root / "a.png")})
         assert ours["content"] == direct["content"] and ours["content"][0]["type"] == "image"
