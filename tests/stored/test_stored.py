@@ -2,6 +2,9 @@
 
 import json
 import shutil
+import sqlite3
+import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -10,12 +13,17 @@ from actionspec.contract import FORMAT, Contract
 from actionspec.schema.walk import descendants
 from actionspec.testing import Harness
 
+from support.approvals import retry
+from support.upstream import MockUpstream
+
 HERE = Path(__file__).parent
 
 # For each project: its package, edits to its specs, and the reasons that accept those edits.
 PROJECTS = {
     "format-1": ("store", {"maximum: 9": "maximum: 5"}, ["Nobody buys more than five."]),
     "format-2": ("depot", {"maximum: 9": "maximum: 5"}, ["Nobody sends more than five."]),
+    "format-3": ("fund", {"maximum: 9": "maximum: 5"}, ["No grant has more than five parts."]),
+    "release-0.2.0": ("clinic", {"maximum: 9": "maximum: 5"}, ["No room holds more than five."]),
     "release-0.1.0": (
         "library",
         {
@@ -124,6 +132,54 @@ async def test_format_2_rebuilds_and_runs(project):
         assert sent.text == "Sent 7 g from north. Thanks."
         rules = await host.read_resource("depot://rules")
         assert rules.result["contents"][0]["text"] == "No liquids."
+
+
+@pytest.mark.anyio
+async def test_a_project_of_0_2_0_rebuilds_and_runs(project):
+    rebuilt("release-0.2.0", project)
+    create_server = project.module("clinic.server").create_server
+    booking, visit = {"day": "2026-01-01", "people": 2, "key": "a"}, {"id": 1, "day": "2026-01-01"}
+    with MockUpstream() as calendar:
+        calendar.answer(["2026-12-25"])
+        options = {"caller": Caller("ada", {"book"}), "settings": {"calendar_url": calendar.url}}
+        async with Harness(create_server, approve=True, **options) as host:
+            assert [(await host.call("book", booking)).value for _ in range(2)] == [visit] * 2
+            full = await host.call("book", booking | {"key": "b"})
+            assert full.error == {"_tag": "Unavailable", "message": "That day is full."}
+            note = {"kind": "annotate", "id": 1, "note": None}
+            assert (await host.call("change", note)).value == visit | {"note": None}
+            assert (await host.call("change", note | {"id": 2})).error["_tag"] == "NoVisit"
+            assert (await host.call("report")).text == "Visits at the front desk: 1"
+            assert (await host.call("holidays")).value == ["2026-12-25"]
+        assert calendar.requests[0].headers["x-desk"] == "front"
+
+
+@pytest.mark.anyio
+async def test_format_3_rebuilds_and_its_store_opens_whole(project, monkeypatch):
+    """The store holds a key with its outcome, a rate's count, a task, and two open approvals."""
+    rebuilt("format-3", project)
+    monkeypatch.chdir(project.root)
+    with closing(sqlite3.connect("fund.sqlite")) as db:
+        db.executescript(Path("schema.sql").read_text())
+    made = project.json("store/made.json")
+    monkeypatch.setattr(time, "time", lambda: made["time"])
+    server = project.server("fund", store="store/fund.store")
+    ada = Caller("ada", claims={"org": "acme"})
+    async with Harness(server, caller=ada) as host:
+        assert (
+            await host.call("pay", {"amount": "12.5", "key": "a"})
+        ).text == "acme granted 12.50."
+        ended = await host.call("wait_for_task", {"id": made["task"]})
+        assert ended.text == "The books of acme balance."
+        assert [request.caller for request in await server.approvals.waiting()] == ["ada"]
+        approved = await retry(
+            host, "grant", {"amount": "70", "key": "b"}, {"requestState": made["approval"]}
+        )
+        assert approved == "ok"
+        assert (await host.call("grant", {"amount": "1", "key": "d"})).error[
+            "_tag"
+        ] == "RateLimited"
+        assert (await host.call("list_grants")).value == {"ids": [{"id": 1}, {"id": 3}]}
 
 
 def shape():

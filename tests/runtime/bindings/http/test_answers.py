@@ -72,7 +72,7 @@ async def test_the_answer_is_mapped_and_trimmed_at_every_depth(calls, api):
         ("loose", b"", {}, {}),
         ("loose", None, {}, {}),
         ("loose", b'\xef\xbb\xbf{"id": 1}', PLAIN, {"id": 1}),
-        ("loose", gzip.compress(b'{"id": 1}'), {"Content-Encoding": "gzip"}, {"id": 1}),
+        ("loose", gzip.compress(b'{"id": 1}', mtime=0), {"Content-Encoding": "gzip"}, {"id": 1}),
         ("empty", b"OK", PLAIN, {}),
         ("nothing", b"<html>", {}, None),
         ("as_text", b'{"a": 1}', JSON, '{"a": 1}'),

@@ -1,0 +1,2 @@
+types:
+  Money: {type: decimal, scale: 2, minimum: 0}

@@ -1,0 +1,1 @@
+"""One file for each action. These are yours: no build changes or removes them."""

@@ -1,0 +1,2 @@
+CREATE TABLE grants (id INTEGER PRIMARY KEY, org TEXT NOT NULL);
+INSERT INTO grants (org) VALUES ('acme'), ('beta'), ('acme');
