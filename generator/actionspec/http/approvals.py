@@ -22,7 +22,15 @@ from ..logs import log_fault
 from ..pipeline.approvals import WaitingRequest
 from ..pipeline.question import display_name
 from ..pipeline.server import Server
-from ..surfaces.approval_page import HEADERS, Link, Viewer, not_found, notice, show_or_decide
+from ..surfaces.approval_page import (
+    HEADERS,
+    Link,
+    Viewer,
+    already_decided,
+    not_found,
+    notice,
+    show_or_decide,
+)
 from ..urls import may_get_credentials
 from .asgi import address
 from .auth.browser import CodeFlow, Cookies, SignInFailed
@@ -100,12 +108,17 @@ class ApprovalPages:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = _match(scope)
         assert path is not None
+        http, id = Request(scope, receive), path[1]
         try:
-            response = await self._respond(Request(scope, receive), path[1])
+            response = await self._respond(http, id)
         except (SignInFailed, InvalidToken) as reason:
             _log.warning("no sign-in to the approval page from %s: %s", address(scope), reason)
-            again = Link(self._url, "Try again")
-            response = notice(403, "You could not be signed in", "Nothing was decided.", [again])
+            wanted = (
+                (self._flow.return_to(http) or self._url) if id == _CALLBACK else self._page(id)
+            )
+            text = "Nothing was decided. If this happens again, tell whoever runs this server."
+            links = [Link(wanted, "Try again"), _switch_account(wanted)]
+            response = notice(403, "You could not be signed in", text, links)
         except Exception as error:  # noqa: BLE001
             log_fault(logging.ERROR, "the approval page failed", error)
             response = notice(503, "This page is not available", "Try again in a moment.")
@@ -115,12 +128,12 @@ class ApprovalPages:
     async def _respond(self, http: Request, id: str | None) -> Response:
         if id == _CALLBACK:
             return await self._sign_in(http)
-        own_url = f"{self._url}/{quote(id[:_MAX_ID])}" if id else self._url
+        own_url = self._page(id)
         if _SWITCH in http.query_params:
-            return await self._flow.start(own_url, prompt="login")
+            return await self._flow.start(http, own_url, prompt="login")
         if (session := self._cookies.read(http, "session")) is None:
             if http.method == "GET":
-                return await self._flow.start(own_url)
+                return await self._flow.start(http, own_url)
             again = Link(own_url, "Sign in again")
             return notice(403, "Nothing was decided", "You are not signed in.", [again])
         person = _Person(*session)
@@ -131,9 +144,11 @@ class ApprovalPages:
             return not_found(id)
         if not person.may_decide(request):
             return _not_yours(person, request, own_url)
-        token = person.csrf_token
-        viewer = Viewer(self._origin, token, person.id, person.name)
+        viewer = Viewer(self._origin, person.csrf_token, person.id, person.name)
         return await show_or_decide(http, self._server.approvals, request, viewer)
+
+    def _page(self, id: str | None) -> str:
+        return f"{self._url}/{quote(id[:_MAX_ID])}" if id else self._url
 
     async def _sign_in(self, http: Request) -> Response:
         token, return_to = await self._flow.finish(http)
@@ -156,7 +171,7 @@ class ApprovalPages:
 
     async def _list(self, person: _Person) -> Response:
         links = [
-            Link(f"{self._url}/{r.id}", r.question.heading, f"{r.asked_by}, {r.time_left} left")
+            Link(self._page(r.id), r.question.heading, f"{r.asked_by}, {r.time_left} left")
             for r in await self._server.approvals.waiting()
             if r.deployment == self._server.deployment and person.may_decide(r)
         ]
@@ -172,6 +187,8 @@ def _match(scope: Scope) -> re.Match[str] | None:
 
 def _not_yours(person: _Person, request: WaitingRequest, url: str) -> Response:
     if person.identity == request.identity:
+        if request.state != "waiting":
+            return already_decided(request)
         title = "Someone else must decide this"
         text = "You asked for it, so it needs a second person. Send them the address of this page."
     else:
@@ -181,8 +198,11 @@ def _not_yours(person: _Person, request: WaitingRequest, url: str) -> Response:
                 "a caller signed in to the approval page with other claims than their call had; "
                 "if they should be let in, name the claim that matters in `server.tenant`"
             )
-    switch = Link(f"{url}?{_SWITCH}", "Sign in as someone else")
-    return notice(403, title, text, [switch], person.name)
+    return notice(403, title, text, [_switch_account(url)], person.name)
+
+
+def _switch_account(url: str) -> Link:
+    return Link(f"{url}?{_SWITCH}", "Sign in as someone else")
 
 
 def _session_seconds(caller: Caller) -> int:

@@ -18,6 +18,10 @@ from ..pipeline.question import one_line
 
 _MAX_FORM_BYTES = 16_384
 _SECONDS_TO_SEND_FORM = 10
+_MAY_RUN = (
+    "The action can now run, once. If the assistant or app that asked has stopped waiting, "
+    "tell it to try again."
+)
 _POLICY = (
     "default-src 'none'; style-src 'nonce-{}'; form-action 'self'; "
     "frame-ancestors 'none'; base-uri 'none'"
@@ -57,7 +61,7 @@ async def show_or_decide(
 ) -> HTMLResponse:
     """Answer a GET with the form, and a POST by recording its decision."""
     if request.state != "waiting":
-        return _already_decided(request)
+        return already_decided(request)
     if http.method != "POST":
         return _render(200, request=request, form_token=viewer.form_token, person=viewer.name)
     form = await _read_form(http)
@@ -70,14 +74,14 @@ async def show_or_decide(
     approved = form["decision"] == "approve"
     if not await approvals.decide(request.id, approved, viewer.id, form.get("reason", "")):
         latest = await approvals.find(request.id)
-        return _already_decided(latest) if latest else not_found(request.id)
+        return already_decided(latest) if latest else not_found(request.id)
     if not approved:
         return notice(200, "Declined", "The action will not run. You can close this page.")
-    text = (
-        "The action can now run, once. If the assistant or app that asked has stopped waiting, "
-        "tell it to try again. You can close this page."
-    )
-    return notice(200, "Approved", text)
+    if request.approver_scopes:
+        text = f"Tell {request.asked_by}, who can now try again. The action will then run, once."
+    else:
+        text = _MAY_RUN
+    return notice(200, "Approved", f"{text} You can close this page.")
 
 
 def not_found(id: str) -> HTMLResponse:
@@ -95,8 +99,14 @@ def notice(
     return _render(status, title=title, text=text, links=links, person=person, form_token=None)
 
 
-def _already_decided(request: WaitingRequest) -> HTMLResponse:
-    return notice(409, f"This request was already {request.state}", "There is nothing left to do.")
+def already_decided(request: WaitingRequest) -> HTMLResponse:
+    """The page for a request that no longer waits."""
+    text = "There is nothing left to do."
+    if request.state == "approved" and not request.closed:
+        text = _MAY_RUN
+    elif request.state == "declined" and request.reason:
+        text = f"The reason given: {one_line(request.reason)}"
+    return notice(409, f"This request was already {request.state}", text)
 
 
 async def _read_form(http: Request) -> dict[str, str]:

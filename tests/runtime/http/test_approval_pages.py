@@ -1,4 +1,5 @@
 import asyncio
+import re
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 
 import httpx2
@@ -156,6 +157,39 @@ async def test_a_sign_in_that_this_browser_did_not_start_or_that_fails_opens_not
         assert (await starter.get(refusal)).status_code == 403
         for claims in ({"org": None}, {"aud": "https://other.example"}):
             assert "could not be signed in" in (await site.browser("ada", **claims)).landed.text
+
+
+async def test_several_tabs_sign_in_at_once_and_each_returns_to_its_own_page(serve):
+    async with serve() as site:
+        browser, site.issuer.person = await site.browser(), site.claims("ada")
+        pages = [f"{site.page}/{number}" for number in range(12)]
+        redirects = [(await browser.get(page)).next_request.url for page in pages]
+        assert len(browser.cookies) == 8
+        for page, redirect in list(zip(pages, redirects, strict=True))[-3:]:
+            assert (await browser.get(redirect, follow_redirects=True)).url == page
+
+
+async def test_a_failed_sign_in_leads_back_to_the_request_and_to_another_account(serve):
+    async with serve() as site:
+        site.issuer.person = site.claims("bob") | {"org": None}
+        url = f"{site.page}/some-request"
+        page = await (await site.browser()).get(url, follow_redirects=True)
+        assert re.findall('href="([^"]+)"', page.text) == [url, f"{url}?switch-account"]
+
+
+@pytest.mark.parametrize(
+    ("decision", "to_approver", "to_caller"),
+    [("approve", "Tell ada", "try again"), ("decline", "will not run", "Paid &lt;twice&gt;")],
+)
+async def test_the_caller_sees_what_the_second_person_decided(
+    serve, decision, to_approver, to_caller
+):
+    async with serve() as site, OverHttp(site.mcp, token=site.token()) as host:
+        url = (await host.call("large_refund", ORDER)).error["url"]
+        decided = await decide(await site.browser("bob"), url, decision, "Paid <twice>")
+        assert to_approver in decided.text
+        assert to_caller in (await (await site.browser("ada")).get(url)).text
+        assert "not for you" in (await (await site.browser("eve")).get(url)).text
 
 
 @pytest.mark.parametrize("revision", [NEWEST, "2025-11-25"])

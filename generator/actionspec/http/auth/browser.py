@@ -23,6 +23,8 @@ from .claims import quoted
 from .keys import SECONDS_TO_ANSWER, FetchFailed, fetch_metadata
 
 _SECONDS_TO_SIGN_IN = 900
+_MAX_SIGN_INS = 8
+"""At once, in one browser. Each has a cookie, and proxies refuse long headers."""
 
 
 class SignInFailed(Exception):
@@ -40,17 +42,25 @@ class Cookies:
         prefix = "__Host-" if self._secure else ""
         self._stem = f"{prefix}actionspec-{hashlib.sha256(url.encode()).hexdigest()[:8]}"
 
-    def read(self, http: Request, name: str) -> Any:
+    def read(self, http: Request, name: str, key: str = "") -> Any:
         """The value, or None if the cookie is absent, forged or out of date."""
-        text = http.cookies.get(f"{self._stem}-{name}", "")
+        text = http.cookies.get(f"{self._stem}-{name}{key}", "")
         expires, value = self._store.seal(f"{self._stem} {name}").unseal(text) or (0, None)
         return value if time.time() < expires else None
 
-    def write(self, response: Response, name: str, value: Any, seconds: int) -> None:
+    def write(self, response: Response, name: str, value: Any, seconds: int, key: str = "") -> None:
+        """`key` tells apart several cookies of one name."""
         text = self._store.seal(f"{self._stem} {name}").seal([time.time() + seconds, value])
         response.set_cookie(
-            f"{self._stem}-{name}", text, seconds, secure=self._secure, httponly=True
+            f"{self._stem}-{name}{key}", text, seconds, secure=self._secure, httponly=True
         )
+
+    def keep_newest(self, http: Request, response: Response, name: str, count: int) -> None:
+        """Delete all the other cookies of this name."""
+        # A browser sends the oldest first.
+        held = [cookie for cookie in http.cookies if cookie.startswith(f"{self._stem}-{name}")]
+        for cookie in held[:-count]:
+            response.delete_cookie(cookie, secure=self._secure, httponly=True)
 
 
 @dataclass
@@ -67,7 +77,7 @@ class CodeFlow:
     cookies: Cookies
     _metadata: dict[str, Any] = field(default_factory=dict)
 
-    async def start(self, return_to: str, **parameters: str) -> Response:
+    async def start(self, http: Request, return_to: str, **parameters: str) -> Response:
         """Send the browser to the issuer. Raises SignInFailed."""
         verifier = secrets.token_urlsafe(48)
         endpoint = await self._endpoint("authorization_endpoint")
@@ -76,8 +86,15 @@ class CodeFlow:
                 endpoint, code_verifier=verifier, **self.target, **parameters
             )
         response = RedirectResponse(url, 303)
-        self.cookies.write(response, "sign-in", [state, verifier, return_to], _SECONDS_TO_SIGN_IN)
+        # Several tabs may sign in at once, as when two calls each send a link.
+        self.cookies.keep_newest(http, response, "sign-in", _MAX_SIGN_INS - 1)
+        started = [state, verifier, return_to]
+        self.cookies.write(response, "sign-in", started, _SECONDS_TO_SIGN_IN, key=state)
         return response
+
+    def return_to(self, http: Request) -> str:
+        """What `start` was given for the sign-in that this redirect ends, or "" if unknown."""
+        return self._started(http)[1]
 
     async def finish(self, http: Request) -> tuple[str, str]:
         """The access token that the issuer's redirect stands for, and `start`'s `return_to`.
@@ -85,8 +102,8 @@ class CodeFlow:
         Raises SignInFailed.
         """
         answer = http.query_params
-        state, verifier, return_to = self.cookies.read(http, "sign-in") or (None, "", "")
-        if state is None or answer.get("state") != state:
+        verifier, return_to = self._started(http)
+        if not verifier:
             raise SignInFailed("this browser did not start it, or took too long")
         if "code" not in answer:
             raise SignInFailed(f"the issuer answered {quoted(answer.get('error'))}")
@@ -105,6 +122,11 @@ class CodeFlow:
             raise SignInFailed(f"the token endpoint answered {quoted(error.error)}") from None
         except (httpx2.HTTPError, ValueError, KeyError) as error:
             raise SignInFailed(f"the token endpoint failed with {type(error).__name__}") from None
+
+    def _started(self, http: Request) -> tuple[str, str]:
+        key = http.query_params.get("state", "")
+        state, verifier, return_to = self.cookies.read(http, "sign-in", key) or (None, "", "")
+        return (verifier, return_to) if state == key else ("", "")
 
     def _client(self, endpoint: str) -> AsyncOAuth2Client:
         methods = self._metadata.get("token_endpoint_auth_methods_supported", [])
