@@ -127,6 +127,11 @@ class Forbidden(_NeedsScopes, BuiltInError):
         self.scopes = list(scopes)
 
 
+ASK_IN_A_CLIENT = (
+    "Tell the user, who can approve it in a client that can ask (in MCP, by elicitation)."
+)
+
+
 class ApprovalRequired(BuiltInError):
     """The call needs a person's approval, which nobody has given yet."""
 
@@ -144,8 +149,7 @@ class ApprovalRequired(BuiltInError):
         *,
         url: str | None = None,
         message: str | None = None,
-        hint: str = "Tell the user, who can approve it in a client that can ask (in MCP, by "
-        "elicitation), or in a terminal with `python -m <package> approvals`.",
+        hint: str = ASK_IN_A_CLIENT,
     ) -> None:
         super().__init__(message, hint=f"{hint} Once it is approved, make the same call again.")
         self.question, self.url = question, url

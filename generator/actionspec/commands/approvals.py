@@ -1,12 +1,14 @@
 """`approvals`: deciding, in a terminal, the requests that wait in the store."""
 
 import asyncio
+import os
 import sys
 
 import click
 
 from ..pipeline.approvals import Approvals, WaitingRequest
-from ..pipeline.store import MEMORY, Store, StoreError, create_store, default_path
+from ..pipeline.question import one_line
+from ..pipeline.store import MEMORY, Store, StoreError, absolute, create_store, default_path
 from .options import ENV_FILE, STORE
 from .package import GeneratedPackage
 
@@ -21,8 +23,14 @@ def approvals(package: GeneratedPackage, store: str | None, trust_store: bool) -
     if store == MEMORY:
         raise click.UsageError("only the server itself can read a store in its memory")
     actions = [a for a in package.contract.actions.values() if a.approval != "never"]
+    if not actions:
+        raise click.ClickException("no action of this server has `approval`")
+    location = absolute(store or str(default_path(package.folder)))
+    # Opening would create it, and then say that nothing waits.
+    if os.path.isabs(location) and not os.path.exists(location):
+        raise click.ClickException(f"there is no store at {location}; give the server's --store")
     try:
-        opened = create_store(store or default_path(package.folder), actions, trusted=trust_store)
+        opened = create_store(location, actions, trusted=trust_store)
         _ask_about_each(opened, package.contract.server.name)
     except (ValueError, StoreError) as error:
         raise click.ClickException(str(error)) from None
@@ -53,7 +61,8 @@ def _ask_about_each(store: Store, server: str) -> None:
 def _ask(number: int, request: WaitingRequest) -> tuple[bool, str] | None:
     """Whether it is approved, and the reason for a no. None leaves it waiting."""
     click.echo(f"\n{number}. {request.question.text}")
-    click.echo(f"Asked by {request.asked_by} through {request.client}; {request.time_left} left.")
+    who = request.asked_by + (f" of {one_line(request.tenant)}" if request.tenant else "")
+    click.echo(f"Asked by {who} through {request.client}; {request.time_left} left.")
     if request.approver_scopes:
         click.echo("A second person must decide this one, on the approval page.")
         return None

@@ -200,8 +200,16 @@ def _stdio_entry(ctx: click.Context, host: Host, name: str, options: dict[str, A
     args += _as_arguments(own["env_file"], env_file and env_file.absolute())
     root = str(package.folder.absolute().parents[package.name.count(".")])
     plain, secrets = _variables(package, options["settings"], in_file)
-    if host.hides_desktop and any(a.approval != "never" for a in package.contract.actions.values()):
-        plain |= {name: os.environ[name] for name in _DESKTOP_VARIABLES if name in os.environ}
+    actions = package.contract.actions
+    if any(action.approval != "never" for action in actions.values()):
+        # Many hosts drop XDG_STATE_HOME, and `approvals` would then look in another store.
+        passed = ("XDG_STATE_HOME", *(_DESKTOP_VARIABLES if host.hides_desktop else ()))
+        plain |= {name: os.environ[name] for name in passed if name in os.environ}
+    if by := [name for name, action in actions.items() if action.approver_scopes]:
+        _note(
+            f"a second person approves `{by[0]}` only on the page of `http --approval-client-id`; "
+            "run that on the same store, or connect the host to it with a URL"
+        )
     if host.blocks_pythonpath:
         return _Entry(name, args=args, env=plain, cwd=root, secrets=secrets)
     # With a safe path, a package of the same name in the host's directory cannot stand in.
@@ -229,7 +237,9 @@ def _identity(contract: Contract, options: dict[str, Any]) -> list[str]:
     caller = caller_from(options["caller"], options["scopes"], options["claims"])
     claims = placeholders.claims(contract.to_data())
     if missing := [key for key in claims if caller and key not in caller.claims]:
-        _note("some actions need " + " ".join(f"--claim {shlex.quote(k)}=VALUE" for k in missing))
+        flags = " ".join(f"--claim {shlex.quote(key)}=VALUE" for key in missing)
+        lacks_tenant = set(placeholders.claims(contract.server.tenant)) & set(missing)
+        _note(f"{'all protected' if lacks_tenant else 'some'} actions need {flags}")
     return [word for own in IDENTITY for word in _as_arguments(own, options[str(own.name)])]
 
 

@@ -38,6 +38,8 @@ if TYPE_CHECKING:
 class ServerState:
     """The parts of a server that the stages of its calls use."""
 
+    package: str | None
+    """The generated package's import name."""
     contract: Contract
     digest: str
     """Of the contract's text."""

@@ -129,6 +129,7 @@ class Wiring(Generic[S, Settings]):
         if not (names := contract.select(actions, read_only=read_only)):
             raise ValueError(f"this leaves no {'read-only ' if read_only else ''}action to serve")
         state = ServerState(
+            package=self._package,
             contract=contract,
             digest=found,
             actions={name: contract.actions[name] for name in names},

@@ -8,7 +8,7 @@ import pytest
 from support.approval_page import ADA_FLAGS, build_refunds, lines_of
 
 
-def in_a_terminal(project, typed, *arguments):
+def in_a_terminal(project, typed, *arguments, status=0):
     keyboard, terminal = os.openpty()
     os.write(keyboard, typed.encode())
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
@@ -18,7 +18,7 @@ def in_a_terminal(project, typed, *arguments):
     screen = os.read(keyboard, 2**16).decode()
     os.close(keyboard)
     os.close(terminal)
-    assert done.returncode == 0, screen
+    assert done.returncode == status, screen
     return screen
 
 
@@ -32,6 +32,9 @@ def test_a_person_decides_what_waits_in_the_store(project):
         done = project.run(*command, *flags)
         return json.loads(done.stdout or done.stderr)
 
+    assert "no store at" in in_a_terminal(project, "", "approvals", "--store=typo", status=1)
+    assert not list(project.root.glob("typo*"))
+    assert call("small", "refund", "--amount=1", "--ledger=other") == {"refunded": "small"}
     assert "Nothing waits" in in_a_terminal(project, "", "approvals")
     orders = ["yes", "no", "later\x1b[2J"]
     asked = [*map(call, orders), call("large", "large_refund", "--yes")]
@@ -42,7 +45,7 @@ def test_a_person_decides_what_waits_in_the_store(project):
     typed = "".join(answers[o] for o in sorted(answers, key=lambda o: listing.index(f"order {o}")))
     screen = in_a_terminal(project, typed, "approvals")
     assert ("\x1b" in screen, "A second person must decide" in screen) == (False, True)
-    assert "Asked by ada through the command line" in screen
+    assert "Asked by ada of acme through the command line" in screen
     assert lines_of(project.root / "own") == []
     assert call("yes") == {"refunded": "yes"}
     assert call("no")["reason"] == "Too much"

@@ -6,6 +6,7 @@ import tomllib
 import pytest
 from actionspec.hosts import HOSTS
 
+from support.approval_page import build_refunds
 from support.project import Project
 
 URL = "https://mcp.example.com/mcp"
@@ -39,7 +40,20 @@ def test_codex_gets_a_name_that_it_takes_and_waits_for_the_server(billing):
 
 def test_gemini_gets_a_folder_in_place_of_pythonpath(billing):
     [entry] = json.loads(config(billing, "--host", "gemini").stdout)["mcpServers"].values()
-    assert (entry["cwd"], entry["env"]) == (str(billing.root), {"DEMO_KEY": "${DEMO_KEY}"})
+    assert (entry["cwd"], entry["env"]["DEMO_KEY"]) == (str(billing.root), "${DEMO_KEY}")
+    assert "PYTHONPATH" not in entry["env"]
+
+
+def test_the_host_and_the_terminal_find_the_same_store(billing, tmp_path):
+    printed = config(billing, "--host", "codex", env={"XDG_STATE_HOME": str(tmp_path)}).stdout
+    [entry] = tomllib.loads(printed)["mcp_servers"].values()
+    assert entry["env"]["XDG_STATE_HOME"] == str(tmp_path)
+
+
+def test_it_says_what_a_tenant_and_a_second_person_need(project):
+    notes = config(build_refunds(project)).stderr
+    assert "all protected actions need --claim org=VALUE" in notes
+    assert "a second person approves `large_refund` only on the page" in notes
 
 
 def test_an_agent_framework_gets_the_way_to_the_browser(billing):

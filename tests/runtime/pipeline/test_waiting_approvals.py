@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 import sqlite3
 import sys
 import time
@@ -106,11 +107,7 @@ async def test_a_call_asks_unless_every_condition_holds(project, conditions, run
 async def test_deciding_runs_nothing_and_the_same_call_then_runs_once(serve, ledger):
     async with serve() as call:
         hint = (await call()).body["remediation"]["hint"]
-        assert ("approvals" in hint, "same call again" in hint, "--yes" in hint) == (
-            True,
-            True,
-            False,
-        )
+        assert ("same call again" in hint, "--yes" in hint) == (True, False)
         await call.decide(True)
         assert lines_of(ledger) == []
         for other in (
@@ -182,6 +179,28 @@ async def test_a_wait_ends_after_its_seconds_or_when_the_server_stops(serve):
             await asyncio.sleep(0.01)
         await call.server.drain(1)
         assert tag(await asyncio.wait_for(waiting, 30)) == "ApprovalRequired"
+
+
+@pytest.mark.parametrize("approval", [Approval(), WAITS], ids=["no page", "a page"])
+async def test_the_hint_names_the_terminal_command_only_if_it_can_read_the_store(
+    serve, tmp_path, approval
+):
+    for store, is_named in ((tmp_path / "store", True), ("memory", False)):
+        async with serve(store=store, wait_seconds=0) as call:
+            hint = (await call(approval=approval)).body["remediation"]["hint"]
+        assert bool(re.search(r"`python -m \w+\.demo approvals`", hint)) is is_named
+
+
+async def test_a_call_whose_request_expires_while_it_waits_is_told_so(serve, monkeypatch):
+    async with serve(wait_seconds=3600) as call:
+        waiting = asyncio.create_task(call(approval=WAITS))
+        while not await call.server.approvals.waiting():
+            await asyncio.sleep(0.01)
+        later = time.time() + 700
+        monkeypatch.setattr(time, "time", lambda: later)
+        failure = await waiting
+    assert failure.tag == "ApprovalRequired"
+    assert ("has expired" in failure.text, "browser" in failure.text) == (True, False)
 
 
 async def test_a_request_and_an_unused_approval_expire(serve, ledger, monkeypatch):

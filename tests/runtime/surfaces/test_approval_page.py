@@ -108,7 +108,7 @@ async def test_a_request_outlives_the_wait_and_then_expires(stdio, desktop, http
 async def test_with_no_page_the_call_ends_at_once(stdio, desktop, browser):
     env = desktop.env | {"BROWSER": browser, "DISPLAY": "", "WAYLAND_DISPLAY": "", "TERM": ""}
     async with stdio("--wait-seconds=3600", env=env) as host:
-        assert "approvals" in (await host.call("refund", ORDER)).error["remediation"]["hint"]
+        assert "can ask" in (await host.call("refund", ORDER)).error["remediation"]["hint"]
 
 
 @pytest.mark.slow

@@ -83,6 +83,8 @@ NO_ORDER = error(
 )
 LACKS_SCOPE = "The caller lacks a scope that this action needs."
 ASK_A_PERSON = ApprovalRequired().remediation
+# Said only where the request waits in a store that the command can read.
+IN_A_TERMINAL = " A person can also decide in a terminal, with `[^`]+`."
 # Signed in or not, action, arguments, the answer to an approval, and what comes back.
 CASES = [
     (False, "get", {"id": 1}, None, ORDER),
@@ -205,6 +207,7 @@ async def test_every_surface_gives_the_same_bytes(setup, surface):
                     assert expected.match(text), text
                 else:
                     wanted = json.dumps(expected, separators=(",", ":"), ensure_ascii=False)
+                    text = re.sub(IN_A_TERMINAL, "", text)
                     assert re.sub('"[0-9a-f]{16}"', '"ID"', text) == wanted
     # Over bare REST a no is not sent, and a shell can give one only on a terminal.
     assert unanswered == ["ApprovalDenied"] * (surface in ("rest", "command", "command-url"))

@@ -11,11 +11,11 @@ import anyio
 
 from ...contract import FromHandler
 from ...contract.placeholders import Values, fill_message
-from ...errors import ActionError, ApprovalDenied, ApprovalRequired, RateLimited
+from ...errors import ASK_IN_A_CLIENT, ActionError, ApprovalDenied, ApprovalRequired, RateLimited
 from ...jsontext import cut
 from ...logs import log_fault
 from ...schema.redact import redact_fields
-from ..approvals import SECOND_PERSON_SECONDS, WaitingRequest, new_id
+from ..approvals import SECOND_PERSON_SECONDS, WaitingRequest, has_expired, new_id
 from ..calls import ApprovalRequest, Refused, SendLink, Unanswered
 from ..question import Question, display_name, one_line, write_question
 from ..run import ActionRun
@@ -24,7 +24,7 @@ from .rate_limit import hold_to_limit
 
 _POLL_SECONDS = 0.2
 _SECONDS_TO_NOTIFY = 10
-_SURFACES = {"mcp": "an MCP client", "rest": "the REST API", "cli": "the command line"}
+_SURFACES = {"mcp": "an assistant or app", "rest": "the REST API", "cli": "the command line"}
 
 _DECLINED = "A person declined this call, so the action did not run."
 _NOBODY_ASKED = "The host dismissed the question, so nobody was asked. The action has not run."
@@ -38,9 +38,11 @@ _SECOND_NO_PAGE = (
 _IN_BROWSER = "The approval page was opened in the user's browser. Ask them to decide there."
 _NO_SESSION = (
     "This connection has no session or no stream, so the server cannot send a form over it. Tell "
-    "the user that the server's operator can serve an approval page with `--approval-client-id`, "
-    "or approve with `python -m <package> approvals`."
+    "the user that the server's operator can serve an approval page with `--approval-client-id`."
 )
+_IN_TERMINAL = " A person can also decide in a terminal, with `python -m {} approvals`."
+_EXPIRED = "Nobody decided in time, so the request has expired. The action has not run."
+_ASK_ANEW = "Tell the user. If they still want it, repeat the call, which makes a new request."
 
 
 async def await_decision(
@@ -177,18 +179,21 @@ async def _wait(
 def _still_waiting(
     run: ActionRun, request: WaitingRequest, *, shown: bool, unanswered: bool
 ) -> ApprovalRequired:
-    url = _public_url(run, request)
-    error = partial(
-        ApprovalRequired,
-        request.question.heading if run.served.action.question else None,
-        url=url,
-        message=_NOBODY_ASKED if unanswered else None,
-    )
+    state, url = run.served.state, _public_url(run, request)
+    question = request.question.heading if run.served.action.question else None
+    if has_expired(request.id):
+        return ApprovalRequired(question, message=_EXPIRED, hint=_ASK_ANEW)
     if request.approver_scopes:
-        return error(hint=_SECOND_AT_URL if url else _SECOND_NO_PAGE)
-    if url or shown:
-        return error(hint=_AT_URL if url else _IN_BROWSER)
-    return error(hint=_NO_SESSION) if run.call.approval.needs_session else error()
+        hint = _SECOND_AT_URL if url else _SECOND_NO_PAGE
+    elif url:
+        hint = _AT_URL
+    else:
+        unshown = _NO_SESSION if run.call.approval.needs_session else ASK_IN_A_CLIENT
+        hint = _IN_BROWSER if shown else unshown
+        # It is also the way back for someone who has closed the page.
+        hint += "" if state.store.in_memory else _IN_TERMINAL.format(state.package)
+    message = _NOBODY_ASKED if unanswered else None
+    return ApprovalRequired(question, url=url, message=message, hint=hint)
 
 
 async def write_request(run: ActionRun) -> tuple[ApprovalRequest, Question]:

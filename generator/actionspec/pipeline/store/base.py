@@ -67,6 +67,8 @@ class Store(ABC):
     secret: str
     url: str | None = None
     """Set if it is a Redis."""
+    in_memory = False
+    """Whether no other process can read it."""
     largest_pool = 2**62
 
     def __init__(self) -> None:

@@ -67,7 +67,7 @@ class SqliteStore(Store):
 
     def __init__(self, path: Path | None, secret: str | None = None) -> None:
         super().__init__()
-        self._path = path
+        self._path, self.in_memory = path, path is None
         self._db: sqlite3.Connection | None = None
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="store") if path else None
         if path is None:
