@@ -6,7 +6,9 @@ The upstream is the same server of the official SDK. Only the CPU of the one in 
 import shlex
 import sys
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -62,14 +64,20 @@ def tables(scratch: Path, rounds: int) -> Iterator[str]:
     with listening("upstream", scratch) as (_, port):
         _write_servers(scratch, f"http://127.0.0.1:{port}/mcp")
         for transport in ("stdio", "http"):
-            for server, module in SERVERS.items():
-                with started(module.format(f"to_{transport}"), scratch, "stdio") as process:
-                    request = over_stdio(process)
-                    for _ in range(rounds):
-                        for rows, calls in _CALLS.items():
-                            call = partial(_call, request, _page(rows))
-                            cpu, _ = per_call(process, call, calls, warm_calls=calls // 4)
-                            samples.note(server, {f"{transport}_{rows}": cpu})
+            with ExitStack() as stack:
+                servers = {}
+                for server, module in SERVERS.items():
+                    name = module.format(f"to_{transport}")
+                    process = stack.enter_context(started(name, scratch, "stdio"))
+                    servers[server] = process, over_stdio(process)
+                # They take turns, so that a busy moment falls on both.
+                for _round, (rows, calls), server in product(
+                    range(rounds), _CALLS.items(), servers
+                ):
+                    process, request = servers[server]
+                    call = partial(_call, request, _page(rows))
+                    cpu, _ = per_call(process, call, calls, warm_calls=calls // 4)
+                    samples.note(server, {f"{transport}_{rows}": cpu})
     return table(samples, MEASURES, {server: server for server in SERVERS}, ratio=True)
 
 

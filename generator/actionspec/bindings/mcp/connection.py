@@ -4,17 +4,21 @@ import asyncio
 import contextvars
 import math
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 from typing import Any, TypeAlias
 
 import anyio
 import httpx2
+from anyio.abc import ObjectReceiveStream
 from mcp import Client, MCPError
 from mcp.client import NotificationFilter, Transport
 from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
-from mcp_types import CallToolResult, Implementation
+from mcp.shared.message import SessionMessage
+from mcp_types import CallToolResult, Implementation, JSONRPCResponse
+from opentelemetry import baggage, context
 from pydantic import ValidationError
 
 from ...errors import ActionError
@@ -80,6 +84,8 @@ class Connection:
         if _now() > self._listed_at + SECONDS_BETWEEN_LISTS:
             # A server without sessions can be replaced, and no connection ends.
             self._list_again.set()
+        # The SDK would pass on the trace's baggage, which a caller can write.
+        outer = context.attach(baggage.clear())
         try:
             result = await self.client.call_tool(tool, arguments, progress_callback=progress)
         except SessionNotFoundError:
@@ -95,6 +101,7 @@ class Connection:
             self._listed_at = -math.inf
             raise
         finally:
+            context.detach(outer)
             self._deadlines -= {deadline: 1}
             if _now() >= deadline:
                 self._list_again.set()
@@ -160,14 +167,19 @@ class Connection:
                     self._list_again.clear()
                     await self._check_health()
 
+    @asynccontextmanager
+    async def _transport(self) -> AsyncIterator[Any]:
+        async with self._upstream.connect(self._on_stop) as (incoming, outgoing):
+            yield _Incoming(incoming, self._on_tools), outgoing
+
     def _new_client(self, mode: str) -> Client:
         return Client(
-            self._upstream.connect(self._on_stop),
+            self._transport(),
             mode=mode,
             client_info=Implementation(name="actionspec", version=version("actionspec")),
             cache=None,
             validate_tool_results=False,
-            middleware=[self._around_message, NotificationFilter(self._on_notification)],
+            middleware=[NotificationFilter(self._on_notification)],
         )
 
     async def _check_health(self) -> None:
@@ -195,26 +207,36 @@ class Connection:
                 return
         raise Unreadable("lists its tools on pages that never end", "")
 
-    async def _around_message(self, message: Any, send: Callable[[Any], Awaitable[Any]]) -> Any:
-        if "baggage" in message.meta:
-            # A caller can write it.
-            message = message.with_meta({"baggage": None})
-        result = await send(message)
-        if message.method != "tools/list":
-            return result
+    def _on_tools(self, listed: list[Any]) -> list[Tool]:
+        """The SDK would refuse a whole list for one flaw. It needs only the inputs."""
         used = [
             tool
-            for tool in result.get("tools", ())
+            for tool in listed
             if isinstance(tool, dict) and tool.get("name") in self._upstream.tool_names
         ]
         self._listing |= {tool["name"]: tool for tool in used}
-        # The SDK would refuse a whole list for one flaw. It reads only which inputs are headers.
-        return result | {"tools": [_name_and_fields(tool) for tool in used]}
+        return [_name_and_fields(tool) for tool in used]
 
     def _on_notification(self, message: Any) -> Any:
         if message.method == "notifications/tools/list_changed":
             self._list_again.set()
         return message if message.method == "notifications/progress" else None
+
+
+class _Incoming(ObjectReceiveStream[Any]):
+    """Passes each page of tools through a function. Middleware would copy every result twice."""
+
+    def __init__(self, messages: Any, on_tools: Callable[[list[Any]], list[Tool]]) -> None:
+        self._messages, self._on_tools = messages, on_tools
+
+    async def receive(self) -> Any:
+        match item := await self._messages.receive():
+            case SessionMessage(JSONRPCResponse(result={"tools": list(tools)} as result)):
+                result["tools"] = self._on_tools(tools)
+        return item
+
+    async def aclose(self) -> None:
+        await self._messages.aclose()
 
 
 def _now() -> float:
