@@ -119,7 +119,7 @@ async def test_a_decimal_gets_the_digits_that_were_sent(calls, api, field, sent,
         ("text", b"plain", {"Content-Type": "text/plain; charset=unheard-of"}),
         ("text", b"plain", {"Content-Encoding": "compress"}),
         ("anything", b"plain", {"Content-Encoding": "compress"}),
-        ("text", gzip.compress(b"text" * 100)[:-9], {"Content-Encoding": "gzip"}),
+        ("text", gzip.compress(b"text" * 100, mtime=0)[:-9], {"Content-Encoding": "gzip"}),
     ],
     ids=lambda value: repr(value)[:30],
 )
