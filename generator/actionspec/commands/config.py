@@ -7,7 +7,7 @@ import re
 import shlex
 import sys
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import click
@@ -22,6 +22,7 @@ from .package import GeneratedPackage
 
 _TIMEOUT_SECONDS = 60
 """For hosts that would give up on a slow start, or on a call that waits for a task or a person."""
+_SECONDS_AFTER_WAIT = 15
 
 _DESKTOP_VARIABLES = (
     *("BROWSER", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY"),
@@ -41,6 +42,8 @@ class _Entry:
     cwd: str | None = None
     secrets: list[str] = field(default_factory=list)
     """The variables of the secret settings, whose values are never written."""
+    call_seconds: int = _TIMEOUT_SECONDS
+    """How long the host should wait for a call."""
 
     def keys(self, secret: Callable[[str], str]) -> dict[str, Any]:
         """The keys that most hosts share. `secret` gives what stands for a secret's value."""
@@ -90,7 +93,7 @@ def _opencode(entry: _Entry) -> str:
     else:
         command = [keys["command"], *keys["args"]]
         server = {"type": "local", "command": command, "environment": keys["env"]}
-    return _json({"mcp": {entry.name: server | {"timeout": _TIMEOUT_SECONDS * 1000}}})
+    return _json({"mcp": {entry.name: server | {"timeout": entry.call_seconds * 1000}}})
 
 
 def _openai_agents(entry: _Entry) -> str:
@@ -98,7 +101,7 @@ def _openai_agents(entry: _Entry) -> str:
     if entry.secrets:
         _note(f"fill in {', '.join(entry.secrets)}")
     params = entry.keys(lambda name: "") | ({"timeout": _TIMEOUT_SECONDS} if entry.url else {})
-    timeout = {"client_session_timeout_seconds": _TIMEOUT_SECONDS}
+    timeout = {"client_session_timeout_seconds": entry.call_seconds}
     return _json({"name": entry.name, "params": params, **timeout})
 
 
@@ -109,6 +112,8 @@ def _codex(entry: _Entry) -> str:
         keys |= {"env_vars": entry.secrets} if entry.secrets else {}
     # Unless the server is required, Codex begins without its tools if it is slow to start.
     keys |= {"required": True, "startup_timeout_sec": _TIMEOUT_SECONDS}
+    if entry.call_seconds > _TIMEOUT_SECONDS:
+        keys["tool_timeout_sec"] = entry.call_seconds
     # JSON's scalars and lists of strings are TOML too.
     toml = jsontext.dumps
     table = f"mcp_servers.{toml(entry.name)}"
@@ -210,11 +215,12 @@ def _stdio_entry(ctx: click.Context, host: Host, name: str, options: dict[str, A
             f"a second person approves `{by[0]}` only on the page of `http --approval-client-id`; "
             "run that on the same store, or connect the host to it with a URL"
         )
+    seconds = max(_TIMEOUT_SECONDS, int(options["wait_seconds"]) + _SECONDS_AFTER_WAIT)
+    entry = _Entry(name, args=args, env=plain, secrets=secrets, call_seconds=seconds)
     if host.blocks_pythonpath:
-        return _Entry(name, args=args, env=plain, cwd=root, secrets=secrets)
+        return replace(entry, cwd=root)
     # With a safe path, a package of the same name in the host's directory cannot stand in.
-    env = {"PYTHONPATH": root, "PYTHONSAFEPATH": "1"}
-    return _Entry(name, args=args, env=env | plain, secrets=secrets)
+    return replace(entry, env={"PYTHONPATH": root, "PYTHONSAFEPATH": "1"} | plain)
 
 
 def _was_given(ctx: click.Context, param: click.Parameter) -> bool:

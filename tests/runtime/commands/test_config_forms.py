@@ -50,6 +50,18 @@ def test_the_host_and_the_terminal_find_the_same_store(billing, tmp_path):
     assert entry["env"]["XDG_STATE_HOME"] == str(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("host", "line"),
+    [
+        ("codex", "tool_timeout_sec = 135"),
+        ("opencode", '"timeout": 135000'),
+        ("openai-agents", '"client_session_timeout_seconds": 135'),
+    ],
+)
+def test_a_host_waits_longer_than_a_call_does(billing, host, line):
+    assert line in config(billing, "--host", host, "--wait-seconds=120").stdout
+
+
 def test_it_says_what_a_tenant_and_a_second_person_need(project):
     notes = config(build_refunds(project)).stderr
     assert "all protected actions need --claim org=VALUE" in notes
