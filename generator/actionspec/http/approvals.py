@@ -144,8 +144,18 @@ class ApprovalPages:
             return not_found(id)
         if not person.may_decide(request):
             return _not_yours(person, request, own_url)
+        if request.state == "waiting" and self._is_outdated(request):
+            text = "The server has changed since, so approving it would have no effect. Ask again."
+            return notice(410, "This request is out of date", text, person=person.name)
         viewer = Viewer(self._origin, person.csrf_token, person.id, person.name)
         return await show_or_decide(http, self._server.approvals, request, viewer)
+
+    def _is_outdated(self, request: WaitingRequest) -> bool:
+        server, action = self._server, request.action
+        if action not in server.actions:
+            # Another process on this store may serve it.
+            return action not in server.contract.actions
+        return server.action_digest(action) != request.action_digest
 
     def _page(self, id: str | None) -> str:
         return f"{self._url}/{quote(id[:_MAX_ID])}" if id else self._url
@@ -173,7 +183,9 @@ class ApprovalPages:
         links = [
             Link(self._page(r.id), r.question.heading, f"{r.asked_by}, {r.time_left} left")
             for r in await self._server.approvals.waiting()
-            if r.deployment == self._server.deployment and person.may_decide(r)
+            if r.deployment == self._server.deployment
+            and person.may_decide(r)
+            and not self._is_outdated(r)
         ]
         text = "Open a request to see it and decide." if links else "Nothing waits for you."
         if len(links) > _MAX_LISTED:

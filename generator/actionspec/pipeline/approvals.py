@@ -41,6 +41,8 @@ class WaitingRequest:
     asked_by: str
     client: str
     deployment: str
+    action: str
+    action_digest: str
     caller: str | None
     tenant: str | None
     identity: str

@@ -78,7 +78,7 @@ async def show_or_decide(
     if not approved:
         return notice(200, "Declined", "The action will not run. You can close this page.")
     if request.approver_scopes:
-        text = f"Tell {request.asked_by}, who can now try again. The action will then run, once."
+        text = f"The action can now run, once. Tell {request.asked_by}, who may have to try again."
     else:
         text = _MAY_RUN
     return notice(200, "Approved", f"{text} You can close this page.")

@@ -11,6 +11,7 @@ from actionspec.mcp.protocol import NEWEST
 
 from support.approval_page import (
     APPROVE,
+    SPEC,
     WRITE,
     build_refunds,
     chromium,
@@ -70,10 +71,12 @@ class Site:
 @pytest.fixture
 def serve(refunds, issuer, tmp_path):
     @asynccontextmanager
-    async def serve(project=refunds, **options):
+    async def serve(project=refunds, store=None, **options):
         port, ready = free_port(), asyncio.Event()
         root = f"http://127.0.0.1:{port}"
-        server = project.server(settings={"ledger": str(tmp_path / "ledger")}, wait_seconds=20)
+        server = project.server(
+            settings={"ledger": str(tmp_path / "ledger")}, wait_seconds=20, store=store
+        )
         options = {"approval_client_id": "page", "rest": True} | options
         app = HttpApp(server, issuer=issuer.url, resource=f"{root}/mcp", **options)
         serving = asyncio.create_task(serve_http(app, port=port, ready=lambda _: ready.set()))
@@ -157,6 +160,20 @@ async def test_a_sign_in_that_this_browser_did_not_start_or_that_fails_opens_not
         assert (await starter.get(refusal)).status_code == 403
         for claims in ({"org": None}, {"aud": "https://other.example"}):
             assert "could not be signed in" in (await site.browser("ada", **claims)).landed.text
+
+
+async def test_a_request_for_an_action_that_has_changed_cannot_be_approved(
+    serve, project, tmp_path
+):
+    store = tmp_path / "store"
+    async with serve(store=store) as site, OverHttp(site.mcp, token=site.token()) as host:
+        calls = [await host.call(name, ORDER) for name in ("refund", "large_refund")]
+        changed, same = (call.error["url"].rpartition("/")[2] for call in calls)
+    project.build(SPEC.replace("Refund ${amount}", "Pay back ${amount}"))
+    async with serve(project, store=store) as site:
+        ada, bob = await site.browser("ada"), await site.browser("bob")
+        assert "out of date" in (await ada.get(f"{site.page}/{changed}")).text
+        assert (changed in ada.landed.text, same in bob.landed.text) == (False, True)
 
 
 async def test_several_tabs_sign_in_at_once_and_each_returns_to_its_own_page(serve):

@@ -92,6 +92,8 @@ async def _add(
         asked_by=display_name(owner.caller) if owner.caller else "a caller who is not signed in",
         client=one_line(cut(client.title or client.name)) if client else through,
         deployment=state.deployment,
+        action=run.served.name,
+        action_digest=run.served.digest,
         caller=owner.caller.id if owner.caller else None,
         tenant=owner.caller.tenant if owner.caller else None,
         identity=owner.identity_in_any_client,
