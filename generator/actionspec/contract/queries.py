@@ -25,7 +25,10 @@ _NULL_TEST = re.compile(
     re.IGNORECASE,
 )
 _SORT_KEY = rf"\bORDER\s+BY\s+(?:[\w.\s]+,)*\s*{_NAME}\s*(?:$|[,)]|(?:ASC|DESC|NULLS|LIMIT)\b)"
-_TRANSACTION = r"\s*(BEGIN|START|COMMIT|END|ROLLBACK|ABORT|PREPARE\s+TRANSACTION)\b"
+_TRANSACTION = re.compile(
+    r"(?:^|;)\s*(BEGIN|START|COMMIT|END|ROLLBACK(?![^;]*\bTO\b)|ABORT|PREPARE\s+TRANSACTION)\b",
+    re.IGNORECASE,
+)
 
 
 class Parameter(NamedTuple):
@@ -65,8 +68,9 @@ class Query:
                 yield f"`{{{name}}}` is a list, and so one value; write `{form}`"
         if marker := re.search(_OWN_MARKER[self.engine], re.sub(_NAME, " ", self._code)):
             yield f"`{marker[0]}` is bound to nothing; write a placeholder, such as `{{id}}`"
-        if word := re.match(_TRANSACTION, self._code, re.IGNORECASE):
-            yield f"`{word[1]}` has no place here, since each call is one transaction"
+        # A trigger's or a function's body has an END of its own, after a semicolon.
+        if problem := transaction_problem(self._code.partition(";")[0], self.engine):
+            yield problem
 
     def _marker(self, match: re.Match[str]) -> str:
         if (name := match[1]) is None:
@@ -100,6 +104,12 @@ def without_quotes(sql: str, engine: Engine) -> str:
         return (" " if match["comment"] else "'") * len(match[0])
 
     return re.sub(_QUOTED[engine], blank, sql, flags=re.DOTALL)
+
+
+def transaction_problem(sql: str, engine: Engine) -> str | None:
+    """Why the text may not run, if it begins or ends a transaction. Savepoints are allowed."""
+    word = _TRANSACTION.search(without_quotes(sql, engine))
+    return f"`{word[1]}` has no place here, since each call is one transaction" if word else None
 
 
 def compact(sql: str, engine: Engine) -> str:

@@ -6,7 +6,7 @@ pooler such as pgbouncer no prepared statement does either.
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from typing import Any, TypeAlias
@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 import anyio
 import asyncpg
 
-from ...contract.queries import without_quotes
+from ...contract.queries import transaction_problem, without_quotes
 from .driver import (
     POOL_SIZE,
     BadArgument,
@@ -100,9 +100,29 @@ _Signature: TypeAlias = tuple[list[PostgresType], list[tuple[str, PostgresType]]
 """The types of a statement's parameters, and its columns."""
 
 
+def _guarded(method: Callable[..., Any]) -> Callable[..., Any]:
+    def guarded(connection: "_Connection", query: str, *args: Any, **options: Any) -> Any:
+        if connection.is_lent and (problem := transaction_problem(query, "postgres")):
+            raise asyncpg.InvalidTransactionTerminationError(problem)
+        return method(connection, query, *args, **options)
+
+    return guarded
+
+
 class _Connection(asyncpg.Connection):  # type: ignore[misc]
+    """While a handler has it, it refuses to end the transaction. PostgreSQL has no such setting."""
+
     signatures: dict[str, _Signature] | None
     """Those of the statements that asyncpg keeps prepared. None behind a pooler."""
+    is_lent = False
+
+    def set_lent(self, is_lent: bool) -> None:
+        """The pool's proxy passes calls on, but not assignments."""
+        self.is_lent = is_lent
+
+
+for _name in "execute executemany fetch fetchmany fetchrow fetchval prepare cursor".split():  # noqa: SIM905
+    setattr(_Connection, _name, _guarded(getattr(asyncpg.Connection, _name)))
 
 
 class PostgresDriver(Driver):
@@ -178,7 +198,9 @@ class PostgresDriver(Driver):
     def translate(self, error: Exception) -> DatabaseError | None:
         if not isinstance(error, _LIBRARY_ERRORS) or isinstance(error, _BAD_URL):
             return None
-        state = getattr(error, "sqlstate", None) or "08"
+        # asyncpg has one class for a lost connection and for a handler's mistake in calling it.
+        is_misuse = isinstance(error, asyncpg.InterfaceError) and "connection" not in str(error)
+        state = getattr(error, "sqlstate", None) or ("" if is_misuse else "08")
         # An error's DETAIL is left out, since it quotes stored rows.
         detail = "; ".join(
             filter(
@@ -260,6 +282,13 @@ class _Transaction(Transaction):
                 await self.connection.execute(f"BEGIN{' READ ONLY' * read_only}; {setup}")
             if settings:
                 await self.connection.execute(_SET, list(settings), list(settings.values()))
+            if shared:
+                self.connection.set_lent(True)
+
+    async def _end(self, sql: str) -> None:
+        if self._handlers is not None and not self._is_lost():
+            self.connection.set_lent(False)
+        await self.connection.execute(f"{sql}; {self._reset}")
 
     async def run(self, sql: str, arguments: Sequence[Any], limit: int | None) -> Result:
         if limit is not None and self._read_only and (limited := _with_limit(sql, limit)):
@@ -363,7 +392,7 @@ class _Transaction(Transaction):
                 raise RolledBack(Unreachable("the connection closed before the commit"))
             try:
                 # COMMIT alone would roll a failed transaction back, and report no error.
-                await self.connection.execute(f"SELECT; COMMIT; {self._reset}")
+                await self._end("SELECT; COMMIT")
             except asyncpg.PostgresError as error:
                 cause = self._driver.translate(error)
                 if cause and error.sqlstate.startswith(_NOT_COMMITTED):
@@ -384,7 +413,7 @@ class _Transaction(Transaction):
             with anyio.move_on_after(_CLEANUP_SECONDS, shield=True):
                 if not self._ended:
                     # This waits until the server has stopped a cancelled statement.
-                    await self.connection.execute(f"ROLLBACK; {self._reset}")
+                    await self._end("ROLLBACK")
                 if self._handlers is not None:
                     await self._handlers.rollback()
                 await self._pool.release(self.connection)

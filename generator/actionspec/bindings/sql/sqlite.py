@@ -76,7 +76,7 @@ class SqliteDriver(Driver):
 
 
 class _Guard:
-    """A connection's callbacks. It has no reference to the connection, so there is no cycle."""
+    """A connection's callbacks."""
 
     def __init__(self) -> None:
         self.deadline = 0.0
@@ -84,6 +84,8 @@ class _Guard:
         """Whether the statement is the driver's own, and so may do anything."""
         self.written: list[str] | None = None
         """While a statement is described, the tables that it writes to."""
+        self.lent: sqlite3.Connection | None = None
+        """The connection, if a handler has it."""
 
     def is_late(self) -> bool:
         return not self.is_ours and time.monotonic() > self.deadline
@@ -95,7 +97,9 @@ class _Guard:
         escapes = action in (sqlite3.SQLITE_TRANSACTION, sqlite3.SQLITE_ATTACH) or (
             sets and not (first or "").lower().endswith(("info", "list"))
         )
-        refused = not self.is_ours and (escapes or self.is_late())
+        # After a failure such as `RAISE(ROLLBACK)`, each later statement would commit by itself.
+        has_ended = self.lent is not None and not self.lent.in_transaction
+        refused = not self.is_ours and (escapes or has_ended or self.is_late())
         return sqlite3.SQLITE_DENY if refused else sqlite3.SQLITE_OK
 
 
@@ -149,6 +153,7 @@ class _Connection(Transaction):
             cached_statements=0 if self._idle is None else 128,
         )
         self.connection.execute("PRAGMA foreign_keys = ON")
+        # The authorizer cannot do this, since reading a virtual table looks like a write to it.
         self.connection.execute(f"PRAGMA query_only = {self._read_only}")
         self.connection.set_authorizer(self.guard.authorize)
         self.connection.set_progress_handler(self.guard.is_late, _STEPS_BETWEEN_CHECKS)
@@ -169,6 +174,7 @@ class _Connection(Transaction):
 
     def hand_over(self, seconds: float) -> None:
         self._own(f"PRAGMA busy_timeout = {min(math.ceil(seconds * 1000), 2**31 - 1)}")
+        self.guard.lent = self.connection
 
     async def run(self, sql: str, arguments: Sequence[Any], limit: int | None) -> Result:
         values = [_argument(index, value) for index, value in enumerate(arguments)]
@@ -290,5 +296,5 @@ def _translate(error: sqlite3.Error) -> DatabaseError:
     if detail == "interrupted":
         return Interrupted(detail)
     if detail == "not authorized":
-        detail = "a statement may not end the transaction, attach a file or set a pragma"
+        detail = "a statement may not end or outlast the transaction, attach a file or set a pragma"
     return DatabaseError(detail)

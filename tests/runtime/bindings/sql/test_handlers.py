@@ -62,11 +62,64 @@ async def test_a_read_only_handler_cannot_write(db):
     async with serve(db, readOnly=True) as host:
         assert await value(host, "act", statements=[CENTS]) == 1
         lift = "PRAGMA query_only = 0" if db.is_sqlite else "SET TRANSACTION READ WRITE"
-        for statements in ([BUMP], [lift, BUMP], *[["COMMIT"]] * db.is_sqlite):
+        for statements in ([BUMP], [lift, BUMP], ["COMMIT", BUMP], ["ROLLBACK", BUMP]):
             assert (await error(host, "act", statements=statements))["_tag"] == "UpstreamFailed"
     assert db.value(CENTS) == "100"
 
 
+async def test_it_cannot_end_the_transaction_but_may_use_savepoints(db):
+    async with serve(db) as host:
+        for sql in ("commit", "/* done */ END", "ROLLBACK", "SELECT 1; COMMIT"):
+            assert (await error(host, "act", statements=[BUMP, sql]))["_tag"] == "UpstreamFailed"
+        assert db.value(CENTS) == "100"
+        undone = ["SAVEPOINT a", BUMP, "ROLLBACK TO a", "SELECT '; COMMIT'"]
+        assert await value(host, "act", statements=[BUMP, *undone]) == 1
+    assert db.value(CENTS) == "101"
+
+
+@pytest.mark.slow
+async def test_no_method_of_asyncpg_commits_and_misuse_is_no_outage(pg):
+    handler = f"""
+    async def act(input, ctx):
+        connection = await ctx.database("shop")
+        await connection.execute("{BUMP}")
+        await getattr(connection, input.key)(*input.statements)
+        return 1
+    """
+    calls = [(name, ["COMMIT"]) for name in ("fetch", "fetchrow", "fetchval", "prepare", "cursor")]
+    calls += [("executemany", ["COMMIT", ""]), ("reset", []), ("fetch", ["SELECT $1::text"])]
+    async with serve(pg, handler) as host:
+        for method, arguments in calls:
+            failure = await error(host, "act", key=method, statements=arguments)
+            assert "could not run the statement" in failure["message"], method
+    assert pg.value(CENTS) == "100"
+
+
+async def test_nothing_commits_after_sqlite_has_rolled_the_transaction_back(lite):
+    handler = f"""
+    import contextlib, sqlite3
+
+    def act(input, ctx):
+        with contextlib.suppress(sqlite3.IntegrityError):
+            ctx.database("shop").execute("UPDATE OR ROLLBACK orders SET cents = -1")
+        return ctx.database("shop").execute("{BUMP}").rowcount
+    """
+    async with serve(lite, handler) as host:
+        assert (await error(host, "act", statements=[]))["_tag"] == "UpstreamFailed"
+    assert lite.value(CENTS) == "100"
+
+
+async def test_sqlite_lets_a_read_only_handler_change_nothing_in_any_file(lite):
+    copy = lite.project.root / "copy.sqlite"
+    attempts = ["DROP TABLE lines", "CREATE TEMP TABLE t (a)", "ANALYZE", "PRAGMA user_version = 1"]
+    attempts += ["PRAGMA main.query_only(0)", f"VACUUM INTO '{copy}'", f"ATTACH '{copy}' AS c"]
+    async with serve(lite, readOnly=True) as host:
+        for sql in attempts:
+            assert (await error(host, "act", statements=[sql]))["_tag"] == "UpstreamFailed", sql
+    assert not copy.exists()
+
+
+@pytest.mark.slow
 async def test_a_plain_def_gets_sqlites_connection_and_its_timeout(lite):
     handler = """
     def act(input, ctx):
