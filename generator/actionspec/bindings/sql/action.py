@@ -136,7 +136,7 @@ class SqlAction(BoundAction):
             names = [parameter.name for parameter in query.parameters]
             name = names[bad.index] if bad.index < len(names) else CURSOR
             raise self._bad_value(name, bad.problem) from None
-        if (result.count or 0) > max_rows:
+        if max(result.count or 0, result.changed) > max_rows:
             raise ResultTooLarge.of_rows(max_rows, call.effect)
         if result.count == 0 and not self._sql.statements[index].optional:
             raise self._no_row(call)

@@ -57,6 +57,8 @@ class Result:
     """The values of each column. Converting a column at a time is faster than row by row."""
     count: int | None
     """How many rows it found or changed. None for a statement that does neither."""
+    changed: int = 0
+    """All the rows that it changed, if it has writes that `count` leaves out."""
 
 
 class Description(NamedTuple):

@@ -29,24 +29,14 @@ from .driver import (
     Transaction,
     Unreachable,
 )
-from .postgres_types import (
-    BY_NAME,
-    CODECS,
-    TEXT,
-    PostgresType,
-    array_of,
-    check_scale,
-    sample_for,
-    scale_in,
-    unsupported,
-)
+from .postgres_scales import NO_PLAN, blanks, check_scale, scales_of
+from .postgres_types import BY_NAME, CODECS, TEXT, PostgresType, array_of, unsupported
 from .rows import Inexact
 
 _CONNECT_SECONDS = 5
 _CLEANUP_SECONDS = 2
 _CACHED_STATEMENTS = 1000
 _BAD_URL = asyncpg.ClientConfigurationError
-_VIOLATION = asyncpg.IntegrityConstraintViolationError
 _LIBRARY_ERRORS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
 
 # These go by SQLSTATE, or by its first two characters, which are its class.
@@ -73,6 +63,10 @@ _BYPASSES = "SELECT rolsuper OR rolbypassrls FROM pg_catalog.pg_roles WHERE roln
 _LOCKED = """
 SELECT relation, mode FROM pg_catalog.pg_locks
 WHERE pid = pg_backend_pid() AND locktype = 'relation'
+"""
+_CHANGED = """
+SELECT coalesce(sum(n_tup_ins + n_tup_upd + n_tup_del), 0)::bigint
+FROM pg_catalog.pg_stat_xact_user_tables
 """
 _UNPROTECTED = """
 SELECT format('this role owns the table %s, and so bypasses its row-level security; '
@@ -250,6 +244,13 @@ def _with_limit(sql: str, limit: int) -> str | None:
     return f"({sql}\n) LIMIT {limit}" if is_plain else None
 
 
+@lru_cache(_CACHED_STATEMENTS)
+def _writes_inside_with(sql: str) -> bool:
+    """PostgreSQL reports no count for such a write, so its statistics have to tell."""
+    opening = r"\b(AS|MATERIALIZED)\s*\(\s*(INSERT|UPDATE|DELETE|MERGE|WITH)\b"
+    return bool(re.search(opening, without_quotes(sql, "postgres"), re.IGNORECASE))
+
+
 async def _reset_nothing(connection: Any) -> None:
     """A transaction resets its session as it ends. After that, a pooler may give it to another."""
 
@@ -295,10 +296,18 @@ class _Transaction(Transaction):
             sql, limit = limited, None
         with self._driver.translating():
             try:
-                return await self._run(sql, arguments, limit)
+                if self._read_only or not _writes_inside_with(sql):
+                    return await self._run(sql, arguments, limit)
+                before = await self._changed()
+                result = await self._run(sql, arguments, limit)
+                result.changed = await self._changed() - before
+                return result
             except (asyncpg.InvalidCachedStatementError, asyncpg.OutdatedSchemaCacheError) as error:
                 await self._pool.expire_connections()
                 raise SchemaChanged(str(error)) from None
+
+    async def _changed(self) -> int:
+        return int(await (await self.connection.prepare(_CHANGED, name="")).fetchval())
 
     async def _run(self, sql: str, arguments: Sequence[Any], limit: int | None) -> Result:
         connection, known = self.connection, self.connection.signatures
@@ -347,36 +356,17 @@ class _Transaction(Transaction):
             if row_security:
                 unprotected = await connection.fetch(_UNPROTECTED, [oid for oid, _ in locks])
                 problems = [problem for (problem,) in unprotected]
-            writes = any(mode != "AccessShareLock" for _, mode in locks)
+            written = [oid for oid, mode in locks if mode != "AccessShareLock"]
+            if written:
+                self._driver.scales[sql] = await scales_of(connection, sql, types, written)
             try:
-                await self._explain(sql, types, writes)
+                # Only planning checks privileges.
+                await (await connection.prepare(f"EXPLAIN {sql}", name="")).fetch(*blanks(types))
             except asyncpg.InsufficientPrivilegeError as denied:
                 problems.append(str(denied))
-            except (asyncpg.SyntaxOrAccessError, asyncpg.DataError, _VIOLATION):
-                # Not every statement has a plan, and the arguments may not suit it.
+            except NO_PLAN:
                 pass
-        return Description(types, columns, writes, problems)
-
-    async def _explain(self, sql: str, types: list[PostgresType], writes: bool) -> None:
-        """Only planning checks privileges, and shows which arguments a write would round.
-
-        A parameter is plain `numeric` even if it is stored in a `numeric(10, 2)`. But a plan shows
-        a sample argument as the constant that would be stored, with that type.
-        """
-        explain = await self.connection.prepare(f"EXPLAIN (VERBOSE) {sql}", name="")
-
-        async def plan(arguments: list[Any]) -> str:
-            return "\n".join(line for (line,) in await explain.fetch(*arguments))
-
-        # True is for `{field?}`, so that the plan takes the branch that stores the field.
-        blanks = [True if kind.name == "boolean" else None for kind in types]
-        blank_plan = await plan(blanks)
-        scales = self._driver.scales[sql] = {}
-        for index, kind in enumerate(types):
-            if writes and (sample := sample_for(kind)):
-                sampled = await plan([*blanks[:index], sample, *blanks[index + 1 :]])
-                if (scale := scale_in(sampled, blank_plan)) is not None:
-                    scales[index] = scale
+        return Description(types, columns, bool(written), problems)
 
     async def constraint_names(self) -> set[str]:
         with self._driver.translating():

@@ -8,7 +8,6 @@ import datetime as dt
 import math
 import re
 import struct
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
@@ -183,40 +182,6 @@ BY_NAME = {
     "json": _type("json", _JSON_KINDS, _json, read=parse_json),
     "jsonb": _type("jsonb", _JSON_KINDS, _json, read=parse_json),
 }
-
-
-_MOMENT = "2004-04-14T04:44:44.444444"
-_SAMPLES = {"numeric": "0." + "4" * 40, "timestamp": _MOMENT, "timestamptz": f"{_MOMENT}Z"}
-_ROUNDED_SAMPLE = re.compile(
-    r"""(?:(?<![\d.])0(?:\.4+)?|:44(?:\.4+)?[-+:\d]*)["}']*::(?:numeric\(\d+,|timestamp\()(\d+)\)"""
-)
-
-
-def sample_for(kind: PostgresType) -> Any:
-    """An argument that shows any rounding, or None for a type that is never rounded."""
-    sample = _SAMPLES.get((kind.items or kind).name)
-    return sample and kind.argument([sample] if kind.items else sample)
-
-
-def scale_in(plan: str, plan_without_sample: str) -> int | None:
-    """The digits after the point that a plan keeps of a sample, if it rounds it."""
-    found, usual = (Counter(_ROUNDED_SAMPLE.findall(text)) for text in (plan, plan_without_sample))
-    return min(map(int, found - usual), default=None)
-
-
-def check_scale(argument: Any, scale: int) -> None:
-    for value in argument if isinstance(argument, list) else [argument]:
-        if isinstance(value, list):
-            check_scale(value, scale)
-        text = (
-            f"{value:f}"
-            if isinstance(value, Decimal)
-            else f".{getattr(value, 'microsecond', 0):06}"
-        )
-        if len(text.partition(".")[2].rstrip("0")) > scale:
-            raise Inexact(
-                f"has more digits after the point than the {scale} that the database keeps"
-            )
 
 
 def _decoder(epoch: dt.date, unit: dt.timedelta, bits: int) -> Callable[[tuple[int]], Any]:

@@ -8,7 +8,7 @@ import pytest
 from actionspec import Caller
 from actionspec.testing import Harness
 
-from support.databases import ADA, ADA_AT_BETA, NO_EFFECT, error, value
+from support.databases import ADA, ADA_AT_BETA, NO_EFFECT, WAYS, error, value
 
 pytestmark = pytest.mark.anyio
 
@@ -227,6 +227,27 @@ async def test_more_rows_than_max_rows_fail_a_read_and_roll_a_write_back(db):
             assert (await error(host, write))["message"].endswith(NO_EFFECT)
         assert db.value(TOTAL) == "2100"
         assert await value(host, "clear_three") == 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("db", WAYS, indirect=True)
+async def test_max_rows_counts_the_writes_inside_with(db):
+    clear = "UPDATE orders SET cents = 0 WHERE id <= {last}"
+    queries = [
+        f"WITH done AS ({clear} RETURNING id) SELECT count(*) FROM done",
+        f"WITH done AS /* all */ ({clear}) INSERT INTO lines VALUES (1, 'acme')",
+        f"WITH done AS MATERIALIZED (WITH n AS (SELECT) {clear}) SELECT 1",
+    ]
+    actions = {
+        f"clear{n}": {"input": {"last": "integer"}, "sql": {"query": query, "maxRows": 3}}
+        for n, query in enumerate(queries)
+    }
+    async with db.serve(actions) as host:
+        for name in actions:
+            assert (await error(host, name, last=4))["_tag"] == "ResultTooLarge"
+        assert db.value(TOTAL) == "2100"
+        for name in actions:
+            assert (await host.call(name, {"last": 2})).ok
 
 
 async def test_an_endless_result_is_not_read_to_its_end(db):

@@ -111,6 +111,55 @@ async def test_an_update_does_not_round_to_the_columns_scale(db):
             assert (await host.call(name, {"v": "1.500"})).ok
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("db", ["postgres", "pgbouncer"], indirect=True)
+async def test_a_write_rounds_no_argument_however_it_reaches_its_column(db):
+    db.script("""
+        CREATE DOMAIN cash AS numeric(10, 2) CHECK (VALUE >= 1); CREATE DOMAIN fine AS numeric(9, 4);
+        CREATE TABLE t (a numeric(10, 2), d cash, b numeric(8, 3), f fine, free numeric);
+        CREATE TABLE one (a numeric(10, 2));
+        CREATE TABLE moments (at timestamptz(0), exact timestamptz, clock time(0));
+        INSERT INTO t (a) VALUES (1);
+    """)
+    moment = "2025-01-31T09:30:00.5Z"
+    rounding = {
+        "INSERT INTO t (a) VALUES (1), ({v})": "1.005",
+        "INSERT INTO t (b, a) VALUES (1, {v}), (2, 2)": "1.005",
+        "INSERT INTO one VALUES (1), ({v})": "1.005",
+        "INSERT INTO t (a) SELECT unnest({v}::numeric[])": ["1", "1.005"],
+        "INSERT INTO t (a) SELECT 1.0 UNION ALL SELECT {v}": "1.005",
+        "WITH x AS MATERIALIZED (SELECT {v}::numeric n) INSERT INTO t (a) TABLE x": "1.005",
+        "INSERT INTO t (d) VALUES ({v})": "1.005",
+        "INSERT INTO t (b) VALUES (1), ({v}::numeric(8, 3))": "1.0005",
+        "UPDATE t SET a = coalesce(a, {v})": "1.005",
+        "UPDATE t SET a = a + {v}": "1.005",
+        "INSERT INTO moments (at) VALUES (now()), ({v})": moment,
+        "INSERT INTO moments (clock) VALUES ({v})": "09:30:00.5",
+    }
+    exact = {
+        "INSERT INTO t (a) VALUES (1), ({v}), (2)": "1.500",
+        "INSERT INTO t (a, b) VALUES (1, {v})": "1.005",
+        "INSERT INTO t (a, f) VALUES (1, {v})": "1.0005",
+        "INSERT INTO t (a, free) VALUES (1, {v})": "1." + "1" * 50,
+        "INSERT INTO t (b) VALUES (1), ({v})": "1.005",
+        "INSERT INTO t (a, b) VALUES (1, 1), (1, {v}::numeric(8, 3))": "1.005",
+        "UPDATE t SET a = a * {v}": "1.075",
+        "UPDATE t SET a = round({v}, 2)": "1.075",
+        "UPDATE t SET a = 1 WHERE a >= {v}": "1.075",
+        "INSERT INTO moments (at, exact) VALUES (now(), {v})": moment,
+    }
+    cases = list((rounding | exact).items())
+    actions = {
+        f"set{n}": {"input": {"v": "any"}, "sql": {"query": query}}
+        for n, (query, _) in enumerate(cases)
+    }
+    async with db.serve(actions) as host:
+        for n, (query, sent) in enumerate(cases):
+            reply = await host.call(f"set{n}", {"v": sent})
+            assert reply.ok == (query in exact), query
+            assert reply.ok or "more digits after" in reply.error["issues"][0]["message"], query
+
+
 def selects(cases):
     return {
         f"get{n}": {"success": {"v": field}, "sql": {"query": f"SELECT {expression} AS v"}}
