@@ -97,6 +97,34 @@ async def test_the_tenants_column_is_never_an_input_and_no_action_crosses_it(db)
         assert (await value(host, "create_orders", cents=1, **key))["org"] == "beta"
 
 
+@both
+async def test_no_write_refers_to_another_tenants_row(db):
+    db.script("""
+        CREATE TABLE kinds (name text PRIMARY KEY);
+        CREATE TABLE bins (aisle integer, shelf integer, org text, PRIMARY KEY (shelf, aisle));
+        CREATE TABLE notes (
+          id text PRIMARY KEY, org text NOT NULL, order_id integer NOT NULL REFERENCES ORDERS (ID),
+          reply_to text REFERENCES notes, kind text REFERENCES kinds, aisle integer, shelf integer,
+          FOREIGN KEY (SHELF, aisle) REFERENCES bins
+        );
+        INSERT INTO kinds VALUES ('memo'); INSERT INTO bins VALUES (1, 2, 'acme'), (1, 3, 'beta');
+        INSERT INTO notes (id, org, order_id) VALUES ('theirs', 'beta', 6);
+    """)
+    harness, _ = imported(db, "--writes", "--tenant-column", "org", "--only", "notes")
+    own = {"id": "a", "order_id": 1, "kind": "memo", "aisle": 1, "shelf": 2}
+    async with harness as host:
+        assert (await host.call("create_notes", own)).ok
+        missing = await error(host, "create_notes", id="b", order_id=99)
+        for theirs in ({"order_id": 6}, {"reply_to": "theirs"}, {"shelf": 3}):
+            assert await error(host, "create_notes", **own | {"id": "b"} | theirs) == missing
+            assert await error(host, "update_notes", id="a", **theirs) == missing
+        assert (await host.call("create_notes", {"id": "b", "order_id": 2, "reply_to": "a"})).ok
+        for change in ({}, {"reply_to": "b"}, {"reply_to": None}, {"order_id": 3, "shelf": None}):
+            assert (await host.call("update_notes", {"id": "a"} | change)).ok
+        db.script("UPDATE notes SET order_id = 6")
+        assert (await host.call("update_notes", {"id": "a", "kind": None})).ok
+
+
 @pytest.mark.slow
 async def test_each_type_of_postgres_can_be_written_and_read(pg):
     pg.script("""
@@ -104,7 +132,7 @@ async def test_each_type_of_postgres_can_be_written_and_read(pg):
         CREATE TABLE things (
           id serial PRIMARY KEY, price numeric(6, 2) NOT NULL DEFAULT 0, mood mood, code code DEFAULT 'x',
           flag char(2) DEFAULT 'no', tags text[], data jsonb, blob bytea, seen timestamp, wait interval,
-          twice numeric GENERATED ALWAYS AS (price * 2) STORED
+          fee money, twice numeric GENERATED ALWAYS AS (price * 2) STORED
         );
         CREATE MATERIALIZED VIEW unready AS SELECT 1 AS n WITH NO DATA;
     """)
@@ -116,14 +144,14 @@ async def test_each_type_of_postgres_can_be_written_and_read(pg):
         "tags": ["a", None],
         "data": {"a": 1},
     }
-    sent |= {"blob": "AP8=", "seen": "2025-01-31T09:30:00", "wait": "1 mon 2 days"}
+    sent |= {"blob": "AP8=", "seen": "2025-01-31T09:30:00", "wait": "1 mon 2 days", "fee": "1.50"}
     harness, output = imported(pg, "--writes")
     assert "unready: left out: it has never been refreshed" in output
     async with harness as host:
         assert await value(host, "create_things", **sent) == sent | {"id": 1, "twice": "9.98"}
         assert (await value(host, "create_things"))["price"] == "0.00"
         assert await value(host, "update_things", id=2, **sent) == sent | {"id": 2, "twice": "9.98"}
-        for changed in ({"price": "1.005"}, {"code": "abcd"}):
+        for changed in ({"price": "1.005"}, {"fee": "1.005"}, {"code": "abcd"}):
             assert (await error(host, "create_things", **changed))["_tag"] == "InvalidInput"
 
 

@@ -1,6 +1,7 @@
 """The tables and views of a database, as its catalog describes them."""
 
 import asyncio
+import json
 import re
 import sqlite3
 from contextlib import closing
@@ -29,8 +30,16 @@ class Column:
     """Whether the database alone gives it a value."""
     cast: str = ""
     """What makes a parameter its type, where the statement does not show that."""
-    as_text: bool = False
-    """Whether no field holds its type, so that it travels as text."""
+    via: str = ""
+    """If no field holds its type, the cast to the one that it travels as."""
+
+
+@dataclass
+class ForeignKey:
+    """`columns` maps a table's own columns to those of the table that they refer to."""
+
+    table: str
+    columns: dict[str, str]
 
 
 @dataclass
@@ -43,6 +52,7 @@ class Table:
     columns: list[Column] = field(default_factory=list)
     key: list[str] = field(default_factory=list)
     indexes: list[list[str | None]] = field(default_factory=list)
+    foreign_keys: list[ForeignKey] = field(default_factory=list)
     comment: str | None = None
     unusable: str | None = None
     """Why it cannot be read."""
@@ -70,7 +80,11 @@ def read_tables(source: str, engine: Engine, timeout: float) -> list[Table]:
         uri = f"{Path(source).absolute().as_uri()}?mode=ro"
         with closing(sqlite3.connect(uri, uri=True)) as connection:
             listed = connection.execute(_SQLITE_TABLES).fetchall()
-            return [_sqlite_table(connection, *row) for row in listed]
+            tables = {row[0]: _sqlite_table(connection, *row) for row in listed}
+            for child, parent, columns, referred in connection.execute(_SQLITE_FOREIGN_KEYS):
+                pairs = zip(json.loads(columns), json.loads(referred), strict=True)
+                tables[child].foreign_keys.append(ForeignKey(parent, dict(pairs)))
+            return list(tables.values())
     except sqlite3.Error as error:
         raise SourceError(f"cannot read {source}: {error}") from None
 
@@ -82,6 +96,15 @@ def quoted(name: str) -> str:
 _SQLITE_TABLES = """
 SELECT name, type = 'view', wr FROM pragma_table_list
 WHERE schema = 'main' AND type <> 'shadow' AND name NOT LIKE 'sqlite!_%' ESCAPE '!' ORDER BY name
+"""
+# A foreign key may spell a name in another case, or leave the primary key's columns unsaid.
+_SQLITE_FOREIGN_KEYS = """
+SELECT child.name, parent.name, json_group_array(k."from"), json_group_array(referred.name)
+FROM sqlite_master child, pragma_foreign_key_list(child.name) k
+JOIN sqlite_master parent ON parent.type = 'table' AND parent.name = k."table" COLLATE NOCASE
+JOIN pragma_table_xinfo(parent.name) referred
+ON coalesce(referred.name = k."to" COLLATE NOCASE, referred.pk = k.seq + 1)
+WHERE child.type = 'table' AND child.rootpage GROUP BY child.name, k.id
 """
 # These follow SQLite's rules for affinity, in its order. A date may be text or a number there.
 _SQLITE_TYPES: dict[str, dict[str, Any]] = {
@@ -141,7 +164,8 @@ ORDER BY 2
 _POSTGRES_COLUMNS = """
 SELECT attrelid, attname, quote_ident(attname) AS sql, atttypid, atttypmod, attnotnull,
        pg_get_expr(adbin, adrelid) AS default, attidentity <> '' OR attgenerated <> '' AS generated,
-       format_type(atttypid, -1) AS type, col_description(attrelid, attnum) AS comment
+       format_type(atttypid, -1) AS type, col_description(attrelid, attnum) AS comment,
+       scale(0::money::numeric) AS money_scale
 FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
 WHERE attrelid = ANY($1::oid[]) AND attnum > 0 AND NOT attisdropped
 AND has_column_privilege(attrelid, attnum, 'SELECT')
@@ -153,6 +177,15 @@ SELECT indrelid, indisunique AND indisvalid AND indpred IS NULL, array(
     LEFT JOIN pg_attribute ON (attrelid, attnum) = (indrelid, number)
     WHERE place <= indnkeyatts ORDER BY place)
 FROM pg_index WHERE indrelid = ANY($1::oid[]) ORDER BY indisprimary DESC, indexrelid
+"""
+_POSTGRES_FOREIGN_KEYS = """
+SELECT conrelid, confrelid, array_agg(own.attname), array_agg(referred.attname)
+FROM pg_constraint c, unnest(conkey, confkey) AS k(own_number, referred_number),
+     pg_attribute own, pg_attribute referred
+WHERE contype = 'f' AND conrelid = ANY($1::oid[]) AND confrelid = ANY($1::oid[])
+AND (own.attrelid, own.attnum) = (conrelid, own_number)
+AND (referred.attrelid, referred.attnum) = (confrelid, referred_number)
+GROUP BY c.oid, conrelid, confrelid ORDER BY c.oid
 """
 _POSTGRES_TYPES = """
 SELECT oid, typname, typcategory::text, typbasetype, typtypmod, typelem,
@@ -192,6 +225,7 @@ async def _of_postgres(url: str, timeout: float) -> list[Table]:
                 }
                 columns = await connection.fetch(_POSTGRES_COLUMNS, list(tables))
                 indexes = await connection.fetch(_POSTGRES_INDEXES, list(tables))
+                foreign_keys = await connection.fetch(_POSTGRES_FOREIGN_KEYS, list(tables))
                 types = {row[0]: row[1:] for row in await connection.fetch(_POSTGRES_TYPES)}
         finally:
             await connection.close()
@@ -210,12 +244,17 @@ async def _of_postgres(url: str, timeout: float) -> list[Table]:
         required = {column.name for column in table.columns if not column.nullable}
         if not table.key and is_unique and required.issuperset(names):
             table.key = names
+    for oid, parent, names, referred in foreign_keys:
+        pairs = zip(names, referred, strict=True)
+        tables[oid].foreign_keys.append(ForeignKey(tables[parent].name, dict(pairs)))
     return list(tables.values())
 
 
 def _postgres_column(row: Any, types: dict[int, Any]) -> Column:
     definition = _definition(row["atttypid"], row["atttypmod"], types)
-    as_text = definition is None
+    via = "" if definition else "::text"
+    if row["type"] == "money":
+        definition, via = {"type": "decimal", "scale": row["money_scale"]}, "::numeric"
     about = {"description": row["comment"]} if (row["comment"] or "").strip() else {}
     return Column(
         row["attname"],
@@ -224,8 +263,8 @@ def _postgres_column(row: Any, types: dict[int, Any]) -> Column:
         nullable=not row["attnotnull"],
         default=row["default"],
         generated=row["generated"] or (row["default"] or "").startswith("nextval("),
-        cast=f"{'::text' * as_text}::{row['type']}",
-        as_text=as_text,
+        cast=f"{via}::{row['type']}",
+        via=via,
     )
 
 

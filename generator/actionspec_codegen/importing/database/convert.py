@@ -1,7 +1,7 @@
 """A database's tables as a spec: a type for each, and the actions that read and write its rows."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
@@ -45,13 +45,14 @@ def draft_from_tables(tables: list[Table], engine: Engine, name: str, choices: C
     }
     draft.sections["databases"] = {"main": {"engine": engine, "url": "{settings.database_url}"}}
     stems: set[str] = set()
+    by_name = {table.name: table for table in tables}
     for table in _chosen(tables, choices.only):
         if reason := _reason_to_skip(table, tenant):
             draft.leave_out(table.name, reason)
             continue
         stem = names.unused(_stem(table.name), stems)
         stems.add(stem)
-        _TableActions(table, stem, draft, choices).add()
+        _TableActions(table, by_name, stem, draft, choices).add()
     if not draft.actions and not draft.left_out:
         raise SourceError("the database has no tables")
     return draft
@@ -82,7 +83,10 @@ def _reason_to_skip(table: Table, tenant: str | None) -> str | None:
 class _TableActions:
     """Writes one table's type and actions into a draft."""
 
-    def __init__(self, table: Table, stem: str, draft: Draft, choices: Choices) -> None:
+    def __init__(
+        self, table: Table, tables: Mapping[str, Table], stem: str, draft: Draft, choices: Choices
+    ) -> None:
+        self._tables = tables
         self._table, self._stem, self._draft, self._choices = table, stem, draft, choices
         self._hidden = [column for column in table.columns if names_a_credential(column.name)]
         self._fields: dict[str, Column] = {}
@@ -121,7 +125,7 @@ class _TableActions:
             self._action("delete", "Delete one row of {}.", self._key_input, None, delete)
 
     def _action(
-        self, verb: str, about: str, input: dict[str, Any], success: Any, query: str, **sql: Any
+        self, verb: str, about: str, input: dict[str, Any], success: Any, query: Any, **sql: Any
     ) -> None:
         keys: dict[str, Any] = {"description": about.format(self._table.name)}
         keys["caller"] = self._choices.caller
@@ -190,7 +194,9 @@ class _TableActions:
         columns = _wrapped(_literal(self._fields[name].sql) for name in values)
         row = f"({columns})\nVALUES ({_wrapped(values.values())})" if values else "DEFAULT VALUES"
         query = f"INSERT INTO {self._from} {row}\nRETURNING {self._selected}"
-        self._action("create", "Add a row to {}.", input, self._type, query)
+        checks = [f"SELECT 1 WHERE {test}" for test in self._within_tenant(values)]
+        statements = [*checks, query] if checks else query
+        self._action("create", "Add a row to {}.", input, self._type, statements)
 
     def _update(self) -> None:
         changeable = [
@@ -201,16 +207,47 @@ class _TableActions:
         if not changeable:
             return
         input = self._key_input | {f"{n}?": _definition(self._fields[n]) for n in changeable}
-        assignments = ",\n  ".join(
-            f"{column} = CASE WHEN {{{name}?}} THEN {self._parameter(name)} ELSE {column} END"
-            for name in changeable
-            for column in [_literal(self._fields[name].sql)]
+        columns = {name: _literal(column.sql) for name, column in self._fields.items()}
+
+        def value(name: str, prefix: str = "") -> str:
+            kept = prefix + columns[name]
+            given = f"CASE WHEN {{{name}?}} THEN {self._parameter(name)} ELSE {kept} END"
+            return given if name in changeable else kept
+
+        assignments = ",\n  ".join(f"{columns[name]} = {value(name)}" for name in changeable)
+        after = {name: value(name, f"{self._from}.") for name in columns}
+        where = self._where_key + "".join(
+            f"\n  AND {test}" for test in self._within_tenant(after, changeable)
         )
-        query = (
-            f"UPDATE {self._from} SET\n  {assignments}{self._where_key}\nRETURNING {self._selected}"
-        )
+        query = f"UPDATE {self._from} SET\n  {assignments}{where}\nRETURNING {self._selected}"
         about = "Change one row of {}. A field that is left out keeps its value."
         self._action("update", about, input, self._type, query)
+
+    def _within_tenant(
+        self, values: Mapping[str, str], changeable: Sequence[str] = ()
+    ) -> Iterator[str]:
+        """Conditions that a row with these values refers to no row of another tenant.
+
+        A foreign key alone accepts any tenant's row, unless it includes the tenant's column.
+        An update, which has `changeable` fields, is checked only for the keys that it changes.
+        """
+        tenant = self._choices.tenant_column
+        own = {self._fields[name].name: name for name in values}
+        for key in self._table.foreign_keys:
+            parent = self._tables[key.table]
+            theirs = {c.name: f"_parent.{_literal(c.sql)}" for c in parent.columns}
+            if tenant is None or tenant not in theirs or not own.keys() >= key.columns.keys():
+                continue
+            referred = {own[name]: to for name, to in key.columns.items()}
+            given = [f"{{{name}?}}" for name in referred if name in changeable]
+            if referred.get(own[tenant]) == tenant or (changeable and not given):
+                continue
+            tests = [f"{theirs[to]} = {values[name]}" for name, to in referred.items()]
+            where = "\n      AND ".join([*tests, f"{theirs[tenant]} = {_TENANT}"])
+            ways = [f"EXISTS (SELECT 1 FROM {_literal(parent.sql)} AS _parent\n    WHERE {where})"]
+            ways += [f"{values[name]} IS NULL" for name in referred if self._fields[name].nullable]
+            ways += [f"NOT ({' OR '.join(given)})"] if given else []
+            yield "(" + "\n    OR ".join(ways) + ")"
 
     @property
     def _key_input(self) -> dict[str, Any]:
@@ -230,11 +267,11 @@ class _TableActions:
     def _parameter(self, name: str) -> str:
         column = self._fields[name]
         placeholder = _TENANT if name == self._tenant else f"{{{name}}}"
-        return placeholder + _literal(column.cast) * column.as_text
+        return placeholder + (_literal(column.cast) if column.via else "")
 
     def _select(self, name: str) -> str:
         column = self._fields[name]
-        value = _literal(column.sql) + "::text" * column.as_text
+        value = _literal(column.sql) + column.via
         return value if name == column.name else f"{value} AS {quoted(name)}"
 
 
@@ -250,7 +287,7 @@ def _definition(column: Column, *, nullable: bool = True) -> Any:
 
 def _is_comparable(column: Column) -> bool:
     is_bytes = column.definition.get("format") == "byte"
-    return not (column.as_text or is_bytes or column.definition.get("type") in ("any", "list"))
+    return not (column.via or is_bytes or column.definition.get("type") in ("any", "list"))
 
 
 def _stem(table: str) -> str:
