@@ -1,12 +1,13 @@
 """The approval page of a stdio server, served on loopback and opened in the user's browser.
 
-Nobody signs in here. Whoever knows a page's address may decide its request, so the address holds a
-secret of this process, and is kept out of every answer and every log.
+Nobody signs in here. Any process of this user that knows a page's address may decide its request,
+so the address holds a secret of this process, and is kept out of every answer and every log.
 """
 
 import asyncio
 import hmac
 import os
+import platform
 import secrets
 import socket
 import subprocess
@@ -15,6 +16,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import Context
 from functools import cached_property, partial
+from pathlib import Path
 
 import anyio.to_thread
 import uvicorn
@@ -91,6 +93,8 @@ class LoopbackPage:
         own_host = http.headers.get("host") == self._host
         if not (own_host and hmac.compare_digest(path.encode(), self._path(id).encode())):
             return not_found("")
+        if _is_another_users(http.scope):
+            return not_found("")
         if (request := await self._approvals.find(id)) is None:
             return not_found(id)
         viewer = Viewer(f"http://{self._host}", self._sign(f"form {id}"))
@@ -101,6 +105,18 @@ class LoopbackPage:
 
     def _sign(self, text: str) -> str:
         return hmac.digest(self._secret, text.encode(), "sha256")[:16].hex()
+
+
+def _is_another_users(scope: Scope) -> bool:
+    """Whether another user made this connection, who on Linux can read a browser's command line."""
+    # Under WSL the browser runs in Windows, so its end of the connection is in no table here.
+    if sys.platform != "linux" or "microsoft" in platform.release().lower():
+        return False
+    ours, theirs = (f"0100007F:{scope[end][1]:04X}" for end in ("server", "client"))
+    tables = (Path("/proc/net", name) for name in ("tcp", "tcp6"))
+    rows = [row.split() for t in tables if t.exists() for row in t.read_text().splitlines()[1:]]
+    users = {(row[1][-13:], row[2][-13:]): int(row[7]) for row in rows}
+    return (ours, theirs) in users and users.get((theirs, ours)) not in (os.getuid(), 0)
 
 
 class _EmbeddedServer(uvicorn.Server):

@@ -2,6 +2,7 @@ import asyncio
 import os
 import sys
 
+import anyio
 import httpx2
 import pytest
 from actionspec import ApprovalRequired
@@ -168,3 +169,18 @@ async def test_the_caller_decides_in_a_real_browser(stdio, desktop, tmp_path):
         assert await page.inner_text("h1") == "Approved"
         assert (await call).ok
     assert lines_of(tmp_path / "ledger") == ["A-1042"]
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or os.geteuid() != 0, reason="it takes root to be another user"
+)
+async def test_another_user_who_has_read_the_address_is_not_shown_the_page(stdio, desktop, http):
+    async with stdio(env=desktop.env) as host:
+        call = asyncio.create_task(host.call("refund", ORDER))
+        url = await desktop.page()
+        # The socket is made after the interpreter has loaded, since its files may be root's alone.
+        script = f"import os, encodings.idna, urllib.request as web; os.setuid(65534); web.urlopen({url!r})"
+        stranger = await anyio.run_process([sys.executable, "-c", script], check=False, env={})
+        assert b"HTTP Error 404" in stranger.stderr, stranger.stderr
+        await decide(http, url, "approve")
+        assert (await call).ok
