@@ -49,8 +49,9 @@ class ServedAction:
         return placeholders.claims(self._declared())
 
     def _declared(self) -> list[dict[str, Any]]:
+        # A rename changes nothing that an action does, so its queued tasks still run.
         parts = self.action, self.bound.destination
-        return [part.model_dump(exclude_defaults=True) for part in parts if part]
+        return [p.model_dump(exclude={"aliases"}, exclude_defaults=True) for p in parts if p]
 
 
 class ActionRun:

@@ -71,5 +71,5 @@ def open_to_all(server: Server[Any], message: Mapping[str, Any]) -> bool:
 
 
 def _task_call(server: Server[Any], task: Any) -> tuple[str, Any] | None:
-    name = action_of_task(task) if isinstance(task, str) else ""
+    name = action_of_task(server.actions, task) if isinstance(task, str) else ""
     return (name, {}) if name in server.actions and server.actions[name].task else None

@@ -192,7 +192,7 @@ class Tasks(Extension):
         raise MCPError(code, failure.text, failure.body)
 
     def _action(self, task_id: str) -> Action:
-        return self._server.actions[action_of_task(task_id)]
+        return self._server.actions[action_of_task(self._server.actions, task_id)]
 
     def _id_in(self, arguments: Any) -> str:
         ignored = set(self._server.contract.server.ignore_arguments)

@@ -12,6 +12,7 @@ import anyio
 from pydantic import BaseModel, ValidationError
 
 from ...context import Caller, ClientInfo
+from ...contract import current_name
 from ...errors import BuiltInError, Refusal, Timeout
 from ...jsontext import cut
 from ..calls import Call, Failure, Outcome, Success
@@ -46,6 +47,12 @@ def stored_call(server: Server[Any], call: Call, *, can_ask: bool) -> dict[str, 
     }
 
 
+async def _read_call(server: Server[Any], key: str) -> dict[str, Any] | None:
+    """What `stored_call` gave, under the name that its action has now."""
+    stored = await server.task_records.read_call(key)
+    return stored and stored | {"action": current_name(server.contract.actions, stored["action"])}
+
+
 def _call_from(stored: dict[str, Any]) -> Call:
     return Call(
         stored["action"],
@@ -68,9 +75,8 @@ async def cancel(server: Server[Any], key: str) -> None:
 
 
 async def _end_unrun(server: Server[Any], record: Record, error: BuiltInError) -> None:
-    records = server.task_records
-    stored = await records.read_call(record.key)
-    ended = await records.end(
+    stored = await _read_call(server, record.key)
+    ended = await server.task_records.end(
         record,
         Failure.of(error),
         record.effect,
@@ -115,7 +121,7 @@ class Job:
         """Returns whether the task must go back on the queue, for another worker."""
         server, records, shared = self._server, self._records, self._server.store.shared
         record = await self._persistently(records.read, self._key)
-        stored = record and await self._persistently(records.read_call, self._key)
+        stored = record and await self._persistently(_read_call, server, self._key)
         if record is None or record.end or not stored:
             return False
         if self._stopped or (server.draining and shared) or await self._for_others(record, stored):

@@ -77,7 +77,7 @@ class TaskQueue:
 
     async def find(self, task_id: str, caller: Caller | None) -> Record | None:
         """The task, if this caller may know of it. Raises Unauthenticated or Forbidden."""
-        action = self._server.actions.get(action_of_task(task_id))
+        action = self._server.actions.get(action_of_task(self._server.actions, task_id))
         if action is None or not action.task:
             return None
         if refusal := access_error(action, caller):
