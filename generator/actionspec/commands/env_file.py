@@ -3,37 +3,73 @@
 import io
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
-from ..models.settings import read_settings_file
+from ..models.settings import file_variable, read_settings_file, variable_name
+from .package import GeneratedPackage
 
 
 def load_env_file(ctx: click.Context, param: click.Parameter, path: Path | None) -> None:
     """Put the file's variables in the environment, but for those that have a value there."""
     if path is None:
         return
+    given, names = _given_variables(ctx.obj), set()
     try:
-        variables = _variables(read_settings_file(path))
+        for line, name, value, is_literal in list(_assignments(read_settings_file(path))):
+            names.add(name)
+            if name not in given:
+                _assign(line, name, value if is_literal else _expanded(line, value))
     except ValueError as error:
         raise click.ClickException(f"cannot read {path}: {error}") from None
-    ctx.meta["env_file"] = path, set(variables)
-    os.environ.update({name: text for name, text in variables.items() if not os.environ.get(name)})
+    ctx.meta["env_file"] = path, names
 
 
-def _variables(text: str) -> dict[str, str]:
-    """Raises ValueError for a line that is not `NAME=value`. It never quotes one."""
-    import dotenv.parser
+def _given_variables(package: GeneratedPackage) -> set[str]:
+    """Those that have a value. A setting's variable and its `_FILE` count as one."""
+    given = {name for name, value in os.environ.items() if value}
+    for setting in package.settings.fields:
+        if pointer := file_variable(package.settings, package.name, setting):
+            both = {variable_name(package.name, setting), pointer}
+            if given & both:
+                given |= both
+    return given
 
-    expanded = dotenv.dotenv_values(stream=io.StringIO(text))
-    variables = {}
-    for key, value, (source, line), is_faulty in dotenv.parser.parse_stream(io.StringIO(text)):
-        if is_faulty or "\0" in source or (key and (value is None or "=" in key)):
-            line += source[: -len(source.lstrip())].count("\n")
+
+def _assignments(text: str) -> Iterator[tuple[int, str, str, bool]]:
+    """Each one's line, name and value, and whether that is in single quotes."""
+    from dotenv.parser import parse_stream
+
+    for name, value, (source, line), is_faulty in parse_stream(io.StringIO(text)):
+        line += source[: -len(source.lstrip())].count("\n")
+        if is_faulty or "\0" in source or (name and (value is None or "=" in name)):
+            # No message quotes a line, which may hold a secret.
             raise ValueError(f"line {line} is not NAME=value; check its quotes")
-        if key and value is not None:
-            # The library would expand `${NAME}` in single quotes too, as no shell does.
-            is_literal = re.match(r"[^=]*=\s*'", source)
-            variables[key] = value if is_literal else expanded[key] or ""
-    return variables
+        if name and value is not None:
+            yield line, name, value, bool(re.match(r"[^=]*=\s*'", source))
+
+
+def _expanded(line: int, value: str) -> str:
+    """The library would drop a `${NAME}` that is not set, and so cut a password that holds one."""
+    from dotenv.variables import Variable, parse_variables
+
+    parts = list(parse_variables(value))
+    variables = [part for part in parts if isinstance(part, Variable)]
+    if any(part.default is None and part.name not in os.environ for part in variables):
+        raise ValueError(
+            f"line {line} uses a variable that is not set; give it a default, as in "
+            "${NAME:-}, or put the value in single quotes to keep it as it is"
+        )
+    # As in a shell, an empty variable takes the default too.
+    values = {part.name: text for part in variables if (text := os.environ.get(part.name))}
+    return "".join(part.resolve(values) for part in parts)
+
+
+def _assign(line: int, name: str, value: str) -> None:
+    try:
+        os.environ[name] = value
+    except UnicodeEncodeError:
+        problem = f"line {line} has a character that this locale lacks; set PYTHONUTF8=1"
+        raise ValueError(problem) from None

@@ -110,7 +110,10 @@ def _problems(
             lines.append(unread[name])
         elif name not in values:
             if name in node.required:
-                lines.append(f"  {name} is missing; set {variable}")
+                pointer = file_variable(node, package, name)
+                path = pointer and os.environ.get(pointer)
+                why = f"{path}, which {pointer} names, is empty" if path else f"set {variable}"
+                lines.append(f"  {name} is missing; {why}")
         elif problem := jsontext.why_not_json(values[name]):
             lines.append(f"  {name} ({variable}) {problem}")
         elif isinstance(values[name], str) and (form := _FORMS.get(" ".join(kinds_of(field)))):

@@ -1,6 +1,7 @@
 """`--env-file`, and `<VARIABLE>_FILE`."""
 
 import json
+import sys
 
 import pytest
 
@@ -73,6 +74,7 @@ def test_a_flag_and_then_the_environment_win_over_the_file(built):
         ("DEMO_TOKEN=hunter2".encode("utf-16"), "not UTF-8"),
         (b'A=1\n\nDEMO_TOKEN="hunter2\n', "line 3 is not NAME=value"),
         (b"A=1\nhunter2\n", "line 2 is not NAME=value"),
+        (b"A=1\nDEMO_TOKEN=a${hunter2}b\n", "line 2 uses a variable that is not set"),
     ],
 )
 def test_a_dotenv_file_that_cannot_be_read_is_named(built, saved, says):
@@ -96,6 +98,33 @@ def test_a_mounted_secret_that_is_missing_or_given_twice_is_named(built):
     message = refusal(built, DEMO_TOKEN_FILE="gone", DEMO_SIZE="1", DEMO_SIZE_FILE="size")
     assert "token: cannot read gone, which DEMO_TOKEN_FILE names" in message
     assert "DEMO_SIZE and DEMO_SIZE_FILE are both set" in message
+
+
+def test_the_environment_wins_inside_a_value_too(built):
+    lines = "HOST=dev", "RAW='${x}'", "EMPTY=", "DEMO_TOKEN=${HOST} ${RAW} ${EMPTY:-d}${NONE:-}"
+    built.write(".env", "\n".join(lines))
+    assert shown(built, "--env-file", ".env", HOST="prod")["token"] == "prod ${x} d"
+
+
+def test_a_mounted_secret_and_a_variable_each_win_over_the_other_in_the_file(built):
+    built.write("token", "mounted")
+    built.write(".env", "DEMO_TOKEN=file\nDEMO_SIZE_FILE=gone\nDEMO_KEY=file")
+    env = {"DEMO_TOKEN_FILE": "token", "DEMO_SIZE": "3", "DEMO_KEY_FILE": "own"}
+    settings = shown(built, "--env-file", ".env", **env)
+    assert settings == {"token": "mounted", "size": 3, "key": "file", "key_file": "own"}
+
+
+def test_an_empty_mounted_secret_is_named(built):
+    built.write("empty", b"\n")
+    assert "empty, which DEMO_TOKEN_FILE names, is empty" in refusal(built, DEMO_TOKEN_FILE="empty")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the environment is always Unicode")
+def test_a_character_that_the_locale_lacks_is_named_by_its_line(built):
+    built.write(".env", "DEMO_TOKEN=caf\xe9".encode())
+    locale = "LC_ALL=C", "PYTHONUTF8=0", "PYTHONCOERCECLOCALE=0"
+    done = built.run("env", *locale, *built.command("call", "show", "--env-file", ".env"))
+    assert done.stderr.startswith("Error: cannot read .env: line 1 has a character")
 
 
 def test_a_hosts_entry_names_the_file_and_holds_nothing_from_it(built):
