@@ -71,7 +71,7 @@ class Sources:
         from ..spec import load_specs
 
         def read(file: Path) -> bytes:
-            self._schemas[file] = _stamp(file)
+            self._schemas[file] = stamp(file)
             return read_file(file)
 
         self._specs, self._schemas = self._stamp_specs(), {}
@@ -79,7 +79,7 @@ class Sources:
         return self.specs
 
     def changed(self) -> bool:
-        schemas = {file: _stamp(file) for file in self._schemas}
+        schemas = {file: stamp(file) for file in self._schemas}
         return (self._specs, self._schemas) != (self._stamp_specs(), schemas)
 
     def _stamp_specs(self) -> dict[Path, object]:
@@ -87,11 +87,12 @@ class Sources:
 
         # An editor or git may replace a folder while it is being listed.
         with suppress(OSError):
-            return {file: _stamp(file) for file in spec_files(self.path)}
+            return {file: stamp(file) for file in spec_files(self.path)}
         return {}
 
 
-def _stamp(file: Path) -> object:
+def stamp(file: Path) -> object:
+    """A value that changes whenever the file does."""
     with suppress(OSError):
         stat = file.stat()
         return (stat.st_mtime_ns, stat.st_size, stat.st_ino) if file.is_file() else None

@@ -8,14 +8,17 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import click
 
-from .build import OUT, SPECS, Sources, build_and_report, prepare_to_build
+from .build import OUT, SPECS, Sources, build_and_report, prepare_to_build, stamp
 
 _TICK_MILLISECONDS = 100
+_SECONDS_TO_ABANDON_A_START = 3
+_FILES_READ_AT_START = ("--env-file", "--server-env-file", "--tokens")
 _STANDING_BY = "standing by"
 """What the runtime's `Supervisor.stand_by` prints."""
 
@@ -85,6 +88,12 @@ class _Process:
         """Wait for its writes in flight. Another Ctrl-C ends it at once."""
         assert self._popen.stdin
         self._popen.stdin.close()
+        if not self.standing_by:
+            # It does not read its stdin yet, and may never, if the user's code hangs.
+            self._popen.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                self._popen.wait(_SECONDS_TO_ABANDON_A_START)
+            self._popen.kill()
         self._popen.wait()
         self._reader.join(1)
 
@@ -117,11 +126,13 @@ class _Session:
         self._next: _Process | None = None
         self._started_at = 0
         self._url: str | None = None
+        self._stamps = {path: stamp(path) for path in _files_read_at_start(flags)}
 
     def step(self, edited: list[Path]) -> None:
         for path in edited:
             _forget_bytecode(path)
-        if self._sources.changed() or any(map(self._is_newer, edited)):
+        before, self._stamps = self._stamps, {path: stamp(path) for path in self._stamps}
+        if self._sources.changed() or before != self._stamps or any(map(self._is_newer, edited)):
             self._rebuild()
         if self._next and self._next.has_ended:
             self._next.stop()
@@ -196,6 +207,16 @@ class _Session:
     def _report_fault(self) -> None:
         serving = "the last good server goes on" if self._current else "nothing is being served"
         click.echo(f"{serving}; waiting for a change", err=True)
+
+
+def _files_read_at_start(flags: Sequence[str]) -> list[Path]:
+    """The dotenv file and the tokens, as the flags or the environment name them."""
+    words = [
+        word for flag in flags for word in (flag.split("=", 1) if flag[:2] == "--" else [flag])
+    ]
+    paths = [value for flag, value in pairwise(words) if flag in _FILES_READ_AT_START]
+    paths += [os.environ.get(name, "") for name in ("ACTIONSPEC_ENV_FILE", "ACTIONSPEC_TOKENS")]
+    return [Path(path) for path in paths if path]
 
 
 def _forget_bytecode(source: Path) -> None:

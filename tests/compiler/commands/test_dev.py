@@ -1,6 +1,7 @@
 """`codegen dev`, as a person uses it."""
 
 import os
+import re
 import signal
 import sys
 import time
@@ -37,7 +38,8 @@ def write(input, ctx):
 def dev(project):
     project.write("common.yaml", "types: {Number: {type: integer, default: 1}}")
     project.build(SPEC, handlers={"read": READ.format(1), "write": WRITE})
-    command = [BIN / "codegen", "dev", "specs", "--", "--port", 0, "--rest"]
+    project.write(".env", "N=1")
+    command = [BIN / "codegen", "dev", "specs", "--", "--port", 0, "--rest", "--env-file=.env"]
     with served(command, cwd=project.root) as dev:
         dev.wait_for(f"npx @modelcontextprotocol/inspector .*--server-url {dev.url}")
         yield dev
@@ -83,11 +85,37 @@ def test_edits_are_served_and_a_faulty_one_keeps_the_last_good_server(project, d
     )
     still_serves_after("unknown-type", {"specs/demo.yaml": SPEC.replace("Number", "Numbr")})
     still_serves_after("SyntaxError", {handler: "def read(", "specs/demo.yaml": SPEC})
+    assert "importlib" not in dev.log and "supervisor.py" not in dev.log
     still_serves_after("ZeroDivision", {"generated/demo/hooks.py": broken, handler: READ.format(3)})
     project.write("generated/demo/hooks.py", hooks)
     last = read(dev, [3, 5])
     dev.process.send_signal(signal.SIGINT)
     assert dev.wait() == 0 and not is_alive(pid) and not is_alive(last)
+
+
+def test_a_saved_dotenv_file_is_served(project, dev):
+    project.write("generated/demo/handlers/read.py", READ.format("os.environ['N']"))
+    read(dev, ["1", 1])
+    project.write(".env", "N=2")
+    read(dev, ["2", 1])
+
+
+def test_a_start_that_hangs_holds_up_neither_the_next_edit_nor_the_end(project, dev):
+    hooks = (project.root / "generated/demo/hooks.py").read_text()
+
+    def hang(name, how):
+        code = (
+            f"import asyncio, os, sys, time; print('{name}', os.getpid(), file=sys.stderr); {how}"
+        )
+        project.write("generated/demo/hooks.py", hooks.replace("yield", f"{code}; yield"))
+        dev.wait_for(rf"{name} \d+\n")
+        return int(re.findall(rf"{name} (\d+)", dev.log)[-1])
+
+    blocked = hang("blocked", "time.sleep(600)")
+    waiting = hang("waiting", "await asyncio.sleep(600)")
+    serving = read(dev, [1, 1])
+    dev.process.send_signal(signal.SIGINT)
+    assert dev.wait() == 0 and not any(map(is_alive, (blocked, waiting, serving)))
 
 
 def test_a_write_in_flight_finishes_before_the_next_server_listens(project, dev):
