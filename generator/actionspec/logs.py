@@ -9,7 +9,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache
-from types import TracebackType
 from typing import Any
 
 from .redaction import Matcher, Secrets
@@ -22,7 +21,12 @@ CALL_FIELDS = "call_fields"
 call_secrets: ContextVar[Secrets | None] = ContextVar("call_secrets", default=None)
 """Those of the running call. A task that its handler starts inherits them, and keeps them alive."""
 
-_PASSED_BY_EVERY_CALL = ("actionspec.pipeline", "actionspec.bindings.handler", "actionspec.invoke")
+_PASSED_BY_EVERY_CALL = (
+    "actionspec.pipeline",
+    "actionspec.bindings.handler",
+    "actionspec.invoke",
+    "actionspec.cancellation",
+)
 
 # The collector drops weak references before it lets a failed task report itself, and a thread that
 # a handler started may outlast its call.
@@ -35,16 +39,16 @@ _released: deque[tuple[float, Matcher]] = deque()
 def log_fault(level: int, problem: str, cause: BaseException | None) -> None:
     """Log a problem with its traceback."""
     if cause is not None:
-        cause.with_traceback(_past_the_pipeline(cause.__traceback__))
+        skip_frames(cause, _PASSED_BY_EVERY_CALL)
     log.log(level, "%s", problem, exc_info=cause)
 
 
-def _past_the_pipeline(frames: TracebackType | None) -> TracebackType | None:
-    """The traceback from where it leaves the stages, which every call passes through."""
-    rest = frames
-    while rest and rest.tb_frame.f_globals.get("__name__", "").startswith(_PASSED_BY_EVERY_CALL):
+def skip_frames(error: BaseException, modules: tuple[str, ...]) -> None:
+    """Start the error's traceback where it leaves these modules, if it does."""
+    rest = error.__traceback__
+    while rest and rest.tb_frame.f_globals.get("__name__", "").startswith(modules):
         rest = rest.tb_next
-    return rest or frames
+    error.with_traceback(rest or error.__traceback__)
 
 
 def watch(secrets: Secrets) -> None:

@@ -10,13 +10,12 @@ import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import Context
-from itertools import dropwhile
 from pathlib import Path
 from typing import Any, NoReturn
 
 import anyio
 
-from ..logs import log, redact_any
+from ..logs import log, redact_any, skip_frames
 from ..pipeline.lifespan import ServicesLost
 from .logs import log_to_stderr
 
@@ -24,7 +23,7 @@ _SECONDS_TO_CLEAN_UP = 30
 _OBJECTS_PER_COLLECTION = 10_000
 _SECONDS_TO_EXIT = 3
 _RUNTIME = Path(__file__).parents[1]
-_STANDARD_LIBRARY = Path(traceback.__file__).parent
+_PASSED_BY_EVERY_START = ("actionspec.", "importlib", "contextlib")
 
 
 class Supervisor:
@@ -153,10 +152,11 @@ class Supervisor:
         refused = own and isinstance(error, ValueError | OSError)
         cause = str(error) if refused else f"{type(error).__name__}: {error}"
         summary = f"{'stopped' if self._serving else 'startup failed'}: {cause}"
+        skip_frames(error, _PASSED_BY_EVERY_START)
         if self._logs_json:
             log.error("%s", summary, exc_info=None if refused else error)
         else:
-            trace = "" if refused else _from_users_code(error)
+            trace = "" if refused else "".join(traceback.format_exception(error))
             print(redact_any(trace + summary), file=sys.stderr)
 
     def _exit_within(self, seconds: float, complaint: str = "") -> None:
@@ -169,20 +169,6 @@ class Supervisor:
         timer = threading.Timer(seconds, leave)
         timer.daemon = True
         timer.start()
-
-
-def _from_users_code(error: BaseException) -> str:
-    """The traceback, less the frames of the runtime and of Python that lead to the user's code."""
-    report = traceback.TracebackException.from_exception(error)
-    if rest := list(dropwhile(_leads_to_users_code, report.stack)):
-        report.stack[:] = rest
-    return "".join(report.format())
-
-
-def _leads_to_users_code(frame: traceback.FrameSummary) -> bool:
-    file = Path(frame.filename)
-    is_pythons = frame.filename.startswith("<frozen") or file.is_relative_to(_STANDARD_LIBRARY)
-    return file.is_relative_to(_RUNTIME) or (is_pythons and "site-packages" not in file.parts)
 
 
 class _Stopped(BaseException):

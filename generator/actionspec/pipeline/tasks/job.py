@@ -47,7 +47,7 @@ def stored_call(server: Server[Any], call: Call, *, can_ask: bool) -> dict[str, 
     }
 
 
-async def _read_call(server: Server[Any], key: str) -> dict[str, Any] | None:
+async def _read_call(server: Server[Any], key: str) -> Any:
     """What `stored_call` gave, under the name that its action has now."""
     stored = await server.task_records.read_call(key)
     return stored and stored | {"action": current_name(server.contract.actions, stored["action"])}
