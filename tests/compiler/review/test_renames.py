@@ -51,6 +51,8 @@ def test_each_check_says_what_to_do_and_the_old_name_still_answers(repository, c
     )
     project.build(CRM, name="crm", handlers={"get_customer": HANDLER}, hooks=hooks)
     repository.commit()
+    project.write("specs/crm.yaml", CRM.replace("get_customer", "read_customer"))
+    assert "add this name to its `aliases`" in repository.changes()[0]["message"]
     project.write("specs/crm.yaml", RENAMED)
 
     changes = {(c["server"], c["rule"], c["level"]) for c in repository.changes()}

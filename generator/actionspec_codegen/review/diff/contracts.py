@@ -75,15 +75,20 @@ def paired(
 
 
 def of_action(
-    old_name: str, name: str, findings: Iterable[Finding], aliases: Iterable[str] = ()
+    old_name: str, name: str, findings: Iterable[Finding], aliases: Iterable[str] | None = None
 ) -> list[Finding]:
-    """The changes inside an action, after its renaming if it has another name now."""
+    """The changes inside an action, after its renaming if it has another name now.
+
+    `aliases` is None for a list of tools, which cannot have any.
+    """
     inside = [_of_name(finding, name) for finding in findings]
     if old_name == name:
         return inside
     rule, message = rules.ACTION_RENAMED, f"the action was renamed to {code(name)}"
-    if old_name in aliases:
+    if old_name in (aliases or ()):
         rule, message = rules.ACTION_ALIASED, f"{message}, and still answers to this name"
+    elif aliases is not None:
+        message += f"; to keep its callers working, add this name to its {code('aliases')}"
     return [Finding(rule, "action", message, action=old_name, facts=name), *inside]
 
 
