@@ -1,5 +1,7 @@
 """Turning what was raised during a call into the error that its caller may read."""
 
+import logging
+
 from .. import jsontext
 from ..contract.placeholders import Values, fill, fill_message
 from ..errors import (
@@ -18,6 +20,7 @@ from ..errors import (
     error_body,
     remediation,
 )
+from ..logs import log_fault
 from ..models.encode import Misfit
 from ..schema.redact import redact_fields
 from .calls import Failure, Outcome, Refused
@@ -68,6 +71,8 @@ def _raised(run: ActionRun, error: ActionError) -> Failure:
         allowed += _A_TRANSACTION_MAY_RAISE
     # What another server told the handler is about that call, and not for this caller.
     if isinstance(error, BuiltInError) and isinstance(error, allowed) and not error._received:
+        if isinstance(error, Unavailable) and error.__cause__:
+            log_fault(logging.WARNING, f"{served.name} is unavailable", error.__cause__)
         failure = Failure.of(error)
         for key in failure.body.keys() & {"message", "remediation", "issues"}:
             part = failure.body[key]

@@ -107,18 +107,19 @@ async def test_a_read_can_be_retried_although_its_handler_changed_its_input(serv
         assert (await call("read", {"limit": 1})).value == "done"
 
 
-async def test_unavailable_is_a_503_that_frees_the_key(serve):
+async def test_unavailable_is_a_503_that_frees_the_key_and_logs_its_cause(serve, caplog):
     attempts = []
 
     async def handler(input, ctx):
         attempts.append(input)
         if len(attempts) == 1:
-            raise Unavailable
+            raise Unavailable from ConnectionRefusedError("no database")
         return "paid"
 
     async with serve(handler) as call:
         first, second = [await call("pay", {"amount": 1, "key": "k"}) for _ in range(2)]
     assert (first.tag, first.status, second.value) == ("Unavailable", 503, "paid")
+    assert "no database" in caplog.text and "no database" not in first.text
 
 
 @pytest.mark.parametrize(("own_services", "runs"), [(True, 2), (False, 1)])
