@@ -55,6 +55,7 @@ class AnswerReader:
         self._lenient = upstream.lenient
         self._fail_when = upstream.fail_when if http.fail_when is None else http.fail_when
         self._takes_fields = action.takes_fields
+        self._link_paths = list(_link_paths(http.result))
         self._takes_nothing = success is not None and is_empty_object(success)
         self._shaper = (
             None
@@ -141,7 +142,11 @@ class AnswerReader:
             if picks and values.json and all(lookup(name, None) is MISSING for name in names):
                 raise DoesNotFit(f"It has none of {', '.join(names)}.")
             raw = RawResult(result, values.literals, self._beside_body)
-            result = shaper.shape(raw, exchange.secrets.redact, self._fields(exchange))
+            # Without its link to the next page, a first page would pass for the whole list.
+            fields = self._fields(exchange)
+            result = shaper.shape(
+                raw, exchange.secrets.redact, fields and [*fields, *self._link_paths]
+            )
         except DoesNotFit as problem:
             raise Unreadable(MISFIT, str(problem)) from None
         if not success.types and self._http.result == "{body}" and not media_of(success):
@@ -236,6 +241,15 @@ def _whole_body_targets(template: Any, target: SchemaNode | None) -> Iterator[Sc
     elif isinstance(template, dict):
         for key, item in template.items():
             yield from _whole_body_targets(item, _field(target, key))
+
+
+def _link_paths(template: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
+    """The path of each field that a `result` fills from `{links...}`."""
+    if isinstance(template, dict):
+        for key, item in template.items():
+            yield from _link_paths(item, (*path, key))
+    elif any(name.startswith("links.") for name in placeholders.names(template)):
+        yield ".".join(path)
 
 
 def _quoted(value: Any, exchange: Exchange) -> Any:

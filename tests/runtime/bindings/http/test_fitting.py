@@ -32,6 +32,9 @@ types:
 actions:
   page: {success: Page, http: {request: GET /x}}
   paged: {success: Page, http: {request: GET /x, result: {"...": "{body}", next: "{links.next.page}"}}}
+  linked:
+    success: {"size?": integer, "pages?": {fields: {"next?": integer, "total?": integer}}}
+    http: {request: GET /x, result: {size: "{body.total}", pages: {next: "{links.next.page}", total: "{body.total}"}}}
   picked: {success: Page, http: {request: GET /x, result: {items: "{body.data}"}}}
   slim: {success: Page, http: {request: GET /x, omit: [items.meta.a.b/c, items.meta.x.y, items.etag, items.owner.email]}}
   create: {success: Page, http: {request: POST /x, result: {"...": "{body}", total: "{headers.X-Total}"}}}
@@ -209,6 +212,18 @@ async def test_fields_gives_those_paths_what_is_required_and_their_notes(calls, 
     assert result == {"items": [{"id": 1, "meta": {"a.b": 1}, "owner": {"login": "ada"}}]}
     assert notes == ["Undeclared keys were left out: `items.owner.x`."]
     assert api.requests[0].target == "/x"
+
+
+@pytest.mark.parametrize(
+    ("action", "fields", "expected"),
+    [
+        ("paged", ["total"], {"total": 9, "next": 2}),
+        ("linked", ["size"], {"size": 9, "pages": {"next": 2}}),
+    ],
+)
+async def test_fields_keeps_the_links_to_other_pages(calls, api, action, fields, expected):
+    api.answer({"items": [{"id": 1}], "total": 9}, headers={"Link": '</x?page=2>; rel="next"'})
+    assert await calls.ok(action, _fields=fields) == expected
 
 
 async def test_fields_never_makes_a_result_that_breaks_its_type(calls, api):
