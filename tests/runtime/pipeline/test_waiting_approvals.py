@@ -1,5 +1,6 @@
 import asyncio
 import json
+import logging
 import re
 import sqlite3
 import sys
@@ -9,12 +10,13 @@ from contextlib import asynccontextmanager, closing
 import pytest
 from actionspec import ApprovalRequired, Caller
 from actionspec.client import InProcess
+from actionspec.logs import filter_records
 from actionspec.pipeline.approvals import MAX_WAITING
 from actionspec.pipeline.calls import Approval, ApprovalAnswer, Call, approve
 from actionspec.testing import REVISIONS, Harness
 from actionspec.toolkit import Toolkit
 
-from support.approval_page import ADA, WRITE, build_refunds, lines_of
+from support.approval_page import ADA, HOOKS, WRITE, build_refunds, lines_of
 from support.needs import ROOT
 from support.project import Project
 
@@ -357,6 +359,20 @@ async def test_the_hook_is_told_of_a_request_and_its_failure_loses_nothing(serve
         assert ("secret-address" in told.url, "hunter2" in repr(vars(told))) == (True, False)
         assert tag(await call(arguments={"order": "unlucky"}, approval=WAITS)) == "ApprovalRequired"
         assert len(await call.server.approvals.waiting()) == 2
+    assert ("cannot post" in caplog.text, "secret-address" in caplog.text) == (True, False)
+
+
+async def test_the_pages_address_is_masked_on_a_server_with_no_other_secret(project, caplog):
+    pay = "{description: Pays., caller: anyone, readOnly: false, approval: always, input: {order: string}}"
+    server = project.build(f"actions: {{pay: {pay}}}", hooks=HOOKS).server(wait_seconds=0)
+    # As in a new process, where no other server has put the filter in place.
+    logging.setLogRecordFactory(logging.LogRecord)
+    filter_records.cache_clear()
+    try:
+        async with server.running():
+            await server.call(Call("pay", {"order": "unlucky"}, approval=WAITS))
+    finally:
+        filter_records()
     assert ("cannot post" in caplog.text, "secret-address" in caplog.text) == (True, False)
 
 

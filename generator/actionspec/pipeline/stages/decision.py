@@ -13,7 +13,7 @@ from ...contract import FromHandler
 from ...contract.placeholders import Values, fill_message
 from ...errors import ASK_IN_A_CLIENT, ActionError, ApprovalDenied, ApprovalRequired, RateLimited
 from ...jsontext import cut
-from ...logs import log_fault
+from ...logs import filter_records, log_fault
 from ...schema.redact import redact_fields
 from ..approvals import SECOND_PERSON_SECONDS, WaitingRequest, has_expired, new_id
 from ..calls import ApprovalRequest, Refused, SendLink, Unanswered
@@ -120,6 +120,7 @@ async def _notify(run: ActionRun, request: WaitingRequest, asked: ApprovalReques
     url = _public_url(run, request)
     if page and not request.approver_scopes:
         run.secrets.add([url := page.url(request.id)])
+        filter_records()
     told = replace(asked, question=request.question.heading, url=url)
     hook = served.state.hooks.approval_requested
     assert hook is not None
