@@ -229,13 +229,11 @@ def _was_given(ctx: click.Context, param: click.Parameter) -> bool:
 
 def _identity(contract: Contract, options: dict[str, Any]) -> list[str]:
     """The caller's flags. If actions need one and none is named, this user, with every scope."""
-    protected = [
-        action
-        for name, action in contract.actions.items()
-        if not action.public
-        and name in (options["actions"] or [name])
-        and (action.read_only or not options["read_only"])
-    ]
+    try:
+        served = contract.select(options["actions"] or None, read_only=options["read_only"])
+    except ValueError as unknown:
+        raise click.UsageError(str(unknown)) from None
+    protected = [contract.actions[name] for name in served if not contract.actions[name].public]
     if protected and not options["caller"]:
         needed = sorted({scope for action in protected for scope in action.scopes})
         options["caller"], options["scopes"] = _user(), options["scopes"] or tuple(needed)

@@ -11,6 +11,7 @@ from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
 from ..context import Caller
+from ..contract import current_name
 from ..mcp.content import gives_text
 from ..mcp.protocol import NEWEST
 from ..mcp.server.factory import sdk_server
@@ -94,4 +95,5 @@ class Harness(Session):
         self._to_server.send_nowait(SessionMessage(parsed))
 
     def _gives_text(self, action: str) -> bool:
-        return action in self.server.actions and gives_text(self.server.actions[action])
+        served = self.server.actions.get(current_name(self.server.actions, action))
+        return served is not None and gives_text(served)

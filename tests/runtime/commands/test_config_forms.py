@@ -15,7 +15,7 @@ server: {name: Acme Billing}
 settings: {key: {type: string, secret: true}}
 actions:
   look: {description: Looks., caller: anyone, readOnly: true}
-  pay: {description: Pays., caller: authenticated, readOnly: false, approval: always}
+  pay: {description: Pays., caller: authenticated, readOnly: false, approval: always, aliases: [charge]}
 """
 
 
@@ -36,6 +36,16 @@ def test_codex_gets_a_name_that_it_takes_and_waits_for_the_server(billing):
         "mcp_servers"
     ].items()
     assert (name, entry["required"], entry["startup_timeout_sec"]) == ("Acme-Billing", True, 60)
+
+
+def test_an_action_that_is_chosen_by_its_alias_gets_a_caller(billing):
+    [entry] = json.loads(config(billing, "--action", "charge").stdout)["mcpServers"].values()
+    assert "--caller" in entry["args"]
+
+
+def test_no_entry_is_written_for_an_unknown_action(billing):
+    done = config(billing, "--action", "pya")
+    assert (done.returncode, "No action is named `pya`" in done.stderr) == (2, True)
 
 
 def test_gemini_gets_a_folder_in_place_of_pythonpath(billing):

@@ -33,7 +33,7 @@ actions:
     success: text
 """
 PAY = "def {}(input, ctx):\n    ctx.services.append(1)\n    return {{'n': len(ctx.services)}}"
-HANDLERS = {"pay": PAY.format("pay"), "brief": "def brief(input, ctx): return 'Hi'"}
+HANDLERS = {"pay": PAY.format("pay"), "brief": "def brief(input, ctx): return '12'"}
 ADA = Caller("ada", ["pay"])
 
 
@@ -51,7 +51,7 @@ async def test_over_http_an_alias_has_its_actions_rules(built, revision):
         async with OverHttp(url, token="ada", revision=revision) as host:
             assert (await host.call("old_pay", {"key": "k"})).value == {"n": 1}
             assert (await host.call("pay", {"key": "k"})).value == {"n": 1}
-            assert (await host.request("prompts/get", {"name": "old_brief"})).text == "Hi"
+            assert (await host.request("prompts/get", {"name": "old_brief"})).text == "12"
             assert "old_" not in str((await host.request("tools/list")).result)
         root = url.removesuffix("/mcp")
         for token, status in (("ada", 200), ("bob", 403)):
@@ -60,6 +60,11 @@ async def test_over_http_an_alias_has_its_actions_rules(built, revision):
             assert answer.status_code == status
         assert "old_" not in (await http.get(f"{root}/openapi.json")).text
     assert "old_" not in repr(records)
+
+
+async def test_the_test_kit_knows_that_an_alias_gives_text(built):
+    async with Harness(built.server(services=[]), revision=REVISIONS[-1]) as host:
+        assert (await host.call("old_brief")).value == "12"
 
 
 async def test_the_search_tools_the_toolkit_and_a_selection_take_an_alias(built):
