@@ -39,7 +39,7 @@ ENVIRONMENT = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "PYTHONUNBUFFER
 def test_the_examples_do_what_the_page_says(project, page):
     if page not in FROM_NOTHING:
         for folder in ("specs", "generated"):
-            # Whoever has followed the README in this clone has imported `issues` already.
+            # Whoever has followed docs/openapi.md in this clone has imported `issues` already.
             imported = shutil.ignore_patterns("issues", "issues.yaml")
             shutil.copytree(ROOT / folder, project.root / folder, ignore=imported)
     text = (ROOT / page).read_text("utf-8").replace("8000", str(free_port()))
