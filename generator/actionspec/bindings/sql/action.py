@@ -1,7 +1,9 @@
 """One call of an action with `sql`: its arguments, its transaction, and its result."""
 
 import base64
+from collections.abc import Sequence
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import anyio
@@ -38,7 +40,7 @@ from .driver import (
 )
 from .paging import key_arguments
 from .plan import Plan
-from .rows import FieldType, ResultMisfit, rows_of
+from .rows import FieldType, Inexact, ResultMisfit, exact_float, rows_of
 from .verify import problems_of
 
 
@@ -124,6 +126,8 @@ class SqlAction(BoundAction):
             self._sql.max_rows,
         )
         pager = self._plan.pager if query is self._plan.queries[-1] else None
+        if query.text in self._plan.stores_floats:
+            self._refuse_long_decimals(query.parameters, values)
         try:
             if pager is None:
                 result, key = await transaction.run(query.text, values, max_rows + 1), None
@@ -141,6 +145,16 @@ class SqlAction(BoundAction):
         if result.count == 0 and not self._sql.statements[index].optional:
             raise self._no_row(call)
         return result, key
+
+    def _refuse_long_decimals(self, parameters: Sequence[Parameter], values: list[Any]) -> None:
+        for (name, _), value in zip(parameters, values, strict=True):
+            field = self._plan.input.field(name)
+            if type(value) is str and field and field.kinds - {"null"} == {"decimal"}:
+                try:
+                    exact_float(Decimal(value))
+                except Inexact:
+                    problem = "has more digits than the database keeps"
+                    raise self._bad_value(name, problem) from None
 
     def _arguments(self, call: BindingCall) -> _Arguments:
         values = values_of(self._server, self._action, call)

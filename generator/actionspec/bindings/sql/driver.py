@@ -68,6 +68,8 @@ class Description(NamedTuple):
     columns: "Sequence[tuple[str, SqlType | None]]"
     writes: bool
     problems: Sequence[str] = ()
+    stores_floats: bool = False
+    """Whether it may write a column that silently turns a decimal argument into a float."""
 
 
 @dataclass(frozen=True)

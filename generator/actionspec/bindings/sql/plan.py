@@ -18,6 +18,8 @@ class Plan:
         self.output = FieldType(SchemaNode({} if action.output is None else action.output))
         self.queries = [Query(statement.query, engine) for statement in self.sql.statements]
         self.pager = Pager(self.queries[-1], self.sql.page) if self.sql.page else None
+        self.stores_floats: set[str] = set()
+        """The texts of the queries that would round a long decimal, as verifying finds them."""
         self.parts: dict[str | None, tuple[str, FieldType]] = {}
         """For each field of the success, or None for all of it: what fills it, and its type."""
         if isinstance(self.sql.result, str):

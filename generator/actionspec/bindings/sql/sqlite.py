@@ -42,6 +42,8 @@ SELECT group_concat(m.tbl_name || '.' || i.name, ', '), m.name
 FROM sqlite_master m, pragma_index_info(m.name) i
 WHERE m.type = 'index' AND m.sql LIKE 'CREATE UNIQUE%' GROUP BY m.name
 """
+_FLOAT_TYPE = re.compile("REAL|FLOA|DOUB|NUM|DEC|MONEY", re.IGNORECASE)
+_NO_COLUMN_LIST = re.compile(r"\bINTO\s+\S+\s+(?:VALUES|SELECT)\b", re.IGNORECASE)
 
 
 class SqliteDriver(Driver):
@@ -208,14 +210,27 @@ class _Connection(Transaction):
         finally:
             self.guard.written = None
         code = without_quotes(sql, "sqlite")
+        stores_floats = any(self._names_a_float_column(sql, table) for table in set(written))
         if written and (returning := re.search(r"\bRETURNING\b", code, re.IGNORECASE)):
             # Only running a write would name its columns, so its table is asked for the same ones.
             sql = f"SELECT {sql[returning.end() :]} FROM {identifier('sqlite', written[0])}"
         elif written or not re.match(r"\s*(SELECT|WITH|VALUES)\b", code, re.IGNORECASE):
-            return Description([None] * parameters, [], writes=bool(written))
+            return Description([None] * parameters, [], bool(written), (), stores_floats)
         probe = f"SELECT * FROM ({sql}\n) WHERE ?{parameters + 1} LIMIT 0"
         names = _column_names(self.connection.execute(probe, [*nulls, 0]))
-        return Description([None] * parameters, [(name, None) for name in names], bool(written))
+        columns = [(name, None) for name in names]
+        return Description([None] * parameters, columns, bool(written), (), stores_floats)
+
+    def _names_a_float_column(self, sql: str, table: str) -> bool:
+        """SQLite does not say which column takes an argument, so any that is named may."""
+        names_all = _NO_COLUMN_LIST.search(sql)
+        return any(
+            names_all or re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", sql)
+            for _, name, declared, *_ in self._own(
+                f"PRAGMA table_info({identifier('sqlite', table)})"
+            )
+            if _FLOAT_TYPE.search(declared)
+        )
 
     async def constraint_names(self) -> set[str]:
         def read() -> set[str]:

@@ -229,6 +229,26 @@ async def test_postgres_values_fill_the_fields_that_hold_them_exactly(pg):
             assert await value(host, f"get{n}") == {"v": expected}
 
 
+async def test_sqlite_rounds_no_decimal_into_a_float_column(lite):
+    lite.script("CREATE TABLE t (d decimal(30, 2), r real, v text); CREATE TABLE one (n numeric)")
+    rounding = [
+        "INSERT INTO t (d) VALUES ({v})",
+        'INSERT INTO t ("R") VALUES ({v})',
+        "INSERT INTO one VALUES ({v})",
+        "UPDATE t SET d = {v} RETURNING v",
+    ]
+    actions = {
+        f"a{n}": {"input": {"v": "decimal"}, "sql": {"query": query}}
+        for n, query in enumerate(rounding)
+    }
+    long = "12345678901234567.89"
+    async with lite.serve(actions | {"text": echo("decimal")}) as host:
+        for name in actions:
+            assert (await error(host, name, v=long))["issues"][0]["path"] == ["v"]
+            assert (await host.call(name, {"v": "12.50"})).ok
+        assert await value(host, "text", v=long) == {"v": long}
+
+
 async def test_sqlite_compares_a_decimal_at_its_scale_and_refuses_a_huge_integer(lite):
     lite.script("CREATE TABLE t (v text, n integer)")
     async with lite.serve({"money": echo(MONEY), "count": echo("integer", "n")}) as host:
