@@ -52,6 +52,8 @@ STRING, NULL = {"type": "string"}, {"type": "null"}
         (raw(STRING | {"pattern": "^[0-9]+$"}), raw(STRING | {"pattern": r"^\d\d*$"})),
         (raw(record(a=STRING, b=NULL)), raw({"allOf": [record(a=STRING), record(b=NULL)]})),
         (raw(record(a={"enum": [1, 2]})), raw({"oneOf": [record(a={"const": n}) for n in (1, 2)]})),
+        (raw({"items": STRING}), raw({"items": STRING, "unevaluatedItems": False})),
+        (raw({"unevaluatedItems": STRING}), raw({"unevaluatedItems": {"allOf": [STRING]}})),
         (raw(STRING), raw({"$ref": "#s", "$defs": {"s": STRING | {"$anchor": "s"}}})),
     ],
     ids=json.dumps,
@@ -60,19 +62,44 @@ def test_another_spelling_is_no_change(old, new):
     assert changes(old, new) == changes(new, old) == []
 
 
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        (
-            raw(record(a={"type": ["string", "null"]})),
-            raw({"anyOf": [record(a=STRING), record(a=NULL)]}),
-        ),
-        (raw(STRING), raw({"anyOf": [STRING | {"maxLength": 3}, STRING | {"minLength": 2}]})),
-    ],
-)
-def test_a_union_whose_members_only_together_cover_a_type_is_undecided(old, new):
-    found = [change for change in changes(old, new) if change.rule.level != "safe"]
-    assert {change.rule.id for change in found} == {"undecided"}
+NUMBER, FLAG = {"type": "number"}, {"type": "boolean"}
+OPTIONAL = record(a=STRING) | {"required": [], "additionalProperties": False}
+COVERED = [
+    (record(a={"type": ["string", "null"]}), [record(a=STRING), record(a=NULL)]),
+    (STRING, [STRING | {"maxLength": 3}, STRING | {"minLength": 2}]),
+    (NUMBER, [NUMBER | {"exclusiveMaximum": 0}, NUMBER | {"minimum": 0}]),
+    (
+        NUMBER,
+        [NUMBER | {"maximum": 0}, NUMBER | {"minimum": 9}, NUMBER | {"minimum": 0, "maximum": 9}],
+    ),
+    (OPTIONAL, [OPTIONAL | {"required": ["a"]}, OPTIONAL | {"not": {"required": ["a"]}}]),
+    (
+        record(a=FLAG, b=FLAG),
+        [record(a={"const": a}, b={"const": b}) for a in (True, False) for b in (True, False)],
+    ),
+]
+
+
+@pytest.mark.parametrize(("whole", "members"), COVERED, ids=json.dumps)
+def test_a_union_whose_members_only_together_cover_a_type_is_no_change(whole, members):
+    one, union = raw(whole), raw({"anyOf": members})
+    assert changes(one, union) == changes(union, one) == []
+
+
+@pytest.mark.parametrize(("whole", "members"), COVERED, ids=json.dumps)
+def test_a_union_that_leaves_out_a_part_of_a_type_breaks_calls(whole, members):
+    found = changes(raw(whole), raw({"anyOf": [*members[:-1], members[0] | {"title": "Again"}]}))
+    assert any(change.rule.level == "breaking" and change.witness for change in found)
+
+
+def test_a_type_that_holds_itself_is_split_only_once():
+    def chain(*kinds):
+        link = {"$ref": "#/$defs/Link"}
+        members = [record(a={"type": kind}, next=link) | {"required": ["a"]} for kind in kinds]
+        return raw({"$defs": {"Link": {"anyOf": members}}} | link)
+
+    found = changes(chain(["string", "null", "number"]), chain("string", "null"))
+    assert any(change.rule.level == "breaking" and change.witness for change in found)
 
 
 def test_an_edit_inside_a_recursive_type_is_told_once():

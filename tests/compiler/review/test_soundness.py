@@ -185,7 +185,7 @@ def test_a_change_that_some_value_shows_is_never_called_safe(role, seed):
     # Calling everything undecided would be sound too.
     assert shown > ROUNDS / 10
     assert witnessed > shown * 0.9
-    assert proved >= harmless * 0.95
+    assert proved > harmless * 0.95
 
 
 def pattern(rng, depth=2):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from actionspec.schema.node import SchemaNode
 from actionspec.schema.samples.cases import Case, dependent, narrowed, other_keys
-from actionspec.schema.walk import assertions
+from actionspec.schema.walk import SAME_VALUE, assertions
 
 from ...quoting import code
 from .gap import Condition, Gap, refusing
@@ -16,6 +16,7 @@ _OPAQUE_KEYWORDS = {
     "object": ("unevaluatedProperties", "dependencies"),
     "array": ("unevaluatedItems", "contains"),
 }
+_EVALUATE_ITEMS = {*SAME_VALUE, "$ref", "contains", "items"}
 
 
 def unmet(prover: Prover, left: Case, right: Case) -> list[Gap]:
@@ -34,7 +35,7 @@ def unmet(prover: Prover, left: Case, right: Case) -> list[Gap]:
     for part, keyword in [*dict.fromkeys(right.unexpanded), *_opaque_keywords(right)]:
         if keyword in ("if", "dependentSchemas", "dependentRequired"):
             gaps += _conditional(prover, left, part, keyword)
-        elif not any(_has_same_keyword(prover, ours, part, keyword) for ours in left.parts):
+        elif not any(_implies_keyword(prover, ours, part, keyword) for ours in left.parts):
             was = next(
                 (_keyword_value(p, keyword) for p in left.parts if keyword in p.schema), None
             )
@@ -81,18 +82,35 @@ def _outcomes(
 def _opaque_keywords(case: Case) -> Iterator[tuple[SchemaNode, str]]:
     for part in case.parts:
         for keyword in _OPAQUE_KEYWORDS.get(case.kind, ()):
-            # Beside `additionalProperties`, or alone, it is read as the rule for other keys.
-            read = keyword == "unevaluatedProperties" and other_keys(part)
-            if keyword in part.schema and not read:
+            if keyword in part.schema and not _adds_nothing(part, keyword):
                 yield part, keyword
 
 
-def _has_same_keyword(prover: Prover, ours: SchemaNode, theirs: SchemaNode, keyword: str) -> bool:
+def _adds_nothing(part: SchemaNode, keyword: str) -> bool:
+    """Whether an `unevaluated…` keyword refuses no value that the other comparisons let pass."""
+    if not keyword.startswith("unevaluated"):
+        return False
+    if not assertions(part.at(keyword).schema):
+        return True
+    # `items` leaves no item unevaluated, and `contents` compares the rule for other keys.
+    return "items" in part.schema if keyword == "unevaluatedItems" else bool(other_keys(part))
+
+
+def _implies_keyword(prover: Prover, ours: SchemaNode, theirs: SchemaNode, keyword: str) -> bool:
+    if keyword == "unevaluatedItems" and _acts_as_items(ours) and _acts_as_items(theirs):
+        lengths = [len(part.schema.get("prefixItems", ())) for part in (ours, theirs)]
+        rests = (ours.at(keyword),), (theirs.at(keyword),)
+        return lengths[0] == lengths[1] and not refusing(prover.inner(*rests))
     if keyword != "contains" or keyword not in ours.schema:
         return prover.same(ours, theirs)
     counts = ("minContains", "maxContains")
     alike = all(ours.schema.get(key) == theirs.schema.get(key) for key in counts)
     return alike and prover.same(ours.at(keyword), theirs.at(keyword))
+
+
+def _acts_as_items(part: SchemaNode) -> bool:
+    """Whether its `unevaluatedItems` judges every item after those of its `prefixItems`."""
+    return "unevaluatedItems" in part.schema and part.schema.keys().isdisjoint(_EVALUATE_ITEMS)
 
 
 def _keyword_value(part: SchemaNode, keyword: str) -> object:

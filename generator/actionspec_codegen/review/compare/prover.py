@@ -36,6 +36,8 @@ class Prover(ABC):
         self.same = SchemaEquality()
         self.depth = 0
         """How far inside a value the proof is."""
+        self.is_splitting = False
+        """Whether it is inside a case split."""
         self._cases: dict[Nodes, list[Case]] = {}
         self._satisfiable: set[Nodes] = set()
         self._negations = self._comparisons = 0

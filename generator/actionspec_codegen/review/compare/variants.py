@@ -10,6 +10,7 @@ from actionspec.schema.samples.notation import shape
 from ...quoting import code, value
 from .gap import Condition, Gap, refusing
 from .prover import Prover
+from .splitting import cover_together
 
 
 def compare(prover: Prover, lefts: list[Case], rights: list[Case]) -> list[Gap]:
@@ -72,6 +73,8 @@ def _against(prover: Prover, left: Case, lefts: list[Case], rights: list[Case]) 
         tried.append((right, gaps))
     if fitting := [gaps for _, gaps in tried if not refusing(gaps)]:
         return _without_false_removals(min(fitting, key=len), tried[0][1])
+    if cover_together(prover, left, rights):
+        return [gap for gap in tried[0][1] if not gap.refuses]
     closest = [
         pair for pair in tried if _similarity(left, pair[0]) == _similarity(left, tried[0][0])
     ]
