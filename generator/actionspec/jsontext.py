@@ -78,9 +78,9 @@ def canonical(value: Any) -> str:
     return repr(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def cut(text: str) -> str:
+def cut(text: str, limit: int = MAX_QUOTED) -> str:
     """A caller's text, short enough to repeat in a message."""
-    return text if len(text) <= MAX_QUOTED else text[: MAX_QUOTED - 1] + "…"
+    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def shortened(value: Any, limit: int, render: Callable[[Any], str]) -> str:

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
@@ -34,6 +35,12 @@ _SECONDS_KEPT = 2
 
 _watched: dict[int, Matcher] = {}
 _released: deque[tuple[float, Matcher]] = deque()
+
+
+def timestamp(seconds: float) -> str:
+    """A Unix time as log lines and audit records write it."""
+    moment = datetime.fromtimestamp(seconds, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def log_fault(level: int, problem: str, cause: BaseException | None) -> None:

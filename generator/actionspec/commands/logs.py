@@ -6,9 +6,8 @@ import logging
 import threading
 from collections import Counter, deque
 from contextlib import suppress
-from datetime import UTC, datetime
 
-from ..logs import CALL_FIELDS, call_log, log
+from ..logs import CALL_FIELDS, call_log, log, timestamp
 from ..surfaces.pipes import write_all, write_what_fits
 
 MAX_REPEATS = 10
@@ -44,9 +43,8 @@ class _JsonFormatter(logging.Formatter):
     """One JSON object a line. `extra` is left out, since secrets are not masked there."""
 
     def format(self, record: logging.LogRecord) -> str:
-        moment = datetime.fromtimestamp(record.created, UTC)
         entry = {
-            "time": moment.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+            "time": timestamp(record.created),
             "level": record.levelname.lower(),
             "logger": record.name,
             "message": record.getMessage(),

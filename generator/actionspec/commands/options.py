@@ -10,7 +10,7 @@ import click
 from ..context import Caller
 from ..jsontext import MAX_REQUEST_BYTES
 from ..models.settings import flag_name, variable_name
-from ..pipeline.approvals import WAIT_SECONDS
+from ..pipeline.approvals import APPROVAL_SECONDS, WAIT_SECONDS
 from ..pipeline.in_flight import DRAIN_SECONDS, MAX_CALLS
 from ..pipeline.store import absolute
 from .env_file import load_env_file
@@ -71,7 +71,7 @@ SERVING = [
     option(
         "--approval-seconds",
         type=click.IntRange(1),
-        default=600,
+        default=APPROVAL_SECONDS,
         help="How long an approval can be answered.",
     ),
     option(

@@ -82,11 +82,9 @@ def _supervisor(options: dict[str, Any]) -> Supervisor:
     return Supervisor(drain_seconds=options["drain_seconds"], **own)
 
 
-def _server(
-    package: GeneratedPackage, supervisor: Supervisor, options: dict[str, Any]
-) -> Server[Any]:
+def _server(package: GeneratedPackage, options: dict[str, Any]) -> Server[Any]:
     """Make the server, and take the options that it uses out of `options`."""
-    server = package.create_server(
+    return package.create_server(
         **_take(
             options,
             "read_only",
@@ -101,7 +99,6 @@ def _server(
         settings=options.pop("settings") or None,
         search=False if options.pop("no_search") else None,
     )
-    return server
 
 
 def _metrics(server: Server[Any], host: str, port: int | None) -> Callable[[], None]:
@@ -124,7 +121,7 @@ def stdio(package: GeneratedPackage, /, **options: Any) -> None:
     def prepare() -> Callable[[], Awaitable[None]]:
         from ..surfaces.stdio import serve_stdio
 
-        server = _server(package, supervisor, options)
+        server = _server(package, options)
         _metrics(server, "127.0.0.1", options.pop("metrics_port"))()
         return lambda: serve_stdio(
             server,
@@ -149,7 +146,7 @@ def http(package: GeneratedPackage, /, tokens: Path | None, standby: bool, **opt
         from ..http import HttpApp, serve_http
         from ..http.auth.tokens import read_tokens
 
-        server = _server(package, supervisor, options)
+        server = _server(package, options)
         serve_metrics = _metrics(server, listening["host"], options.pop("metrics_port"))
         app = HttpApp(server, tokens=read_tokens(tokens) if tokens else None, **options)
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from ..contract import SEARCH_TOOLS, WAIT_TOOL, Action
-from ..schema.walk import Schema
+from ..schema.walk import Schema, closed_object
 from .protocol import NEWEST, has_icons, is_modern
 
 SEARCH, DESCRIBE, READ, WRITE = SEARCH_TOOLS
@@ -58,19 +58,19 @@ def search_tools(actions: Collection[Action]) -> dict[str, Action]:
     """The four search tools. Each that calls actions has the most conservative of their hints."""
     reads = [action for action in actions if action.read_only]
     writes = [action for action in actions if not action.read_only]
-    calls = _closed_object({"name": _NAME, "arguments": _ARGUMENTS}, "name")
+    calls = closed_object({"name": _NAME, "arguments": _ARGUMENTS}, ["name"])
     return {
         SEARCH: _built_in(
             "Search actions",
             "Find actions of this server by what they do. Gives the best ten, each with its name, "
             f"a summary and whether it is read-only. Start here, then use {DESCRIBE}.",
-            _closed_object({"query": _QUERY}, "query"),
+            closed_object({"query": _QUERY}, ["query"]),
         ),
         DESCRIBE: _built_in(
             "Describe an action",
             "Get an action's full description and the schemas of its arguments and result. "
             "Read it before you first call the action.",
-            _closed_object({"name": _NAME}, "name"),
+            closed_object({"name": _NAME}, ["name"]),
         ),
         READ: _built_in(
             "Call a read-only action",
@@ -95,7 +95,7 @@ def wait_tool() -> Action:
         "Wait for a task",
         "Wait for a call that answered StillRunning, and get its result. "
         "If the answer is StillRunning again, call this again.",
-        _closed_object({"id": {"type": "string", "description": "The id in that answer."}}, "id"),
+        closed_object({"id": {"type": "string", "description": "The id in that answer."}}, ["id"]),
     )
 
 
@@ -110,15 +110,6 @@ def _built_in(title: str, description: str, input: Schema, **hints: Any) -> Acti
         output={},
         **hints,
     )
-
-
-def _closed_object(fields: dict[str, Schema], required: str) -> Schema:
-    return {
-        "type": "object",
-        "properties": fields,
-        "required": [required],
-        "additionalProperties": False,
-    }
 
 
 def _shared_hint(actions: list[Action], hint: str, value: bool) -> bool | None:

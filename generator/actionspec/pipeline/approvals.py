@@ -15,6 +15,7 @@ from ..owners import Owner
 from .question import Question
 from .store import Pool, Seal, Share, Store
 
+APPROVAL_SECONDS = 600
 WAIT_SECONDS = 45
 """Clients commonly give up on a call after 60."""
 SECOND_PERSON_SECONDS = 24 * 3600
@@ -70,6 +71,11 @@ def new_id(subject: str, seconds: int) -> str:
     return f"{subject}-{int(time.time()) + seconds + 1}-{secrets.token_hex(4)}"
 
 
+def new_ticket() -> str:
+    """The store's key for one approval, which one run spends."""
+    return f"approval/{secrets.token_urlsafe(16)}"
+
+
 def has_expired(id: str) -> bool:
     return 0 < _expiry(id) <= time.time()
 
@@ -123,7 +129,7 @@ class Approvals:
         if request is None or (request.id, request.state) != (id, "waiting"):
             return False
         # Each attempt has a ticket of its own, so that one which loses cannot renew the winner's.
-        ticket = f"approval/{secrets.token_urlsafe(16)}" if approved else None
+        ticket = new_ticket() if approved else None
         if ticket:
             await self._store.issue(ticket, request.seconds)
         decided = replace(

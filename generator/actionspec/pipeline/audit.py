@@ -4,9 +4,9 @@ import json
 import os
 import stat
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
 from itertools import islice
 from typing import Any, Literal, TypeAlias, TypedDict
 
@@ -15,7 +15,7 @@ import anyio
 from ..hooks import Eventually
 from ..invoke import Threads, invoke
 from ..jsontext import cut, plain, shortened
-from ..logs import log
+from ..logs import log, timestamp
 from .calls import ApprovalState, Call, Outcome, Surface
 from .telemetry import outcome_name
 
@@ -93,7 +93,7 @@ class AuditTrail:
             client = {"name": cut(call.client.name), "version": cut(call.client.version)}
         return {
             "event": "started",
-            "time": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+            "time": timestamp(time.time()),
             "id": id,
             "action": cut(call.action),
             "caller": call.caller.id if call.caller else None,

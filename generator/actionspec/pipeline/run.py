@@ -170,9 +170,11 @@ class ActionRun:
         if self._context is not None:
             self._context.cancelled = True
 
-    def off_the_loop(self, work: Callable[[], T]) -> Awaitable[T]:
-        """Do work on costly arguments in the server's thread for that."""
-        return self.served.state.costly_inputs.run(self.owner.name, self.values, work)
+    async def process_input(self, work: Callable[[], T]) -> T:
+        """Do work on the arguments: off the event loop if they are costly, and else at once."""
+        if not self.costly:
+            return work()
+        return await self.served.state.costly_inputs.run(self.owner.name, self.values, work)
 
 
 async def _progress(

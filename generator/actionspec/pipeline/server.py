@@ -1,7 +1,7 @@
 """The server: a contract with its handlers, which every surface sends its calls to."""
 
 import secrets
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from ..logs import call_secrets
 from .calls import Call, Failure, Outcome
 from .failures import run_catching
 from .readiness import Readiness
-from .run import ActionRun, ServedAction, Stage, Step
+from .run import ActionRun, ServedAction, Step
 from .stages import STAGES, TASK_STAGES, join
 from .stages.audit import audit_finish
 from .state import ServerState
@@ -120,7 +120,7 @@ class Server(Generic[S]):
         """Log and audit a call that its surface turns away before the pipeline."""
         failure = Failure.of(error)
         if call.action in self.actions:
-            await self._end([audit_finish], ActionRun(self._served(call.action), call), failure)
+            await self._end(ActionRun(self._served(call.action), call), failure)
         else:
             await self._audit_unserved(call, failure)
         return failure
@@ -139,7 +139,7 @@ class Server(Generic[S]):
         if call.action in self.code:
             run = self._resumed(call)
             self._state.writes.queued.pop(run.id, None)
-            await self._end([audit_finish], run, failure)
+            await self._end(run, failure)
         else:
             await self._audit_unserved(call, failure)
         return failure
@@ -183,8 +183,8 @@ class Server(Generic[S]):
             if run.write is not None:
                 self._state.writes.end(run.write)
 
-    async def _end(self, stages: Sequence[Stage], run: ActionRun, failure: Failure) -> None:
+    async def _end(self, run: ActionRun, failure: Failure) -> None:
         async def fail(run: ActionRun) -> Outcome:
             return failure
 
-        await self._run(join(stages, run.served, fail), run)
+        await self._run(audit_finish(run.served, fail), run)

@@ -29,18 +29,14 @@ class ActionShapes:
         self.input = SchemaNode(action.input)
         self.output = SchemaNode({"type": "null"} if action.output is None else action.output)
         self._action, self._input_type = action, input_type
-        self._read_only = action.read_only
         self._repairs = server.repair_arguments
         self._max_bytes = action.max_result_bytes or server.max_result_bytes
         self._encoder = Encoder(
             self.output, "the result" if action.output is not None else _NO_SUCCESS
         )
-        self._ignored = set(server.ignore_arguments) - self.keys if server.ignore_arguments else ()
-
-    @cached_property
-    def keys(self) -> set[str]:
-        """The fields that the input declares, in any member of a union."""
-        return set(self.input.declared_keys)
+        self._ignored = {
+            key for key in server.ignore_arguments if key not in self.input.declared_keys
+        }
 
     def accept(self, arguments: Any) -> dict[str, Any]:
         """The arguments, repaired and less the ignored ones. Raises Refused unless they fit."""
@@ -50,7 +46,7 @@ class ActionShapes:
             raise Refused(InvalidInput.as_a_whole(problem))
         fits = self.input.accepts(arguments)
         if not fits and self._repairs:
-            arguments = repaired(self.input, arguments, read_only=self._read_only)
+            arguments = repaired(self.input, arguments, read_only=self._action.read_only)
             fits = self.input.accepts(arguments)
         if not fits:
             issues, more = self._reporter.issues(arguments)

@@ -15,7 +15,7 @@ from ..errors import declared_in
 from ..hooks import Eventually, Hooks
 from ..models.classes import ActionType, action_key
 from ..models.settings import load_settings
-from .approvals import WAIT_SECONDS
+from .approvals import APPROVAL_SECONDS, WAIT_SECONDS
 from .audit import AuditSink, AuditTrail
 from .in_flight import MAX_CALLS, Capacity
 from .server import Server
@@ -100,7 +100,7 @@ class Wiring(Generic[S, Settings]):
         trust_store: bool = False,
         audit: AuditSink | str | os.PathLike[str] | None = None,
         search: bool | None = None,
-        approval_seconds: int = 600,
+        approval_seconds: int = APPROVAL_SECONDS,
         wait_seconds: float = WAIT_SECONDS,
         max_calls: int = MAX_CALLS,
     ) -> Server[S]:

@@ -198,14 +198,14 @@ class _Explainer:
 
     def _in_combinations(self, node: SchemaNode, value: Any, path: _Path) -> _Found:
         schema = node.schema
-        for index in range(len(schema.get("allOf", ()))):
-            yield from self._explain(node.at("allOf", index), value, path)
+        for conjunct in node.subschemas("allOf"):
+            yield from self._explain(conjunct, value, path)
         if "if" in schema:
             branch = "then" if node.at("if").accepts(value) else "else"
             if branch in schema:
                 yield from self._explain(node.at(branch), value, path)
         for keyword in ("anyOf", "oneOf"):
-            forms = [node.at(keyword, index) for index in range(len(schema.get(keyword, ())))]
+            forms = list(node.subschemas(keyword))
             if not forms or (keyword == "anyOf" and forms == node.members):
                 continue
             fits = sum(form.accepts(value) for form in forms)

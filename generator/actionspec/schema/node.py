@@ -58,6 +58,10 @@ class SchemaNode:
     def at(self, *steps: str | int) -> "SchemaNode":
         return self.part(pointer_to(steps, self.pointer))
 
+    def subschemas(self, keyword: str) -> "tuple[SchemaNode, ...]":
+        """Those that a keyword such as `allOf` lists."""
+        return tuple(self.at(keyword, index) for index in range(len(self.schema.get(keyword, ()))))
+
     @cached_property
     def target(self) -> "SchemaNode | None":
         """What its `$ref` names, by pointer, anchor or id."""
@@ -66,12 +70,15 @@ class SchemaNode:
     @cached_property
     def conjuncts(self) -> "list[SchemaNode]":
         """The schemas that each value must fit as well: what it refers to, and its `allOf`."""
-        return [*filter(None, [self.target, self._follow("$dynamicRef")]), *self._listed("allOf")]
+        return [
+            *filter(None, [self.target, self._follow("$dynamicRef")]),
+            *self.subschemas("allOf"),
+        ]
 
     @cached_property
     def unions(self) -> "list[tuple[SchemaNode, ...]]":
         """The members of its `anyOf` and of its `oneOf`, and of the union that a whole input is."""
-        found = [tuple(self.members), self._listed("anyOf"), self._listed("oneOf")]
+        found = [tuple(self.members), self.subschemas("anyOf"), self.subschemas("oneOf")]
         return list(dict.fromkeys(filter(None, found)))
 
     @cached_property
@@ -137,8 +144,7 @@ class SchemaNode:
     @cached_property
     def declared_keys(self) -> frozenset[str]:
         """The fields that it declares itself, or in any schema that applies to the same value."""
-        inner = [*self.conjuncts, *self.conditionals, *(m for union in self.unions for m in union)]
-        return frozenset(self.fields).union(*(node.declared_keys for node in inner))
+        return frozenset(self.fields).union(*(node.declared_keys for node in self.in_place))
 
     @cached_property
     def rest(self) -> "SchemaNode | None":
@@ -193,16 +199,13 @@ class SchemaNode:
         pointer = self._root._references.locate(self.schema[keyword], self.pointer)
         return None if pointer is None else self.part(pointer)
 
-    def _listed(self, keyword: str) -> "tuple[SchemaNode, ...]":
-        return tuple(self.at(keyword, index) for index in range(len(self.schema.get(keyword, ()))))
-
     @cached_property
     def _others(self) -> "list[SchemaNode]":
         return [self.at("additionalProperties")] if "additionalProperties" in self.schema else []
 
     @cached_property
     def _item_schemas(self) -> "tuple[tuple[SchemaNode, ...], SchemaNode | None]":
-        return self._listed("prefixItems"), self.at("items") if "items" in self.schema else None
+        return self.subschemas("prefixItems"), self.at("items") if "items" in self.schema else None
 
     @cached_property
     def _refers(self) -> bool:

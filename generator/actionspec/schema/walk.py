@@ -39,6 +39,15 @@ def as_object(schema: Subschema) -> Schema:
     return schema if isinstance(schema, dict) else {} if schema else {"not": {}}
 
 
+def closed_object(fields: dict[str, Schema], required: list[str]) -> Schema:
+    return {
+        "type": "object",
+        "properties": fields,
+        "required": required,
+        "additionalProperties": False,
+    }
+
+
 def is_closed(schema: Schema) -> bool:
     """Whether it takes no keys but its own fields."""
     return schema.get("additionalProperties") is False and "patternProperties" not in schema

@@ -13,7 +13,7 @@ from typing import Any
 from .. import jsontext
 from ..schema.decimals import DECIMAL
 from ..schema.node import SchemaNode, json_type
-from ..schema.walk import ANNOTATIONS, Schema, assertions, descendants
+from ..schema.walk import ANNOTATIONS, Schema, assertions, closed_object, descendants
 
 AS_JSON = "_json"
 """`{"_json": text}` stands for a value of a shape that the mode cannot express."""
@@ -178,7 +178,7 @@ class _Writer:
             for name in fields.keys() - required:
                 fields[name] = _optional(part.fields[name], fields[name])
             required = list(fields)
-        return self.annotated(part, _closed_object(fields, required))
+        return self.annotated(part, closed_object(fields, required))
 
     def annotated(self, part: SchemaNode, written: Schema) -> Schema:
         """`written` with each constraint of the part: as a keyword, or else in its description."""
@@ -229,15 +229,6 @@ def _forms(union: SchemaNode) -> str:
     return f"Send the fields of exactly one of these forms: {jsontext.dumps(forms)}"
 
 
-def _closed_object(fields: dict[str, Schema], required: list[str]) -> Schema:
-    return {
-        "type": "object",
-        "properties": fields,
-        "required": required,
-        "additionalProperties": False,
-    }
-
-
 def _any_of(forms: list[Schema]) -> Schema:
     flat = [m for form in forms for m in (form["anyOf"] if form.keys() == {"anyOf"} else [form])]
     return flat[0] if len(flat) == 1 and "$ref" not in flat[0] else {"anyOf": flat}
@@ -246,7 +237,7 @@ def _any_of(forms: list[Schema]) -> Schema:
 def _as_json(part: SchemaNode) -> Schema:
     rules = assertions(part.schema)
     about = "The value, as JSON text." + (f" Its schema: {jsontext.dumps(rules)}" if rules else "")
-    carrier = _closed_object({AS_JSON: {"type": "string", "description": about}}, [AS_JSON])
+    carrier = closed_object({AS_JSON: {"type": "string", "description": about}}, [AS_JSON])
     return carrier | {key: part.schema[key] for key in ("description",) if key in part.schema}
 
 
@@ -259,7 +250,7 @@ def _optional(part: SchemaNode, written: Schema) -> Schema:
     else:
         # Forced to send null, a model would clear a field that it meant to leave alone.
         how = f'Null is a value here; send {{"{OMIT}": true}} to leave it out.'
-        extra = _closed_object({OMIT: {"type": "boolean", "enum": [True]}}, [OMIT])
+        extra = closed_object({OMIT: {"type": "boolean", "enum": [True]}}, [OMIT])
     bare = {key: value for key, value in written.items() if key != "description"}
     return _any_of([bare, extra]) | {
         "description": f"{written.get('description', '')} {how}".strip()

@@ -262,8 +262,7 @@ def _quoted(value: Any, exchange: Exchange) -> Any:
         return [_quoted(item, exchange) for item in value[:MAX_REASON]]
     if not isinstance(value, str):
         return value
-    text = exchange.secrets.redact(value)
-    return text if len(text) <= MAX_REASON else text[: MAX_REASON - 1] + "…"
+    return jsontext.cut(exchange.secrets.redact(value), MAX_REASON)
 
 
 def _reason(answer: UpstreamResponse, values: AnswerValues, exchange: Exchange) -> str:

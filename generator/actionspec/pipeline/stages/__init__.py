@@ -39,9 +39,9 @@ TASK_STAGES: Sequence[Stage] = (audit_finish, validate, audit_start, write)
 """What a worker still has to do for a call that `background` took."""
 
 
-def join(stages: Sequence[Stage], served: ServedAction, last: Step | None = None) -> Step:
-    """These stages as one step, which ends in `last` or else by executing the action."""
-    step = last or execute(served)
+def join(stages: Sequence[Stage], served: ServedAction) -> Step:
+    """These stages as one step, which ends by executing the action."""
+    step = execute(served)
     for stage in reversed(stages):
         step = stage(served, step)
     return step

@@ -6,7 +6,6 @@ can do neither, or a second person must decide, `decision.py` takes over.
 """
 
 import logging
-import secrets
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -14,6 +13,7 @@ from functools import partial
 
 from ...errors import ApprovalDenied, Effect, RateLimited
 from ...logs import log_fault
+from ..approvals import new_ticket
 from ..calls import ApprovalAnswer, Failure, Outcome, Pending, Refused, Unanswered
 from ..failures import run_catching
 from ..once import run_once
@@ -88,8 +88,7 @@ async def _is_exempt(run: ActionRun) -> bool:
     """Whether `approval.unless` holds."""
     if not run.served.action.unless:
         return False
-    holds = partial(run.served.action.exempt_arguments.accepts, run.filled)
-    return await run.off_the_loop(holds) if run.costly else holds()
+    return await run.process_input(partial(run.served.action.exempt_arguments.accepts, run.filled))
 
 
 async def _needs_approval(run: ActionRun) -> bool:
@@ -139,7 +138,7 @@ async def _ask(run: ActionRun) -> None:
 
 async def _issue(run: ActionRun) -> str:
     store, seconds = run.served.state.store, run.served.state.approval_seconds
-    ticket = f"approval/{secrets.token_urlsafe(16)}"
+    ticket = new_ticket()
     await store.issue(ticket, seconds, Share(_TICKETS, run.owner.name))
     return store.seal("approval").seal([ticket, subject(run), time.time() + seconds])
 

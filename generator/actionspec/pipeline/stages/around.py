@@ -78,5 +78,5 @@ class _Proceed:
         self.awaits_commit = run.effect is Effect.DONE and run.served.action.binding == "handler"
         if self.awaits_commit:
             run.effect = Effect.UNKNOWN
-        run.served.shapes.success(result, run.effect, run.secrets)
+        run.check_result(result)
         return result

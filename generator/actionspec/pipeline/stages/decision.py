@@ -213,7 +213,7 @@ async def write_request(run: ActionRun) -> tuple[ApprovalRequest, Question]:
         )
         return request, question
 
-    return await run.off_the_loop(write) if run.costly else write()
+    return await run.process_input(write)
 
 
 async def _own_question(run: ActionRun) -> str | None:
@@ -224,7 +224,7 @@ async def _own_question(run: ActionRun) -> str | None:
     if not isinstance(question, FromHandler):
         input = served.shapes.input
         arguments, settings = redact_fields(input, run.filled), served.state.redacted_settings
-        return fill_message(question, Values(served.shapes.keys, arguments, settings, run.caller))
+        return fill_message(question, Values(input.declared_keys, arguments, settings, run.caller))
     try:
         assert served.code.question is not None
         text = await run.invoke_hook(served.code.question(), run.input, run.context)

@@ -34,7 +34,7 @@ def validate(served: ServedAction, proceed: Step) -> Step:
             check(run)
             return await proceed(run)
         with full_collections_postponed if run.values > HUGE_VALUES else nullcontext():
-            await run.off_the_loop(lambda: check(run))
+            await run.process_input(lambda: check(run))
             return await proceed(run)
 
     return step

@@ -129,9 +129,9 @@ class Store(ABC):
     async def check(self) -> None:  # noqa: B027
         """Raises ValueError, with a message for the operator, if the store can never work."""
 
-    @abstractmethod
     async def ping(self) -> None:
         """Raises StoreError unless the store could take a write now."""
+        await self.put("ping", "", 1)
 
     @abstractmethod
     async def close(self) -> None:

@@ -92,9 +92,6 @@ class RedisStore(Store):
         await self._run("check", "", int(self._must_persist))
         self._checked = True
 
-    async def ping(self) -> None:
-        await self.put("ping", "", 1)
-
     async def close(self) -> None:
         await self._disconnect(in_use=True)
         # A pool belongs to one event loop, and the server may next run in another.

@@ -81,9 +81,6 @@ class SqliteStore(Store):
             advice = "--store takes another file, `memory` or a Redis"
             raise ValueError(f"{error}; {advice}") from None
 
-    async def ping(self) -> None:
-        await self.put("ping", "", 1)
-
     async def close(self) -> None:
         if self._thread is not None:
             await self._in_thread(self._disconnect)

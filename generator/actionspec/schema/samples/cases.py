@@ -198,7 +198,7 @@ class _Expander:
         if "$ref" in schema:
             target = node.target if self._steps < _MAX_STEPS else None
             found = self.all_of(found, [target]) if target else _unexpanded(found, node, "$ref")
-        found = self.all_of(found, _members(node, "allOf"))
+        found = self.all_of(found, node.subschemas("allOf"))
         if "not" in schema:
             found = [case.but_not(node.at("not")) for case in found]
         for keyword, branches in _branches(node, found[0].kind) if found else ():
@@ -218,9 +218,9 @@ class _Expander:
 def _branches(node: SchemaNode, kind: str) -> Iterator[tuple[str, list[tuple[Nodes, Nodes]]]]:
     """Each choice that a schema offers: per branch, what holds and what does not."""
     schema = node.schema
-    if members := _members(node, "anyOf"):
+    if members := node.subschemas("anyOf"):
         yield "anyOf", [((member,), ()) for member in members]
-    if members := _members(node, "oneOf"):
+    if members := node.subschemas("oneOf"):
         yield "oneOf", [((m,), members[:n] + members[n + 1 :]) for n, m in enumerate(members)]
     if "if" in schema:
         then, otherwise = ((node.at(key),) if key in schema else () for key in ("then", "else"))
@@ -237,10 +237,6 @@ def dependent(node: SchemaNode, keyword: str, name: str) -> SchemaNode:
     if keyword == "dependentSchemas":
         return node.at(keyword, name)
     return SchemaNode({"required": node.schema[keyword][name]})
-
-
-def _members(node: SchemaNode, keyword: str) -> Nodes:
-    return tuple(node.at(keyword, index) for index in range(len(node.schema.get(keyword, ()))))
 
 
 def _unexpanded(found: list[Case], node: SchemaNode, keyword: str) -> list[Case]:
