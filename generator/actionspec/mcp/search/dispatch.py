@@ -137,7 +137,7 @@ class Search:
 
     @cached_property
     def _index(self) -> "Index":
-        from .index import Index  # It loads SQLite.
+        from .index import Index  # Its patterns are slow to compile.
 
         return Index(self._actions)
 

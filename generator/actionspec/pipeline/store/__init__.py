@@ -8,6 +8,7 @@ from pathlib import Path
 from ...contract import Action
 from .base import Pool, Share, Store, StoreError, StoreFull, persistently
 from .seal import Seal
+from .sqlite import SqliteStore
 
 __all__ = ["Pool", "Seal", "Share", "Store", "StoreError", "StoreFull", "persistently"]
 
@@ -53,8 +54,6 @@ def create_store(
     location: str | os.PathLike[str] | None, actions: list[Action], *, trusted: bool = False
 ) -> Store:
     """The store for a server of these actions. Raises ValueError if it can never work."""
-    from .sqlite import SqliteStore
-
     location = MEMORY if location is None else os.fspath(location)
     if location.startswith(_REDIS_SCHEMES):
         return _redis(location, any(map(needs_durability, actions)), trusted)

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import anyio
+from mcp.server.elicitation import render_elicitation_schema
 from pydantic import BaseModel, ValidationError
 
 from ...context import Caller, ClientInfo
@@ -237,8 +238,6 @@ class Job:
         self._news.set()
 
     async def _ask(self, message: str, form: type[M]) -> M:
-        from mcp.server.elicitation import render_elicitation_schema
-
         self._asked += 1
         key = f"{self._id}-{self._asked}"
         self._questions[key] = {
