@@ -81,7 +81,7 @@ class Worker:
             await self._docket.add("task", when=when)(key)
 
     async def _deliver(self, key: str) -> None:
-        if earlier := self._jobs.get(key):
+        while earlier := self._jobs.get(key):
             # The event loop was held up for so long that this very worker was taken for dead.
             await earlier.over.wait()
         self._jobs[key] = job = Job(self._server, key, self._slot_given_up)

@@ -209,6 +209,20 @@ async def in_process(jobs, monkeypatch):
         yield host
 
 
+async def test_redeliveries_of_one_task_take_turns(in_process, monkeypatch):
+    events = []
+
+    async def run(job):
+        events.append("start")
+        await asyncio.sleep(0)
+        events.append("end")
+
+    monkeypatch.setattr(worker.Job, "run", run)
+    deliver = worker.Worker(in_process.server)._deliver
+    await asyncio.gather(*(deliver("key") for _ in range(3)))
+    assert events == ["start", "end"] * 3
+
+
 async def test_a_task_that_waits_for_an_answer_holds_no_slot(in_process, mark):
     host = in_process
     asking = await host.start("multi_input")
