@@ -3,7 +3,7 @@
 from typing import Literal, TypeAlias
 
 from . import placeholders
-from .frozen import Frozen
+from .frozen import BindingSpec, Frozen
 
 Engine: TypeAlias = Literal["postgres", "sqlite"]
 
@@ -53,7 +53,7 @@ class Page(Frozen):
         return [(key.removesuffix(" desc"), key.endswith(" desc")) for key in self.by]
 
 
-class Sql(Frozen):
+class Sql(BindingSpec):
     """The transaction that an action runs in place of a handler."""
 
     database: str
@@ -64,3 +64,8 @@ class Sql(Frozen):
     """The declared error for `NO_ROW`, one of `CONSTRAINT_KINDS`, or a constraint's name."""
     max_rows: int = DEFAULT_MAX_ROWS
     page: Page | None = None
+
+    @property
+    def needs_store(self) -> bool:
+        """A page's cursor is sealed."""
+        return self.page is not None

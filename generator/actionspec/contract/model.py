@@ -17,7 +17,7 @@ from ..schema.walk import MEDIA, Schema, assertions
 from ..spelling import nearest
 from . import placeholders
 from .databases import Database, Sql
-from .frozen import Frozen
+from .frozen import BindingSpec, Frozen
 from .unless import unless_schema
 from .upstreams import FIELDS, Http, Mcp, Upstream
 
@@ -129,6 +129,11 @@ class Action(Frozen):
     def binding(self) -> str:
         """What carries the action out: the name of its field for that, or else `handler`."""
         return next((kind for kind in _BINDINGS if getattr(self, kind) is not None), "handler")
+
+    @property
+    def binding_spec(self) -> BindingSpec:
+        """Its keys for that binding. A handler has none."""
+        return getattr(self, self.binding, None) or BindingSpec()
 
     @property
     def public(self) -> bool:

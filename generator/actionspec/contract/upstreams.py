@@ -5,7 +5,7 @@ Every text here that is a value, and not a key, may hold placeholders.
 
 import re
 from collections.abc import Collection
-from typing import Any, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 from urllib.parse import urlsplit
 
 from pydantic import Field
@@ -13,7 +13,7 @@ from pydantic import Field
 from ..models import MISSING
 from ..spelling import names_a_credential
 from . import placeholders
-from .frozen import Frozen
+from .frozen import BindingSpec, Frozen
 
 DEFAULT_TIMEOUT = 30
 """The seconds that an upstream has to answer an action that states no `timeout`."""
@@ -58,6 +58,8 @@ ENCODINGS: dict[Encoding, str] = {
     "binary": "application/octet-stream",
 }
 """The media type that each short name of an encoding stands for."""
+
+_VERBS = {"GET": "get", "POST": "create", "PUT": "update", "PATCH": "update", "DELETE": "delete"}
 
 
 class Parameter(Frozen):
@@ -152,7 +154,7 @@ class ErrorMapping(Frozen):
     """Templates for the fields that do not come from the input of the same name."""
 
 
-class Http(Frozen):
+class Http(BindingSpec):
     """The request that an action makes in place of running a handler."""
 
     upstream: str
@@ -187,9 +189,15 @@ class Http(Frozen):
     def path_template(self) -> str:
         return self.request.partition(" ")[2]
 
+    @property
+    def search_text(self) -> str:
+        return f"{_VERBS.get(self.method, '')} {self.path_template}"
 
-class Mcp(Frozen):
+
+class Mcp(BindingSpec):
     """The tool of another MCP server that an action calls in place of running a handler."""
+
+    wraps_text: ClassVar[bool] = True
 
     upstream: str
     tool: str

@@ -69,18 +69,19 @@ def success_result(action: Action, success: Success, revision: str) -> dict[str,
         bare = not is_modern(revision) or not gives_text(action)
         content = [text_block(value if bare else success.text)]
     else:
-        content = [text_block(_forwarded_text(value, success.text) if action.mcp else success.text)]
+        content = [text_block(_unwrapped_text(action, success))]
     if is_modern(revision) or isinstance(value, dict):
         return {"content": content, "structuredContent": value, "isError": False}
     return {"content": content, "isError": False}
 
 
-def _forwarded_text(value: Any, as_json: str) -> str:
+def _unwrapped_text(action: Action, success: Success) -> str:
     """Servers wrap a tool's text in one of these keys for `structuredContent`, and send it bare."""
-    match value:
-        case {"content": str(text)} | {"result": str(text)} if len(value) == 1:
-            return text
-    return as_json
+    match success.value:
+        case {"content": str(text)} | {"result": str(text)}:
+            if len(success.value) == 1 and action.binding_spec.wraps_text:
+                return text
+    return success.text
 
 
 def _media_result(action: Action, success: Success) -> dict[str, Any]:

@@ -25,7 +25,6 @@ _TOPICS = 30
 _FIELD_CHARACTERS = 150
 _DETAIL_CHARACTERS = 2000
 
-_VERBS = {"GET": "get", "POST": "create", "PUT": "update", "PATCH": "update", "DELETE": "delete"}
 _NOT_PROSE = re.compile(r"https?://\S+|\{[^{}]*\}")
 
 
@@ -100,13 +99,12 @@ def _prior(name: str, action: Action) -> float:
 def _texts(name: str, action: Action) -> dict[str, str]:
     """What each table holds of an action."""
     summary, _, details = action.description.partition("\n\n")
-    method, _, path = (action.http.request if action.http else "").partition(" ")
     fields = action.input.get("properties", {})
     about = (field.get("description", "") for field in fields.values() if isinstance(field, dict))
     return {
         "name": name,
         "summary": f"{action.title or ''} {summary}",
-        "request": f"{_VERBS.get(method, '')} {_NOT_PROSE.sub(' ', path)}",
+        "request": _NOT_PROSE.sub(" ", action.binding_spec.search_text),
         "details": _NOT_PROSE.sub(" ", details[:_DETAIL_CHARACTERS]),
         "input": " ".join([*fields, *(text[:_FIELD_CHARACTERS] for text in about)]),
     }

@@ -26,9 +26,9 @@ Taken for a file, it would give each replica a store of its own, and a retry wou
 
 def needs_store(action: Action) -> bool:
     """Whether its calls leave something that a later call must find."""
-    has_cursors = action.sql and action.sql.page
+    sealed = action.binding_spec.needs_store
     asks = action.approval != "never"
-    return bool(needs_durability(action) or action.rate_limit or asks or has_cursors)
+    return bool(needs_durability(action) or action.rate_limit or asks or sealed)
 
 
 def needs_durability(action: Action) -> bool:
