@@ -70,6 +70,11 @@ def names(template: Any) -> Iterator[str]:
             yield from names(part)
 
 
+def uses_caller(template: Any) -> bool:
+    """Whether a placeholder in a JSON value reads the caller's id, tenant or claims."""
+    return any(name.startswith("caller.") for name in names(template))
+
+
 def claims(template: Any) -> list[str]:
     """The caller's claims that the placeholders in a JSON value read, in order of their names."""
     sources = {source(name, ()) for name in names(template)}

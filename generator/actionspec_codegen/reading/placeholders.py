@@ -1,6 +1,6 @@
 """Checks that each placeholder names a value, and one that may stand where it is written."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from actionspec.contract import placeholders
@@ -22,40 +22,34 @@ class Placeholder(NamedTuple):
     schema: Schema
     optional: bool
     """The value may be absent: it is not required, and has no default."""
-    whole: bool
-    """The placeholder is a whole value, and not part of a longer text."""
     place: Place
     secret: bool
 
 
 def check_placeholders(
-    node: Node,
-    scope: Scope,
-    *,
-    readable: bool = False,
-    absent_ok: bool = False,
-    special: Callable[[str], bool] | None = None,
+    node: Node, scope: Scope, *, readable: bool = False, absent_ok: bool = False
 ) -> list[Placeholder]:
     """Report what is wrong with the placeholders at any depth of a node, and return their uses.
 
     Args:
         readable: A caller can read this text, so it may hold no secret.
         absent_ok: A value that may be absent can stand inside longer text.
-        special: Tells the names that mean something else here. Those are skipped.
     """
     uses = []
     for text in _texts(node):
         whole = placeholders.sole_placeholder(text.text) is not None
-        for match in PLACEHOLDER.finditer(text.text):
-            name = match[1]
-            if name is None or (special and special(name) and name not in (scope.fields or ())):
-                continue
-            place = text.part(match.start(), len(match[0]))
+        for name, place in placeholders_in(text):
             use = check_name(
                 name, place, scope, whole=whole, readable=readable, absent_ok=absent_ok
             )
             uses += [use] if use else []
     return uses
+
+
+def placeholders_in(node: Scalar) -> list[tuple[str, Place]]:
+    """The name and the place of each placeholder in a text."""
+    found = PLACEHOLDER.finditer(node.text)
+    return [(m[1], node.part(m.start(), len(m[0]))) for m in found if m[1] is not None]
 
 
 def check_name(
@@ -69,7 +63,7 @@ def check_name(
 ) -> Placeholder | None:
     """Report what is wrong with one placeholder. Returns None if it names nothing."""
     report = scope.reader.report
-    if (use := _use(name, place, scope, whole)) is None:
+    if (use := _use(name, place, scope)) is None:
         _report_unknown(name, place, scope)
     elif use.source in ("caller", "claim") and scope.public:
         message = f"`{{{name}}}` has no value in a public action, which may have no caller"
@@ -87,14 +81,14 @@ def check_name(
     return use
 
 
-def _use(name: str, place: Place, scope: Scope, whole: bool) -> Placeholder | None:
+def _use(name: str, place: Place, scope: Scope) -> Placeholder | None:
     shape = scope.shape or {}
     if (found := placeholders.source(name, shape.get("properties", ()))) is None:
         return None
     source, key = found
     if source in ("caller", "claim"):
         schema = {"type": "string"} if source == "caller" else {}
-        return Placeholder(source, key, schema, False, whole, place, False)
+        return Placeholder(source, key, schema, False, place, False)
     holder = shape if source == "field" else scope.settings
     if key not in holder.get("properties", ()):
         return None
@@ -103,7 +97,7 @@ def _use(name: str, place: Place, scope: Scope, whole: bool) -> Placeholder | No
     optional = not all(
         key in member.get("required", ()) or "default" in _field(member, key) for member in members
     )
-    return Placeholder(source, key, schema, optional, whole, place, is_secret_field(key, holder))
+    return Placeholder(source, key, schema, optional, place, is_secret_field(key, holder))
 
 
 def _field(holder: Schema, name: str) -> Schema:

@@ -7,6 +7,7 @@ from actionspec.contract import placeholders
 from actionspec.contract.upstreams import FailWhen, Http, Parameters, Upstream, needs_caller
 
 from ...diagnostics import Place
+from ...reading.placeholders import placeholders_in
 from ...reading.scope import Scope
 from ...reading.yaml.nodes import Map, Node, Scalar
 from ...reading.yaml.read import FLAGS, Section
@@ -15,7 +16,7 @@ from . import language
 from .answer import read_errors, read_fail_when, read_omit, read_result
 from .body import read_body
 from .parameters import read_parameters
-from .templates import TemplateReader, placeholders_in
+from .templates import TemplateReader
 
 _EXAMPLE = '{api: {url: "{settings.base_url}"}}'
 _HINTS = {

@@ -9,7 +9,7 @@ from actionspec.contract.upstreams import FRAMING_HEADERS, names_the_answer
 from actionspec.spelling import nearest
 
 from ...diagnostics import Place
-from ...reading.placeholders import check_name
+from ...reading.placeholders import check_name, placeholders_in
 from ...reading.scope import Scope
 from ...reading.yaml.nodes import Entry, Map, Node, Scalar, Seq
 from . import language
@@ -114,12 +114,6 @@ class TemplateReader:
         if isinstance(text, str) and re.search(r"[\x00-\x08\x0a-\x1f\x7f]", text.strip()):
             message = "a header cannot hold a line break or another control character"
             self.reader.report(place, "wrong-value", message, "write it on one line")
-
-
-def placeholders_in(node: Scalar) -> list[tuple[str, Place]]:
-    """The name and the place of each placeholder in a text."""
-    found = placeholders.PLACEHOLDER.finditer(node.text)
-    return [(m[1], node.part(m.start(), len(m[0]))) for m in found if m[1] is not None]
 
 
 def key_places(entries: dict[str, Entry]) -> dict[str, Place]:

@@ -70,8 +70,7 @@ def _child(keys: Section, scope: Scope) -> Upstream:
         reader.report(keys[key].place, "wrong-value", message, f"remove `{key}` or `command`")
 
     def text(part: Node) -> str:
-        names = placeholders.names(part.text) if isinstance(part, Scalar) else ()
-        if not any(name.startswith("caller.") for name in names):
+        if not (isinstance(part, Scalar) and placeholders.uses_caller(part.text)):
             return templates.text(part)
         message = "all callers share one process, so `caller` has no meaning here"
         reader.report(part.place, "shared-session", message, "use a setting, or `arguments`")
@@ -144,7 +143,7 @@ def _tls(node: Node, templates: TemplateReader) -> Tls:
         reader.report(node.place, "missing-key", "`tls` has a `key` and no `cert`", "add `cert`")
     paths = {key: templates.text(value, absent_ok=True) for key, value in keys.items()}
     for key, path in paths.items():
-        if any(name.startswith("caller.") for name in placeholders.names(path)):
+        if placeholders.uses_caller(path):
             message = "all callers share an upstream's connections, so `caller` has no meaning here"
             reader.report(keys[key].place, "unknown-placeholder", message, "use a setting")
         elif "-----BEGIN" in path:
@@ -183,7 +182,7 @@ def _check_grant(
 ) -> None:
     reader = templates.reader
     for key, value in values.items():
-        if any(name.startswith("caller.") for name in placeholders.names(value)):
+        if placeholders.uses_caller(value):
             message = "the server signs in to an issuer as itself, so `caller` has no meaning here"
             fix = "use a setting; for each user's own credentials, use the `credentials` hook"
             reader.report(keys[key].place, "unknown-placeholder", message, fix)

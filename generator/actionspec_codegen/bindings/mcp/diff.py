@@ -35,7 +35,7 @@ def call_changes(was: Action, now: Action, old: Contract, new: Contract) -> Iter
 def _rule(key: str, sides: list[Any], fields: set[str]) -> Rule:
     if key != "arguments":
         return DESTINATION_CHANGED
-    if any(name.startswith("caller.") for name in placeholders.names(sides)):
+    if placeholders.uses_caller(sides):
         return CALLER_PLACEHOLDER_CHANGED
     # Whatever stands around a field, or in its place, may confine the call, as a folder does.
     is_passed_on = (

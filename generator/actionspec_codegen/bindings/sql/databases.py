@@ -65,7 +65,7 @@ def _template(node: Node, scope: Scope) -> str:
 
 def _url(node: Node, engine: str | None, scope: Scope) -> str:
     url, problem = _template(node, scope), None
-    if any(name.startswith("caller.") for name in placeholders.names(url)):
+    if placeholders.uses_caller(url):
         problem = "all callers share a database's connections", "put the caller in `set`"
     elif re.search(r"://[^/@]*:[^/@{][^/@]*@|[?&]password=[^{]", url):
         problem = "this URL holds a password", _IN_A_SETTING

@@ -111,5 +111,4 @@ def lint(contract: Contract, read: ReadPackageFile) -> Iterator[Finding]:
 def _ignores_tenant(statement: Statement, database: Database, tenant: str | None) -> bool:
     sources = set(placeholders.names(tenant))
     used = _callers(statement.query, database.engine) | set(placeholders.names(database.set))
-    varies = any(name.startswith("caller.") for name in sources)
-    return varies and "caller.tenant" not in used and not sources <= used
+    return placeholders.uses_caller(tenant) and "caller.tenant" not in used and not sources <= used
