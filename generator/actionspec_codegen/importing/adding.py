@@ -13,7 +13,7 @@ from actionspec.schema.walk import Subschema, map_children
 
 from .. import names
 from ..diagnostics import SpecError
-from ..reading.yaml.nodes import Map
+from ..reading.yaml.nodes import entries_at
 from ..sources.errors import SourceError
 from ..spec import Spec, read_spec, spec_files
 from .draft import WRITE_ANCHOR, Draft
@@ -81,8 +81,7 @@ def _fit_types(draft: Draft, saved: SavedSpec, alone: Spec) -> None:
         if name in theirs and _as_written(ours.get(name, {})) == _as_written(theirs[name])
     }
     same = {n for n in same if same.issuperset(types_used([{"success": n}], definitions))}
-    errors = saved.spec.document.entries.get("errors")
-    taken = {*theirs, *(errors.value.entries if errors and isinstance(errors.value, Map) else ())}
+    taken = {*theirs, *entries_at(saved.spec.document, "errors")}
     renamed: dict[str, str] = {}
     for name in (name for name in used if name in taken and name not in same):
         renamed[name] = names.unused(name, taken, definitions, renamed.values())

@@ -29,6 +29,11 @@ def listed(item: str, description: str) -> Schema:
     return {"type": "array", "items": {"$ref": f"#/$defs/{item}"}, "description": description}
 
 
+def mapping(values: Schema, description: str) -> Schema:
+    """A mapping that takes any key."""
+    return {"type": "object", "additionalProperties": values, "description": description}
+
+
 def closed(keys: dict[str, Schema], *required: str) -> Schema:
     """A mapping that takes these keys and no others."""
     schema = {"type": "object", "properties": keys, "additionalProperties": False}

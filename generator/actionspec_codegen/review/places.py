@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ..diagnostics import Place
 from ..findings import Finding
-from ..reading.yaml.nodes import Entry, Map, Node, Scalar, Seq
+from ..reading.yaml.nodes import Entry, Map, Node, Scalar, Seq, entries_at
 from ..spec import Spec
 from ..spec.language import TYPE_NAME
 from .sides import Side
@@ -29,8 +29,7 @@ def lines_of(side: Side | None) -> set[str]:
 
 
 def _place(spec: Spec, keys: tuple[str, ...], old_lines: Collection[str]) -> Place:
-    section = spec.document.entries.get("types")
-    types = section.value.entries if section and isinstance(section.value, Map) else {}
+    types = entries_at(spec.document, "types")
     node: Node = spec.document
     place = spec.document.place
     for key in keys:
@@ -71,8 +70,7 @@ def _named(expression: Scalar, types: Mapping[str, Entry]) -> list[Entry]:
 
 
 def _own(node: Map, key: str) -> Entry | None:
-    fields = node.entries.get("fields")
     # A field may be called `description` or `type`, like a key of the definition around it.
-    inner = fields.value.entries if fields and isinstance(fields.value, Map) else {}
+    inner = entries_at(node, "fields")
     names = (key, f"{key}?")
     return next((held[n] for held in (inner, node.entries) for n in names if n in held), None)

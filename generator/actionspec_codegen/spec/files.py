@@ -9,7 +9,7 @@ from ..diagnostics import Diagnostic, Place, SpecError, start_of
 from ..foreign.files import ReadFile, normalised, read_file
 from ..foreign.schema_files import SchemaFiles
 from ..reading.yaml.load import MAX_BYTES, load
-from ..reading.yaml.nodes import Entry, Map
+from ..reading.yaml.nodes import Entry, Map, entries_at
 from ..reading.yaml.read import Reader
 from . import includes
 from .check import Spec, check
@@ -74,7 +74,7 @@ def read_spec(stem: str, files: Mapping[str, bytes], schemas: SchemaFiles | None
     schemas.included |= included.paths
     # An included error that no action lists may suggest a tool that this server lacks.
     for name in included.names(merged, "errors") - includes.listed_errors(merged):
-        includes.section(merged, "errors").pop(name)
+        entries_at(merged, "errors").pop(name)
     # Without one of its files, the rest of a server would seem to lack types that it has.
     spec = check(stem, merged, schemas, problems) if readable and included.complete else None
     if spec is None or problems:
@@ -114,9 +114,7 @@ def _has_actions(file: Path) -> bool:
         document = load(file.as_posix(), read_file(file, MAX_BYTES), [])
     except (OSError, SpecError):
         return True
-    return isinstance(document, Map) and not document.entries.keys().isdisjoint(
-        {"actions", "server"}
-    )
+    return not entries_at(document).keys().isdisjoint({"actions", "server"})
 
 
 def _load(

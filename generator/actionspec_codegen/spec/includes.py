@@ -6,7 +6,7 @@ from pathlib import Path
 from ..diagnostics import SpecError
 from ..foreign.files import ReadFile, is_url, normalised, path_of
 from ..reading.yaml.load import load
-from ..reading.yaml.nodes import Entry, Map, Node, Scalar, Seq
+from ..reading.yaml.nodes import Entry, Map, Node, Scalar, Seq, entries_at
 from ..reading.yaml.read import Reader
 from .keys import DOCUMENT
 
@@ -55,7 +55,7 @@ class Includes:
 
     def names(self, document: Map, key: str) -> frozenset[str]:
         """The names in a section of the merged document that came from included files."""
-        paths, entries = {path.as_posix() for path in self.paths}, section(document, key)
+        paths, entries = {path.as_posix() for path in self.paths}, entries_at(document, key)
         return frozenset(name for name in entries if entries[name].key.place.file.path in paths)
 
     def _sections(
@@ -87,14 +87,9 @@ def listed_errors(document: Map) -> set[str]:
     """The errors that its actions name."""
     return {
         item.text
-        for _, action in section(document, "actions").values()
+        for _, action in entries_at(document, "actions").values()
         if isinstance(action, Map) and "errors" in action.entries
         if isinstance(names := action.entries["errors"].value, Seq)
         for item in names.items
         if isinstance(item, Scalar)
     }
-
-
-def section(document: Map, key: str) -> dict[str, Entry]:
-    entry = document.entries.get(key)
-    return entry.value.entries if entry and isinstance(entry.value, Map) else {}

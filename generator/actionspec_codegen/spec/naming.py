@@ -9,7 +9,7 @@ from actionspec.models.settings import variable_name
 
 from .. import names
 from ..reading.scope import Scope
-from ..reading.yaml.nodes import Entry, Map, Node, Scalar
+from ..reading.yaml.nodes import Entry, Node, Scalar, entries_at
 from ..reading.yaml.read import Reader
 from . import language
 from .expression import RESERVED
@@ -98,8 +98,7 @@ def _has_task(server: Scope) -> bool:
 
 
 def _fields(node: Node | None) -> dict[str, Entry]:
-    entries = node.entries if isinstance(node, Map) else {}
-    return {name.removesuffix("?").rstrip(): entry for name, entry in entries.items()}
+    return {name.removesuffix("?").rstrip(): entry for name, entry in entries_at(node).items()}
 
 
 def _check_spelling(

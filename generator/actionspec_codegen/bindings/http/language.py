@@ -5,7 +5,7 @@ from typing import get_args
 from actionspec.contract.upstreams import ENCODINGS, Style
 from actionspec.schema.walk import Schema
 
-from ...reading.editor import closed, flag, listed, text
+from ...reading.editor import closed, flag, listed, mapping, text
 
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "QUERY")
 TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
@@ -23,14 +23,10 @@ STYLES = {
 """The styles that a value may have in each place."""
 
 
-def _map(values: Schema, description: str) -> Schema:
-    return {"type": "object", "additionalProperties": values, "description": description}
-
-
 def _parameters(description: str) -> Schema:
     value = {"anyOf": [_TEMPLATE, {"type": "array"}, closed(PARAMETER, "value")]}
     fields = {"type": "array", "items": text("An input field, sent under its own name.")}
-    by_name = _map(value, "Values by the upstream's names for them.")
+    by_name = mapping(value, "Values by the upstream's names for them.")
     return {"anyOf": [fields, by_name], "description": description}
 
 
@@ -73,10 +69,10 @@ UPSTREAM = {
     "url": text('Where the API or MCP server is, such as "{settings.base_url}".'),
     "command": listed("text", "In place of `url`: an MCP server's program and arguments.")
     | {"minItems": 1},
-    "env": _map(_TEMPLATE, "The environment variables of `command`."),
-    "headers": _map(_TEMPLATE, "Headers of every request."),
-    "query": _map(_TEMPLATE, "Query parameters of every request."),
-    "cookies": _map(_TEMPLATE, "Cookies of every request."),
+    "env": mapping(_TEMPLATE, "The environment variables of `command`."),
+    "headers": mapping(_TEMPLATE, "Headers of every request."),
+    "query": mapping(_TEMPLATE, "Query parameters of every request."),
+    "cookies": mapping(_TEMPLATE, "Cookies of every request."),
     "auth": closed(AUTH) | {"minProperties": 1, "maxProperties": 1},
     "insecure": flag("Send credentials over plain HTTP to another machine."),
     "tls": closed(TLS) | {"description": "PEM files: a private CA, and a client certificate."},
@@ -86,12 +82,12 @@ UPSTREAM = {
 }
 ERROR_MAPPING = {
     "error": text("A name from the action's `errors`."),
-    "fields": _map({}, 'The error\'s fields, such as `reason: "{body.message}"`.'),
+    "fields": mapping({}, 'The error\'s fields, such as `reason: "{body.message}"`.'),
 }
 HTTP: dict[str, Schema] = {
     "upstream": text("Which upstream to call, if there are several."),
     "request": text("The method and path, such as `GET /repos/{repo}`."),
-    "path": _map(
+    "path": mapping(
         {"anyOf": [_TEMPLATE, closed(PARAMETER, "value")]}, "Styles for placeholders of the path."
     ),
     "query": {"anyOf": [_parameters("The query parameters."), text("The whole query.")]},
@@ -110,13 +106,13 @@ HTTP: dict[str, Schema] = {
     "omit": listed("text", "Paths to drop from the result, such as `items.metadata.labels`."),
     "failWhen": {"anyOf": [_FAIL_WHEN, {"const": False}]},
     "result": {"description": 'Where the success is in the answer. By default, "{body}".'},
-    "errors": _map(
+    "errors": mapping(
         {"anyOf": [ERROR_MAPPING["error"], closed(ERROR_MAPPING, "error")]},
         "The declared error that each status stands for.",
     ),
 }
 
-UPSTREAMS_SCHEMA = _map(
+UPSTREAMS_SCHEMA = mapping(
     closed(UPSTREAM) | {"oneOf": [{"required": ["url"]}, {"required": ["command"]}]},
     "The HTTP APIs and MCP servers that actions call.",
 )

@@ -1,7 +1,6 @@
 """The `upstreams` of a spec: where each API or MCP server is, and how to sign in to it."""
 
 import re
-from collections.abc import Collection
 from typing import Any
 
 from actionspec.contract import placeholders
@@ -42,7 +41,7 @@ def _upstream(entry: Entry, scope: Scope) -> Upstream:
     if "env" in keys and "url" in keys:
         message = "only an upstream with a `command` has `env`"
         reader.report(keys["env"].place, "wrong-value", message, "send a credential in `headers`")
-    _require(keys, ["url"], entry.value, f"the upstream `{entry.key.text}`", templates)
+    reader.require(entry.value, keys, ["url"], f"the upstream `{entry.key.text}`")
     insecure = bool(keys.read("insecure", reader.flag))
     upstream = Upstream(
         url=keys.read("url", lambda url: _url(url, templates)) or "",
@@ -86,13 +85,6 @@ def _child(keys: Section, scope: Scope) -> Upstream:
             reader.report(entry.key.place, "bad-name", message, "write it as in `NAME: value`")
     # With an empty command, its actions would take it for an API.
     return Upstream(command=command or ("",), env={k: text(e.value) for k, e in env.items()})
-
-
-def _require(
-    keys: Section, needed: Collection[str], node: Node, what: str, templates: TemplateReader
-) -> None:
-    for key in filter(keys.lacks, needed) if isinstance(node, Map) else ():
-        templates.reader.report(node.place, "missing-key", f"{what} has no `{key}`", f"add `{key}`")
 
 
 def _url(node: Node, templates: TemplateReader) -> str:
@@ -165,7 +157,7 @@ def _auth(node: Node, templates: TemplateReader, insecure: bool) -> Auth | None:
     ((kind, inner),) = kinds.items()
     schema = language.AUTH[kind]
     keys = reader.section(inner, schema["properties"], f"`{kind}`")
-    _require(keys, schema["required"], inner, f"`{kind}`", templates)
+    reader.require(inner, keys, schema["required"], f"`{kind}`")
     values: dict[str, Any] = {
         key: [templates.text(item, absent_ok=True) for item in reader.items(value)]
         if key == "scopes"

@@ -6,7 +6,7 @@ from typing import Any, get_args
 from actionspec.contract import placeholders
 from actionspec.contract.databases import Database, Engine
 
-from ...reading.editor import closed, text
+from ...reading.editor import closed, mapping, text
 from ...reading.placeholders import check_placeholders
 from ...reading.scope import Scope
 from ...reading.yaml.nodes import Entry, Map, Node
@@ -14,17 +14,14 @@ from ...reading.yaml.nodes import Entry, Map, Node
 _KEYS: dict[str, Any] = {
     "engine": {"enum": list(get_args(Engine)), "description": "Which database it is."},
     "url": text('A postgresql:// URL, or the path of a SQLite file: "{settings.database_url}".'),
-    "set": {
-        "type": "object",
-        "additionalProperties": text('A value, such as "{caller.tenant}".'),
-        "description": "PostgreSQL parameters for each transaction, as for row-level security.",
-    },
+    "set": mapping(
+        text('A value, such as "{caller.tenant}".'),
+        "PostgreSQL parameters for each transaction, as for row-level security.",
+    ),
 }
-DATABASES_SCHEMA = {
-    "type": "object",
-    "additionalProperties": closed(_KEYS, "engine", "url"),
-    "description": "The databases that actions and handlers use.",
-}
+DATABASES_SCHEMA = mapping(
+    closed(_KEYS, "engine", "url"), "The databases that actions and handlers use."
+)
 _HINTS = dict.fromkeys(("path", "file", "dsn", "host"), "did you mean `url`?")
 _HINTS |= dict.fromkeys(("driver", "kind", "type"), "did you mean `engine`?")
 _IN_A_SETTING = 'write "{settings.database_url}", and give that setting `secret: true`'
@@ -39,9 +36,7 @@ def read_databases(node: Node, scope: Scope) -> dict[str, Database]:
 def _database(entry: Entry, scope: Scope) -> Database:
     reader = scope.reader
     keys = reader.section(entry.value, _KEYS, "a database", _HINTS)
-    for key in filter(keys.lacks, ("engine", "url")) if isinstance(entry.value, Map) else ():
-        message = f"the database `{entry.key.text}` has no `{key}`"
-        reader.report(entry.value.place, "missing-key", message, f"add `{key}`")
+    reader.require(entry.value, keys, ["engine", "url"], f"the database `{entry.key.text}`")
     engine: Any = keys.read("engine", lambda node: reader.choice(node, get_args(Engine)))
     parameters = keys.read("set", reader.entries) or {}
     if parameters and engine == "sqlite":

@@ -24,7 +24,7 @@ from actionspec.schema.node import SchemaNode
 from actionspec.schema.walk import is_closed
 from actionspec.spelling import nearest
 
-from ...reading.editor import closed, count, flag, listed, text
+from ...reading.editor import closed, count, flag, listed, mapping, text
 from ...reading.placeholders import check_name, check_placeholders
 from ...reading.scope import Scope
 from ...reading.yaml.nodes import Map, Node, Scalar, Seq
@@ -49,11 +49,10 @@ _KEYS: dict[str, Any] = {
         "anyOf": [_PART, {"type": "object", "additionalProperties": _PART}],
         "description": "What the last statement gives the success, or each of its fields.",
     },
-    "errors": {
-        "type": "object",
-        "additionalProperties": text("A name from the action's `errors`."),
-        "description": "The error for `none`, `unique`, `foreignKey`, `check` or a constraint.",
-    },
+    "errors": mapping(
+        text("A name from the action's `errors`."),
+        "The error for `none`, `unique`, `foreignKey`, `check` or a constraint.",
+    ),
     "maxRows": count("The most rows that a statement may find or change. By default, 1,000.", 1),
     "page": closed(_PAGE, *_PAGE) | {"description": "Keyset pagination. It adds `cursor`."},
 }

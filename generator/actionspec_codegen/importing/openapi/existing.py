@@ -3,7 +3,7 @@
 from actionspec.contract import placeholders
 
 from ... import names
-from ...reading.yaml.nodes import Map, Node
+from ...reading.yaml.nodes import entries_at
 from ...spec import Spec
 from ..draft import Draft
 from .operations import Operation
@@ -73,10 +73,6 @@ class ExistingSpec:
         draft.sections["upstreams"] = {same.get(n, n): u for n, u in upstreams.upstreams.items()}
 
     def _names_its_upstreams(self) -> bool:
-        actions = _entries(_entries(self.spec.document).get("actions"))
-        requests = [keys["http"] for keys in map(_entries, actions.values()) if "http" in keys]
-        return all("upstream" in _entries(http) for http in requests)
-
-
-def _entries(node: Node | None) -> dict[str, Node]:
-    return {k: entry.value for k, entry in node.entries.items()} if isinstance(node, Map) else {}
+        actions = [entry.value for entry in entries_at(self.spec.document, "actions").values()]
+        requests = (entries_at(action, "http") for action in actions)
+        return all("upstream" in http for http in requests if http)

@@ -48,3 +48,11 @@ class Map:
 
 
 Node: TypeAlias = Scalar | Seq | Map
+
+
+def entries_at(node: Node | None, *keys: str) -> dict[str, Entry]:
+    """The entries of the mapping that these keys lead to. There are none if it is not there."""
+    entries = node.entries if isinstance(node, Map) else {}
+    if not keys:
+        return entries
+    return entries_at(entries[keys[0]].value, *keys[1:]) if keys[0] in entries else {}

@@ -143,6 +143,11 @@ class Reader:
             section.mistyped.add(nearest(name, known))
         return section
 
+    def require(self, node: Node, keys: "Section", needed: Iterable[str], what: str) -> None:
+        """Report each of the `needed` keys that the mapping `node`, read as `keys`, lacks."""
+        for key in filter(keys.lacks, needed) if isinstance(node, Map) else ():
+            self.report(node.place, "missing-key", f"{what} has no `{key}`", f"add `{key}`")
+
     def json(self, node: Node) -> Any:
         if isinstance(node, Seq):
             return [self.json(item) for item in node.items]
