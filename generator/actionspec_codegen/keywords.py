@@ -9,6 +9,8 @@ from actionspec.spelling import nearest
 Steps: TypeAlias = tuple[str | int, ...]
 """The keys that lead to a subschema, such as `("properties", "issues", "items")`."""
 
+JSON_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
+
 DEFS = "#/$defs/"
 ADDRESSING = frozenset({"$defs", "definitions", "$schema", "$id", "$anchor"})
 """The keywords that organise a document and judge no value. A part that is moved drops them."""

@@ -24,6 +24,7 @@ from actionspec.schema.walk import (
 )
 
 from ..keywords import ADDRESSING, DEFS, DYNAMIC_ANCHORS, DYNAMIC_REFERENCES, Steps, annotations
+from .document import Document
 from .drafts import modernise
 from .schema_files import BadReference, SchemaFiles, SourceDocument, Target
 from .walker import LIST, MAP, Walker
@@ -152,21 +153,13 @@ def _or_null(schema: Schema) -> Schema:
     return {"anyOf": [asserted, {"type": "null"}]} | annotations(schema) if asserted else schema
 
 
-def _inline_root(root: Schema, definitions: dict[str, Subschema]) -> Schema:
+def _inline_root(root: Schema, definitions: dict[str, Any]) -> Schema:
     """The root with the definitions that it needs. If it only names one, it becomes that one."""
     named: set[str] = set()
     while assertions(root).keys() == {"$ref"} and root["$ref"] not in named:
         named.add(reference := root.pop("$ref"))
         root = as_object(definitions[reference.removeprefix(DEFS)]) | root
-    needed: dict[str, Subschema] = {}
-    waiting: list[Subschema] = [root]
-    for schema in waiting:
-        for _, inner in descendants(schema):
-            name = inner.get("$ref", "").removeprefix(DEFS)
-            if name and name not in needed:
-                needed[name] = definitions[name]
-                waiting.append(needed[name])
-    return root | ({"$defs": needed} if needed else {})
+    return Document(root, definitions).alone(root)
 
 
 def _drop_bad_defaults(bundled: Schema) -> None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from actionspec.schema.references import References
 from actionspec.schema.walk import Schema, Subschema, descendants, pointer_to, resolve
 
+from ..keywords import JSON_TYPES
 from .drafts import UNKNOWN_DRAFT, draft_of, modernise_id
 from .files import Loader, ReadFile, is_url, path_of
 
@@ -23,7 +24,6 @@ _SPEC_KEYS = {
     "actions",
 }
 _TYPE_KEYS = {"fields", "union", "schema", "values", "secret", "scale"}
-_JSON_TYPES = ("string", "integer", "number", "boolean", "null", "object", "array")
 
 
 class BadReference(Exception):
@@ -127,5 +127,5 @@ def _is_spec(root: Schema) -> bool:
 
 def _has_spec_keys(definition: Schema) -> bool:
     kind = definition.get("type", "null")
-    is_expression = isinstance(kind, str) and kind not in _JSON_TYPES
+    is_expression = isinstance(kind, str) and kind not in JSON_TYPES
     return is_expression or not _TYPE_KEYS.isdisjoint(definition)

@@ -20,7 +20,7 @@ from ..foreign.document import NOTHING, NULL, Document, Note, ignore, is_nothing
 from ..foreign.upgrade import as_type_name
 from ..keywords import CONSTRAINED_TYPES, Steps, def_name
 from ..spec.language import CONSTRAINTS
-from .normalise.unions import discriminator
+from .normalise.unions import discriminator, is_union
 
 Definition: TypeAlias = str | dict[str, Any]
 
@@ -74,7 +74,7 @@ class DefinitionWriter:
         name = as_type_name(title) if named else name
         if redundant or named:
             root = {key: value for key, value in root.items() if key != "title"}
-        tagged = _is_union(root) and discriminator(root, self.document)
+        tagged = is_union(root) and discriminator(root, self.document)
         if arguments and root.get("type") != "object" and not tagged:
             root = {"type": "object"} | root
         return self.named_or_fields(root, name, always_named=bool(named))
@@ -117,7 +117,7 @@ class DefinitionWriter:
     def kind(self, schema: Schema, path: Steps) -> dict[str, Any]:
         if "$ref" in schema:
             return {"type": self.reference(def_name(schema))}
-        if _is_union(schema):
+        if is_union(schema):
             return self.union(schema, path)
         if schema.keys() == {"enum"}:
             return dict(schema)
@@ -189,10 +189,6 @@ class DefinitionWriter:
 
     def raw(self, schema: Schema) -> dict[str, Any]:
         return {"schema": _for_reading(self.document.alone(schema))}
-
-
-def _is_union(schema: Schema) -> bool:
-    return assertions(schema).keys() - {DISCRIMINATOR} == {"anyOf"}
 
 
 def container(word: str, key: str, inner: Definition) -> dict[str, Any]:

@@ -67,14 +67,7 @@ def _is_handler(path: Path) -> bool:
 def missing_functions(folder: Path, package: PackageFiles) -> Iterator[str]:
     """The functions that the spec has come to need in a handler's file, and that are not there."""
     for name, needed in package.functions.items():
-        source = read_text(folder / name) if needed else ""
-        if not source or "import *" in source:
-            continue
-        try:
-            defined = _top_level(source)
-        except (SyntaxError, ValueError):
-            continue
-        for function in (function for function in needed if function not in defined):
+        for function in _undefined(read_text(folder / name), needed) if needed else ():
             yield (
                 f"{(folder / name).as_posix()} has no `async def {function}(input, ctx)`, "
                 f"which {needed[function]} calls for; add it"
@@ -85,10 +78,17 @@ def missing_handlers(folder: Path, package: PackageFiles) -> Iterator[str]:
     """The handlers' files that do not define their function, as after a move."""
     for path in (folder / name for name in package.functions):
         source = read_text(path)
-        if source and f"def {path.stem}(" not in source and "import *" not in source:
-            with suppress(SyntaxError, ValueError):
-                if path.stem not in _top_level(source):
-                    yield f"{path.as_posix()} must define the function `{path.stem}`"
+        if f"def {path.stem}(" not in source and _undefined(source, [path.stem]):
+            yield f"{path.as_posix()} must define the function `{path.stem}`"
+
+
+def _undefined(source: str, wanted: Collection[str]) -> list[str]:
+    """The wanted names that a module surely lacks. If it cannot be told, there are none."""
+    if source and "import *" not in source:
+        with suppress(SyntaxError, ValueError):
+            defined = _top_level(source)
+            return [name for name in wanted if name not in defined]
+    return []
 
 
 def former_names_in_hooks(folder: Path, package: PackageFiles) -> Iterator[str]:

@@ -132,10 +132,10 @@ def other_fields(model: Schema, types: Mapping[str, Schema]) -> dict[str, tuple[
     return {key: field for key, field in found.items() if key not in model["properties"]}
 
 
-def outside_files(types: Mapping[str, Schema], shapes: list[Schema]) -> set[str]:
-    """The named types, less the parts of schema files. `shapes` are the schemas with no name."""
+def outside_files(types: Mapping[str, Schema], roots: list[Schema]) -> set[str]:
+    """The named types, less the parts of schema files. `roots` are the schemas with no name."""
     found = {name for name in types if "." not in name}
-    waiting: list[Subschema] = [*shapes, *map(types.__getitem__, found)]
+    waiting: list[Subschema] = [*roots, *map(types.__getitem__, found)]
     while waiting and len(found) < len(types):
         if isinstance(schema := waiting.pop(), dict) and FROM_FILE not in schema:
             waiting += [child for _, child in children(schema)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
+from actionspec.schema.redact import has_secrets
 from actionspec.schema.walk import SAME_VALUE, Schema, Subschema, children, descendants, is_secret
 
 from ..graph import reachable, reaching
@@ -17,15 +18,15 @@ class HiddenFields:
     A nested model hides its own secrets, so the field that holds that model is still shown.
     """
 
-    def __init__(self, types: Mapping[str, Schema], shapes: Iterable[Schema]) -> None:
-        """`shapes` are the schemas that have no name: inputs, successes and so on."""
-        roots = [*types.values(), *shapes]
-        marked = [inner for root in roots for _, inner in descendants(root) if is_secret(inner)]
+    def __init__(self, types: Mapping[str, Schema], roots: Iterable[Schema]) -> None:
+        """`roots` are the schemas that have no name: inputs, successes and so on."""
+        schemas = [*types.values(), *roots]
+        marked = [inner for each in schemas for _, inner in descendants(each) if is_secret(inner)]
         self._any = bool(marked)
         if not marked:
             return
         mentions = {name: type_names(schema) for name, schema in types.items()}
-        self._holding = reaching([name for name in types if _states_one(types[name])], mentions)
+        self._holding = reaching([name for name in types if has_secrets(types[name])], mentions)
 
         # Every part of a secret is secret, in whichever class it stands.
         named = [name for schema in marked for name in type_names(schema)]
@@ -75,10 +76,6 @@ class HiddenFields:
     def _holds(self, schema: Subschema) -> bool:
         parts = (inner for _, inner in descendants(schema))
         return any(is_secret(part) or type_name(part) in self._holding for part in parts)
-
-
-def _states_one(schema: Schema) -> bool:
-    return any(is_secret(inner) for _, inner in descendants(schema))
 
 
 def _is_json(schema: Schema) -> bool:

@@ -57,9 +57,7 @@ class Types:
         self._schemas = declared.types
         self._alias_classes: dict[str, Entry] = {}
         self._place_classes: dict[str, Entry] = {}
-        shapes = [*declared.inputs.values(), *declared.successes.values()]
-        shapes += [*declared.errors.values(), declared.settings or {}]
-        self._hidden = HiddenFields(declared.types, shapes)
+        self._hidden = HiddenFields(declared.types, declared.roots)
 
         # Names go out in order of how much a user relies on them: the spec's own come first.
         self._taken: set[str] = set()
@@ -69,7 +67,7 @@ class Types:
         self._input_names = self._claim_for_actions(declared.inputs, "Input")
         self._success_names = self._claim_for_actions(declared.successes, "Success")
 
-        outside_files = forms.outside_files(declared.types, shapes)
+        outside_files = forms.outside_files(declared.types, declared.roots)
         for name in filter(outside_files.__contains__, written_first):
             self._define(self._named[name], declared.types[name])
         self.inputs: dict[str, Union] = {}

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from ..findings import Where
 from .errors import SourceError
 
 Tool: TypeAlias = dict[str, Any]
+SCHEMA_KEYS: dict[Where, str] = {"input": "inputSchema", "output": "outputSchema"}
 
 
 @dataclass(frozen=True)

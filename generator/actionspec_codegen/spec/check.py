@@ -38,6 +38,12 @@ class DeclaredSchemas:
     copied: set[str] = field(default_factory=set)
     """The named types that an input or success holds a copy of, since its binding added fields."""
 
+    @property
+    def roots(self) -> list[Schema]:
+        """The schemas that have no name: inputs, successes, errors' fields and the settings."""
+        of_actions = [*self.inputs.values(), *self.successes.values()]
+        return [*of_actions, *self.errors.values(), self.settings or {}]
+
 
 @dataclass(frozen=True)
 class Spec:

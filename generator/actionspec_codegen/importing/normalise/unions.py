@@ -55,6 +55,10 @@ def prefer_any_of(document: Document) -> Document:
     return document.changed(change)
 
 
+def is_union(schema: Schema) -> bool:
+    return assertions(schema).keys() - {DISCRIMINATOR} == {"anyOf"}
+
+
 def discriminator(schema: Schema, document: Document) -> str | None:
     """Returns a field whose value tells all the members of an `anyOf` apart."""
     members = leaves(schema, document)
@@ -71,7 +75,7 @@ def leaves(schema: Schema, document: Document) -> list[Schema]:
 
     def within(member: Schema) -> list[Schema]:
         member = document.target(member)
-        if assertions(member).keys() - {DISCRIMINATOR} != {"anyOf"} or id(member) in opened:
+        if not is_union(member) or id(member) in opened:
             return [member]
         opened.add(id(member))
         return [leaf for inner in member["anyOf"] for leaf in within(inner)]

@@ -15,7 +15,7 @@ from ...foreign.data import plain_value
 from ...foreign.document import NOTHING, shared_types
 from ...foreign.upgrade import as_type_name
 from ...foreign.walker import APPLICATORS, LIST, MAP, Walker
-from ...keywords import Steps
+from ...keywords import JSON_TYPES, Steps
 from ...sources.descriptions import Description
 from ...sources.errors import SourceError
 from .discriminators import discriminated, discriminator_of, is_base, subtypes
@@ -26,7 +26,6 @@ NUMBER_FORMATS = {"int32", "int64", "uint32", "uint64", "float", "double"}
 """The formats that only say how a server stores a number."""
 
 _ONE_WAY = NOTHING | {"title": "one way"}
-_TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
 _TYPE_ALIASES = {"int": "integer", "long": "integer", "bool": "boolean", "file": "string"}
 _TYPE_ALIASES |= {"float": "number", "double": "number"}
 _DROPPED = {"xml", "externalDocs", "$schema", "$id", "id", "$anchor", "$comment", "$defs", "title"}
@@ -223,7 +222,7 @@ def _types(schema: Schema) -> list[str]:
     listed = stated if isinstance(stated, list) else [stated] if stated else []
     kinds = ["null" if kind is None else str(kind).strip().lower() for kind in listed]
     kinds = [_TYPE_ALIASES.get(kind, kind) for kind in kinds]
-    return kinds if all(kind in _TYPES for kind in kinds) else []
+    return kinds if all(kind in JSON_TYPES for kind in kinds) else []
 
 
 def _is_raw_file(written: Schema) -> bool:

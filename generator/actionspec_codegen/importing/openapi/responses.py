@@ -13,14 +13,13 @@ from actionspec.schema.walk import Schema
 
 from ... import names
 from ...foreign.document import NOTHING, Document
-from ...keywords import DEFS, def_name
+from ...keywords import DEFS, JSON_TYPES, def_name
 from .dialect import NUMBER_FORMATS, is_one_way
 from .prose import as_prose, first_sentence, sentences
 
 _Key: TypeAlias = frozenset[int]
 """Identifies an object's type by the ids of the schemas that give it fields."""
 
-_KINDS = ("string", "integer", "number", "boolean", "array", "object", "null")
 _BOUNDS = {"minimum": "At least {}.", "maximum": "At most {}."}
 _MAX_VALUES = 12
 _MAX_LEVELS = 12
@@ -119,7 +118,7 @@ class ResponseTypes:
         outline = self._either(schemas)
         kinds = outline.kinds or set()
         kinds = kinds - {"integer"} if "number" in kinds else kinds
-        members = [self._member(kind, outline) for kind in _KINDS if kind in kinds]
+        members = [self._member(kind, outline) for kind in JSON_TYPES if kind in kinds]
         schema = {} if kinds <= {"null"} else members[0] if len(kinds) == 1 else {"anyOf": members}
         words = _in_words(outline) if described else ""
         if "$ref" in schema and words == self._about(def_name(schema)):

@@ -15,7 +15,7 @@ from actionspec.schema.walk import DISCRIMINATOR, HOLD_LIST, HOLD_MAP, HOLD_ONE,
 from ...findings import Finding, Rule, Where
 from ...foreign.drafts import UNKNOWN_DRAFT, modernise
 from ...quoting import as_json, code, inert
-from ...sources.tool_list import Tool
+from ...sources.tool_list import SCHEMA_KEYS, Tool
 from ..compare.identity import serialized
 from ..paths import Path, spelled, subschemas, value_path
 from .key_rules import KEY_CHANGED, Edit, same, text_edit, value_edit
@@ -38,8 +38,7 @@ def raw_schema_changes(
     old: Tool, new: Tool, found: list[Finding], *, unknown: bool
 ) -> Iterator[Finding]:
     """The changes that `found` lacks. Without `unknown`, only those that may refuse a value."""
-    roles: dict[Where, str] = {"input": "inputSchema", "output": "outputSchema"}
-    for where, key in roles.items():
+    for where, key in SCHEMA_KEYS.items():
         if not same(was := old.get(key), now := new.get(key)):
             more = list(_of_keywords(where, was, now, found))
             yield from (finding for finding in more if unknown or finding.rule == UNDECIDED)

@@ -17,8 +17,9 @@ from actionspec.schema.walk import Schema
 from ...findings import Finding, ReviewError
 from ...foreign.document import ignore
 from ...foreign.upgrade import upgrade
+from ...importing.mcp.convert import import_tools
 from ...quoting import code
-from ...sources.tool_list import Tool
+from ...sources.tool_list import SCHEMA_KEYS, Tool
 from ...spec.language import ACTION_NAME
 from ..sides import Side
 from . import contracts
@@ -27,7 +28,6 @@ from .raw_schemas import raw_schema_changes
 from .renames import renames
 from .rules import INPUT_ROOT_CHANGED
 
-_SCHEMAS = {"input": "inputSchema", "output": "outputSchema"}
 _HINTS = {
     "readOnlyHint": "read_only",
     "destructiveHint": "destructive",
@@ -86,13 +86,13 @@ def _as_written(old: Tool, new: Tool) -> list[Finding]:
 def _changed_schemas(old: Tool, new: Tool) -> tuple[Tool, Tool]:
     """Reading a schema is most of the work, and one that did not change needs none."""
     blank = {
-        key: {"type": "object"} for key in _SCHEMAS.values() if same(old.get(key), new.get(key))
+        key: {"type": "object"} for key in SCHEMA_KEYS.values() if same(old.get(key), new.get(key))
     }
     return old | blank, new | blank
 
 
 def _without_schemas(tool: Tool) -> Tool:
-    return {key: part for key, part in tool.items() if key not in _SCHEMAS.values()}
+    return {key: part for key, part in tool.items() if key not in SCHEMA_KEYS.values()}
 
 
 def _read(tool: Tool) -> tuple[Action, dict[str, Any]]:
@@ -138,17 +138,16 @@ def _mapping(written: Any) -> dict[str, Any]:
 
 
 def _imported(tool: Tool) -> Action:
-    from ...importing.mcp.convert import import_tools
-
     name = tool["name"] if re.fullmatch(ACTION_NAME, tool["name"]) else "tool"
     return import_tools([tool | {"name": name}], name="tools").spec.contract.actions[name]
 
 
 def _checked(findings: list[Finding], old: Tool, new: Tool) -> list[Finding]:
     """The findings, less each witness that does not hold on the schemas as they are published."""
-    for where, accepting, refusing in (("input", old, new), ("output", new, old)):
+    for where, key in SCHEMA_KEYS.items():
+        accepting, refusing = (old, new) if where == "input" else (new, old)
         if any(finding.witness and finding.where == where for finding in findings):
-            holds = _test(accepting.get(_SCHEMAS[where]), refusing.get(_SCHEMAS[where]))
+            holds = _test(accepting.get(key), refusing.get(key))
             findings = [
                 replace(f, witness=None)
                 if f.witness and f.where == where and not holds(f.witness.value)

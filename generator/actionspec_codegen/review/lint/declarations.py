@@ -96,11 +96,9 @@ def of_contract(contract: Contract) -> Iterator[Finding]:
 
 def unused_types(spec: Spec) -> Iterator[Finding]:
     declared = spec.declared
-    shapes = [*declared.inputs.values(), *declared.successes.values(), *declared.errors.values()]
-    shapes.append(declared.settings or {})
     mentions = {name: type_names(schema) for name, schema in declared.types.items()}
     used = reachable(
-        {name for shape in shapes for name in type_names(shape)} | declared.copied, mentions
+        {name for root in declared.roots for name in type_names(root)} | declared.copied, mentions
     )
     for name in declared.types:
         if name not in used and "." not in name and name not in spec.included_types:
