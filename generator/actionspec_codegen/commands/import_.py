@@ -166,8 +166,9 @@ def _origin(source: str | None, command: str | None, variables: tuple[str, ...])
     from ..importing.mcp.forward import Origin
     from ..sources.errors import SourceError
     from ..sources.live import split_command
+    from ..sources.tool_list import is_server_url
 
-    if source is not None and not _is_url(source):
+    if source is not None and not is_server_url(source):
         raise click.UsageError("--forward needs an MCP server's URL, or --command")
     if not all(re.fullmatch(r"\w+", name) for name in variables):
         raise click.BadParameter("give only the variable's name, and export it", param_hint="--env")
@@ -178,17 +179,13 @@ def _origin(source: str | None, command: str | None, variables: tuple[str, ...])
     return Origin(source, words, variables, has_token=bool(os.environ.get(TOKEN)))
 
 
-def _is_url(source: str) -> bool:
-    return source.lower().startswith(("http://", "https://"))
-
-
 def _load(source: str | None, command: str | None, timeout: float) -> "Description | Listing":
     from ..foreign.data import MAX_BYTES
     from ..sources.descriptions import Description, is_description
     from ..sources.errors import SourceError, parse_source
-    from ..sources.tool_list import Listing, tools_in
+    from ..sources.tool_list import Listing, is_server_url, tools_in
 
-    if source is None or _is_url(source):
+    if source is None or is_server_url(source):
         # The MCP SDK is slow to import, and reading a file does not need it.
         from ..sources.live import fetch_listing
 
@@ -253,7 +250,7 @@ def _add(source: object, out: Path, as_folder: bool, choices: dict[str, Any]) ->
     from ..diagnostics import SpecError
     from ..importing.adding import SavedSpec, add
     from ..importing.openapi.convert import Choices, draft_from_description
-    from ..importing.openapi.next_steps import building
+    from ..importing.save import build_commands
     from ..sources.descriptions import Description
 
     if not isinstance(source, Description):
@@ -275,7 +272,7 @@ def _add(source: object, out: Path, as_folder: bool, choices: dict[str, Any]) ->
     count = len(draft.actions)
     left_out = f", and left out {len(draft.left_out)}" if draft.left_out else ""
     click.echo(f"Added {count} action{'s' if count > 1 else ''} to {out.as_posix()}{left_out}.")
-    click.echo("\n  ".join(["Review what may write and who may call. Then:", *building(out)]))
+    click.echo("\n  ".join(["Review what may write and who may call. Then:", *build_commands(out)]))
 
 
 def _refuse_options(source: str, is_refused: Callable[[str | None], bool]) -> None:
@@ -293,14 +290,14 @@ def _import_database(
 
     from ..importing.database.catalog import read_tables
     from ..importing.database.convert import Choices, draft_from_tables
-    from ..importing.openapi.next_steps import building
+    from ..importing.save import build_commands
 
     tables = read_tables(source, engine, options.pop("timeout"))
     name, choices = out.name if as_folder else out.stem, Choices(**options)
     imported = draft_from_tables(tables, engine, name, choices).finish(name, split=as_folder)
     _save(imported, imported.notes, out, as_folder, force, choices.caller)
     package = imported.spec.package
-    steps = [*building(out), f"export {variable_name(package, 'database_url')}=..."]
+    steps = [*build_commands(out), f"export {variable_name(package, 'database_url')}=..."]
     steps.append(f"python -m generated.{package} check")
     click.echo("\n  ".join(["Review what each action shows, and who may call. Then:", *steps]))
 

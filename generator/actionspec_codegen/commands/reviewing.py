@@ -33,14 +33,14 @@ timeout_option = click.option(
 
 def checked_source(source: str, name: str, against: str | None = None) -> str:
     """The path or URL to read. A generated package stands for its contract."""
-    from ..review.sides import is_url
+    from ..sources.tool_list import is_server_url
     from ..spec import SUFFIXES, spec_files
 
     if os.path.exists(source):
         contract = Path(source, "contract.json")
         is_package = contract.is_file() and not spec_files(Path(source))
         return contract.as_posix() if is_package else source
-    if not is_url(source):
+    if not is_server_url(source):
         may_be_a_ref = name == "NEW" and not source.lower().endswith((*SUFFIXES, ".json", "/"))
         advice = f". For a git ref, use --against {source}" if may_be_a_ref else ""
         raise click.BadParameter(f"{source} does not exist{advice}", param_hint=name)

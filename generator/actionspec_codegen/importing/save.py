@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -39,3 +40,15 @@ def save(out: Path, files: Mapping[str, str], *, as_folder: bool, force: bool) -
     for file in spec_files(out) if as_folder else ():
         if file.parent == out and file.name not in files and _IMPORTED.match(file.read_bytes()):
             file.unlink()
+
+
+def build_commands(out: Path) -> list[str]:
+    """Returns the shell commands that build the spec that was saved as `out`.
+
+    A server of several files is built through the folder above it, which holds only specs.
+    """
+    if not out.is_dir():
+        return [f"codegen build {shlex.quote(out.as_posix())}"]
+    if out.parent.resolve() != Path.cwd().resolve():
+        return [f"codegen build {shlex.quote(out.parent.as_posix())}"]
+    return [f"mkdir -p specs && mv {shlex.quote(out.as_posix())} specs/", "codegen build specs"]

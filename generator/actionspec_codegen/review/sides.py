@@ -22,7 +22,7 @@ from ..foreign.files import read_file
 from ..sources.descriptions import Description, is_description, read_description
 from ..sources.errors import SourceError, parse_source
 from ..sources.git import Commit
-from ..sources.tool_list import Tool, tools_in
+from ..sources.tool_list import Tool, is_server_url, tools_in
 from ..spec import SUFFIXES, Spec, load_specs
 
 if TYPE_CHECKING:
@@ -63,17 +63,13 @@ def of_spec(spec: Spec) -> Side:
 
 def read_sides(source: str | None, command: str | None, timeout: float) -> list[Side]:
     """The servers at a path or a URL, or else the one that `command` starts."""
-    if source is not None and not is_url(source):
+    if source is not None and not is_server_url(source):
         return read_path(Path(source))
     # The SDK is slow to import, and reading a file does not need it.
     from ..sources.live import fetch_listing
 
     listing = fetch_listing(url=source, command=None if source else command, timeout=timeout)
     return [Side("", without_surrogates(listing.tools))]
-
-
-def is_url(source: str) -> bool:
-    return bool(re.match("https?://", source, re.IGNORECASE))
 
 
 def read_path(path: Path, read: Callable[[Path], bytes] = read_file) -> list[Side]:

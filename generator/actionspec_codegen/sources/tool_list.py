@@ -20,6 +20,11 @@ class Listing:
     capabilities: tuple[str, ...] = ()
 
 
+def is_server_url(source: str) -> bool:
+    """Whether a source on the command line is a running server, and not a path."""
+    return source.lower().startswith(("http://", "https://"))
+
+
 def tools_in(answer: Any, origin: str) -> list[Tool]:
     """Returns the tools in a bare list, in `{"tools": [...]}` or in a whole JSON-RPC reply."""
     if isinstance(answer, dict) and "tools" not in answer:

@@ -18,7 +18,7 @@ from ...sources.errors import SourceError
 from ...sources.tool_list import Listing, Tool
 from ...spec import Spec
 from ..draft import Draft
-from ..openapi.next_steps import building
+from ..save import build_commands
 
 _UPSTREAM = "server"
 
@@ -146,7 +146,7 @@ def _literal(text: str) -> str:
 
 def next_steps(spec: Spec, out: Path, caller: str) -> str:
     """Returns the commands from a spec that has been saved as `out` to a running server."""
-    commands, run = building(out), f"python -m generated.{spec.package}"
+    commands, run = build_commands(out), f"python -m generated.{spec.package}"
     for name in (spec.contract.settings or {}).get("required", ()):
         commands.append(f"export {variable_name(spec.package, name)}=...")
     commands += [f"{run} check", f"{run} stdio{'' if caller == 'anyone' else ' --caller me'}"]

@@ -31,10 +31,9 @@ class _BodyWriter:
     def __init__(self, request: Request) -> None:
         self.request, self.types = request, request.types
         self.keys: dict[str, Any] = {}
-        self._without_null = request.without_null
 
     def add(self, body: Content, schema: Schema) -> None:
-        shape = self.types.target(self._without_null(self.types.target(schema)))
+        shape = self.types.target(self.request.without_null(self.types.target(schema)))
         if body.encoding in ("text", "binary"):
             self._add_raw_body(body, schema)
             return
@@ -113,7 +112,7 @@ class _BodyWriter:
         required = body.required
         if required is None:
             required = all(member.get("required") for member in leaves(shape, self.types))
-        name = self._field("body", self._without_null(schema), required=required)
+        name = self._field("body", self.request.without_null(schema), required=required)
         self.keys = {"body": f"{{{name}}}"}
 
     def _can_be_the_input(self, shape: Schema) -> bool:
@@ -140,7 +139,7 @@ class _BodyWriter:
             if part.is_file:
                 entries[key] = self._add_file(key, schema, part, required=required)
             elif body.encoding != "json":
-                schema = self._without_null(schema)
+                schema = self.request.without_null(schema)
                 style = self._part_style(body, part, schema)
                 item = self.types.target(schema).get("items", {})
                 if style.keys() <= {"contentType"} and self.request.is_scalar(item):
@@ -169,7 +168,7 @@ class _BodyWriter:
         if (given := self.request.fields.get(name)) is None or name in self.request.required:
             return None
         kind = self.types.target(given).get("type", "string")
-        shape = self.types.target(self._without_null(schema))
+        shape = self.types.target(self.request.without_null(schema))
         if shape.get("type", "string") == kind:
             return entry
         item = self.types.target(shape.get("items", shape))
@@ -177,7 +176,7 @@ class _BodyWriter:
 
     def _add_file(self, key: str, schema: Schema, part: Part, *, required: bool) -> dict[str, Any]:
         """Adds a field for a file's bytes, and optional ones for its name and its media type."""
-        shape = self.types.target(self._without_null(schema))
+        shape = self.types.target(self.request.without_null(schema))
         said = (schema.get("description") or shape.get("description", "")).removesuffix(IN_BASE64)
 
         def field(text: str) -> Schema:

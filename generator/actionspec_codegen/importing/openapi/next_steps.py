@@ -1,6 +1,5 @@
 """What to tell the user after an import: the commands from the new spec to a running server."""
 
-import shlex
 from pathlib import Path
 
 from actionspec.models.settings import variable_name
@@ -8,6 +7,7 @@ from actionspec.schema.walk import Schema
 
 from ...diagnostics import printable
 from ...spec import Spec
+from ..save import build_commands
 from .upstreams import TLS_SETTINGS
 
 
@@ -20,7 +20,7 @@ def next_steps(spec: Spec, out: Path, caller: str) -> str:
         if name not in TLS_SETTINGS and ("format" not in setting or name.endswith("token_url"))
     ]
     url, *_ = settings["base_url"].get("examples", ["URL"])
-    commands = building(out)
+    commands = build_commands(out)
     for name in credentials:
         commands += [_comment(settings[name]), f"export {variable_name(spec.package, name)}=..."]
     commands.append(_comment(settings["base_url"]))
@@ -31,12 +31,3 @@ def next_steps(spec: Spec, out: Path, caller: str) -> str:
 
 def _comment(setting: Schema) -> str:
     return f"# {printable(setting['description'])}"
-
-
-def building(out: Path) -> list[str]:
-    """A server of several files is built through the folder above it, which holds only specs."""
-    if not out.is_dir():
-        return [f"codegen build {shlex.quote(out.as_posix())}"]
-    if out.parent.resolve() != Path.cwd().resolve():
-        return [f"codegen build {shlex.quote(out.parent.as_posix())}"]
-    return [f"mkdir -p specs && mv {shlex.quote(out.as_posix())} specs/", "codegen build specs"]

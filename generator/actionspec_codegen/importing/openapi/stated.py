@@ -18,16 +18,12 @@ from .security import demands, read_schemes
 class StatedOperation:
     """An operation with its schemas, whose references name the `defs` of its `Stated`."""
 
-    id: str
-    method: str
-    path: str
-    deprecated: bool
     request: Schema
     """An object with those of `path`, `query`, `header`, `cookie` and `body` that it has."""
     answer: Schema | None
     """Any of its successful JSON answers, or None if it has none."""
     operation: Operation
-    """The rest of what the document says, such as styles, media types and security."""
+    """The rest of what the document says, such as its id, path, styles and security."""
     credentials: list[set[str]]
     """Each way to sign in to it, as what a request then needs."""
 
@@ -60,9 +56,7 @@ def stated_operations(description: Description) -> Stated:
     for n, o in enumerate(operations):
         credentials = [{n for name in each for n in needs.get(name, {name})} for each in o.security]
         request, answer = found[f"request {n}"], found.get(f"answer {n}")
-        stated.append(
-            StatedOperation(o.id, o.method, o.path, o.deprecated, request, answer, o, credentials)
-        )
+        stated.append(StatedOperation(request, answer, o, credentials))
     return Stated(stated, document.defs)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from actionspec.jsontext import canonical
 from actionspec.schema.node import SchemaNode
@@ -10,6 +10,7 @@ from actionspec.schema.walk import Schema, as_object, union_members
 
 from ...findings import Finding, ReviewError, Rule
 from ...importing.openapi.routes import called, route_of, variables
+from ...importing.openapi.stated import Stated, StatedOperation
 from ...quoting import code, series
 from ..diff import rules
 from ..diff.key_rules import same, value_edit
@@ -18,9 +19,6 @@ from ..places import with_place
 from ..sides import Side
 from .slices import Components, Slicer, without_prose
 from .uses import ANSWER_REFUSED, OperationUse
-
-if TYPE_CHECKING:
-    from ...importing.openapi.stated import Stated, StatedOperation
 
 OPERATION_REMOVED = Rule("operation-removed", "breaking")
 OPERATION_ADDED = Rule("operation-added", "safe")
@@ -32,9 +30,7 @@ RULES = {OPERATION_REMOVED, OPERATION_ADDED, OPERATION_CHANGED, CREDENTIAL_CHANG
 RULES |= {ANSWER_FIELD_ADDED, ANSWER_HEADER_CHANGED, ANSWER_REFUSED}
 
 
-def drift(
-    old: "Stated", new: "Stated", users: list[Side] | None, remarks: list[str]
-) -> list[Finding]:
+def drift(old: Stated, new: Stated, users: list[Side] | None, remarks: list[str]) -> list[Finding]:
     """The changes to every operation or, with `users`, those that reach these servers' actions."""
     releases = _Releases(old, new)
     if users is None:
@@ -68,9 +64,9 @@ def _uses(
 
 
 class _Releases:
-    def __init__(self, old: "Stated", new: "Stated") -> None:
+    def __init__(self, old: Stated, new: Stated) -> None:
         self.olds, self.news = (
-            {route_of(each.method, each.path): each for each in side.operations}
+            {route_of(each.operation.method, each.operation.path): each for each in side.operations}
             for side in (old, new)
         )
         answers = [each.answer for each in old.operations if each.answer]
@@ -79,8 +75,8 @@ class _Releases:
 
     def every_change(self) -> Iterator[Finding]:
         for route, operation in (self.olds | self.news).items():
-            named = self.olds.get(route, operation)
-            name = named.id or named.operation.route
+            named = self.olds.get(route, operation).operation
+            name = named.id or named.route
             if route in self.olds:
                 yield from (replace(finding, action=name) for finding in self.changes(route))
             else:
@@ -91,8 +87,9 @@ class _Releases:
         was = self.olds[route]
         if (now := self.news.get(route)) is None:
             message = f"{code(was.operation.route)} was removed"
-            for other in (o for o in self.news.values() if was.id and o.id == was.id):
-                message += f"; its id now names {code(other.operation.route)}"
+            for other in (each.operation for each in self.news.values()):
+                if other.id and other.id == was.operation.id:
+                    message += f"; its id now names {code(other.route)}"
             yield Finding(OPERATION_REMOVED, "action", message, facts=route)
         elif problem := was.operation.problem or now.operation.problem:
             message = f"cannot be read ({code(problem)}); undecided whether it changed"
@@ -148,13 +145,13 @@ class _Releases:
         return self._compared[key]
 
 
-def _request(own: "StatedOperation", old: "StatedOperation", new: "StatedOperation") -> Schema:
+def _request(own: StatedOperation, old: StatedOperation, new: StatedOperation) -> Schema:
     """One release's request, with each place that either uses, so that their fields pair up.
 
     A path's variables have their old names, and headers are in lower case.
     """
     places = dict(own.request["properties"])
-    old_names = dict(zip(variables(own.path), variables(old.path), strict=True))
+    old_names = dict(zip(variables(own.operation.path), variables(old.operation.path), strict=True))
     used = [p for p in old.request["properties"] | new.request["properties"] if p != "body"]
     for place in used:
 
@@ -172,7 +169,7 @@ def _request(own: "StatedOperation", old: "StatedOperation", new: "StatedOperati
     return {"type": "object", "properties": places, "required": used + body}
 
 
-def _with_single_values(query: dict[str, Schema], old: "StatedOperation") -> dict[str, Schema]:
+def _with_single_values(query: dict[str, Schema], old: StatedOperation) -> dict[str, Schema]:
     """A parameter that became a list still takes one value, since `?tag=a` is a list of one."""
     before = old.request["properties"].get("query", {}).get("properties", {})
     widened = dict(query)
@@ -192,7 +189,7 @@ def _folded(place: str, name: str) -> str:
     return name.lower() if place == "header" else name
 
 
-def _of_the_operation(was: "StatedOperation", now: "StatedOperation") -> Iterator[Finding]:
+def _of_the_operation(was: StatedOperation, now: StatedOperation) -> Iterator[Finding]:
     before, after = _traits(was), _traits(now)
     for key in (key for key in before if key in after and not same(before[key], after[key])):
         closed = key == "security" and {} in before[key] and {} not in after[key]
@@ -202,7 +199,7 @@ def _of_the_operation(was: "StatedOperation", now: "StatedOperation") -> Iterato
 
 
 def _of_credentials(
-    was: "StatedOperation", now: "StatedOperation", use: OperationUse | None
+    was: StatedOperation, now: StatedOperation, use: OperationUse | None
 ) -> Iterator[Finding]:
     """A way to sign in that no longer works. Needing one for the first time has its own rule."""
     ways = now.credentials or [set()]
@@ -215,7 +212,7 @@ def _of_credentials(
 
 
 def _of_answer_headers(
-    was: "StatedOperation", now: "StatedOperation", use: OperationUse | None
+    was: StatedOperation, now: StatedOperation, use: OperationUse | None
 ) -> Iterator[Finding]:
     for name, before in was.operation.answer_headers.items():
         if use and not use.reads_header(name):
@@ -232,7 +229,7 @@ def _of_answer_headers(
         yield Finding(ANSWER_HEADER_CHANGED, "output", message, facts=[name, *kinds])
 
 
-def _traits(stated: "StatedOperation") -> dict[str, Any]:
+def _traits(stated: StatedOperation) -> dict[str, Any]:
     """What a caller depends on besides the schemas."""
     operation = stated.operation
     traits = {"deprecated": operation.deprecated, "security": list(operation.security) or [{}]}

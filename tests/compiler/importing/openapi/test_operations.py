@@ -285,7 +285,7 @@ def test_drift_gets_each_request_and_answer_as_the_document_states_it():
     }
     stated = stated_operations(describe(paths, {"Pet": pet | {"required": ["id"]}}))
     (put,) = stated.operations
-    assert (put.id, put.method, put.path) == ("a", "PUT", "/pets/{id}")
+    assert (put.operation.id, put.operation.route) == ("a", "PUT /pets/{id}")
     takes, gives = (judge(schema | {"$defs": stated.defs}) for schema in (put.request, put.answer))
     request = {"path": {"id": "1"}, "query": {"dry": True}}
     assert takes(request | {"body": {"tag": None}}) and not takes(
