@@ -1,4 +1,4 @@
-"""One thing that `diff` or `lint` has to say, and the rule that says it."""
+"""The findings of `diff` and `lint`, and their rules."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -50,7 +50,7 @@ class Finding:
     detail: str = ""
     """The part of the message that may differ between findings with the same cause."""
     keys: tuple[str, ...] = ()
-    """The way to it in a spec, from the action, or else from the top."""
+    """Its path in a spec, from the action if it has one, or else from the top."""
     place: Place | None = None
     id: str | None = None
     accepted: str | None = None

@@ -13,7 +13,7 @@ JSON_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null
 
 DEFS = "#/$defs/"
 ADDRESSING = frozenset({"$defs", "definitions", "$schema", "$id", "$anchor"})
-"""The keywords that organise a document and judge no value. A part that is moved drops them."""
+"""The keywords that organise a document and validate nothing. A part that is moved drops them."""
 DYNAMIC_ANCHORS = frozenset({"$dynamicAnchor", "$recursiveAnchor"})
 DYNAMIC_REFERENCES = ("$dynamicRef", "$recursiveRef")
 
@@ -40,11 +40,11 @@ def def_names(schema: Schema) -> list[str]:
 
 
 def annotations(schema: Schema) -> Schema:
-    """A schema's own keywords that describe a value, and do not judge it."""
+    """A schema's own keywords that describe a value, and do not validate it."""
     asserted = assertions(schema)
     return {key: value for key, value in schema.items() if key not in asserted}
 
 
-def meant_format(name: str) -> str | None:
+def nearest_format(name: str) -> str | None:
     """The enforced format that this is a misspelling of."""
     return None if name in _FORMATS else nearest(name, _FORMATS)

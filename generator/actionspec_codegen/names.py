@@ -14,7 +14,7 @@ EDITOR_SCHEMA = "spec.schema.json"
 
 _NOT_LATIN = re.compile(r"[^\W\x00-\u036f]+")
 _DEVICE = re.compile(r"(con|prn|aux|nul|com[0-9]|lpt[0-9])(?=\.|$)", re.IGNORECASE)
-_LONGEST = 100
+_MAX_CLASS_NAME = 100
 
 _MODEL_ATTRIBUTES = frozenset(
     {"self", "Config", "construct", "copy", "dict", "from_orm", "json", "parse_file", "parse_obj"}
@@ -87,7 +87,7 @@ def unused(name: str, *taken: Container[str]) -> str:
 
 def inline_class(owner: str, part: str) -> str:
     """What an object or enum without a name of its own is called."""
-    return (owner + (capitalised(part) or "Value"))[:_LONGEST]
+    return (owner + (capitalised(part) or "Value"))[:_MAX_CLASS_NAME]
 
 
 def model_fields(wire_names: Collection[str], classes: Collection[str]) -> dict[str, str]:

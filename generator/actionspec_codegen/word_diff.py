@@ -14,9 +14,9 @@ _MAX_COMPARISONS = 10**6
 
 
 class Rewording(NamedTuple):
-    """How a text changed. `says` reads as: `Close an` [-`issue.`-] {+`open issue.`+}."""
+    """How a text changed. `wording` reads as: `Close an` [-`issue.`-] {+`open issue.`+}."""
 
-    says: str
+    wording: str
     edits: list[tuple[str, str]]
     """Each removed and added run, without the words around it."""
 

@@ -84,7 +84,7 @@ class Binding:
     """Names what carries an action out, for the finding that its kind has changed."""
     as_written: Callable[[Action], Any] = lambda action: None
     """Gives its key as JSON, on which the id of that finding depends."""
-    steering: Callable[[Contract], Any] = _nothing
+    routing_templates: Callable[[Contract], Any] = _nothing
     """Gives the templates that say where calls go. Their settings' defaults are diffed too."""
 
     lint_rules: Collection[Rule] = ()

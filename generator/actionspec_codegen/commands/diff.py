@@ -138,11 +138,11 @@ def _sides(
 def _drift(
     olds: "list[Side]", news: "list[Side]", users: Path | None, server: str | None
 ) -> "tuple[list[Finding], list[str]]":
-    from ..importing.openapi.stated import Stated
+    from ..importing.openapi.exact import ApiSchemas
     from ..review.drift import drift
     from ..review.sides import read_path
 
-    old, new = olds[0].api if olds else Stated([], {}), news[0].api if news else None
+    old, new = olds[0].api if olds else ApiSchemas([], {}), news[0].api if news else None
     if old is None or new is None:
         raise click.UsageError(
             "--for needs two API descriptions, and one is compared only with another: "

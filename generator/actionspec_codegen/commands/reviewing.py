@@ -62,7 +62,7 @@ def check_names(given: Iterable[str], known: Collection[str], option: str, noun:
 def finish(review: Callable[[], "Report"], style: str) -> NoReturn:
     from ..diagnostics import SpecError
     from ..findings import ReviewError
-    from ..quoting import inert
+    from ..quoting import escape_line
     from ..review.report import PRINTERS
     from ..sources.errors import SourceError
 
@@ -71,13 +71,13 @@ def finish(review: Callable[[], "Report"], style: str) -> NoReturn:
     try:
         report = review()
     except SpecError as error:
-        click.echo("\n".join(map(inert, str(error).split("\n"))), err=True)
+        click.echo("\n".join(map(escape_line, str(error).split("\n"))), err=True)
         sys.exit(1)
     except (ReviewError, SourceError, OSError) as error:
-        raise click.ClickException(inert(str(error))) from None
+        raise click.ClickException(escape_line(str(error))) from None
     except RecursionError:
         raise click.ClickException("a schema is nested too deeply to review") from None
     for remark in report.remarks:
-        click.echo(f"note: {inert(remark)}", err=True)
+        click.echo(f"note: {escape_line(remark)}", err=True)
     click.echo(PRINTERS[style](report))
     sys.exit(1 if report.failing else 0)

@@ -159,7 +159,7 @@ def _inline_root(root: Schema, definitions: dict[str, Any]) -> Schema:
     while assertions(root).keys() == {"$ref"} and root["$ref"] not in named:
         named.add(reference := root.pop("$ref"))
         root = as_object(definitions[reference.removeprefix(DEFS)]) | root
-    return Document(root, definitions).alone(root)
+    return Document(root, definitions).standalone(root)
 
 
 def _drop_bad_defaults(bundled: Schema) -> None:

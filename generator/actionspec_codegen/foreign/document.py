@@ -50,7 +50,7 @@ class Document:
         names = (def_name(inner) for inner in self.walk(schema) if "$ref" in inner)
         return {name: self.defs[name] for name in names}
 
-    def alone(self, schema: Schema) -> Schema:
+    def standalone(self, schema: Schema) -> Schema:
         """Returns a subschema with the `$defs` that it needs."""
         defs = self.reached(schema)
         return schema | {"$defs": defs} if defs else schema

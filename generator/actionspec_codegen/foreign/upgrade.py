@@ -20,7 +20,7 @@ from ..keywords import (
     DYNAMIC_ANCHORS,
     DYNAMIC_REFERENCES,
     Steps,
-    meant_format,
+    nearest_format,
 )
 from .document import NOTHING, Document, Note, types_of
 from .drafts import draft_of, modernise, modernise_id
@@ -138,7 +138,7 @@ class _Upgrader(Walker[Steps]):
                 "it does not compile" if key == "pattern" else "its value is not valid JSON Schema"
             )
             self.note(at, f"dropped `{key}`: {reason}: {cut(json.dumps(value))}")
-        elif key == "format" and (meant := meant_format(value)):
+        elif key == "format" and (meant := nearest_format(value)):
             reason = f"`{value}` checks nothing; write `{meant}` if that is meant"
             self.harmless(at, f"dropped `{key}`: {reason}")
         else:

@@ -14,7 +14,7 @@ ONE = HOLD_ONE - {"contentSchema"}
 LIST = HOLD_LIST
 MAP = HOLD_MAP - {"$defs", "definitions"}
 APPLICATORS = ONE | LIST | MAP
-"""The keywords whose subschemas judge a value: one subschema, a list of them, or a map."""
+"""The keywords whose subschemas validate a value: one subschema, a list of them, or a map."""
 
 Location = TypeVar("Location")
 """Whatever a dialect needs to know about where a schema stands."""

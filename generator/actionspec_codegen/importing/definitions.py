@@ -43,7 +43,7 @@ class NamedTypes:
 
         If another type has the wanted name, this one gets the suffix, or else a number.
         """
-        identity = json.dumps([wanted, document.alone(schema)], sort_keys=True)
+        identity = json.dumps([wanted, document.standalone(schema)], sort_keys=True)
         if new := identity not in self._names:
             wanted += suffix if wanted in self.definitions else ""
             self._names[identity] = names.unused(wanted, self.definitions)
@@ -188,7 +188,7 @@ class DefinitionWriter:
         return fields
 
     def raw(self, schema: Schema) -> dict[str, Any]:
-        return {"schema": _for_reading(self.document.alone(schema))}
+        return {"schema": _for_reading(self.document.standalone(schema))}
 
 
 def container(word: str, key: str, inner: Definition) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Handlers and hooks that no longer do what their author expects. Each is told in a sentence."""
+"""Finds the handlers and hooks that no longer fit their spec, and gives a message for each."""
 
 import ast
 import re

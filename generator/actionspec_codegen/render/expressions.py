@@ -20,7 +20,7 @@ NO_VALUE = object()
 View = dict[str, Any]
 """The names that a template is given."""
 
-Reach = Literal["bare", "imported", "qualified", "lazy"]
+ModelAccess = Literal["bare", "imported", "qualified", "lazy"]
 
 Union: TypeAlias = tuple[Expression, ...]
 """A type, as the members of its union. Most types have one."""
@@ -147,7 +147,7 @@ class Module(Imports):
     """
 
     def __init__(
-        self, reach: Reach, defined: Collection[str] = (), *, future: bool = False
+        self, reach: ModelAccess, defined: Collection[str] = (), *, future: bool = False
     ) -> None:
         super().__init__(defined, future=future)
         self._reach = reach

@@ -18,22 +18,22 @@ from actionspec.schema.walk import (
 from ..keywords import Steps
 
 
-class Each(Enum):
+class Wildcard(Enum):
     """A step to every item of a list, or to every value of a map."""
 
     ITEM = "[]"
     VALUE = ".*"
 
 
-Path: TypeAlias = tuple[str | int | Each, ...]
+Path: TypeAlias = tuple[str | int | Wildcard, ...]
 
 
-def spelled(path: Path) -> str:
-    return "".join(map(_spelled, path)).removeprefix(".")
+def format_path(path: Path) -> str:
+    return "".join(map(_format_step, path)).removeprefix(".")
 
 
-def _spelled(step: str | int | Each) -> str:
-    if isinstance(step, Each):
+def _format_step(step: str | int | Wildcard) -> str:
+    if isinstance(step, Wildcard):
         return step.value
     plain = isinstance(step, str) and re.fullmatch(r"[\w$@-]+", step)
     return f".{step}" if plain else f"[{json.dumps(step)}]"
@@ -52,15 +52,15 @@ def keywords(steps: Steps) -> Iterator[tuple[str, str | int]]:
 
 
 def value_path(steps: Steps) -> Path:
-    """The place that a subschema judges. A definition stands for itself, as `$defs.Name`."""
-    path: list[str | int | Each] = []
+    """The path of the value that a subschema validates. A definition's is `$defs.Name`."""
+    path: list[str | int | Wildcard] = []
     for keyword, name in keywords(steps):
         if keyword in ("properties", "prefixItems"):
             path.append(name)
         elif keyword in ("$defs", "definitions"):
             path += [keyword, name]
         elif keyword in ("items", "additionalProperties", "patternProperties"):
-            path.append(Each.ITEM if keyword == "items" else Each.VALUE)
+            path.append(Wildcard.ITEM if keyword == "items" else Wildcard.VALUE)
     return tuple(path)
 
 

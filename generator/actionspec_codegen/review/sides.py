@@ -26,7 +26,7 @@ from ..sources.tool_list import Tool, is_server_url, tools_in
 from ..spec import SUFFIXES, Spec, load_specs
 
 if TYPE_CHECKING:
-    from ..importing.openapi.stated import Stated
+    from ..importing.openapi.exact import ApiSchemas
 
 _API_KEY = re.compile(r"""^(\{\s*)?["']?(openapi|swagger)["']?\s*:""", re.MULTILINE)
 
@@ -46,7 +46,7 @@ class Side:
     spec: Spec | None = None
     file: Place | None = None
     """Where to point if there is no spec."""
-    api: "Stated | None" = None
+    api: "ApiSchemas | None" = None
     """The operations, if this side is an API description and no server."""
 
     def as_listed_by(self, other: "Side") -> list[Tool]:
@@ -117,9 +117,9 @@ def _of_file(path: Path) -> Side | None:
 
 
 def _of_api(description: Description, file: Place) -> Side:
-    from ..importing.openapi.stated import stated_operations
+    from ..importing.openapi.exact import exact_schemas
 
-    return Side("", [], file=file, api=stated_operations(description))
+    return Side("", [], file=file, api=exact_schemas(description))
 
 
 def _of_contract(contract: Contract, spec: Spec | None, file: Place | None) -> Side:

@@ -20,7 +20,7 @@ def undeclared(fields: Fields, published: Schema) -> Fields:
 
 
 def can_be_optional(published: Schema) -> bool:
-    """Whether it is one object that requires fields. A union's tell its members apart."""
+    """Whether it is one object with required fields. A union needs them as its tags."""
     return "required" in published and not SchemaNode(published).in_place
 
 
@@ -77,7 +77,7 @@ def _add_in_place(
 
 
 def _add(schema: Schema, fields: Fields, follow: Callable[[Schema], Schema]) -> Schema:
-    """Every subschema that judges the same object gets the fields, since any may be closed."""
+    """Every subschema that validates the same object gets the fields, since any may be closed."""
 
     def inner(child: Subschema) -> Subschema:
         return _add(child, fields, follow) if isinstance(child, dict) else child

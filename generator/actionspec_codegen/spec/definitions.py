@@ -15,7 +15,7 @@ from actionspec.spelling import nearest
 
 from ..diagnostics import Place
 from ..foreign.schema_files import SchemaFiles
-from ..keywords import CONSTRAINED_TYPES, meant_format
+from ..keywords import CONSTRAINED_TYPES, nearest_format
 from ..reading.yaml.nodes import Entry, Map, Node, Scalar, Seq
 from ..reading.yaml.read import Reader, Section, as_int
 from . import language
@@ -23,7 +23,7 @@ from .decimals import read_limits
 from .embed import embed
 from .expression import REPORTED, list_of, map_of, parse, union_of
 from .publish import FROM_FILE, type_name
-from .raw_schema import read_schema, sound_pattern
+from .raw_schema import check_pattern, read_schema
 
 _KIND_OF_KEY = {"items": "type: list", "values": "type: map", "open": "fields", "by": "union"}
 _HINTS = {
@@ -280,10 +280,10 @@ def read_constraint(key: str, node: Node, reader: Reader) -> Any:
         return reader.number(node)
     if (text := reader.text(node)) is None:
         return None
-    if key == "format" and (meant := meant_format(text)):
+    if key == "format" and (meant := nearest_format(text)):
         message = f"no format is named `{text}`, so nothing would be checked"
         reader.report(node.place, "unknown-format", message, f"did you mean `{meant}`?")
-    return text if key == "format" or sound_pattern(text, node.place, reader) else None
+    return text if key == "format" or check_pattern(text, node.place, reader) else None
 
 
 def _constrain(schema: Schema, constraints: Schema) -> Schema:

@@ -15,7 +15,7 @@ from ..reading.yaml.read import Reader
 from .publish import TYPE_REF
 
 REPORTED = "x-broken"
-"""Marks what stands in for a type that was reported, so that later checks keep quiet about it."""
+"""Marks the stand-in for a faulty type, so that later checks do not report it again."""
 
 
 def _media(kind: str) -> Schema:

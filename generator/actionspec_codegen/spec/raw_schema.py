@@ -42,7 +42,7 @@ def read_schema(node: Node, files: SchemaFiles, reader: Reader) -> Schema | None
         message = "`schema` is JSON Schema 2020-12"
         reader.report(_inside(node, ["$schema"]), "bad-schema", message, fix)
         return None
-    if (schema := _standing_alone(written, node, files, reader)) is None:
+    if (schema := _self_contained(written, node, files, reader)) is None:
         return None
     for path, inner in descendants(schema):
         if key := next((key for key in _NOT_WRITABLE if key in inner), None):
@@ -50,7 +50,7 @@ def read_schema(node: Node, files: SchemaFiles, reader: Reader) -> Schema | None
             reader.report(_inside(node, [*path, key]), "bad-schema", message, _NOT_WRITABLE[key])
             return None
         patterns = [inner.get("pattern", ""), *inner.get("patternProperties", ())]
-        if not all(sound_pattern(p, _inside(node, path), reader) for p in patterns if p):
+        if not all(check_pattern(p, _inside(node, path), reader) for p in patterns if p):
             return None
         # JSON Schema has no `secret`, but whoever writes it here expects it to hold.
         if inner.get("secret") is True:
@@ -58,7 +58,7 @@ def read_schema(node: Node, files: SchemaFiles, reader: Reader) -> Schema | None
     return schema
 
 
-def _standing_alone(
+def _self_contained(
     written: Schema, node: Node, files: SchemaFiles, reader: Reader
 ) -> Schema | None:
     try:
@@ -89,7 +89,7 @@ def _outside(written: Schema) -> Steps | None:
         return None
 
 
-def sound_pattern(pattern: str, place: Place, reader: Reader) -> bool:
+def check_pattern(pattern: str, place: Place, reader: Reader) -> bool:
     """Whether every validator reads this pattern alike. If not, that is reported."""
     if (meant := portable(pattern)) is None:
         fix = "write an ECMAScript regular expression, in single quotes"

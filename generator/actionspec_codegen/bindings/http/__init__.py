@@ -63,5 +63,5 @@ HTTP = Binding(
     changes=diff.request_changes,
     destination=diff.destination,
     as_written=diff.as_written,
-    steering=diff.steering,
+    routing_templates=diff.routing_templates,
 )

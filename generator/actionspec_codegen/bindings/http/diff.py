@@ -83,7 +83,7 @@ def as_written(action: Action) -> dict[str, Any]:
     return keys
 
 
-def steering(contract: Contract) -> list[dict[str, Any]]:
+def routing_templates(contract: Contract) -> list[dict[str, Any]]:
     """Each upstream, and each request's path, headers and cookies."""
     requests = [action.http for action in contract.actions.values() if action.http]
     templates = [upstream.model_dump() for upstream in contract.upstreams.values()]

@@ -25,7 +25,7 @@ MCP = Binding(
     changes=diff.call_changes,
     destination=diff.destination,
     as_written=diff.as_written,
-    steering=diff.steering,
+    routing_templates=diff.routing_templates,
     lint_rules=[UNPINNED_COMMAND],
     lint=unpinned_commands,
 )

@@ -59,5 +59,5 @@ def as_written(action: Action) -> dict[str, Any]:
     return action.mcp.model_dump(exclude_defaults=True, mode="json")
 
 
-def steering(contract: Contract) -> list[Any]:
+def routing_templates(contract: Contract) -> list[Any]:
     return [action.mcp.arguments for action in contract.actions.values() if action.mcp]

@@ -52,7 +52,9 @@ SQL = Binding(
     changes=review.statement_changes,
     destination=review.destination,
     as_written=review.as_written,
-    steering=lambda contract: [database.model_dump() for database in contract.databases.values()],
+    routing_templates=lambda contract: [
+        database.model_dump() for database in contract.databases.values()
+    ],
     lint_rules=review.LINT_RULES,
     lint=review.lint,
 )

@@ -47,7 +47,7 @@ def statement_changes(was: Action, now: Action, old: Contract, new: Contract) ->
     news = [_as_reviewed(statement, engines[1]) for statement in now.sql.statements]
     if olds == news:
         return
-    message = f"`sql.query` {rewording(' ; '.join(olds), ' ; '.join(news)).says}"
+    message = f"`sql.query` {rewording(' ; '.join(olds), ' ; '.join(news)).wording}"
     callers = [
         {name for text in texts for name in _callers(text, engine)}
         for texts, engine in zip((olds, news), engines, strict=True)

@@ -32,7 +32,7 @@ def check_examples(document: Document, note: Note) -> Document:
         if _may_show_a_secret(schema, document):
             note(path, "dropped the default and the examples, which may show a secret")
             return {key: value for key, value in schema.items() if key not in _VALUES}
-        fits = validator(document.alone(schema)).is_valid
+        fits = validator(document.standalone(schema)).is_valid
         if "default" in schema and not fits(schema["default"]):
             shown = _shown(schema.pop("default"))
             note(path, f"dropped the default {shown}, which its own schema refuses")

@@ -99,7 +99,7 @@ def _disjoint(one: Schema, other: Schema, document: Document, depth: int) -> boo
         if "enum" in a:
             if not shared_types({"type": list(map(json_type, a["enum"]))}, b):
                 return True
-            return not any(map(validator(document.alone(b)).is_valid, a["enum"]))
+            return not any(map(validator(document.standalone(b)).is_valid, a["enum"]))
         if members := a.get("anyOf") or a.get("oneOf"):
             return all(_disjoint(member, b, document, depth) for member in members)
     if kinds != ["object"] or not depth or "patternProperties" in one | other:

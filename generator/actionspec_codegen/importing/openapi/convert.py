@@ -32,7 +32,7 @@ from .responses import ResponseTypes
 from .security import CredentialParameters
 from .selection import chosen, matching
 from .successes import Success, Successes, overflow
-from .unread import unread
+from .unsupported import unsupported_fields
 from .upstreams import Upstreams
 
 ANSWER_BUDGET = 5_000
@@ -188,7 +188,7 @@ class _Converter:
                 draft.leave_out(name, str(error))
         if self.existing:
             self.existing.adopt(draft, upstreams)
-        for text in unread("document", self.api.root):
+        for text in unsupported_fields("document", self.api.root):
             draft.note(text)
         for text, actions in self.remarks.items():
             more = f" and {len(actions) - _MAX_NAMED} more" if len(actions) > _MAX_NAMED else ""

@@ -1,4 +1,4 @@
-"""What to tell the user after an import: the commands from the new spec to a running server."""
+"""What an import prints last: the commands from the new spec to a running server."""
 
 from pathlib import Path
 

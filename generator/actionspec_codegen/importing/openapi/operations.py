@@ -19,7 +19,7 @@ from .contents import (
     response_content,
     style_of,
 )
-from .unread import METHODS, unread
+from .unsupported import METHODS, unsupported_fields
 
 PLACES = ("path", "query", "header", "cookie", "querystring")
 
@@ -135,7 +135,7 @@ class _Reader:
         self.api, self.item, self.keys = api, item, keys
         self.swagger = api.version == "2.0"
         self.verb = api.text(keys.get("x-kubernetes-action"))
-        self.notes = [*unread("path", item), *unread("operation", keys)]
+        self.notes = [*unsupported_fields("path", item), *unsupported_fields("operation", keys)]
 
     def read(self, named: Operation) -> Operation:
         api, item, keys = self.api, self.item, self.keys
@@ -174,7 +174,7 @@ class _Reader:
         """Yields what a parameter sends: itself, the fields of a whole query string, or nothing."""
         place, name = keys["in"], keys["name"]
         if isinstance(keys.get("items"), dict):
-            self.notes += unread("items", keys["items"])
+            self.notes += unsupported_fields("items", keys["items"])
         if place not in PLACES:
             if place not in _BODY_PLACES:
                 self.notes.append(f"{name}: ignored, since its `in` is missing or unknown")
@@ -230,9 +230,9 @@ class _Reader:
         api = self.api
         offered = {n: api.mapping(keys) for n, keys in api.mapping(holder.get("content")).items()}
         for keys in offered.values():
-            self.notes += unread("media type", keys)
+            self.notes += unsupported_fields("media type", keys)
             for part in api.mapping(keys.get("encoding")).values():
-                self.notes += unread("encoding", api.mapping(part))
+                self.notes += unsupported_fields("encoding", api.mapping(part))
         return offered
 
     def content(self, offered: dict[str, dict[str, Any]], holder: dict[str, Any]) -> Content:

@@ -16,7 +16,7 @@ _KEYWORDS = (
 
 
 def differing(lefts: list[Case], rights: list[Case]) -> list[Gap]:
-    """A gap for each annotation that differs, whether it stands on a union or on its member."""
+    """A gap for each annotation that differs, whether it is on a union or on its member."""
     ours, theirs = _annotations(lefts), _annotations(rights)
     return [
         Gap("annotation", keyword, _only(said, theirs[keyword]), _only(theirs[keyword], said))

@@ -8,7 +8,7 @@ from actionspec.schema.node import Nodes, SchemaNode
 from actionspec.schema.samples.cases import Case, other_keys
 from actionspec.schema.samples.patterns import search
 
-from ..paths import Each
+from ..paths import Wildcard
 from .gap import Gap, Step, refusing
 from .prover import Prover
 
@@ -19,7 +19,7 @@ _STRING = SchemaNode({"type": "string"})
 def of_arrays(prover: Prover, left: Case, right: Case) -> list[Gap]:
     last = max(left.prefix_length, right.prefix_length)
     return [
-        gap.below(Step(left, right, Each.ITEM if index == last else index, index))
+        gap.below(Step(left, right, Wildcard.ITEM if index == last else index, index))
         for index in range(last + 1)
         if index < left.max_size
         for gap in prover.inner(left.item(index), right.item(index))
@@ -87,7 +87,7 @@ def _of_other_keys(prover: Prover, left: Case, right: Case) -> list[Gap]:
         others = True
         key = example if patterns else next(prover.sampler.keys(left), "other")
         if prover.cases(theirs):
-            step = Step(left, right, Each.VALUE, key)
+            step = Step(left, right, Wildcard.VALUE, key)
             gaps += [gap.below(step) for gap in prover.inner(ours, theirs)]
         else:
             given = left.also({"required": [key]})

@@ -88,7 +88,15 @@ class Comparison:
         was, now = without_annotations(left.schema), without_annotations(right.schema)
         subjects = tuple(islice(self._sampler.cases((left,)), 8)) if self._searchable else ()
         return [
-            Gap("limit", "schema", was, now, ((left,), (right,)), subjects=subjects, alone=False)
+            Gap(
+                "limit",
+                "schema",
+                was,
+                now,
+                ((left,), (right,)),
+                subjects=subjects,
+                is_conclusive=False,
+            )
         ]
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from actionspec.schema.node import Nodes
 from actionspec.schema.samples.cases import Case
 
-from ..paths import Each, Path
+from ..paths import Path, Wildcard
 
 Kind: TypeAlias = Literal[
     "type",  # the right has no values of some kind
@@ -29,7 +29,7 @@ class Step(NamedTuple):
 
     left: Case
     right: Case
-    shown: str | int | Each
+    shown: str | int | Wildcard
     key: str | int
     """A key or an index that `shown` stands for."""
 
@@ -67,7 +67,7 @@ class Gap:
     """The gaps that this one sums up, from the end of its route."""
     overlap: bool = False
     """Whether the right refuses a value because it fits two members of a `oneOf`."""
-    alone: bool = True
+    is_conclusive: bool = True
     """Whether no other member of a union on the route could take a value refused here."""
 
     @property

@@ -1,4 +1,4 @@
-"""When two schemas are the same, and a digest of one that ignores how it is spelled."""
+"""Structural equality of schemas, and a digest of a schema's meaning."""
 
 import hashlib
 import json
@@ -26,7 +26,7 @@ _RULES = (
 
 
 class SchemaEquality:
-    """Whether two schemas are written alike, and so is all that they refer to."""
+    """Tests whether two schemas are equal, and so are the targets of their references."""
 
     def __init__(self) -> None:
         self._known: dict[_Pair, bool] = {}

@@ -62,7 +62,7 @@ class Inclusion(Prover):
         if open_ended := [case for case in rights if case.listed is None]:
             gaps = variants.compare(self, lefts, open_ended)
             sole = len(open_ended) == len(rights)
-            return gaps if sole else [replace(gap, alone=False) for gap in gaps]
+            return gaps if sole else [replace(gap, is_conclusive=False) for gap in gaps]
         values = [value for case in rights for value in case.listed or ()]
         others = tuple(c.but_not(SchemaNode({"enum": values})) for c in lefts if not self.empty(c))
         return [Gap("limit", "enum", None, values, subjects=others)] if others else []

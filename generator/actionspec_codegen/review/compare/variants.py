@@ -83,7 +83,7 @@ def _against(prover: Prover, left: Case, lefts: list[Case], rights: list[Case]) 
         return [Gap("variant", "", name, subjects=(left,), details=tuple(refusing(tried[0][1])))]
     choice = _of_a_choice(left, closest) if len(closest) > 1 and left.names else None
     gaps = choice or min(free, key=lambda found: len(refusing(found)))
-    return gaps if len(rights) == 1 else [replace(gap, alone=False) for gap in gaps]
+    return gaps if len(rights) == 1 else [replace(gap, is_conclusive=False) for gap in gaps]
 
 
 def _without_false_removals(fitting: list[Gap], most_similar: list[Gap]) -> list[Gap]:

@@ -13,15 +13,15 @@ from ...findings import Witness
 from .declared import UNDECLARED
 from .gap import Gap, Step
 
-_VALUES = 60
-_CONTAINERS = 6
-_TRIES = 400
-_COMPARED = 4
-_REMEMBERED = 64
+_MAX_VALUES = 60
+_MAX_CONTAINERS = 6
+_MAX_TRIES = 400
+_MAX_SHARED_CASES = 4
+_CACHE_SIZE = 64
 
 
 def find(gap: Gap, shows: Callable[[Any], bool], sampler: Sampler) -> Witness | None:
-    found = filter(shows, islice(_values(gap, sampler), _TRIES))
+    found = filter(shows, islice(_values(gap, sampler), _MAX_TRIES))
     return next(map(Witness, found), None)
 
 
@@ -33,7 +33,7 @@ def is_certain(gap: Gap, sampler: Sampler) -> bool:
     if gap.keyword == UNDECLARED:
         return True
     around = [step.left for step in gap.route]
-    if not gap.alone or any(case.excluded or case.unexpanded for case in around):
+    if not gap.is_conclusive or any(case.excluded or case.unexpanded for case in around):
         return False
     if any(True for _ in _values(gap, sampler)):
         return False
@@ -47,15 +47,19 @@ def _values(gap: Gap, sampler: Sampler) -> Iterator[Any]:
     ends = chain(
         _one_fault(gap, sampler),
         (value for case in gap.subjects for value in islice(sampler.of(case), 1)),
-        (value for inner in gap.details for value in islice(_values(inner, sampler), _CONTAINERS)),
-        (value for case in gap.subjects for value in islice(sampler.of(case), 1, _VALUES)),
+        (
+            value
+            for inner in gap.details
+            for value in islice(_values(inner, sampler), _MAX_CONTAINERS)
+        ),
+        (value for case in gap.subjects for value in islice(sampler.of(case), 1, _MAX_VALUES)),
     )
     # Each is made only as far as it is needed, and only once.
     containers = [tee(_containers(step, sampler), 1)[0] for step in gap.route]
     for end in ends:
         values = iter([end])
         for step, around in zip(reversed(gap.route), reversed(containers), strict=True):
-            values = islice(_placed(values, step, around), _CONTAINERS)
+            values = islice(_placed(values, step, around), _MAX_CONTAINERS)
         yield from values
 
 
@@ -76,15 +80,15 @@ def _one_fault(gap: Gap, sampler: Sampler) -> Iterator[Any]:
 
 
 # Every changed field of one object needs the same values around it.
-@lru_cache(maxsize=_REMEMBERED)
+@lru_cache(maxsize=_CACHE_SIZE)
 def _smallest(case: Case, sampler: Sampler) -> list[Any]:
     return list(islice(sampler.of(case), 1))
 
 
-@lru_cache(maxsize=_REMEMBERED)
+@lru_cache(maxsize=_CACHE_SIZE)
 def _fitting_both(left: Case, right: Case, sampler: Sampler) -> list[Any]:
     both = narrowed(left, right.parts, conditions=False)
-    return [value for case in both[:_COMPARED] for value in islice(sampler.of(case), 1)]
+    return [value for case in both[:_MAX_SHARED_CASES] for value in islice(sampler.of(case), 1)]
 
 
 def _containers(step: Step, sampler: Sampler) -> Iterator[Any]:
@@ -93,7 +97,7 @@ def _containers(step: Step, sampler: Sampler) -> Iterator[Any]:
         yield from _fitting_both(step.left, step.right, sampler)
         yield from _smallest(step.left, sampler)
     room = {"required": [step.key]} if isinstance(step.key, str) else {"minItems": step.key + 1}
-    yield from islice(sampler.of(step.left.also(room)), _CONTAINERS * 2)
+    yield from islice(sampler.of(step.left.also(room)), _MAX_CONTAINERS * 2)
 
 
 def _put(value: Any, key: str | int, around: Any) -> Any:

@@ -7,7 +7,7 @@ from actionspec.contract import Action
 
 from ...findings import Finding, Rule, Witness
 from ...quoting import code, series
-from ..compare.unasked import defaults, only_unasked_in
+from ..compare.exemptions import defaults, exempt_only_in
 from .key_rules import same, value_edit
 from .rules import APPROVAL_ADDED, APPROVAL_WEAKENED, APPROVER_ADDED, APPROVER_WEAKENED
 
@@ -22,14 +22,14 @@ def approval_changes(old: Action, new: Action) -> Iterator[Finding]:
 
 def _of_calls(old: Action, new: Action) -> Iterator[Finding]:
     was, now = _when(old), _when(new)
-    says, cause, detail = value_edit("approval", was, now)
+    wording, cause, detail = value_edit("approval", was, now)
 
     def finding(rule: Rule, witness: Witness | None = None) -> Finding:
         facts = ["approval", was, now]
         return Finding(
             rule,
             "access",
-            says,
+            wording,
             keyword="approval",
             witness=witness,
             facts=facts,
@@ -47,11 +47,11 @@ def _of_calls(old: Action, new: Action) -> Iterator[Finding]:
         yield finding(APPROVAL_WEAKENED)
     elif not (same(was, now) and same(defaults(old), defaults(new))):
         if same(was, now):
-            says = detail = f"a default that {code('approval.unless')} reads has changed"
+            wording = detail = f"a default that {code('approval.unless')} reads has changed"
             cause = [cause, defaults(old), defaults(new)]
         changes = [(APPROVAL_WEAKENED, new, old), (APPROVAL_ADDED, old, new)]
         for rule, lenient, strict in changes:
-            yield from (finding(rule, witness) for witness in only_unasked_in(lenient, strict))
+            yield from (finding(rule, witness) for witness in exempt_only_in(lenient, strict))
 
 
 def _when(action: Action) -> Any:
@@ -72,4 +72,4 @@ def _of_approvers(old: Action, new: Action) -> Iterator[Finding]:
 
 def _approvers(action: Action) -> str:
     scopes = list(map(code, action.approver_scopes))
-    return f"a second person with {series(scopes, most=len(scopes))}" if scopes else "its caller"
+    return f"a second person with {series(scopes, limit=len(scopes))}" if scopes else "its caller"

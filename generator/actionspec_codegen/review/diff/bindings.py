@@ -26,18 +26,18 @@ def action_changes(was: Action, now: Action, old: Contract, new: Contract) -> It
 
 
 def server_changes(old: Contract, new: Contract) -> Iterator[Finding]:
-    """The changes to the kinds' sections, and to the defaults of the settings that steer calls."""
+    """The changes to the kinds' sections, and to the defaults of the settings that route calls."""
     for section in SECTIONS.values():
         yield from section.changes(old, new)
-    for name in sorted(_steering_settings(old) & _steering_settings(new)):
+    for name in sorted(_routing_settings(old) & _routing_settings(new)):
         before, after = (_default(contract, name) for contract in (old, new))
         if not changes.same(before, after):
             keys = ("settings", name, "default")
             yield changes.changed(changes.DESTINATION_CHANGED, keys, before, after)
 
 
-def _steering_settings(contract: Contract) -> set[str]:
-    templates = [kind.steering(contract) for kind in BINDINGS.values()]
+def _routing_settings(contract: Contract) -> set[str]:
+    templates = [kind.routing_templates(contract) for kind in BINDINGS.values()]
     used = (name.removeprefix("+") for name in placeholders.names(templates))
     return {name.removeprefix("settings.") for name in used if name.startswith("settings.")}
 

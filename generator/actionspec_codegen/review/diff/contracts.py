@@ -192,29 +192,31 @@ def _of_ignored_arguments(old: Contract, new: Contract) -> Iterator[Finding]:
     was, now = set(old.server.ignore_arguments), set(new.server.ignore_arguments)
     both = {n: (old.actions[n], new.actions[n]) for n in sorted(old.actions) if n in new.actions}
     for key in sorted(was ^ now):
-        rule, says, witness = _newly_ignored(key, both) if key in now else _not_ignored(key, both)
+        rule, wording, witness = (
+            _newly_ignored(key, both) if key in now else _not_ignored(key, both)
+        )
         keys = ("server", "ignoreArguments")
-        message = f"{code(key)} {says}"
+        message = f"{code(key)} {wording}"
         yield Finding(rule, "input", message, key, witness=witness, facts=key in now, keys=keys)
 
 
 def _newly_ignored(key: str, both: dict[str, tuple[Action, Action]]) -> tuple[Rule, str, None]:
-    says = "is now dropped from calls that do not declare it"
+    wording = "is now dropped from calls that do not declare it"
     for was, now in both.values():
         if not _declares(now, key) and any(
             cases(c.field(key)) for c in cases((SchemaNode(was.input),))
         ):
-            return rules.UNDECIDED, f"{says}; undecided whether a handler read it", None
-    return rules.ARGUMENT_IGNORED, says, None
+            return rules.UNDECIDED, f"{wording}; undecided whether a handler read it", None
+    return rules.ARGUMENT_IGNORED, wording, None
 
 
 def _not_ignored(
     key: str, both: dict[str, tuple[Action, Action]]
 ) -> tuple[Rule, str, Witness | None]:
-    says = "is no longer dropped from calls"
+    wording = "is no longer dropped from calls"
     for name, (was, now) in both.items():
         accepts = SchemaNode(now.input).accepts
         calls = (a | {key: v} for a in islice(samples(was.input), 10) for v in _ANY_VALUES)
         if not _declares(was, key) and (call := next((c for c in calls if not accepts(c)), None)):
-            return rules.ARGUMENT_REFUSED, f"{says}, so {code(name)} refuses it", Witness(call)
-    return rules.UNDECIDED, f"{says}; undecided whether that breaks a call", None
+            return rules.ARGUMENT_REFUSED, f"{wording}, so {code(name)} refuses it", Witness(call)
+    return rules.UNDECIDED, f"{wording}; undecided whether that breaks a call", None

@@ -1,4 +1,4 @@
-"""A difference as an edit from the old schema to the new: its identity, and the words for it."""
+"""A difference as an edit from the old schema to the new: its identity and its wording."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ def sides(difference: Difference) -> tuple[Nodes, Nodes]:
 
 
 def facts(difference: Difference) -> Any:
-    """What an id stands for. Wording, order and the names of types are no part of it."""
+    """The JSON that a change's id is a digest of. It omits wording, order and type names."""
     gap = difference.gap
     if gap.kind == "variant":
         said: Any = sorted({case_signature(each.subjects[0]) for each in difference.gaps})
@@ -35,7 +35,7 @@ def facts(difference: Difference) -> Any:
     return [[list(map(str, way)) for way in difference.when], difference.lost, said]
 
 
-def cause(difference: Difference, says: str) -> Any:
+def cause(difference: Difference, wording: str) -> Any:
     """What is the same wherever this edit shows: at each use of a type, or in each tool."""
     gap = difference.gap
     if gap.keyword == "title" and not any(" " in title for title in gap.left + gap.right):
@@ -48,13 +48,13 @@ def cause(difference: Difference, says: str) -> Any:
     if gap.field is not None:
         added = gap.kind != "required" and not difference.lost
         schema = gap.schemas[1 if gap.kind == "required" else 0]
-        return [gap.field, says if added else signature(schema)]
+        return [gap.field, wording if added else signature(schema)]
     if gap.kind == "type" and gap.left:
         ours, theirs = ({case.kind for case in cases(parts)} for parts in gap.schemas)
         return [gap.left, sorted(theirs - ours)]
     if gap.kind == "values":
         return sorted(map(serialized, gap.left))
-    return says if gap.left is gap.right is None else [gap.keyword, gap.left, gap.right]
+    return wording if gap.left is gap.right is None else [gap.keyword, gap.left, gap.right]
 
 
 def _rewording(gap: Gap) -> Rewording:
@@ -126,7 +126,7 @@ def _of_keyword(gap: Gap, was: Any, now: Any) -> str:
 def of_annotation(difference: Difference) -> str:
     gap = difference.gap
     if gap.keyword in ("description", "title"):
-        return f"had its {gap.keyword} {_rewording(gap).says}"
+        return f"had its {gap.keyword} {_rewording(gap).wording}"
     if gap.keyword == MEDIA:
         return of_type(difference)
     was, now = (series([value(each, None) for each in said]) for said in (gap.left, gap.right))

@@ -8,7 +8,7 @@ from actionspec.schema.samples.cases import Case, cases, other_keys
 from actionspec.schema.walk import Schema, is_secret
 
 from ..compare.identity import SchemaEquality
-from ..paths import Each, Path
+from ..paths import Path, Wildcard
 
 
 def exposed(hiding: Schema, other: Schema) -> list[Path]:
@@ -52,12 +52,12 @@ def _other_variants(one: Case, other: Case) -> bool:
     return False
 
 
-def _inside(one: Case, other: Case) -> Iterator[tuple[str | int | Each, Nodes, Nodes]]:
+def _inside(one: Case, other: Case) -> Iterator[tuple[str | int | Wildcard, Nodes, Nodes]]:
     if one.kind == "object":
         yield from ((name, one.field(name), other.field(name)) for name in one.names | other.names)
         ours, theirs = (tuple(r for p in c.parts for r in other_keys(p)) for c in (one, other))
-        yield Each.VALUE, ours, theirs
+        yield Wildcard.VALUE, ours, theirs
     elif one.kind == "array":
         last = max(one.prefix_length, other.prefix_length)
         for index in range(last + 1):
-            yield Each.ITEM if index == last else index, one.item(index), other.item(index)
+            yield Wildcard.ITEM if index == last else index, one.item(index), other.item(index)

@@ -16,13 +16,13 @@ M = TypeVar("M", bound=BaseModel)
 KEY_CHANGED = Rule("key-changed", "caution")
 """For any key that has no rule, so that no change goes unreported."""
 
-_LONGEST_VALUE = 500
+_MAX_VALUE_LENGTH = 500
 
 
 class Edit(NamedTuple):
     """What to say of a changed key. `cause` and `detail` are those of its finding."""
 
-    says: str
+    wording: str
     cause: Any = None
     detail: str = ""
 
@@ -31,9 +31,11 @@ def value_edit(key: str, was: Any, now: Any) -> Edit:
     """A change from one value to another. Of a mapping, only the parts that differ are shown."""
     if isinstance(was, dict) and isinstance(now, dict):
         names = [name for name in was | now if not same(was.get(name), now.get(name))]
-        inner = [value_edit(f"{key}.{name}", was.get(name), now.get(name)).says for name in names]
-        says = "; ".join(inner) or f"{code(key)} changed"
-        return Edit(says, [key, sorted(names)], says)
+        inner = [
+            value_edit(f"{key}.{name}", was.get(name), now.get(name)).wording for name in names
+        ]
+        wording = "; ".join(inner) or f"{code(key)} changed"
+        return Edit(wording, [key, sorted(names)], wording)
     old, new = ("none" if side is None else _shown(side) for side in (was, now))
     return Edit(f"{code(key)} went from {old} to {new}", [key, was, now])
 
@@ -42,8 +44,8 @@ def text_edit(key: str, was: Any, now: Any) -> Edit:
     """A change to text that a model or a person reads."""
     if not all(isinstance(side, str | None) for side in (was, now)):
         return value_edit(key, was, now)
-    says, edits = rewording(was or "", now or "")
-    return Edit(f"{code(key)} {says}", [key, edits])
+    wording, edits = rewording(was or "", now or "")
+    return Edit(f"{code(key)} {wording}", [key, edits])
 
 
 def same(one: Any, other: Any) -> bool:
@@ -52,7 +54,9 @@ def same(one: Any, other: Any) -> bool:
 
 
 def _shown(side: Any) -> str:
-    return code(side, _LONGEST_VALUE) if isinstance(side, str) else value(side, _LONGEST_VALUE)
+    return (
+        code(side, _MAX_VALUE_LENGTH) if isinstance(side, str) else value(side, _MAX_VALUE_LENGTH)
+    )
 
 
 class When(NamedTuple):
@@ -112,11 +116,11 @@ class KeyRules(Generic[M]):
             rule, _, consequence = next(
                 (c for c in cases if c.applies(old, new)), When(KEY_CHANGED)
             )
-            says, cause, detail = edit(key, was, now)
+            wording, cause, detail = edit(key, was, now)
             yield Finding(
                 rule,
                 where,
-                f"{says}, so {consequence}" if consequence else says,
+                f"{wording}, so {consequence}" if consequence else wording,
                 keyword=key,
                 facts=[key, *written],
                 cause=cause,

@@ -14,10 +14,10 @@ from actionspec.schema.walk import DISCRIMINATOR, HOLD_LIST, HOLD_MAP, HOLD_ONE,
 
 from ...findings import Finding, Rule, Where
 from ...foreign.drafts import UNKNOWN_DRAFT, modernise
-from ...quoting import as_json, code, inert
+from ...quoting import as_json, code, escape_line
 from ...sources.tool_list import SCHEMA_KEYS, Tool
 from ..compare.identity import serialized
-from ..paths import Path, spelled, subschemas, value_path
+from ..paths import Path, format_path, subschemas, value_path
 from .key_rules import KEY_CHANGED, Edit, same, text_edit, value_edit
 from .rules import DESCRIPTION_CHANGED, HINT_CHANGED, TEXT_ADDED, UNDECIDED
 from .selection import is_respelling
@@ -55,9 +55,9 @@ def _of_keywords(where: Where, old: Any, new: Any, found: list[Finding]) -> Iter
             # A text that only moved, or that was shown already, needs no finding here.
             now = [text for text in now if serialized(text) not in known]
         if verdict := _verdict(keyword, was, now):
-            rule, (says, cause, _) = verdict
-            at, facts = spelled(path), [where, keyword, was, now]
-            message = f"{code(at) if at else f'the {where}'}: {says}"
+            rule, (wording, cause, _) = verdict
+            at, facts = format_path(path), [where, keyword, was, now]
+            message = f"{code(at) if at else f'the {where}'}: {wording}"
             yield Finding(rule, where, message, at, keyword, facts=facts, cause=cause)
 
 
@@ -108,8 +108,8 @@ def _verdict(keyword: str, was: list[Any], now: list[Any]) -> tuple[Rule, Edit] 
     flawed = [[each for each in side if not _compiles(keyword, each)] for side in (was, now)]
     if same(*flawed):
         return None
-    says = f"{code(keyword)} changed, but cannot be read; undecided whether that matters"
-    return UNDECIDED, Edit(says, [keyword, flawed])
+    wording = f"{code(keyword)} changed, but cannot be read; undecided whether that matters"
+    return UNDECIDED, Edit(wording, [keyword, flawed])
 
 
 def _compiles(keyword: str, written: Any) -> bool:
@@ -125,9 +125,11 @@ def _added_texts(old: Any, new: Any, found: list[Finding]) -> Iterator[Finding]:
     known = serialized([old, [f.facts for f in found if f.keyword in _DIFFED_BY_WORD]])
     shown = " ".join(finding.message for finding in found)
     texts = {
-        text: spelled(path) or "."
+        text: format_path(path) or "."
         for path, text in _prose(new)
-        if serialized(text) not in known and inert(text) not in shown and as_json(text) not in shown
+        if serialized(text) not in known
+        and escape_line(text) not in shown
+        and as_json(text) not in shown
     }
     if texts:
         quoted = "; ".join(f"{code(at)}: {code(text, None)}" for text, at in texts.items())

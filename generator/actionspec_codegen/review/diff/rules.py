@@ -79,7 +79,7 @@ def caller_changes(old: Action, new: Action) -> Iterator[Finding]:
             (SCOPE_DROPPED, "no longer needs", set(old.scopes) - set(new.scopes)),
         ):
             if named := [f"the scope {code(scope)}" for scope in sorted(scopes)]:
-                yield finding(rule, f"{verb} {series(named, most=len(named))}")
+                yield finding(rule, f"{verb} {series(named, limit=len(named))}")
 
 
 def _allows_more(rate: str | None, than: str | None) -> bool:

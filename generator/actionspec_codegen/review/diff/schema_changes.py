@@ -12,7 +12,7 @@ from ...findings import Finding, Rule, Where
 from ...quoting import code
 from ..compare.differences import Comparison, Difference, Ignored
 from ..compare.gap import Gap
-from ..paths import Path, spelled
+from ..paths import Path, format_path
 from . import edits
 from .exposure import exposed
 from .key_rules import same
@@ -45,18 +45,20 @@ def schema_changes(
     if same(old, new):
         return []
     comparison = Comparison(old, new, ignored, declared=declared, arguments=role == "input")
-    judge = _Judge(role, comparison, ignored[1], name)
-    findings = list(judge.findings())
-    for rule, says, hiding, other in (
+    classifier = _Classifier(role, comparison, ignored[1], name)
+    findings = list(classifier.findings())
+    for rule, wording, hiding, other in (
         (SECRET_DROPPED, "is no longer secret", old, new),
         (SECRET_ADDED, "is now secret", new, old),
     ):
         for path in exposed(hiding, other) if has_secrets(hiding) else ():
-            findings.append(replace(judge.at_path(rule, path, says), cause=spelled(path[-1:])))
+            findings.append(
+                replace(classifier.at_path(rule, path, wording), cause=format_path(path[-1:]))
+            )
     return findings
 
 
-class _Judge:
+class _Classifier:
     """Gives each reported difference its rule, its words and its witness."""
 
     def __init__(
@@ -73,32 +75,35 @@ class _Judge:
             if d not in replacements:
                 yield self._with_proof(self._finding(d, renames.get(d)), d, renames.get(d))
 
-    def at_path(self, rule: Rule, steps: Path, says: str) -> Finding:
+    def at_path(self, rule: Rule, steps: Path, wording: str) -> Finding:
         error = self._error_name
-        path = spelled((error, *steps) if error else steps)
+        path = format_path((error, *steps) if error else steps)
         root = ("errors", error) if error else (self._role.replace("output", "success"),)
         keys = root + tuple(step for step in steps if isinstance(step, str))
         subject = code(path) if path else f"the {self._role}"
-        return Finding(rule, _WHERE[self._role], f"{subject} {says}", path, keys=keys)
+        return Finding(rule, _WHERE[self._role], f"{subject} {wording}", path, keys=keys)
 
     def _finding(self, d: Difference, replacement: Difference | None) -> Finding:
-        rule, says = self._verdict(d)
-        facts, cause = edits.facts(d), edits.cause(d, says)
+        rule, wording = self._verdict(d)
+        facts, cause = edits.facts(d), edits.cause(d, wording)
         if replacement:
             field = replacement.gap.field
             described = edits.described(edits.sides(replacement)[1])
-            rule, says = RENAMED[self._role], f"was replaced by {code(str(field))}, as {described}"
+            rule, wording = (
+                RENAMED[self._role],
+                f"was replaced by {code(str(field))}, as {described}",
+            )
             facts = [facts, field, replacement.gap.kind, edits.facts(replacement)]
             cause = [cause, field]
         elif _of_javascript_bounds(d.gap):
             rule, cause = SAFE_INTEGERS, "bounds"
-        says += edits.condition(d)
+        wording += edits.condition(d)
         return replace(
-            self.at_path(rule, d.gap.path, says),
+            self.at_path(rule, d.gap.path, wording),
             keyword="" if d.gap.field else d.gap.keyword,
             facts=facts,
             cause=cause,
-            detail="" if d.gap.keyword == "description" or rule == SAFE_INTEGERS else says,
+            detail="" if d.gap.keyword == "description" or rule == SAFE_INTEGERS else wording,
         )
 
     def _with_proof(
@@ -125,13 +130,15 @@ class _Judge:
         if gap.kind == "annotation":
             return ANNOTATION_RULES.get(gap.keyword, HINT_CHANGED), edits.of_annotation(d)
         kind = self._kind(d)
-        name, level, says = self._lookup(kind, d)
+        name, level, wording = self._lookup(kind, d)
         if kind == "values" and self._selection.is_risky(d):
-            says = self._of_values
+            wording = self._of_values
         elif kind != gap.kind and kind != "undeclared":
-            own = self._lookup(gap.kind, d).says
-            says = own if gap.kind == "variant" or kind == "required" else edits.of_type
-        return Rule(f"{self._role}-{name}", level), says if isinstance(says, str) else says(d)
+            own = self._lookup(gap.kind, d).wording
+            wording = own if gap.kind == "variant" or kind == "required" else edits.of_type
+        return Rule(f"{self._role}-{name}", level), wording if isinstance(
+            wording, str
+        ) else wording(d)
 
     def _lookup(self, kind: str, d: Difference) -> Verdict:
         if_lost, if_gained = VERDICTS[self._role][kind]
@@ -152,8 +159,8 @@ class _Judge:
     def _of_values(self, d: Difference) -> str:
         """The values that an enum lost and those that it gained, in one sentence."""
         both = [d, *(o for o in self._selection.siblings(d) if o.gap.kind == "values")][:2]
-        wordings = [(self._lookup("values", each).says, each) for each in both]
-        return "; it ".join(says(each) for says, each in wordings if callable(says))
+        wordings = [(self._lookup("values", each).wording, each) for each in both]
+        return "; it ".join(wording(each) for wording, each in wordings if callable(wording))
 
     def _is_in_a_union(self, d: Difference) -> bool:
         """Whether a reader of the smaller side already had to tell variants apart."""

@@ -21,7 +21,7 @@ class Verdict(NamedTuple):
 
     name: str
     level: Level
-    says: str | Callable[[Difference], str]
+    wording: str | Callable[[Difference], str]
 
 
 def _added(d: Difference) -> str:

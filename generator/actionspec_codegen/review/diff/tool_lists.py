@@ -74,12 +74,14 @@ def _as_written(old: Tool, new: Tool) -> list[Finding]:
     found = list(contracts.action_changes(was, now, declared=True))
     old_root, new_root = (_mapping(tool.get("inputSchema")).get("type") for tool in (old, new))
     if not same(old_root, new_root):
-        message = f"the input's {value_edit('type', old_root, new_root).says}; MCP demands `object`"
+        message = (
+            f"the input's {value_edit('type', old_root, new_root).wording}; MCP demands `object`"
+        )
         found.append(Finding(INPUT_ROOT_CHANGED, "input", message, facts=[old_root, new_root]))
     for key in old_rest | new_rest:
         if not same(before := old_rest.get(key), after := new_rest.get(key)):
-            says = value_edit(key, before, after).says
-            found.append(Finding(KEY_CHANGED, "action", says, facts=[key, before, after]))
+            wording = value_edit(key, before, after).wording
+            found.append(Finding(KEY_CHANGED, "action", wording, facts=[key, before, after]))
     return [*found, *raw_schema_changes(old, new, found, unknown=True)]
 
 
@@ -130,7 +132,7 @@ def _read(tool: Tool) -> tuple[Action, dict[str, Any]]:
 def _upgraded(written: Any) -> Schema:
     """A schema of any draft in the spelling of 2020-12. It accepts the same values."""
     document = upgrade(_mapping(written), "Root", ignore)
-    return document.alone(document.root)
+    return document.standalone(document.root)
 
 
 def _mapping(written: Any) -> dict[str, Any]:

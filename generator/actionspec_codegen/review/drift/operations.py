@@ -9,8 +9,8 @@ from actionspec.schema.node import SchemaNode
 from actionspec.schema.walk import Schema, as_object, union_members
 
 from ...findings import Finding, ReviewError, Rule
+from ...importing.openapi.exact import ApiSchemas, OperationSchemas
 from ...importing.openapi.routes import called, route_of, variables
-from ...importing.openapi.stated import Stated, StatedOperation
 from ...quoting import code, series
 from ..diff import rules
 from ..diff.key_rules import same, value_edit
@@ -30,7 +30,9 @@ RULES = {OPERATION_REMOVED, OPERATION_ADDED, OPERATION_CHANGED, CREDENTIAL_CHANG
 RULES |= {ANSWER_FIELD_ADDED, ANSWER_HEADER_CHANGED, ANSWER_REFUSED}
 
 
-def drift(old: Stated, new: Stated, users: list[Side] | None, remarks: list[str]) -> list[Finding]:
+def drift(
+    old: ApiSchemas, new: ApiSchemas, users: list[Side] | None, remarks: list[str]
+) -> list[Finding]:
     """The changes to every operation or, with `users`, those that reach these servers' actions."""
     releases = _Releases(old, new)
     if users is None:
@@ -64,7 +66,7 @@ def _uses(
 
 
 class _Releases:
-    def __init__(self, old: Stated, new: Stated) -> None:
+    def __init__(self, old: ApiSchemas, new: ApiSchemas) -> None:
         self.olds, self.news = (
             {route_of(each.operation.method, each.operation.path): each for each in side.operations}
             for side in (old, new)
@@ -145,7 +147,7 @@ class _Releases:
         return self._compared[key]
 
 
-def _request(own: StatedOperation, old: StatedOperation, new: StatedOperation) -> Schema:
+def _request(own: OperationSchemas, old: OperationSchemas, new: OperationSchemas) -> Schema:
     """One release's request, with each place that either uses, so that their fields pair up.
 
     A path's variables have their old names, and headers are in lower case.
@@ -169,7 +171,7 @@ def _request(own: StatedOperation, old: StatedOperation, new: StatedOperation) -
     return {"type": "object", "properties": places, "required": used + body}
 
 
-def _with_single_values(query: dict[str, Schema], old: StatedOperation) -> dict[str, Schema]:
+def _with_single_values(query: dict[str, Schema], old: OperationSchemas) -> dict[str, Schema]:
     """A parameter that became a list still takes one value, since `?tag=a` is a list of one."""
     before = old.request["properties"].get("query", {}).get("properties", {})
     widened = dict(query)
@@ -189,17 +191,17 @@ def _folded(place: str, name: str) -> str:
     return name.lower() if place == "header" else name
 
 
-def _of_the_operation(was: StatedOperation, now: StatedOperation) -> Iterator[Finding]:
+def _of_the_operation(was: OperationSchemas, now: OperationSchemas) -> Iterator[Finding]:
     before, after = _traits(was), _traits(now)
     for key in (key for key in before if key in after and not same(before[key], after[key])):
         closed = key == "security" and {} in before[key] and {} not in after[key]
         rule = rules.ACTION_PROTECTED if closed else OPERATION_CHANGED
         facts = [key, before[key], after[key]]
-        yield Finding(rule, "action", value_edit(*facts).says, facts=facts)
+        yield Finding(rule, "action", value_edit(*facts).wording, facts=facts)
 
 
 def _of_credentials(
-    was: StatedOperation, now: StatedOperation, use: OperationUse | None
+    was: OperationSchemas, now: OperationSchemas, use: OperationUse | None
 ) -> Iterator[Finding]:
     """A way to sign in that no longer works. Needing one for the first time has its own rule."""
     ways = now.credentials or [set()]
@@ -212,7 +214,7 @@ def _of_credentials(
 
 
 def _of_answer_headers(
-    was: StatedOperation, now: StatedOperation, use: OperationUse | None
+    was: OperationSchemas, now: OperationSchemas, use: OperationUse | None
 ) -> Iterator[Finding]:
     for name, before in was.operation.answer_headers.items():
         if use and not use.reads_header(name):
@@ -229,7 +231,7 @@ def _of_answer_headers(
         yield Finding(ANSWER_HEADER_CHANGED, "output", message, facts=[name, *kinds])
 
 
-def _traits(stated: StatedOperation) -> dict[str, Any]:
+def _traits(stated: OperationSchemas) -> dict[str, Any]:
     """What a caller depends on besides the schemas."""
     operation = stated.operation
     traits = {"deprecated": operation.deprecated, "security": list(operation.security) or [{}]}

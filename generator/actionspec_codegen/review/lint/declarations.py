@@ -1,4 +1,4 @@
-"""The rules on what only a spec or a contract says: access, secrets and types."""
+"""The lint rules that need a spec or a contract: those on access, secrets and types."""
 
 from collections.abc import Iterator
 
@@ -14,9 +14,9 @@ from ...keywords import Steps
 from ...quoting import code
 from ...spec import Spec
 from ...spec.publish import type_names
-from ..compare.unasked import only_unasked_in
-from ..paths import spelled, value_path
-from .served import Remark, ServedTool, ToolRules, at
+from ..compare.exemptions import exempt_only_in
+from ..paths import format_path, value_path
+from .served import ServedTool, ToolRules, Violation, at
 
 UNUSED_TYPE = Rule("unused-type", "warning")
 UNUSED_ERROR = Rule("unused-error", "warning")
@@ -34,29 +34,29 @@ _ADD_SECRET = "Add `secret: true`, or its value shows in questions, audit record
     "Add `approval`, or `destructive: false` if it only adds",
     key="readOnly",
 )
-def _unapproved(served: ServedTool) -> Remark | None:
+def _unapproved(served: ServedTool) -> Violation | None:
     action = served.action
     risky = action and not action.read_only and action.destructive is not False
     unasked = action and action.approval == "never"
-    return Remark("may destroy data, and asks no one") if risky and unasked else None
+    return Violation("may destroy data, and asks no one") if risky and unasked else None
 
 
 @ACTIONS.rule("approval-never-asks", "warning", "access", "Narrow `unless`", key="approval")
-def _never_asks(served: ServedTool) -> Remark | None:
+def _never_asks(served: ServedTool) -> Violation | None:
     if not (served.action and served.action.unless):
         return None
-    asks = only_unasked_in(served.action.model_copy(update={"approval": "never"}), served.action)
-    return None if asks else Remark("asks no one, since every valid call meets its `unless`")
+    asks = exempt_only_in(served.action.model_copy(update={"approval": "never"}), served.action)
+    return None if asks else Violation("asks no one, since every valid call meets its `unless`")
 
 
 @ACTIONS.rule("public-write", "warning", "access", key="caller")
-def _public_write(served: ServedTool) -> Remark | None:
+def _public_write(served: ServedTool) -> Violation | None:
     exposed = served.action and served.action.public and not served.action.read_only
-    return Remark("writes, and anyone may call it") if exposed else None
+    return Violation("writes, and anyone may call it") if exposed else None
 
 
 @ACTIONS.rule("credential-not-secret", "warning", "input", _ADD_SECRET)
-def _credential_not_secret(served: ServedTool) -> Remark | None:
+def _credential_not_secret(served: ServedTool) -> Violation | None:
     return at(_IN_CLEAR, _credentials_in_clear(served.input))
 
 
@@ -83,7 +83,7 @@ def of_contract(contract: Contract) -> Iterator[Finding]:
             message = f"the error {code(name)} is listed by no action"
             yield Finding(UNUSED_ERROR, "errors", message, name, keys=("errors", name))
     for steps in _credentials_in_clear(contract.settings or {}):
-        path = spelled(value_path(steps))
+        path = format_path(value_path(steps))
         message = f"{code(path)} {_IN_CLEAR}. Add `secret: true`, so that it has no flag"
         yield Finding(_CREDENTIAL_NOT_SECRET, "settings", message, path, keys=("settings", path))
     if contract.server.search:

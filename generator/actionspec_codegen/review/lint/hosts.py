@@ -9,7 +9,7 @@ from actionspec.schema.walk import resolve
 
 from ...keywords import Steps
 from ...quoting import series
-from .served import Remark, ServedTool, ToolRules, at, has_type, size
+from .served import ServedTool, ToolRules, Violation, at, has_type, size
 
 HOSTS = ToolRules()
 MAX_TOOLS = 128
@@ -39,9 +39,9 @@ def is_asked_for(hosts: Collection[str], asked: Collection[str]) -> bool:
         "anthropics/claude-code#95504",
     ),
 )
-def _root_combinator(served: ServedTool) -> Remark | None:
+def _root_combinator(served: ServedTool) -> Violation | None:
     found = [f"`{key}`" for key in ("oneOf", "anyOf", "allOf") if key in served.input]
-    return Remark(f"has {series(found)} at its root", ((),)) if found else None
+    return Violation(f"has {series(found)} at its root", ((),)) if found else None
 
 
 @HOSTS.rule(
@@ -50,9 +50,9 @@ def _root_combinator(served: ServedTool) -> Remark | None:
     "action",
     reported("OpenAI and Claude Desktop refuse it", "openai/codex#8174"),
 )
-def _tool_name(served: ServedTool) -> Remark | None:
+def _tool_name(served: ServedTool) -> Violation | None:
     fits = re.fullmatch("[a-zA-Z0-9_-]{1,64}", served.name)
-    return None if fits else Remark("has a name outside `[a-zA-Z0-9_-]{1,64}`")
+    return None if fits else Violation("has a name outside `[a-zA-Z0-9_-]{1,64}`")
 
 
 @HOSTS.rule(
@@ -62,10 +62,10 @@ def _tool_name(served: ServedTool) -> Remark | None:
     reported("Cursor allows under 60", "ComposioHQ/composio#2788"),
     hosts=("cursor",),
 )
-def _name_length(served: ServedTool) -> Remark | None:
+def _name_length(served: ServedTool) -> Violation | None:
     length = len(served.server) + len(served.name)
     whose = "together with its server's" if served.server else "even without its server's"
-    return Remark(f"has a name of {length} characters, {whose}") if length >= 60 else None
+    return Violation(f"has a name of {length} characters, {whose}") if length >= 60 else None
 
 
 @HOSTS.rule(
@@ -75,7 +75,7 @@ def _name_length(served: ServedTool) -> Remark | None:
     reported("the Claude API fails the whole request", "anthropics/claude-code#79418"),
     hosts=("claude-api",),
 )
-def _property_name(served: ServedTool) -> Remark | None:
+def _property_name(served: ServedTool) -> Violation | None:
     found = (
         s for s, _, _ in served.fields() if not re.fullmatch(r"[\w.-]{1,64}", str(s[-1]), re.ASCII)
     )
@@ -89,7 +89,7 @@ def _property_name(served: ServedTool) -> Remark | None:
     reported("VS Code fails the chat request", "microsoft/vscode#257537"),
     hosts=("vscode",),
 )
-def _array_without_items(served: ServedTool) -> Remark | None:
+def _array_without_items(served: ServedTool) -> Violation | None:
     found = (steps for steps, s in served.inputs if has_type(s, "array") and "items" not in s)
     return at("is an array without `items`", found)
 
@@ -101,7 +101,7 @@ def _array_without_items(served: ServedTool) -> Remark | None:
     reported("Gemini's `parameters` refuses it, and Cursor mishandled it", "cursor/cursor#3778"),
     hosts=("gemini", "cursor"),
 )
-def _type_array(served: ServedTool) -> Remark | None:
+def _type_array(served: ServedTool) -> Violation | None:
     found = (steps for steps, s in served.inputs if isinstance(s.get("type"), list))
     return at("has a list as its `type`, where `anyOf` would do", found)
 
@@ -113,14 +113,14 @@ def _type_array(served: ServedTool) -> Remark | None:
     reported("Claude Desktop refuses the tool", "anthropics/claude-code#86142"),
     hosts=("claude-desktop",),
 )
-def _draft_07(served: ServedTool) -> Remark | None:
+def _draft_07(served: ServedTool) -> Violation | None:
     found = [
         f"`{key}`"
         for key in ("inputSchema", "outputSchema")
         if isinstance(schema := served.tool.get(key), dict)
         and "draft-07" in str(schema.get("$schema"))
     ]
-    return Remark(f"names draft-07 as the `$schema` of its {series(found)}") if found else None
+    return Violation(f"names draft-07 as the `$schema` of its {series(found)}") if found else None
 
 
 @HOSTS.rule(
@@ -129,7 +129,7 @@ def _draft_07(served: ServedTool) -> Remark | None:
     "input",
     reported("hosts with a JavaScript validator throw", "langchain-ai/langchainjs#11351"),
 )
-def _pattern_colon(served: ServedTool) -> Remark | None:
+def _pattern_colon(served: ServedTool) -> Violation | None:
     return at("has `\\:` in a pattern", _escaping(served, ":"))
 
 
@@ -140,7 +140,7 @@ def _pattern_colon(served: ServedTool) -> Remark | None:
     reported("OpenAI refuses it", "router-for-me/CLIProxyAPI#5644"),
     hosts=("openai",),
 )
-def _pattern_property(served: ServedTool) -> Remark | None:
+def _pattern_property(served: ServedTool) -> Violation | None:
     return at("has `\\p{…}` in a pattern", _escaping(served, "pP"))
 
 
@@ -151,7 +151,7 @@ def _pattern_property(served: ServedTool) -> Remark | None:
     reported("OpenAI refuses the whole request", "Dokploy/mcp#45"),
     hosts=("openai",),
 )
-def _pattern_lookaround(served: ServedTool) -> Remark | None:
+def _pattern_lookaround(served: ServedTool) -> Violation | None:
     found = (steps for steps, pattern in _patterns(served) if has_lookaround(pattern))
     return at("has a lookaround in a pattern", found)
 
@@ -175,15 +175,15 @@ def _escaping(served: ServedTool, letters: str) -> Iterator[Steps]:
     reported("Gemini takes an `enum` of strings only", "google-gemini/gemini-cli#4127"),
     hosts=("gemini",),
 )
-def _integer_enum(served: ServedTool) -> Remark | None:
+def _integer_enum(served: ServedTool) -> Violation | None:
     listing = ((steps, s["enum"]) for steps, s in served.inputs if isinstance(s.get("enum"), list))
     found = (steps for steps, values in listing if {int, float} & set(map(type, values)))
     return at("has numbers in its `enum`", found)
 
 
 @HOSTS.rule("root-not", "error", "input", reported("OpenAI answers 400"), hosts=("openai",))
-def _root_not(served: ServedTool) -> Remark | None:
-    return Remark("has `not` at its root", ((),)) if "not" in served.input else None
+def _root_not(served: ServedTool) -> Violation | None:
+    return Violation("has `not` at its root", ((),)) if "not" in served.input else None
 
 
 @HOSTS.rule(
@@ -194,7 +194,7 @@ def _root_not(served: ServedTool) -> Remark | None:
     "Return the image alone, or with a `text` field, for every host to get the same",
     hosts=tuple(name for name, host in KNOWN_HOSTS.items() if host.drops_content_beside_structured),
 )
-def _image_beside_structured(served: ServedTool) -> Remark | None:
+def _image_beside_structured(served: ServedTool) -> Violation | None:
     media = served.action.media_fields if served.action and served.action.structured_output else {}
     images = (("properties", name) for name, kind in media.items() if kind == "image")
     return at("is an image that is sent beside `structuredContent`", images)
@@ -207,10 +207,10 @@ def _image_beside_structured(served: ServedTool) -> Remark | None:
     reported("version 1 of the TypeScript SDK refuses the whole list", "opentokenz/mcpx#28"),
     hosts=("typescript-sdk",),
 )
-def _output_root(served: ServedTool) -> Remark | None:
+def _output_root(served: ServedTool) -> Violation | None:
     schema = served.tool.get("outputSchema")
     flawed = isinstance(schema, dict) and schema.get("type") != "object"
-    return Remark(_NO_ROOT, ((),)) if flawed and not served.action else None
+    return Violation(_NO_ROOT, ((),)) if flawed and not served.action else None
 
 
 @HOSTS.rule(
@@ -221,9 +221,9 @@ def _output_root(served: ServedTool) -> Remark | None:
     + reported("version 1 of the TypeScript SDK would refuse it", "opentokenz/mcpx#28"),
     hosts=("typescript-sdk",),
 )
-def _output_withheld(served: ServedTool) -> Remark | None:
+def _output_withheld(served: ServedTool) -> Violation | None:
     schema = served.action and served.action.structured_output
-    return Remark(_NO_ROOT, ((),)) if schema and schema.get("type") != "object" else None
+    return Violation(_NO_ROOT, ((),)) if schema and schema.get("type") != "object" else None
 
 
 @HOSTS.rule(
@@ -236,9 +236,9 @@ def _output_withheld(served: ServedTool) -> Remark | None:
     ),
     hosts=("codex",),
 )
-def _input_size(served: ServedTool) -> Remark | None:
+def _input_size(served: ServedTool) -> Violation | None:
     used = size(served.tool.get("inputSchema"))
-    return Remark(f"has a schema of {used:,} bytes", ((),)) if used > 5000 else None
+    return Violation(f"has a schema of {used:,} bytes", ((),)) if used > 5000 else None
 
 
 _AS_TEXT = "from Claude Code it may arrive as a string of JSON"
@@ -251,7 +251,7 @@ _AS_TEXT = "from Claude Code it may arrive as a string of JSON"
     reported(_AS_TEXT, "anthropics/claude-code#81477"),
     hosts=("claude-code",),
 )
-def _object_ref(served: ServedTool) -> Remark | None:
+def _object_ref(served: ServedTool) -> Violation | None:
     found = (
         steps
         for steps, schema in served.inputs
@@ -267,7 +267,7 @@ def _object_ref(served: ServedTool) -> Remark | None:
     reported(_AS_TEXT, "anthropics/claude-code#82652"),
     hosts=("claude-code",),
 )
-def _untyped_value(served: ServedTool) -> Remark | None:
+def _untyped_value(served: ServedTool) -> Violation | None:
     held = [(s, inner) for s, outer, inner in served.fields() if has_type(outer, "object")]
     held += [
         ((*s, "items"), a.get("items", False)) for s, a in served.inputs if has_type(a, "array")
@@ -284,6 +284,6 @@ def _untyped_value(served: ServedTool) -> Remark | None:
     key="description",
     hosts=("claude-code",),
 )
-def _description_length(served: ServedTool) -> Remark | None:
+def _description_length(served: ServedTool) -> Violation | None:
     used = len(str(served.tool.get("description", "")).encode(errors="replace"))
-    return Remark(f"has a description of {used:,} bytes") if used > 2048 else None
+    return Violation(f"has a description of {used:,} bytes") if used > 2048 else None

@@ -12,7 +12,7 @@ from actionspec.schema.walk import Schema, Subschema
 from ...findings import Finding, Level, Rule, Where
 from ...keywords import Steps
 from ...quoting import code, series
-from ..paths import Path, spelled, subschemas, value_path
+from ..paths import Path, format_path, subschemas, value_path
 
 
 @dataclass(frozen=True)
@@ -43,14 +43,14 @@ class ServedTool:
                 yield (*steps, "properties", name), schema, inner
 
 
-class Remark(NamedTuple):
-    """What a rule says of a tool, or of these places in one of its schemas."""
+class Violation(NamedTuple):
+    """How a tool breaks a rule, and at which paths of one of its schemas."""
 
-    says: str
+    wording: str
     paths: tuple[Path, ...] = ()
 
 
-Check = Callable[[ServedTool], Remark | None]
+Check = Callable[[ServedTool], Violation | None]
 
 
 class ToolRule(NamedTuple):
@@ -64,21 +64,21 @@ class ToolRule(NamedTuple):
     check: Check
 
     def finding(self, served: ServedTool) -> Finding | None:
-        if (remark := self.check(served)) is None:
+        if (violation := self.check(served)) is None:
             return None
-        paths = list(dict.fromkeys(map(spelled, remark.paths)))
+        paths = list(dict.fromkeys(map(format_path, violation.paths)))
         first, *others = [code(path) if path else f"the {self.where}" for path in paths] or [""]
-        says = f"{first} {remark.says}".lstrip()
-        says += f" (likewise {series(others)})" if others else ""
-        keys = (self.key, *(s for path in remark.paths[:1] for s in path if isinstance(s, str)))
+        wording = f"{first} {violation.wording}".lstrip()
+        wording += f" (likewise {series(others)})" if others else ""
+        keys = (self.key, *(s for path in violation.paths[:1] for s in path if isinstance(s, str)))
         return Finding(
             self.rule,
             self.where,
-            f"{says}. {self.advice}" if self.advice else says,
+            f"{wording}. {self.advice}" if self.advice else wording,
             "".join(paths[:1]),
             action=served.name,
             facts=paths,
-            detail=says,
+            detail=wording,
             keys=keys,
         )
 
@@ -106,10 +106,10 @@ class ToolRules(list[ToolRule]):
         return register
 
 
-def at(says: str, found: Iterable[Steps]) -> Remark | None:
-    """A remark on the values that these schemas judge, if there are any."""
+def at(wording: str, found: Iterable[Steps]) -> Violation | None:
+    """A violation at the values that these subschemas validate, if there are any."""
     paths = tuple(map(value_path, found))
-    return Remark(says, paths) if paths else None
+    return Violation(wording, paths) if paths else None
 
 
 def has_type(schema: Subschema | None, kind: str) -> bool:

@@ -6,7 +6,7 @@ from ...graph import cyclic
 from ...quoting import series
 from ..paths import keywords
 from .hosts import reported
-from .served import Remark, ServedTool, ToolRules, has_type
+from .served import ServedTool, ToolRules, Violation, has_type
 
 STRICT_MODES = ToolRules()
 
@@ -17,7 +17,7 @@ _BOUNDS |= {"minLength", "maxLength"}
 @STRICT_MODES.rule(
     "openai-strict", "note", "input", reported("OpenAI's strict mode does not take that")
 )
-def _openai_strict(served: ServedTool) -> Remark | None:
+def _openai_strict(served: ServedTool) -> Violation | None:
     objects = [schema for _, schema in served.inputs if has_type(schema, "object")]
     fields = list(served.fields())
     nesting = ("properties", "items", "additionalProperties")
@@ -38,7 +38,7 @@ def _openai_strict(served: ServedTool) -> Remark | None:
 @STRICT_MODES.rule(
     "claude-strict", "note", "input", reported("Claude's strict mode does not take that")
 )
-def _claude_strict(served: ServedTool) -> Remark | None:
+def _claude_strict(served: ServedTool) -> Violation | None:
     return _has(
         {
             "`oneOf`": any("oneOf" in schema for _, schema in served.inputs),
@@ -48,9 +48,9 @@ def _claude_strict(served: ServedTool) -> Remark | None:
     )
 
 
-def _has(traits: dict[str, bool]) -> Remark | None:
+def _has(traits: dict[str, bool]) -> Violation | None:
     found = [trait for trait, present in traits.items() if present]
-    return Remark(f"has {series(found)}", ((),)) if found else None
+    return Violation(f"has {series(found)}", ((),)) if found else None
 
 
 def _recursive(served: ServedTool) -> bool:

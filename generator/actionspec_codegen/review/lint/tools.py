@@ -9,7 +9,7 @@ from actionspec.schema.walk import Subschema, resolve
 from ...keywords import Steps
 from ...quoting import code
 from ..paths import keywords, subschemas
-from .served import Remark, ServedTool, ToolRules, at, size
+from .served import ServedTool, ToolRules, Violation, at, size
 
 TOOLS = ToolRules()
 
@@ -19,11 +19,11 @@ _MEMBERS = ("anyOf", "oneOf")
 
 
 @TOOLS.rule("invalid-schema", "error", "action")
-def _invalid_schema(served: ServedTool) -> Remark | None:
+def _invalid_schema(served: ServedTool) -> Violation | None:
     if served.action:
         return None
     if served.input.get("type") != "object":
-        return Remark("has no `inputSchema` with `type: object`, which MCP demands")
+        return Violation("has no `inputSchema` with `type: object`, which MCP demands")
     for key in ("inputSchema", "outputSchema"):
         schema = served.tool.get(key) or {}
         try:
@@ -34,12 +34,12 @@ def _invalid_schema(served: ServedTool) -> Remark | None:
                 validator(schema if isinstance(schema, dict) else {"allOf": [schema]})
         except ValueError as error:
             reason = code(str(error).partition("\n")[0])
-            return Remark(f"has an `{key}` that is not JSON Schema: {reason}")
+            return Violation(f"has an `{key}` that is not JSON Schema: {reason}")
     return None
 
 
 @TOOLS.rule("open-input", "warning", "input", "A misspelt argument then passes unnoticed")
-def _open_input(served: ServedTool) -> Remark | None:
+def _open_input(served: ServedTool) -> Violation | None:
     schemas = dict(served.inputs)
     known: dict[int, bool] = {}
 
@@ -80,7 +80,7 @@ OPEN_INPUT = TOOLS[-1].rule
     "The official Python client divides in floating point, so it raises on 19.99 for a step of "
     "0.01, after the action has run. Use an integer of cents, or drop `multipleOf`",
 )
-def _fractional_multiple(served: ServedTool) -> Remark | None:
+def _fractional_multiple(served: ServedTool) -> Violation | None:
     found = (
         steps
         for steps, schema in subschemas(served.tool.get("outputSchema"))
@@ -90,13 +90,13 @@ def _fractional_multiple(served: ServedTool) -> Remark | None:
 
 
 @TOOLS.rule("missing-description", "warning", "action", "Models choose a tool by it")
-def _missing_description(served: ServedTool) -> Remark | None:
+def _missing_description(served: ServedTool) -> Violation | None:
     text = served.tool.get("description")
-    return None if isinstance(text, str) and text.strip() else Remark("has no description")
+    return None if isinstance(text, str) and text.strip() else Violation("has no description")
 
 
 @TOOLS.rule("undescribed-argument", "note", "input")
-def _undescribed_argument(served: ServedTool) -> Remark | None:
+def _undescribed_argument(served: ServedTool) -> Violation | None:
     found = (
         ("properties", name)
         for name, schema in served.input.get("properties", {}).items()
@@ -106,7 +106,7 @@ def _undescribed_argument(served: ServedTool) -> Remark | None:
 
 
 @TOOLS.rule("context-size", "note", "action")
-def _context_size(served: ServedTool) -> Remark:
+def _context_size(served: ServedTool) -> Violation:
     used = size({key: served.tool.get(key) for key in ("name", "description", "inputSchema")})
     tokens = round(used / _BYTES_PER_TOKEN)
-    return Remark(f"adds {used:,} bytes, about {tokens:,} tokens, to a model's context")
+    return Violation(f"adds {used:,} bytes, about {tokens:,} tokens, to a model's context")

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...diagnostics import Place
 from ...findings import Finding
-from ...quoting import code, inert, series
+from ...quoting import code, escape_line, series
 from .summary import Report, elsewhere, heading, sentence, witness_line
 
 _COMMENT_CHARACTERS = 60_000
@@ -32,7 +32,7 @@ def text(report: Report) -> str:
     if report.command == "diff" and report.failing:
         how = f"put its id and a reason in {report.accepted_file}"
         lines.append(f'To accept a change, {how}. `--accept "reason"` does that for all of them.')
-    return "\n".join(map(inert, lines))
+    return "\n".join(map(escape_line, lines))
 
 
 def _details(report: Report, group: list[Finding]) -> list[str]:
@@ -94,7 +94,7 @@ def _item(group: list[Finding], details: list[str], several: bool) -> str:
 
 def _to_accept(finding: Finding) -> str:
     about = " ".join(filter(None, [finding.action or finding.server, finding.path]))
-    return f"# {inert(about)[:200]}\n{finding.id}"
+    return f"# {escape_line(about)[:200]}\n{finding.id}"
 
 
 def _folded(summary: str, lines: list[str]) -> list[str]:
@@ -102,7 +102,7 @@ def _folded(summary: str, lines: list[str]) -> list[str]:
 
 
 def github(report: Report) -> str:
-    return "\n".join([*_annotations(report), inert(report.tally())])
+    return "\n".join([*_annotations(report), escape_line(report.tally())])
 
 
 def _annotations(report: Report) -> Iterator[str]:
@@ -133,7 +133,7 @@ def _command(kind: str, place: Place | None, title: str, lines: list[str]) -> st
 
 
 def _escaped(line: str) -> str:
-    return inert(line).replace("%", "%25")
+    return escape_line(line).replace("%", "%25")
 
 
 def json_report(report: Report) -> str:

@@ -81,7 +81,7 @@ class Report:
         lines = list(map(_next_version, self.versions))
         if not self.lists_notes and len(self.listed()) < len(self.groups()):
             lines.append("`--notes` lists what does not fail")
-        if hosts := series(list(map(code, self.unasked_hosts)), "or", most=20):
+        if hosts := series(list(map(code, self.unasked_hosts)), "or", limit=20):
             lines.append(f"Some notes would fail with `--host` {hosts}")
         return lines
 
@@ -99,7 +99,7 @@ def heading(finding: Finding) -> str:
 
 
 def sentence(finding: Finding, *, server: bool) -> str:
-    """Who it is about, and what there is to say. `server` names the server before an action."""
+    """The finding's action and message. With `server`, the server's name comes first."""
     names = [finding.server] if finding.server and (server or finding.action is None) else []
     owner = [code(name) for name in (*names, finding.action) if name is not None]
     if finding.where in ("input", "output", "settings") and finding.path:
@@ -107,8 +107,8 @@ def sentence(finding: Finding, *, server: bool) -> str:
     return f"{' '.join(owner)}: {finding.message}" if owner else finding.message
 
 
-def elsewhere(group: list[Finding], most: int) -> list[str]:
-    """The other places that a cause reaches: a line for each wording, naming `most` actions."""
+def elsewhere(group: list[Finding], limit: int) -> list[str]:
+    """The other places that a cause reaches: a line for each wording, naming `limit` actions."""
     first, *others = group
     by_detail: dict[str, list[Finding]] = {first.detail: []}
     for finding in others:
@@ -119,13 +119,13 @@ def elsewhere(group: list[Finding], most: int) -> list[str]:
         elif differs or not same_place:
             by_detail.setdefault(finding.detail, []).append(finding)
     return [
-        f"also {_places(found, first.path, most)}" + ("" if said == first.detail else f": {said}")
+        f"also {_places(found, first.path, limit)}" + ("" if said == first.detail else f": {said}")
         for said, found in by_detail.items()
         if found
     ]
 
 
-def _places(findings: list[Finding], usual_path: str, most: int) -> str:
+def _places(findings: list[Finding], usual_path: str, limit: int) -> str:
     paths: dict[str, dict[str, None]] = {}
     for finding in findings:
         paths.setdefault(finding.action or finding.server, {})[finding.path] = None
@@ -135,7 +135,7 @@ def _places(findings: list[Finding], usual_path: str, most: int) -> str:
         else f"{code(name)} ({', '.join(code(path or '.') for path in own)})"
         for name, own in paths.items()
     ]
-    return series(places, most=most)
+    return series(places, limit=limit)
 
 
 def witness_line(finding: Finding) -> tuple[str, str] | None:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from actionspec_codegen.importing.openapi.stated import stated_operations
+from actionspec_codegen.importing.openapi.exact import exact_schemas
 from actionspec_codegen.sources.errors import SourceError
 from support.catalogues import judge
 from support.descriptions import (
@@ -283,7 +283,7 @@ def test_drift_gets_each_request_and_answer_as_the_document_states_it():
     paths = {
         "/pets/{id}": {"put": operation("a", body=ref("Pet"), answer=ref("Pet"), parameters=query)}
     }
-    stated = stated_operations(describe(paths, {"Pet": pet | {"required": ["id"]}}))
+    stated = exact_schemas(describe(paths, {"Pet": pet | {"required": ["id"]}}))
     (put,) = stated.operations
     assert (put.operation.id, put.operation.route) == ("a", "PUT /pets/{id}")
     takes, gives = (judge(schema | {"$defs": stated.defs}) for schema in (put.request, put.answer))

@@ -35,7 +35,7 @@ _KNOWN = {
 """Where a misspelt field would lose a whole operation or body, all the fields that there are."""
 
 
-def unread(kind: str, keys: dict[str, Any]) -> Iterator[str]:
+def unsupported_fields(kind: str, keys: dict[str, Any]) -> Iterator[str]:
     """Yields a note for each field of an object of this kind that is left out."""
     reasons, known = _REASONS.get(kind, {}), _KNOWN.get(kind)
     for key, value in keys.items():

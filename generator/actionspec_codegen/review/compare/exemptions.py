@@ -1,4 +1,4 @@
-"""The calls that `approval.unless` lets run without a question."""
+"""The calls that `approval.unless` exempts from approval."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -12,22 +12,26 @@ from ...findings import Witness
 from .differences import Comparison
 
 
-def only_unasked_in(lenient: Action, strict: Action) -> list[Witness | None]:
-    """Empty if it is proved that `strict` asks about no call that `lenient` runs unasked.
+def exempt_only_in(lenient: Action, strict: Action) -> list[Witness | None]:
+    """Empty if it is proved that each call that `lenient` exempts, `strict` exempts too.
 
     Otherwise it holds such a call, or None if none was found.
     """
     if strict.approval == "never" or not (lenient.unless or lenient.approval == "never"):
         return []
-    calls = lenient.input | {"allOf": [*lenient.input.get("allOf", ()), _unasked(lenient, any)]}
-    comparison = Comparison(calls, _unasked(strict, all), ((), ()), declared=False, arguments=True)
+    calls = lenient.input | {
+        "allOf": [*lenient.input.get("allOf", ()), _exempt_arguments(lenient, any)]
+    }
+    comparison = Comparison(
+        calls, _exempt_arguments(strict, all), ((), ()), declared=False, arguments=True
+    )
     gaps = [difference for difference in comparison.lost if difference.gap.refuses]
     witnesses = filter(None, map(comparison.witness, gaps))
     proving = (w for w in witnesses if not _asks(lenient, w.value) and _asks(strict, w.value))
     return [next(proving, None)] if gaps else []
 
 
-def _unasked(action: Action, of_variants: Callable[[Iterable[bool]], bool]) -> Schema:
+def _exempt_arguments(action: Action, of_variants: Callable[[Iterable[bool]], bool]) -> Schema:
     """The arguments, before their defaults are filled in, that need no approval.
 
     The variants of a union may give a field different defaults, so `any` errs on the side of too

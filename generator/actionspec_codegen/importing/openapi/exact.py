@@ -1,4 +1,4 @@
-"""Each operation's request and answer as JSON Schema 2020-12, as the document states them."""
+"""Each operation's request and answer as JSON Schema 2020-12, exactly as they are declared."""
 
 from dataclasses import dataclass
 
@@ -15,8 +15,8 @@ from .security import demands, read_schemes
 
 
 @dataclass(frozen=True)
-class StatedOperation:
-    """An operation with its schemas, whose references name the `defs` of its `Stated`."""
+class OperationSchemas:
+    """An operation with its schemas, whose references name the `defs` of its `ApiSchemas`."""
 
     request: Schema
     """An object with those of `path`, `query`, `header`, `cookie` and `body` that it has."""
@@ -29,14 +29,14 @@ class StatedOperation:
 
 
 @dataclass(frozen=True)
-class Stated:
+class ApiSchemas:
     """The operations of an API description. Nothing in their schemas is closed or loosened."""
 
-    operations: list[StatedOperation]
+    operations: list[OperationSchemas]
     defs: dict[str, Schema]
 
 
-def stated_operations(description: Description) -> Stated:
+def exact_schemas(description: Description) -> ApiSchemas:
     """Returns every operation. One that cannot be read has a `problem`, and an empty request."""
     operations = read_operations(description)
     requests = OpenApiWalker(description, lambda text: None, requests=True, exact=True)
@@ -56,8 +56,8 @@ def stated_operations(description: Description) -> Stated:
     for n, o in enumerate(operations):
         credentials = [{n for name in each for n in needs.get(name, {name})} for each in o.security]
         request, answer = found[f"request {n}"], found.get(f"answer {n}")
-        stated.append(StatedOperation(request, answer, o, credentials))
-    return Stated(stated, document.defs)
+        stated.append(OperationSchemas(request, answer, o, credentials))
+    return ApiSchemas(stated, document.defs)
 
 
 def _request(operation: Operation, walker: OpenApiWalker) -> Schema:
