@@ -42,7 +42,8 @@ def _describe_upstream(upstream: Upstream) -> str:
 
 def _describe_failure(rule: FailWhen) -> str:
     value = "not empty" if rule.equals is MISSING else code(dumps(rule.equals))
-    return f"fails when {code(rule.field)} is {value}"
+    reason = f", with the reason {code(rule.reason)}" if rule.reason else ""
+    return f"fails when {code(rule.field)} is {value}{reason}"
 
 
 UPSTREAMS = TopLevelKey(

@@ -1,6 +1,7 @@
 """The `mcp` binding: an action that calls a tool of an MCP server named under `upstreams`."""
 
 from actionspec.contract import Action
+from actionspec.jsontext import dumps
 
 from ...markdown import code, codes
 from ..http import UPSTREAMS
@@ -13,8 +14,12 @@ from .lint import UNPINNED_COMMAND, unpinned_commands
 def _describe(name: str, action: Action) -> str:
     mcp = action.mcp
     assert mcp is not None
-    omits = f"; omits {codes(mcp.omit)}" if mcp.omit else ""
-    return f"Forwarded to the tool {code(mcp.tool)} of the upstream {code(mcp.upstream)}{omits}"
+    facts = [f"Forwarded to the tool {code(mcp.tool)} of the upstream {code(mcp.upstream)}"]
+    if mcp.arguments is not None:
+        facts.append(f"with the arguments {code(dumps(mcp.arguments))}")
+    if mcp.omit:
+        facts.append(f"omits {codes(mcp.omit)}")
+    return "; ".join(facts)
 
 
 MCP = Binding(

@@ -1,9 +1,9 @@
 """The `sql` binding: an action that is a transaction on a database named under `databases`."""
 
 from actionspec.contract import Action
-from actionspec.contract.databases import CURSOR
+from actionspec.contract.databases import CURSOR, DEFAULT_MAX_ROWS, Database
 
-from ... import markdown
+from ...markdown import code, codes
 from ...reading.scope import Scope
 from ..protocol import ActionKey, AddedFields, Binding, TopLevelKey
 from . import review
@@ -18,14 +18,30 @@ _CURSOR = {
 
 
 def _describe(name: str, action: Action) -> str:
-    assert action.sql is not None
-    queries = (statement.query for statement in action.sql.statements)
-    # On one line, a comment would seem to take in the rest of its statement.
-    texts = (
-        " ".join(query.replace("\n", " ⏎ " if "--" in query else " ").split()) for query in queries
+    sql = action.sql
+    assert sql is not None
+    # A lone statement is `optional` by its result, which the spec's author never wrote.
+    statements = ", then ".join(
+        _quoted(each.query) + (" (optional)" if each.optional and sql.statements[1:] else "")
+        for each in sql.statements
     )
-    statements = ", then ".join(map(markdown.code, texts))
-    return f"{statements} on the database {markdown.code(action.sql.database)}"
+    facts = [f"{statements} on the database {code(sql.database)}"]
+    if sql.page:
+        facts.append(f"pages of {code(str(sql.page.size))} rows, by {codes(sql.page.by)}")
+    if sql.max_rows != DEFAULT_MAX_ROWS:
+        facts.append(f"at most {sql.max_rows:,} rows")
+    facts += [f"fails with {code(error)} on {code(cause)}" for cause, error in sql.errors.items()]
+    return "; ".join(facts)
+
+
+def _quoted(query: str) -> str:
+    # On one line, a comment would seem to take in the rest of its statement.
+    return code(query.replace("\n", " ⏎ " if "--" in query else " "))
+
+
+def _describe_database(database: Database) -> str:
+    sets = (f"; sets {code(name)} to {code(value)}" for name, value in database.set.items())
+    return f"{database.engine}, at {code(database.url)}{''.join(sets)}"
 
 
 def _added_fields(scope: Scope) -> AddedFields:
@@ -37,7 +53,7 @@ DATABASES = TopLevelKey(
     "databases",
     DATABASES_SCHEMA,
     read_databases,
-    describe=lambda database: f"{database.engine}, at {markdown.code(database.url)}",
+    describe=_describe_database,
     changes=review.database_changes,
     errors=["UpstreamFailed"],
 )
