@@ -57,6 +57,15 @@ def call(id, arguments, meta):
             return None
         case "junk":
             print("working...\n{not json\n[]", flush=True)
+        case "only junk":
+            print(arguments["result"], end="", flush=True)
+            return None
+        case "junk, then late":
+            print("working...", flush=True)
+            time.sleep(0.3)
+        case "verbatim":
+            print(f'{{"jsonrpc": "2.0", "id": {id}, "result": {arguments["result"]}}}', flush=True)
+            return None
         case "endless junk":
             while True:
                 print("y\n" * 10_000, flush=True)

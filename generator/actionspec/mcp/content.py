@@ -33,7 +33,7 @@ class ResultPart(NamedTuple):
     """A part of a result that becomes one content block."""
 
     kind: str
-    """`json`, `text`, `file`, `image` or `audio`."""
+    """`json`, `text`, `file`, `image` or `audio`; from an upstream, `block` or `structured`."""
     value: Any
     field: str | None = None
 
@@ -86,9 +86,12 @@ def _unwrapped_text(action: Action, success: Success) -> str:
 
 def _media_result(action: Action, success: Success) -> dict[str, Any]:
     split = split_result(action, success)
-    result: dict[str, Any] = {"content": [_block(part) for part in split], "isError": False}
+    blocks = [_block(part) for part in split if part.kind != "structured"]
+    result: dict[str, Any] = {"content": blocks, "isError": False}
     if isinstance(success.media, list):
         result["_meta"] = {_ITEMS: [part.kind for part in split]}
+        if split[-1].kind == "structured":
+            result["structuredContent"] = split[-1].value
     elif action.media_fields and action.structured_output is not None:
         result["structuredContent"] = split[0].value
     return result
@@ -110,7 +113,11 @@ def success_value(result: Mapping[str, Any], *, is_text: bool) -> Any:
     """
     blocks = result["content"]
     if kinds := (result.get("_meta") or {}).get(_ITEMS):
-        return [_value(block, kind == "json") for kind, block in zip(kinds, blocks, strict=True)]
+        items = [*blocks, result["structuredContent"]] if kinds[-1] == "structured" else blocks
+        return [
+            item if kind in ("block", "structured") else _value(item, kind == "json")
+            for kind, item in zip(kinds, items, strict=True)
+        ]
     fields = {name: _value(block) for block in blocks if (name := _field_of(block)) is not None}
     if "structuredContent" in result:
         return result["structuredContent"] | fields if fields else result["structuredContent"]
@@ -149,6 +156,8 @@ def _block(part: ResultPart) -> dict[str, Any]:
             block = text_block(jsontext.dumps(part.value))
         case "text":
             block = text_block(part.value)
+        case "block":
+            block = part.value
         case "file":
             block = _file_block(part.value)
         case _:
@@ -168,7 +177,9 @@ def _file_block(file: Mapping[str, str]) -> dict[str, Any]:
 
 def _contents(part: ResultPart) -> dict[str, Any]:
     kind, value, _ = part
-    if kind == "json":
+    if kind == "block":
+        kind, value = ("text" if value["type"] == "text" else "file"), _value(value)
+    if kind in ("json", "structured"):
         return {"mimeType": JSON_TYPE, "text": jsontext.dumps(value)}
     if kind == "text":
         return {"mimeType": TEXT_TYPE, "text": value}

@@ -48,8 +48,15 @@ class File(_Bytes):
         return self
 
 
-class Blocks(list[str | Image | Audio | File]):
-    """A list of which each item is a content block, even if all of them are text."""
+class Blocks(list[object]):
+    """A list of which each item is a part of an MCP result, even if all of them are text."""
+
+    def __init__(self) -> None:
+        self.kinds: list[str | None] = []
+
+    def add(self, kind: str, value: object) -> None:
+        self.kinds.append(kind)
+        self.append(value)
 
 
 MEDIA_CLASSES: dict[str, type[Model]] = {"image": Image, "audio": Audio, "file": File}
@@ -58,10 +65,12 @@ MEDIA_CLASSES: dict[str, type[Model]] = {"image": Image, "audio": Audio, "file":
 
 def media_kinds(result: object) -> str | list[str | None] | None:
     """The type name of an `Image`, `Audio` or `File`; in a list with one, of each item."""
+    if isinstance(result, Blocks):
+        return result.kinds
     if not isinstance(result, list | tuple):
         return _kind(result)
     has_media = any(issubclass(kind, _Bytes) for kind in set(map(type, result)))
-    return list(map(_kind, result)) if has_media or isinstance(result, Blocks) else None
+    return list(map(_kind, result)) if has_media else None
 
 
 def _kind(value: object) -> str | None:

@@ -24,6 +24,7 @@ from ..http.parameters import BadValue
 from ..http.pool import MAX_CONNECTIONS
 from ..http.request import blamed
 from ..protocol import Binding, BindingCall, BindingServer, BoundAction, values_of
+from .answer import Answer, awaiting
 from .arguments import ArgumentsTemplate
 from .connection import Connection, Connector, Tool, explained
 from .content import ContentReader, refusal
@@ -136,8 +137,9 @@ class _ToolCall(BoundAction):
         call.effect = exchange.effect
         arguments, has_connected = self._arguments(exchange), False
         is_patient = self._action.timeout is not None
+        answer = Answer(is_patient)
         try:
-            with anyio.move_on_after(exchange.seconds), sending_for(exchange):
+            with anyio.move_on_after(exchange.seconds), sending_for(exchange), awaiting(answer):
                 async with self._slots.hold(exchange.owner):
                     connection = await self._connector.connection(is_patient=is_patient)
                     has_connected = True
@@ -147,7 +149,7 @@ class _ToolCall(BoundAction):
                         # The upstream did not take the call, so even a write can be sent again.
                         connection = await self._connector.connection(is_patient=is_patient)
                         result = await self._send(connection, arguments, call, exchange)
-                return self._reader.read(result, call.secrets)
+                return self._reader.read(result, answer, call.secrets)
         except SessionNotFoundError:
             raise exchange.failed("keeps losing this server's session") from None
         except Unreadable as problem:

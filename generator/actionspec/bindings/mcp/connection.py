@@ -5,7 +5,7 @@ import contextvars
 import math
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Collection
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from typing import Any, TypeAlias
 
@@ -14,6 +14,7 @@ import httpx2
 from anyio.abc import ObjectReceiveStream
 from mcp import Client, MCPError
 from mcp.client import NotificationFilter, Transport
+from mcp.client.subscriptions import SubscriptionLost
 from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from mcp.shared.message import SessionMessage
@@ -61,7 +62,7 @@ class Connection:
         self.problem: Unreadable | None = None
         """Why it has ended, if it has."""
         self.started_at, self.ended_at = _now() + delay, math.inf
-        self.is_open = self.has_answered = False
+        self.is_open = self.has_answered = self._is_listening = False
         self.settled = asyncio.Event()
         """Set once it is open, or has failed to open."""
         self._list_again = asyncio.Event()
@@ -91,14 +92,17 @@ class Connection:
         except SessionNotFoundError:
             self._retire(_LOST_SESSION)
             raise
-        except asyncio.CancelledError:
-            if is_write:
-                self._writing_until = _now() + SECONDS_TO_FINISH_WRITE
-            raise
         except ConnectionClosedError:
             if self.problem is not None:
                 raise Unreadable(self.problem.what, self.problem.detail) from None
             self._listed_at = -math.inf
+            raise
+        except (asyncio.CancelledError, MCPError) as error:
+            is_unread = isinstance(error, MCPError) and isinstance(error.data, Unreadable)
+            if is_unread:
+                self._list_again.set()
+            if is_write and (is_unread or isinstance(error, asyncio.CancelledError)):
+                self._writing_until = _now() + SECONDS_TO_FINISH_WRITE
             raise
         finally:
             context.detach(outer)
@@ -158,14 +162,32 @@ class Connection:
 
     async def _hold(self, mode: str) -> None:
         with sending_for(self._upstream.new_exchange()):
-            async with self._new_client(mode) as self.client:
+            async with self._new_client(mode) as self.client, anyio.create_task_group() as tasks:
+                tasks.start_soon(self._listen)
                 await self._list_tools()
                 self._scope.deadline, self.is_open = math.inf, True
                 self.settled.set()
                 while True:
                     await self._list_again.wait()
                     self._list_again.clear()
+                    tasks.start_soon(self._listen)
                     await self._check_health()
+
+    async def _listen(self) -> None:
+        """Since 2026, a server says that its tools changed only to a client that asks it to."""
+        tools = self.client.server_capabilities.tools
+        if self._is_listening or not (tools and tools.list_changed):
+            return
+        self._is_listening = True
+        # An older server tells unasked, and one that refuses is still listed once a minute.
+        with suppress(Exception):
+            async with self.client.listen(tools_list_changed=True) as changes:
+                try:
+                    async for _ in changes:
+                        self._list_again.set()
+                except SubscriptionLost:
+                    self._listed_at = -math.inf
+        self._is_listening = False
 
     @asynccontextmanager
     async def _transport(self) -> AsyncIterator[Any]:

@@ -1,7 +1,10 @@
 """A tool's result as an action's success."""
 
 import base64
+import json
 from contextlib import suppress
+from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 from mcp_types import (
@@ -20,12 +23,13 @@ from ...contract import Action
 from ...errors import Refusal
 from ...models.media import MEDIA_CLASSES, Audio, Blocks, File, Image
 from ...redaction import Secrets
-from ...schema import paths
+from ...schema import decimals, paths
 from ...schema.from_text import kinds_of
 from ...schema.numbers import Literals
-from ...schema.walk import MEDIA, assertions, is_empty_object
+from ...schema.walk import MEDIA, assertions, descendants, is_empty_object
 from ..http.exchange import Unreadable
 from ..results import MISFIT, DoesNotFit, RawResult, ResultShaper
+from .answer import Answer, has_long_number
 
 MAX_REFUSAL = 20_000
 
@@ -43,8 +47,11 @@ class ContentReader:
         )
         self._kinds = kinds_of(self._shaper.success)
         self._takes_blocks = not assertions(action.output or {})
+        self._keys = set(self._shaper.success.declared_keys)
+        parts = descendants(action.output or {})
+        self._has_decimals = any(decimals.is_decimal(part) for _, part in parts)
 
-    def read(self, result: CallToolResult, secrets: Secrets) -> Any:
+    def read(self, result: CallToolResult, answer: Answer, secrets: Secrets) -> Any:
         """Raises Refusal for an error result, and Unreadable for one that does not fit."""
         if result.is_error:
             raise refusal(_text(result), secrets)
@@ -54,16 +61,19 @@ class ContentReader:
             if kind := success.get(MEDIA):
                 return _only_text(result) if kind == "text" else _media(kind, result, secrets)
             if self._takes_blocks:
-                return self._blocks(result, secrets)
-            return self._shaper.shape(self._json(result), secrets.redact)
+                return self._blocks(result)
+            return self._shaper.shape(self._json(result, answer), secrets.redact)
         except (DoesNotFit, ValueError, RecursionError) as problem:
             raise Unreadable(MISFIT, str(problem)) from None
 
-    def _json(self, result: CallToolResult) -> RawResult:
-        if (value := result.structured_content) is not None:
-            # Before 2026, a structured result had to be an object, so SDKs wrap any other.
-            is_wrapped = isinstance(value, dict) and value.keys() == {"result"}
-            return RawResult(value["result"] if is_wrapped and self._wants_no_object else value)
+    def _json(self, result: CallToolResult, answer: Answer) -> RawResult:
+        value = result.structured_content
+        if value is not None and not (self._is_wrapper(value) and _wraps_text(result)):
+            is_exact = not (self._has_decimals or has_long_number(answer.body))
+            raw = RawResult(value) if is_exact else answer.structured_content()
+            if self._is_wrapper(value) and "result" in value and self._wants(value["result"]):
+                return replace(raw, value=raw.value["result"])
+            return raw
         text, literals = _only_text(result), Literals()
         if self._kinds - {"null"} == {"string"}:
             return RawResult(text)
@@ -72,35 +82,81 @@ class ContentReader:
         except ValueError:
             raise DoesNotFit("It has no structuredContent, and its text is not JSON.") from None
 
-    @property
-    def _wants_no_object(self) -> bool:
-        return self._kinds.isdisjoint({"object", "any"})
+    def _is_wrapper(self, value: Any) -> bool:
+        """Before 2026, a structured result had to be an object, so SDKs wrap any other."""
+        if not isinstance(value, dict) or len(value) != 1 or value.keys() <= self._keys:
+            return False
+        return bool(self._keys) or self._kinds.isdisjoint({"object", "any"})
 
-    def _blocks(self, result: CallToolResult, secrets: Secrets) -> Any:
+    def _wants(self, value: Any) -> bool:
+        return isinstance(value, dict) or not self._keys
+
+    def _blocks(self, result: CallToolResult) -> Any:
         """The only block's value, or a list of all. JSON that the text repeats stays JSON."""
-        structured, values = result.structured_content, [_value(b, secrets) for b in result.content]
-        if not values or (structured is not None and _repeats(values, structured)):
+        structured, blocks = result.structured_content, result.content
+        if not blocks or (structured is not None and _is_json_of(blocks, structured)):
             return paths.omitted(structured, self._omit)
-        if self._omit:
-            values = [self._omitted(value) for value in values]
-        return values[0] if len(values) == 1 else Blocks(values)
+        found = Blocks()
+        for block in blocks:
+            if self._omit and isinstance(block, TextContent):
+                block = block.model_copy(update={"text": self._omitted(block.text)})
+            match block:
+                case TextContent(annotations=None):
+                    found.add("text", block.text)
+                case ImageContent(annotations=None) | AudioContent(annotations=None):
+                    found.add(block.type, _binary(block))
+                case _:
+                    found.add("block", _as_json(block))
+        if structured is not None and not (_wraps_text(result) or _wraps_blocks(result)):
+            kind = "structured" if isinstance(structured, dict) else "json"
+            found.add(kind, paths.omitted(structured, self._omit))
+        return found[0] if len(found) == 1 and found.kinds != ["block"] else found
 
-    def _omitted(self, value: Any) -> Any:
+    def _omitted(self, text: str) -> str:
         with suppress(ValueError):
-            if isinstance(value, str) and isinstance(data := jsontext.loads(value), dict | list):
+            if isinstance(data := jsontext.loads(text), dict | list):
                 kept = paths.omitted(data, self._omit)
-                return value if kept == data else jsontext.dumps(kept)
-        return value
+                return text if kept == data else jsontext.dumps(kept)
+        return text
 
 
 def refusal(text: str, secrets: Secrets) -> Refusal:
     return Refusal(jsontext.truncate_text(secrets.redact(text), MAX_REFUSAL))
 
 
-def _repeats(values: list[Any], structured: Any) -> bool:
-    with suppress(ValueError, TypeError):
-        return len(values) == 1 and bool(jsontext.loads(values[0]) == structured)
+def _is_json_of(blocks: list[ContentBlock], structured: Any) -> bool:
+    """Whether the blocks say nothing more than the structured result, not even another digit."""
+    match blocks:
+        case [TextContent(text=text, annotations=None)]:
+            with suppress(ValueError, ArithmeticError):
+                if has_long_number(text.encode()):
+                    return bool(_unrounded(text) == _unrounded(jsontext.dumps(structured)))
+                return bool(jsontext.loads(text) == structured)
     return False
+
+
+def _unrounded(text: str) -> Any:
+    return json.loads(text, parse_float=Decimal)
+
+
+def _wraps_text(result: CallToolResult) -> bool:
+    match result.structured_content:
+        case {"content": str(text), **rest} | {"result": str(text), **rest}:
+            return not rest and text == _text(result)
+    return False
+
+
+def _wraps_blocks(result: CallToolResult) -> bool:
+    match result.structured_content:
+        case {"content": list(blocks), **rest}:
+            return not rest and blocks == list(map(_as_json, result.content))
+    return False
+
+
+def _as_json(block: ContentBlock) -> dict[str, Any]:
+    """Without `_meta`, by which an upstream could instruct a host or pass for this server."""
+    hidden: Any = {"meta": True, "resource": {"meta"}}
+    return block.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=hidden)
 
 
 def _text(result: CallToolResult) -> str:
@@ -134,10 +190,8 @@ def _value(block: ContentBlock, secrets: Secrets) -> str | Image | Audio | File:
     match block:
         case TextContent():
             return block.text
-        case ImageContent():
-            return Image(data=base64.b64decode(block.data), mime_type=block.mime_type)
-        case AudioContent():
-            return Audio(data=base64.b64decode(block.data), mime_type=block.mime_type)
+        case ImageContent() | AudioContent():
+            return _binary(block)
         case ResourceLink():
             return _file(uri=block.uri, name=block.name, mime_type=block.mime_type)
         case EmbeddedResource(resource=resource):
@@ -147,6 +201,11 @@ def _value(block: ContentBlock, secrets: Secrets) -> str | Image | Audio | File:
                 return File(data=data, uri=resource.uri, mime_type=resource.mime_type or _TEXT)
             data = base64.b64decode(resource.blob)
             return _file(data=data, uri=resource.uri, mime_type=resource.mime_type)
+
+
+def _binary(block: ImageContent | AudioContent) -> Image | Audio:
+    kind = Image if isinstance(block, ImageContent) else Audio
+    return kind(data=base64.b64decode(block.data), mime_type=block.mime_type)
 
 
 def _file(**fields: Any) -> File:

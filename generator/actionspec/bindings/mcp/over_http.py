@@ -15,6 +15,7 @@ from ..http.answer import status_error
 from ..http.api import Api
 from ..http.exchange import Exchange, Unreadable, UpstreamResponse
 from ..http.pool import MAX_ANSWER_BYTES, TOO_LARGE
+from .answer import awaited
 
 _SECONDS_TO_LINGER = 2
 _SECONDS_TO_DRAIN = 0.1
@@ -123,10 +124,14 @@ class _Body(httpx2.AsyncByteStream):
         self._chunks = response.aiter_bytes()
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
+        answer, seen = awaited.get(), bytearray()
         while (chunk := await self._requests.wait(anext(self._chunks, None))) is not None:
             self._room -= len(chunk)
             if self._room < 0:
                 raise RequestFailed(Unreadable(TOO_LARGE, ""))
+            if answer is not None:
+                seen += chunk
+                answer.body = seen
             yield chunk
 
     async def aclose(self) -> None:

@@ -14,6 +14,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import cast
+from weakref import WeakValueDictionary
 
 import anyio
 from anyio.abc import ObjectStream
@@ -21,7 +22,15 @@ from mcp import StdioServerParameters, stdio_client
 from mcp.client import Transport
 from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
-from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError, jsonrpc_message_adapter
+from mcp_types import (
+    PARSE_ERROR,
+    ErrorData,
+    JSONRPCError,
+    JSONRPCRequest,
+    JSONRPCResponse,
+    RequestId,
+    jsonrpc_message_adapter,
+)
 
 from ... import jsontext
 from ...contract import placeholders
@@ -31,9 +40,12 @@ from ...logs import log, redact_any
 from ...models import MISSING
 from ..http.exchange import Unreadable
 from ..http.pool import MAX_ANSWER_BYTES, TOO_LARGE
+from .answer import Answer, awaited
 
 MAX_LOGGED_LINES = 100
 """Of a child's own output, in a minute."""
+SECONDS_AFTER_JUNK = 5
+"""A child that is silent for this long after junk is taken to have meant it as its answer."""
 
 _MAX_LINE_SHOWN = 1000
 _MAX_JUNK_LINES = 100_000
@@ -127,7 +139,9 @@ class _Child(asyncio.SubprocessProtocol, ObjectStream[SessionMessage]):
         self._arrived = asyncio.Event()
         self._line = bytearray()
         self._skipped = self._junk_lines = 0
-        self._has_ended = False
+        self._has_ended = self._ends_in_junk = False
+        self._awaited: WeakValueDictionary[RequestId, Answer] = WeakValueDictionary()
+        self._silence: asyncio.TimerHandle | None = None
         self.exited = asyncio.Event()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -139,6 +153,8 @@ class _Child(asyncio.SubprocessProtocol, ObjectStream[SessionMessage]):
     async def send(self, item: SessionMessage) -> None:
         if self._has_ended:
             raise anyio.BrokenResourceError
+        if isinstance(item.message, JSONRPCRequest) and (answer := awaited.get()):
+            self._awaited[item.message.id] = answer
         if not self._stdin.is_closing():
             text = item.message.model_dump_json(by_alias=True, exclude_unset=True)
             self._stdin.write(text.encode() + b"\n")
@@ -179,6 +195,21 @@ class _Child(asyncio.SubprocessProtocol, ObjectStream[SessionMessage]):
                 self._extend_line(line)
                 self._end_line()
             self._extend_line(rest)
+            self._time_silence()
+
+    def _time_silence(self) -> None:
+        if self._silence is not None:
+            self._silence.cancel()
+            self._silence = None
+        # What has no line break yet may be the start of an answer, or junk too.
+        if self._ends_in_junk or (self._line and not self._line.isspace()):
+            requests = [id for id, answer in self._awaited.items() if not answer.is_patient]
+            loop = asyncio.get_running_loop()
+            self._silence = loop.call_later(SECONDS_AFTER_JUNK, self._give_up, requests)
+
+    def _give_up(self, requests: list[RequestId]) -> None:
+        for request in requests:
+            self._fail(request, "printed what is not MCP, and no answer", self._output.last_words())
 
     def _extend_line(self, data: bytes) -> None:
         self._line += data
@@ -196,6 +227,7 @@ class _Child(asyncio.SubprocessProtocol, ObjectStream[SessionMessage]):
                 self._end(TOO_LARGE)
         elif not (line.startswith(b"{") and self._read_message(line)):
             self._output.add(line + b"\n")
+            self._ends_in_junk |= bool(line)
             self._junk_lines += 1
             if self._junk_lines > _MAX_JUNK_LINES:
                 self._end("keeps printing what is not MCP")
@@ -206,6 +238,8 @@ class _Child(asyncio.SubprocessProtocol, ObjectStream[SessionMessage]):
             message = jsonrpc_message_adapter.validate_python(jsontext.loads(bytes(line)))
         except ValueError:
             return self._fail_request(line, "sent an answer that is not MCP")
+        if isinstance(message, JSONRPCResponse) and (answer := self._awaited.get(message.id)):
+            answer.body = line
         self._deliver(SessionMessage(message))
         return True
 
@@ -213,13 +247,15 @@ class _Child(asyncio.SubprocessProtocol, ObjectStream[SessionMessage]):
         """Fail only the call that a line answers, if one of its ends says which that is."""
         ends = line if len(line) <= 2 * _END_BYTES else line[:_END_BYTES] + line[-_END_BYTES:]
         if match := _RESPONSE_ID.search(b"".join(ends.split())):
-            error = ErrorData(code=PARSE_ERROR, message=what, data=Unreadable(what, ""))
-            request = int(match[1] or match[2])
-            self._deliver(SessionMessage(JSONRPCError(jsonrpc="2.0", id=request, error=error)))
+            self._fail(int(match[1] or match[2]), what)
         return match is not None
 
+    def _fail(self, request: RequestId, what: str, detail: str = "") -> None:
+        error = ErrorData(code=PARSE_ERROR, message=what, data=Unreadable(what, detail))
+        self._deliver(SessionMessage(JSONRPCError(jsonrpc="2.0", id=request, error=error)))
+
     def _deliver(self, message: SessionMessage) -> None:
-        self._junk_lines = 0
+        self._junk_lines, self._ends_in_junk = 0, False
         self._messages.append(message)
         self._arrived.set()
 

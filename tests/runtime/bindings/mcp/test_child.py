@@ -9,7 +9,8 @@ import sys
 
 import pytest
 from actionspec import Caller
-from actionspec.bindings.mcp import connection
+from actionspec.bindings.mcp import connection, over_stdio
+from actionspec.mcp.content import success_value
 from actionspec.mcp.protocol import REVISIONS
 from actionspec.testing import Harness, Spawned
 from opentelemetry import baggage, context
@@ -47,6 +48,8 @@ actions:
   keyed: {<<: *read, readOnly: false, idempotencyKey: id, input: {id: string}, mcp: {tool: write}}
   blocks: {<<: *read, success: any, mcp: {tool: read, omit: [inner.hidden]}}
   typed: {<<: *read, success: {id: integer, "more?": object}, mcp: {tool: read, omit: [more.hidden]}}
+  patient: {<<: *read, timeout: 30}
+  exact: {<<: *read, success: {"sum?": decimal, "count?": integer}}
   listed: {<<: *read, success: list<integer>}
   image: {<<: *read, success: image}
   filled:
@@ -175,6 +178,10 @@ async def test_each_kind_of_success_takes_its_part_of_the_result(child):
         ("read", [text("a"), PNG, text("b")], None, "a\nb"),
         ("typed", [text("for people")], data, trimmed),
         ("typed", [text(json.dumps(data))], None, trimmed),
+        ("exact", [text('{"sum": 1.10}')], {"content": '{"sum": 1.10}'}, {"sum": "1.10"}),
+        ("exact", [text("for people")], {"result": {"count": 2}}, {"count": 2}),
+        ("blocks", [text("a")], {"result": "a"}, "a"),
+        ("blocks", [text("A row.")], inner, ["A row.", {"inner": {"shown": 2}}]),
         ("listed", [text("1"), text("2")], {"result": [1, 2]}, [1, 2]),
         ("image", [text("Here:"), PNG], None, {"data": PNG["data"], "mimeType": "image/png"}),
         ("blocks", [text(json.dumps(inner))], inner, {"inner": {"shown": 2}}),
@@ -206,6 +213,39 @@ async def test_any_keeps_each_block_and_masks_a_secret_in_it(child):
             assert reply.result["content"] == blocks
         reply = await host.call("blocks", {"result": {"content": [resource(f"a {KEY}")]}})
         assert reply.result["content"] == [resource("a ***")]
+
+
+async def test_any_keeps_annotations_descriptions_and_a_structured_result(child):
+    private = {"annotations": {"audience": ["user"], "priority": 0.5}}
+    link = {"type": "resource_link", "uri": "a://b", "name": "b", "description": "B.", "size": 3}
+    source = {"type": "resource", "resource": {"uri": "a://b", "mimeType": "a/b", "text": "c"}}
+    long = '{"sum": 0.12345678901234567891}'
+    async with Harness(child.server(), caller=ADA) as host:
+        for sent in (
+            {"content": [text("a") | private]},
+            {"content": [PNG | private, link, source]},
+            {"content": [text("2 rows"), PNG], "structuredContent": {"rows": [1, 2]}},
+            {"content": [text(long)], "structuredContent": json.loads(long)},
+        ):
+            reply = await host.call("blocks", {"result": sent})
+            assert {k: v for k, v in reply.result.items() if "ontent" in k} == sent
+        assert success_value(reply.result, is_text=False) == [long, json.loads(long)]
+        block = link | {"description": KEY, "_meta": {"actionspec/field": "x"}}
+        reply = await host.call("blocks", {"result": {"content": [block]}})
+        assert reply.result["content"] == reply.value == [link | {"description": "***"}]
+
+
+async def test_a_structured_number_is_not_rounded(child):
+    def sending(structured):
+        return {"do": "verbatim", "result": f'{{"content": [], "structuredContent": {structured}}}'}
+
+    async with child.calls() as calls:
+        for written in ("12345678901234567.891", "1.10"):
+            assert await calls.ok("exact", **sending(f'{{"sum": {written}}}')) == {"sum": written}
+        assert await calls.ok("listed", **sending('{"result": [9007199254740993.0]}')) == [
+            2**53 + 1
+        ]
+        await calls.error("UpstreamFailed", "listed", **sending("[9007199254740993.5]"))
 
 
 async def test_an_error_result_is_a_refusal_with_its_text(child, caplog):
@@ -363,6 +403,16 @@ async def test_junk_and_a_flood_of_stderr_are_logged_within_bounds(child, caplog
     assert "keeps printing what is not MCP" in error["message"]
     assert "printed: {not json" in caplog.text and "prints too much" in caplog.text
     assert len(caplog.records) < 500
+
+
+@pytest.mark.parametrize("junk", ["Traceback: oops\n", "Continue? [y/N] "])
+async def test_junk_and_then_silence_fails_the_call_before_its_timeout(child, monkeypatch, junk):
+    monkeypatch.setattr(over_stdio, "SECONDS_AFTER_JUNK", 0.05)
+    async with child.calls() as calls:
+        assert await calls.ok("patient", do="junk, then late")
+        error = await calls.error("UpstreamFailed", "write", do="only junk", result=junk)
+    assert "not MCP, and no answer. The action may have taken effect" in error["message"]
+    assert len(child.got("tools/call")) == 2 and not child.got("notifications/cancelled")
 
 
 async def test_check_compares_each_action_with_its_live_tool(child):

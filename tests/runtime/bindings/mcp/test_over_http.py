@@ -19,7 +19,7 @@ from starlette.responses import JSONResponse
 from support.certificates import Certificates
 from support.project import Project
 from support.serving import free_port, until
-from support.upstream import MockUpstream, calling
+from support.upstream import MockUpstream, Reply, calling
 
 pytestmark = pytest.mark.anyio
 
@@ -43,6 +43,8 @@ x-read: &read {description: Act., caller: authenticated, readOnly: true, success
 actions:
   repeat: {<<: *read, input: {text: string, times: {type: integer, default: 1}}}
   wait: {<<: *read}
+  change: {<<: *read}
+  total: {<<: *read, success: {sum: decimal}}
   pay: {<<: *read, readOnly: false}
 """
 
@@ -88,6 +90,16 @@ class Shop:
         def pay() -> str:
             self.events.append("paid")
             return "paid"
+
+        @server.tool(annotations=reads)
+        def total() -> dict[str, int]:
+            return {"sum": 0}
+
+        @server.tool(annotations=reads)
+        async def change(ctx: Context) -> str:
+            server.remove_tool("total")
+            await ctx.notify_tools_changed()
+            return "changed"
 
         return server.streamable_http_app()
 
@@ -204,6 +216,40 @@ async def test_a_server_that_goes_and_comes_back_gets_each_write_once(built, is_
         async with shop.serving(port):
             await asyncio.gather(*(calls.ok("pay") for _ in range(5)))
     assert shop.events == ["paid"] * 6
+
+
+async def test_a_server_without_sessions_is_heard_when_its_tools_change(built):
+    shop = Shop()
+    async with shop.serving() as url, calling(built.server(settings={"url": url}), ADA) as calls:
+        assert await calls.ok("total") == {"sum": "0"}
+        await calls.ok("change")
+        async with asyncio.timeout(30):
+            while (outcome := await calls.outcome("total", {})).tag == "Refusal":
+                await asyncio.sleep(0.01)
+    assert "has no tool `total`" in outcome.body["message"]
+
+
+@pytest.mark.parametrize("is_stream", [False, True])
+async def test_a_structured_number_is_not_rounded(built, is_stream):
+    results = {
+        "server/discover": '"supportedVersions": ["2026-07-28"], "capabilities": {}',
+        "tools/list": '"tools": [{"name": "total"}]',
+        "tools/call": '"content": [], "structuredContent": {"sum": 12345678901234567.891}',
+    }
+
+    def respond(request):
+        rest = '"resultType": "complete", "ttlMs": 0, "cacheScope": "private"'
+        result = f"{{{results[request.json['method']]}, {rest}}}"
+        body = f'{{"jsonrpc": "2.0", "id": {request.json["id"]},\n"result": {result}}}'
+        if not is_stream:
+            return Reply(body.encode(), headers={"content-type": "application/json"})
+        events = ": wait\n\ndata: " + body.replace("\n", "\ndata: ") + "\n\n"
+        return Reply(events.encode(), headers={"content-type": "text/event-stream"})
+
+    with MockUpstream() as shop:
+        shop.respond = respond
+        async with calling(built.server(settings={"url": shop.url}), ADA) as calls:
+            assert await calls.ok("total") == {"sum": "12345678901234567.891"}
 
 
 async def test_an_old_server_that_fails_at_what_it_does_not_know(built):
