@@ -201,8 +201,8 @@ class _Child(asyncio.SubprocessProtocol, ObjectStream[SessionMessage]):
         if self._silence is not None:
             self._silence.cancel()
             self._silence = None
-        # What has no line break yet may be the start of an answer, or junk too.
-        if self._ends_in_junk or (self._line and not self._line.isspace()):
+        # Junk need not end its line, as a prompt for input does not.
+        if self._ends_in_junk or bytes(self._line[:_END_BYTES]).lstrip()[:1] not in (b"", b"{"):
             requests = [id for id, answer in self._awaited.items() if not answer.is_patient]
             loop = asyncio.get_running_loop()
             self._silence = loop.call_later(SECONDS_AFTER_JUNK, self._give_up, requests)

@@ -141,7 +141,7 @@ actions:
             os.kill(int(pids.read_text()), signal.SIGKILL)
             assert ("may have taken effect" in (await failing)["message"]) == is_write
         assert await calls.ok("read", path=str(root / "a.txt")) == "one"
-        with pytest.raises(OSError, match="No such device|not configured"):
+        with pytest.raises(OSError, match=r"No such device|not configured"):
             os.open(pipe, os.O_WRONLY | os.O_NONBLOCK)  # The new child does not read it again.
     for pid in pids.read_text().split():
         with pytest.raises(ProcessLookupError):
