@@ -2,13 +2,8 @@
 
 import asyncio
 import json
-import math
 from collections.abc import Callable
 from typing import Any, Self, TypeAlias
-
-import anyio
-from mcp.shared.message import SessionMessage
-from mcp.types import jsonrpc_message_adapter
 
 from ..context import Caller
 from ..contract import current_name
@@ -16,6 +11,7 @@ from ..mcp.content import gives_text
 from ..mcp.protocol import NEWEST
 from ..mcp.server.factory import sdk_server
 from ..mcp.server.peer import Peer
+from ..mcp.server.stream import StreamServer
 from ..pipeline.server import Server
 from .reply import Message
 from .session import Approve, Session
@@ -59,23 +55,22 @@ class Harness(Session):
 
     async def __aenter__(self) -> Self:
         sdk = sdk_server(self.server, lambda _: Peer(self.caller))
-        self._to_server, inbound = anyio.create_memory_object_stream[SessionMessage | Exception](
-            math.inf
-        )
-        outbound, from_server = anyio.create_memory_object_stream[SessionMessage](math.inf)
+        # An empty line ends each queue.
+        self._to_server, from_server = asyncio.Queue[bytes](), asyncio.Queue[bytes]()
+        stream = StreamServer(sdk, from_server.put_nowait)
 
         async def serve() -> None:
             try:
-                with inbound, outbound:
-                    await sdk.run(inbound, outbound, sdk.create_initialization_options())
+                async with stream.running():
+                    while line := await self._to_server.get():
+                        await stream.receive(line)
             finally:
+                from_server.put_nowait(b"")
                 self.ended("the server stopped")
 
         async def listen() -> None:
-            with from_server:
-                async for item in from_server:
-                    text = item.message.model_dump_json(by_alias=True, exclude_unset=True)
-                    await self.received(json.loads(text))
+            while line := await from_server.get():
+                await self.received(json.loads(line))
 
         self._tasks = asyncio.gather(serve(), listen())
         try:
@@ -87,12 +82,11 @@ class Harness(Session):
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._to_server.close()
+        self._to_server.put_nowait(b"")
         await self._tasks
 
     async def send(self, message: Message) -> None:
-        parsed = jsonrpc_message_adapter.validate_json(json.dumps(message), by_name=False)
-        self._to_server.send_nowait(SessionMessage(parsed))
+        self._to_server.put_nowait(json.dumps(message).encode())
 
     def _gives_text(self, action: str) -> bool:
         served = self.server.actions.get(current_name(self.server.actions, action))
