@@ -7,10 +7,9 @@ import anyio
 from starlette.types import Message, Receive, Scope
 
 from ..errors import Refusal
-from ..shares import Budget
+from ..shares import Budget, EvictingPool
 from .asgi import Disconnected, Rejected, address, header
 from .peer import HttpPeer
-from .pool import Pool
 
 SECONDS_TO_ARRIVE = 65.0
 """A little more than the 60 for which balancers hold a connection that they opened in advance."""
@@ -45,7 +44,7 @@ class Bodies:
         largest = max(limit, 2**20)
         # Both are keyed by whether the client is signed in.
         self._unfinished = {
-            key: Pool[anyio.CancelScope](_MAX_UNFINISHED * largest) for key in (True, False)
+            key: EvictingPool[anyio.CancelScope](_MAX_UNFINISHED * largest) for key in (True, False)
         }
         self._in_use = {key: Budget(_MAX_IN_USE * largest) for key in (True, False)}
 

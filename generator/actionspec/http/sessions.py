@@ -16,8 +16,8 @@ from pydantic import ValidationError
 from ..mcp.server.dispatch import InFlight, Outbound, sessionless
 from ..pipeline.server import Server
 from ..pipeline.store.seal import Seal
+from ..shares import EvictingPool
 from .peer import HttpPeer
-from .pool import Pool
 
 MAX_SIGNED_IN = 10_000
 MAX_SIGNED_OUT = 2_000
@@ -65,8 +65,8 @@ class Sessions:
 
     def __init__(self) -> None:
         self._by_id: dict[str, Session] = {}
-        self._signed_in = Pool[Session](MAX_SIGNED_IN)
-        self._signed_out = Pool[Session](MAX_SIGNED_OUT)
+        self._signed_in = EvictingPool[Session](MAX_SIGNED_IN)
+        self._signed_out = EvictingPool[Session](MAX_SIGNED_OUT)
 
     def open(self, peer: HttpPeer, initialize_bytes: int) -> Session:
         session = Session(1 + initialize_bytes // _BYTES_PER_SESSION)
@@ -119,7 +119,7 @@ class Sessions:
         for evicted in pool.evict(lambda other: other is not session and not other.is_calling):
             self.close(evicted)
 
-    def _pool_of(self, session: Session) -> Pool[Session]:
+    def _pool_of(self, session: Session) -> EvictingPool[Session]:
         return self._signed_in if session.identity else self._signed_out
 
 

@@ -1,7 +1,7 @@
 """Running the app alone on uvicorn, with limits on connections, their headers and their silence.
 
-uvicorn has no options for those limits, so this subclasses its server and its HTTP protocol. No
-other module may use its internals, and pyproject.toml bounds its version for the sake of this one.
+uvicorn has no options for those limits, so this subclasses its server and its HTTP protocol, and
+pyproject.toml bounds its version.
 """
 
 import asyncio
@@ -9,8 +9,7 @@ import math
 import socket
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from functools import partial
 from http import HTTPStatus
 from typing import Any
@@ -21,11 +20,12 @@ import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from ..errors import Refusal
+from ..shares import EvictingPool
+from ..surfaces.embedded_uvicorn import EmbeddedServer
 from ..surfaces.shutdown import Detached
 from . import bodies
 from .app import HttpApp
 from .asgi import Rejected, address
-from .pool import Pool
 
 KEEP_ALIVE_SECONDS = 75
 MAX_HEADER_BYTES = 64 * 2**10
@@ -101,7 +101,7 @@ async def _serve(app: HttpApp, server: uvicorn.Server, listener: socket.socket) 
         await server.serve([listener])
 
 
-class _Uvicorn(uvicorn.Server):
+class _Uvicorn(EmbeddedServer):
     def __init__(
         self,
         config: uvicorn.Config,
@@ -129,17 +129,12 @@ class _Uvicorn(uvicorn.Server):
         self._connections.end_all()
         await asyncio.gather(super().shutdown(sockets), self._app.drain())
 
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """Signals belong to whoever owns the process."""
-        yield
-
 
 class _Connections:
     """The open connections, shared among the clients' addresses."""
 
     def __init__(self) -> None:
-        self.pool = Pool[_Protocol](_max_connections())
+        self.pool = EvictingPool[_Protocol](_max_connections())
 
     def add(self, connection: "_Protocol") -> None:
         self.pool.put(connection, address({"client": connection.client}))

@@ -12,8 +12,6 @@ import secrets
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import Context
 from functools import cached_property, partial
 from pathlib import Path
@@ -25,6 +23,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from ..pipeline.approvals import Approvals, has_expired
+from .embedded_uvicorn import EmbeddedServer
 
 _MAX_CONNECTIONS = 100
 _SECONDS_TO_CLOSE = 1
@@ -53,7 +52,7 @@ class LoopbackPage:
             limit_concurrency=_MAX_CONNECTIONS,
             timeout_graceful_shutdown=_SECONDS_TO_CLOSE,
         )
-        server = _EmbeddedServer(config)
+        server = EmbeddedServer(config)
         # It outlives the call that starts it, so it takes none of that call's context.
         self._serving = server, asyncio.create_task(server.serve([listener]), context=Context())
         return f"127.0.0.1:{listener.getsockname()[1]}"
@@ -117,13 +116,6 @@ def _is_another_users(scope: Scope) -> bool:
     rows = [row.split() for t in tables if t.exists() for row in t.read_text().splitlines()[1:]]
     users = {(row[1][-13:], row[2][-13:]): int(row[7]) for row in rows}
     return (ours, theirs) in users and users.get((theirs, ours)) not in (os.getuid(), 0)
-
-
-class _EmbeddedServer(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """Signals belong to whoever owns the process."""
-        yield
 
 
 def _has_browser() -> bool:
