@@ -79,9 +79,10 @@ def _forget_old() -> None:
 def redact_any(text: str) -> str:
     """The text without the secrets of any server or call of this process."""
     _forget_old()
-    for matcher in [*_watched.copy().values(), *(matcher for _, matcher in _released.copy())]:
-        text = matcher.redact_log(text)
-    return text
+    matchers = [*_watched.copy().values(), *(matcher for _, matcher in _released.copy())]
+    # In one pass, since masking a secret that is part of another would leave the rest of that one.
+    found = {secret: 0 for m in matchers if m.redact_log(text) != text for secret in m.texts}
+    return Matcher(found, bounded=True).redact_log(text)
 
 
 @cache

@@ -7,6 +7,8 @@ import logging
 
 import pytest
 from actionspec import Caller
+from actionspec.logs import redact_any, watch
+from actionspec.redaction import Secrets
 from actionspec.testing import Harness
 
 from support.project import Project
@@ -109,3 +111,11 @@ def test_a_process_masks_what_its_stray_tasks_and_threads_raise_and_its_warnings
     assert "with base 10: '***'" in done.stderr
     assert "odd: ***" in done.stderr
     assert "hunter2" not in done.stderr
+
+
+def test_one_calls_secret_does_not_uncover_the_rest_of_anothers():
+    part, whole = Secrets(), Secrets()
+    for secrets, text in ((part, "zq7_"), (whole, "zq7_x41k9")):
+        secrets.add([text])
+        watch(secrets)
+    assert redact_any("failed for zq7_x41k9") == "failed for ***"
