@@ -16,7 +16,7 @@ S = TypeVar("S")
 T = TypeVar("T")
 Settings = TypeVar("Settings", default=Any)
 
-Eventually: TypeAlias = Awaitable[T] | T
+MaybeAwaitable: TypeAlias = Awaitable[T] | T
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,12 +27,12 @@ class Hooks(Generic[S, Settings]):
         Callable[[], AbstractAsyncContextManager[S]]
         | Callable[[Settings], AbstractAsyncContextManager[S]]
     )
-    authorize: Callable[[Caller | None, str, Any, S], Eventually[bool]] | None = None
-    verify_token: Callable[[str, S], Eventually[Caller | None]] | None = None
+    authorize: Callable[[Caller | None, str, Any, S], MaybeAwaitable[bool]] | None = None
+    verify_token: Callable[[str, S], MaybeAwaitable[Caller | None]] | None = None
     features: "Callable[[MCPServer[S]], None] | None" = None
-    approval_requested: Callable[[Any, S], Eventually[object]] | None = None
+    approval_requested: Callable[[Any, S], MaybeAwaitable[object]] | None = None
     around: Callable[[Any, Any], Any] | None = None
-    ready: Callable[[S], Eventually[bool | None]] | None = None
-    credentials: Callable[[str, Caller | None, S], Eventually[Mapping[str, str] | None]] | None = (
-        None
-    )
+    ready: Callable[[S], MaybeAwaitable[bool | None]] | None = None
+    credentials: (
+        Callable[[str, Caller | None, S], MaybeAwaitable[Mapping[str, str] | None]] | None
+    ) = None

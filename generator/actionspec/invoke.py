@@ -112,8 +112,8 @@ async def invoke(
 ) -> Any:
     """Await it, or run a plain `def` in a thread. Its failures all come out as Exception."""
     if inspect.iscoroutinefunction(function):
-        return await contained(function(*arguments))
-    return await contained(_in_thread(partial(function, *arguments), threads, owner, running))
+        return await await_user_code(function(*arguments))
+    return await await_user_code(_in_thread(partial(function, *arguments), threads, owner, running))
 
 
 async def _in_thread(
@@ -130,7 +130,7 @@ async def _in_thread(
     return await result if inspect.isawaitable(result) else result
 
 
-async def contained(work: Awaitable[Any]) -> Any:
+async def await_user_code(work: Awaitable[Any]) -> Any:
     """Await the user's code. Whatever it raises, `sys.exit` too, comes out as an Exception."""
     try:
         return await work

@@ -1,4 +1,4 @@
-"""Whose a key, an approval, a task, a session or a share of a limit is."""
+"""The owner of a request, to whom its keys, approvals, tasks, sessions and limits belong."""
 
 import hashlib
 from collections.abc import Collection

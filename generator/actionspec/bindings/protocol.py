@@ -1,4 +1,4 @@
-"""What the pipeline asks of a kind of binding, and what it gives one."""
+"""The interface between the pipeline and each kind of binding."""
 
 import threading
 from abc import ABC, abstractmethod
@@ -158,7 +158,7 @@ class Binding(ABC):
         return {}
 
     def wrap(self, name: str, bound: BoundAction) -> BoundAction:
-        """Stand around an action of any kind, as a transaction does around a handler."""
+        """Wrap an action of any kind, as a transaction wraps a handler."""
         return bound
 
     def context_fields(self, action: Action, call: BindingCall) -> dict[str, Any]:

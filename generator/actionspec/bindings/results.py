@@ -104,11 +104,11 @@ class ResultShaper:
                 return result, changes
         result = ExactTrimmer(raw.literals).rewrite((self.success,), value)
         if not self.success.accepts(result):
-            raise DoesNotFit(misfits(self.success, result))
+            raise DoesNotFit(describe_issues(self.success, result))
         return result, ()
 
 
-def misfits(schema: SchemaNode, value: Any) -> str:
+def describe_issues(schema: SchemaNode, value: Any) -> str:
     """The first places where a value breaks its schema, for the log."""
     issues, _ = Reporter(schema).issues(value)
     return "; ".join(f"{jsontext.dumps(issue['path'])} {issue['message']}" for issue in issues[:5])

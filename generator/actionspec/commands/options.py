@@ -160,7 +160,7 @@ class WithSettings(click.Command):
         if not any(ENV_FILE.opts[0] in param.opts for param in self.params):
             self.params = [*self.params, ENV_FILE]
         declared = set(map(flag_name, package.settings.fields))
-        self.params = [_giving_way(param, declared) for param in self.params]
+        self.params = [_prefixed_if_taken(param, declared) for param in self.params]
         own = [name for param in self.params for name in (*param.opts, *param.secondary_opts)]
         taken = {name.removeprefix("--") for name in (*own, "--help")}
         names = {field: flag_name(field).removeprefix("--") for field in package.settings.fields}
@@ -180,7 +180,7 @@ class WithSettings(click.Command):
             self.epilog = f"Set only in the environment: {', '.join(without_flag)}."
 
 
-def _giving_way(param: click.Parameter, settings: set[str]) -> click.Parameter:
+def _prefixed_if_taken(param: click.Parameter, settings: set[str]) -> click.Parameter:
     """Settings often have these names. One that does keeps its flag, and ours gets a prefix."""
     if param.opts[0] in settings and param.name in ("env_file", "log_format", "metrics_port"):
         param = copy(param)

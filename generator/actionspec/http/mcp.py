@@ -35,8 +35,8 @@ from .auth.challenges import Challenge
 from .auth.gate import Gate, sdk_access_token
 from .bodies import Bodies
 from .peer import HttpPeer
-from .reply import EVENTS, JSON, Reply, accepted
-from .sessions import MAX_INITIALIZE_BYTES, SealedIds, Session, Sessions
+from .reply import EVENTS, JSON, ReplyWriter, accepted
+from .sessions import MAX_INITIALIZE_BYTES, HttpSession, SealedIds, Sessions
 
 _PEER = "actionspec.peer"
 _SESSION_ID = b"mcp-session-id"
@@ -51,7 +51,7 @@ class _Exchange:
     scope: Scope
     receive: Receive
     send: Send
-    reply: Reply
+    reply: ReplyWriter
     revision: str | None
     """As its header gives it."""
     modern: bool
@@ -62,7 +62,7 @@ class _Exchange:
     malformed: types.ErrorData | None = None
     action: Action | None = None
     http: HttpRequest = field(init=False)
-    session: Session | None = None
+    session: HttpSession | None = None
     connection: Connection = field(init=False)
 
     @property
@@ -104,7 +104,7 @@ class McpEndpoint:
             peer.cancel_request()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        reply = Reply(send, accepted(header(scope, b"accept")))
+        reply = ReplyWriter(send, accepted(header(scope, b"accept")))
         revision = header(scope, b"mcp-protocol-version")
         modern = revision is not None and revision not in HANDSHAKE_PROTOCOL_VERSIONS
         exchange = _Exchange(scope, receive, send, reply, revision, modern)
@@ -215,7 +215,7 @@ class McpEndpoint:
         finally:
             sessions.leave(session, peer)
 
-    async def _listen(self, exchange: _Exchange, session: Session) -> None:
+    async def _listen(self, exchange: _Exchange, session: HttpSession) -> None:
         """Hold the stream that carries a session's messages which belong to no request."""
         peer, reply = exchange.peer, exchange.reply
         if session.outbound.write:

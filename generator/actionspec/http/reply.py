@@ -33,7 +33,7 @@ def accepted(accept: str | None) -> frozenset[str]:
     return frozenset(filter(allows, (JSON, EVENTS)))
 
 
-class Reply:
+class ReplyWriter:
     """Writes JSON-RPC messages in a media type that the client accepts.
 
     MCP has clients accept both types, but many name only one. Nothing is sent until there is

@@ -1,4 +1,4 @@
-"""The sessions of the 2025 revisions: whose each is, and which ends when there are too many.
+"""The sessions of the 2025 revisions, with their owners and their eviction.
 
 A client may connect signed out and sign in later, so a session belongs to the first caller who uses
 it. A server that keeps no sessions seals what it needs to know into the session id instead.
@@ -31,7 +31,7 @@ _MAX_SEALED_NAME = 64
 _MAX_SEALED_ID = 4096
 
 
-class Session:
+class HttpSession:
     """One client, from its `initialize` until it ends the session or is evicted."""
 
     def __init__(self, weight: int) -> None:
@@ -64,24 +64,24 @@ class Sessions:
     """The open sessions of one process."""
 
     def __init__(self) -> None:
-        self._by_id: dict[str, Session] = {}
-        self._signed_in = EvictingPool[Session](MAX_SIGNED_IN)
-        self._signed_out = EvictingPool[Session](MAX_SIGNED_OUT)
+        self._by_id: dict[str, HttpSession] = {}
+        self._signed_in = EvictingPool[HttpSession](MAX_SIGNED_IN)
+        self._signed_out = EvictingPool[HttpSession](MAX_SIGNED_OUT)
 
-    def open(self, peer: HttpPeer, initialize_bytes: int) -> Session:
-        session = Session(1 + initialize_bytes // _BYTES_PER_SESSION)
+    def open(self, peer: HttpPeer, initialize_bytes: int) -> HttpSession:
+        session = HttpSession(1 + initialize_bytes // _BYTES_PER_SESSION)
         self._by_id[session.id] = session
         self._add(session, peer)
         return session
 
-    def find(self, session_id: str) -> Session | None:
+    def find(self, session_id: str) -> HttpSession | None:
         session = self._by_id.get(session_id)
         if session and session.expired:
             self.close(session)
             return None
         return session
 
-    def enter(self, session: Session, peer: HttpPeer) -> bool:
+    def enter(self, session: HttpSession, peer: HttpPeer) -> bool:
         """Whether this client may use the session. If so it is theirs, and `leave` must follow."""
         identity = peer.owner.identity
         if session.identity not in ("", identity):
@@ -92,12 +92,12 @@ class Sessions:
             self._add(session, peer)
         return True
 
-    def leave(self, session: Session, peer: HttpPeer) -> None:
+    def leave(self, session: HttpSession, peer: HttpPeer) -> None:
         session.peers.discard(peer)
         session.last_used = time.monotonic()
         self._pool_of(session).touch(session)
 
-    def close(self, session: Session) -> None:
+    def close(self, session: HttpSession) -> None:
         """End a session and cancel its requests. A write that has started is still answered."""
         del self._by_id[session.id]
         self._pool_of(session).discard(session)
@@ -109,7 +109,7 @@ class Sessions:
         for session in list(self._by_id.values()):
             self.close(session)
 
-    def _add(self, session: Session, peer: HttpPeer) -> None:
+    def _add(self, session: HttpSession, peer: HttpPeer) -> None:
         session.identity = peer.owner.identity
         pool = self._pool_of(session)
         while (oldest := next((s for s in pool if s.is_idle), None)) and oldest.expired:
@@ -119,7 +119,7 @@ class Sessions:
         for evicted in pool.evict(lambda other: other is not session and not other.is_calling):
             self.close(evicted)
 
-    def _pool_of(self, session: Session) -> EvictingPool[Session]:
+    def _pool_of(self, session: HttpSession) -> EvictingPool[HttpSession]:
         return self._signed_in if session.identity else self._signed_out
 
 

@@ -31,7 +31,7 @@ _PLAIN = frozenset({str, int, float, bool, type(None), list, dict})
 _RESPELLED = frozenset({"number", "integer", "duration"})
 
 
-class Misfit(Exception):
+class ContractViolation(Exception):
     """What a handler gave does not fit the contract. The message holds paths, never values."""
 
 
@@ -42,7 +42,7 @@ class Encoder:
         self._schema, self._what = schema, what
 
     def encode(self, value: Any) -> tuple[Any, str]:
-        """The value as plain JSON, and as its text. Raises Misfit."""
+        """The value as plain JSON, and as its text. Raises ContractViolation."""
         if not isinstance(value, Model) and self._formats_and_types & _RESPELLED:
             value = _with_lists(value)
         data, text = self._written(value)
@@ -63,7 +63,7 @@ class Encoder:
                 f"{jsontext.dumps(issue['path']) if issue['path'] else 'it'} {issue['message']}"
                 for issue in issues
             )
-            raise Misfit(f"{self._what} does not fit its schema: {listed}")
+            raise ContractViolation(f"{self._what} does not fit its schema: {listed}")
         return data, jsontext.dumps(data)
 
     def _written(self, value: Any) -> tuple[Any, str | None]:
@@ -85,7 +85,7 @@ class Encoder:
             causes = (
                 "an unpaired surrogate, bytes that are not UTF-8, a cycle or a failing iterator"
             )
-            raise Misfit(f"{self._what} is not JSON: look for {causes}") from None
+            raise ContractViolation(f"{self._what} is not JSON: look for {causes}") from None
         if unwritable:
             self._check_losses(value, data, text)
         return data, None if unwritable else text
@@ -94,7 +94,9 @@ class Encoder:
         """Refuse what pydantic dropped without a word."""
         # Of two keys with one spelling, the schema would see the last and the text would hold both.
         if len(jsontext.dumps(data)) != len(text):
-            raise Misfit(f'{self._what} has two keys that are the same in JSON, such as 1 and "1"')
+            raise ContractViolation(
+                f'{self._what} has two keys that are the same in JSON, such as 1 and "1"'
+            )
         # A user's own pydantic model writes NaN as null, unless it is configured not to.
         if self._takes_null_for_number and "null" in text and _holds_foreign_model(value):
             for path in _nulled_numbers(value, data, ()):
@@ -120,9 +122,9 @@ class Encoder:
             raise self._not_json(path, f"a {name}" if name else "MISSING")
         return data.text if isinstance(data, _Serialized) else data
 
-    def _not_json(self, path: _Path, found: str) -> Misfit:
+    def _not_json(self, path: _Path, found: str) -> ContractViolation:
         place = jsontext.dumps([jsontext.cut(s) if isinstance(s, str) else s for s in path])
-        return Misfit(f"{self._what} is not JSON: {place} is {found}")
+        return ContractViolation(f"{self._what} is not JSON: {place} is {found}")
 
     @cached_property
     def _nodes(self) -> list[SchemaNode]:

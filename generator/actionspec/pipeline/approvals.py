@@ -66,9 +66,9 @@ class WaitingRequest:
         return f"{count} {unit}{'' if count == 1 else 's'}"
 
 
-def new_id(subject: str, seconds: int) -> str:
+def new_id(call_fingerprint: str, seconds: int) -> str:
     """Names the call and the expiry, so that an id tells its entry, and whether it is too late."""
-    return f"{subject}-{int(time.time()) + seconds + 1}-{secrets.token_hex(4)}"
+    return f"{call_fingerprint}-{int(time.time()) + seconds + 1}-{secrets.token_hex(4)}"
 
 
 def new_ticket() -> str:
@@ -95,9 +95,9 @@ class Approvals:
         self.page_url: str | None = None
         """Where an HTTP app serves the page that people sign in to."""
 
-    async def current(self, subject: str) -> WaitingRequest | None:
+    async def current(self, call_fingerprint: str) -> WaitingRequest | None:
         """The request of the call with this fingerprint, unless it is closed."""
-        request = self._unseal(await self._store.get(_KEY + subject))
+        request = self._unseal(await self._store.get(_KEY + call_fingerprint))
         return request if request and not request.closed else None
 
     async def add(self, request: WaitingRequest, owner: Owner) -> WaitingRequest:
@@ -148,9 +148,9 @@ class Approvals:
         if self._unseal(held) == request:
             await self._replace(held, replace(request, closed=True), _SECONDS_KEPT_CLOSED)
 
-    async def withdraw(self, subject: str) -> None:
+    async def withdraw(self, call_fingerprint: str) -> None:
         """Drop this call's request, since its question was answered in another way."""
-        await self._store.delete(_KEY + subject)
+        await self._store.delete(_KEY + call_fingerprint)
 
     async def _replace(self, held: str | None, request: WaitingRequest, seconds: int) -> bool:
         text = self._seal.seal(asdict(request))

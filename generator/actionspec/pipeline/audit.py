@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeAlias, TypedDict
 
 import anyio
 
-from ..hooks import Eventually
+from ..hooks import MaybeAwaitable
 from ..invoke import Threads, invoke
 from ..jsontext import cut, plain, shortened
 from ..logs import log, timestamp
@@ -52,7 +52,7 @@ class AuditRecord(TypedDict):
     contract: str
 
 
-AuditSink: TypeAlias = Callable[[AuditRecord], Eventually[object]]
+AuditSink: TypeAlias = Callable[[AuditRecord], MaybeAwaitable[object]]
 
 
 def bounded(arguments: Any) -> Any:

@@ -21,7 +21,7 @@ from ..errors import (
     remediation,
 )
 from ..logs import log_fault
-from ..models.encode import Misfit
+from ..models.encode import ContractViolation
 from ..schema.redact import redact_fields
 from .calls import Failure, Outcome, Refused
 from .run import ActionRun, Step
@@ -49,8 +49,8 @@ async def run_catching(step: Step, run: ActionRun) -> Outcome:
             return _raised(run, error)
     except Refused as refused:
         return refused.outcome
-    except Misfit as misfit:
-        return _internal(run, f"in {run.served.name}, {misfit}")
+    except ContractViolation as violation:
+        return _internal(run, f"in {run.served.name}, {violation}")
     except Exception as error:  # noqa: BLE001
         return _internal(run, f"{run.served.name} failed", error)
 

@@ -1,4 +1,4 @@
-"""The calls that a server is working on: how many it takes, and the writes that it must finish."""
+"""The calls in flight: their concurrency limit, and the writes that a shutdown must drain."""
 
 import threading
 from collections.abc import Callable

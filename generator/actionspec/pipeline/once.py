@@ -19,7 +19,7 @@ from ..logs import log
 from .calls import Failure, Outcome, Queued, Success
 from .failures import run_catching
 from .run import ActionRun, Step
-from .store import Pool, Share, StoreError, StoreFull, lease, persistently
+from .store import Pool, Share, StoreError, StoreFull, lease, retry_on_outage
 from .store.outcomes import KEPT_SECONDS, keep_outcome, kept_outcome
 
 KEYS = Pool("keys", 4 * 2**30)
@@ -139,7 +139,7 @@ async def _finish(
         await finish()
     except StoreError as error:
         log.error("cannot store the outcome of %s yet: %s", run.served.name, error)
-        task = asyncio.create_task(persistently(finish))
+        task = asyncio.create_task(retry_on_outage(finish))
         state.unstored.add(task)
         task.add_done_callback(state.unstored.discard)
 

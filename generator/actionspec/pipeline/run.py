@@ -190,7 +190,7 @@ async def _ask(ask_user: AskUser | None, hidden: Secrets, message: str, form: An
 
 
 Step: TypeAlias = Callable[[ActionRun], Awaitable[Outcome]]
-"""The rest of a call, from some stage on."""
+"""The remaining stages of a call, as one function."""
 
 Stage: TypeAlias = Callable[[ServedAction, Step], Step]
-"""Puts one stage of an action in front of the rest. If it has no use for one, gives the rest."""
+"""Middleware: wraps the next step, or returns it unchanged if the action does not need it."""

@@ -20,10 +20,10 @@ from .run import ActionRun, ServedAction, Step
 from .stages import STAGES, TASK_STAGES, join
 from .stages.audit import audit_finish
 from .state import ServerState
-from .telemetry import observed
+from .telemetry import with_telemetry
 
 if TYPE_CHECKING:
-    from .store.task_records import Records
+    from .store.task_records import TaskRecords
 
 S = TypeVar("S", default=Any)
 
@@ -66,7 +66,7 @@ class Server(Generic[S]):
         return services
 
     @property
-    def task_records(self) -> "Records":
+    def task_records(self) -> "TaskRecords":
         return self._state.tasks
 
     @property
@@ -177,7 +177,7 @@ class Server(Generic[S]):
     async def _run(self, step: Step, run: ActionRun) -> Outcome:
         outer = call_secrets.set(run.secrets)
         try:
-            return await observed(run.call, partial(run_catching, step, run))
+            return await with_telemetry(run.call, partial(run_catching, step, run))
         finally:
             call_secrets.reset(outer)
             if run.write is not None:

@@ -1,4 +1,4 @@
-"""Holding a call to its schemas: arguments on the way in, results and errors on the way out."""
+"""Validating a call's arguments, result and errors against their schemas."""
 
 from decimal import Decimal
 from functools import cached_property
@@ -9,7 +9,7 @@ from ..contract import Action, DeclaredError, ServerInfo
 from ..errors import ActionError, Effect, InvalidInput, ResultTooLarge
 from ..models import MISSING, media_kinds, wire_fields
 from ..models.decode import Decode, decoder
-from ..models.encode import Encoder, Misfit
+from ..models.encode import ContractViolation, Encoder
 from ..redaction import Secrets
 from ..schema import decimals
 from ..schema.explain import MAX_COUNTED, Reporter
@@ -74,8 +74,8 @@ class ActionShapes:
         return any(decimals.is_decimal(part) for _, part in descendants(self.input.schema))
 
     @cached_property
-    def _own_words(self) -> set[Any]:
-        return _own_words(self.output)
+    def _schema_literals(self) -> set[Any]:
+        return _schema_literals(self.output)
 
     @cached_property
     def _reporter(self) -> Reporter:
@@ -84,10 +84,10 @@ class ActionShapes:
     def success(
         self, result: Any, effect: Effect, secrets: Secrets, *, is_valid: bool = False
     ) -> Success:
-        """Raises Misfit if the result breaks the contract, and Refused if it is too large."""
+        """Raises ContractViolation, or Refused if the result is too large."""
         value, text = (result, jsontext.dumps(result)) if is_valid else self._encoder.encode(result)
         if secrets.credentials.texts:
-            clean = secrets.credentials.redact_json(value, text, self._own_words)
+            clean = secrets.credentials.redact_json(value, text, self._schema_literals)
             if clean is not value and clean != value:
                 value, text = _encode_masked(self._encoder, clean)
         if self._max_bytes is not None:
@@ -137,18 +137,18 @@ class ErrorShape:
         self.schema = SchemaNode(declared.fields)
         self._encoder = Encoder(self.schema, f"the error {name}")
         self._with_defaults = decoder(self.schema, Any)
-        self._own_words = _own_words(self.schema)
+        self._schema_literals = _schema_literals(self.schema)
 
     def fields(self, error: ActionError, declaring: type, secrets: Secrets) -> Any:
-        """A raised error's fields as JSON, with secrets masked. Raises Misfit unless they fit."""
+        """A raised error's fields as JSON, with secrets masked. Raises ContractViolation."""
         given = {wire: getattr(error, name) for wire, (name, _) in wire_fields(declaring).items()}
         fields, text = self._encoder.encode({k: v for k, v in given.items() if v is not MISSING})
-        if (clean := secrets.all.redact_json(fields, text, self._own_words)) != fields:
+        if (clean := secrets.all.redact_json(fields, text, self._schema_literals)) != fields:
             fields, _ = _encode_masked(self._encoder, clean)
         return self._with_defaults(fields)
 
 
-def _own_words(root: SchemaNode) -> set[Any]:
+def _schema_literals(root: SchemaNode) -> set[Any]:
     """The keys and values that a schema spells out, which reveal nothing if a secret equals one."""
     parts = [root.at(*path) for path, _ in descendants(root.schema)]
     words = [word for part in parts for word in (*part.fields, *(part.constants or ()))]
@@ -158,5 +158,5 @@ def _own_words(root: SchemaNode) -> set[Any]:
 def _encode_masked(encoder: Encoder, value: Any) -> tuple[Any, str]:
     try:
         return encoder.encode(value)
-    except Misfit as misfit:
-        raise Misfit(f"a secret was masked, after which {misfit}") from None
+    except ContractViolation as violation:
+        raise ContractViolation(f"a secret was masked, after which {violation}") from None

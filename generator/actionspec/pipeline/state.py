@@ -31,7 +31,7 @@ from .shapes import ErrorShape
 from .store import Seal, Store
 
 if TYPE_CHECKING:
-    from .store.task_records import Records
+    from .store.task_records import TaskRecords
 
 
 @dataclass(kw_only=True, repr=False)
@@ -100,10 +100,10 @@ class ServerState:
         return self.store.seal("approval").fingerprint("deployment")
 
     @cached_property
-    def tasks(self) -> "Records":
-        from .store.task_records import Records
+    def tasks(self) -> "TaskRecords":
+        from .store.task_records import TaskRecords
 
-        return Records(self.store, self.digest)
+        return TaskRecords(self.store, self.digest)
 
     @cached_property
     def settings(self) -> Any:

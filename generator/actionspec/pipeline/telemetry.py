@@ -41,7 +41,7 @@ def outcome_name(outcome: Outcome | None) -> str:
     return "ok" if isinstance(outcome, Success) else as_failure(outcome).tag
 
 
-async def observed(call: Call, run: Callable[[], Awaitable[Outcome]]) -> Outcome:
+async def with_telemetry(call: Call, run: Callable[[], Awaitable[Outcome]]) -> Outcome:
     """Run a call inside its span, and log its line."""
     started = time.perf_counter()
     parent = _parent(call)

@@ -1,4 +1,4 @@
-"""The typed seam through which a generated `server.py` binds handlers, so that mypy checks them."""
+"""The typed API with which a generated `server.py` registers handlers, so that mypy checks them."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -12,7 +12,7 @@ from ..bindings.protocol import ActionCode
 from ..context import CallerContext, Context
 from ..contract import Contract, digest
 from ..errors import declared_in
-from ..hooks import Eventually, Hooks
+from ..hooks import Hooks, MaybeAwaitable
 from ..models.classes import ActionType, action_key
 from ..models.settings import load_settings
 from .approvals import APPROVAL_SECONDS, WAIT_SECONDS
@@ -41,9 +41,9 @@ class HandlerSlot(Generic[Input, Result, C]):
 
     def bind(
         self,
-        handler: Callable[[Input, C], Eventually[Result]],
-        needs_approval: Callable[[], Callable[[Input, C], Eventually[bool]]] | None = None,
-        question: Callable[[], Callable[[Input, C], Eventually[str]]] | None = None,
+        handler: Callable[[Input, C], MaybeAwaitable[Result]],
+        needs_approval: Callable[[], Callable[[Input, C], MaybeAwaitable[bool]]] | None = None,
+        question: Callable[[], Callable[[Input, C], MaybeAwaitable[str]]] | None = None,
     ) -> None:
         self._code[self._name] = ActionCode(*self._types, handler, needs_approval, question)
 

@@ -32,7 +32,7 @@ _MAX_NUMBERS_COMPARED = 8
 
 
 @dataclass(slots=True)
-class Budget:
+class BacktrackBudget:
     """What is left of one request's time for backtracking."""
 
     seconds: float = BUDGET_SECONDS
@@ -40,13 +40,13 @@ class Budget:
     """How many texts were given up on, so that neither a match nor a miss is known."""
 
 
-_budget: ContextVar[Budget | None] = ContextVar("budget", default=None)
+_budget: ContextVar[BacktrackBudget | None] = ContextVar("budget", default=None)
 
 
 @contextmanager
-def one_budget() -> Iterator[Budget]:
+def shared_budget() -> Iterator[BacktrackBudget]:
     """Makes every check inside share a budget, which is the enclosing one if there is one."""
-    budget = _budget.get() or Budget()
+    budget = _budget.get() or BacktrackBudget()
     outer = _budget.set(budget)
     try:
         yield budget
@@ -79,7 +79,7 @@ class Bounds:
             return is_valid
 
         def within_budget(value: Any) -> bool:
-            with one_budget() as budget:
+            with shared_budget() as budget:
                 before = budget.undecided
                 # `patternProperties` cannot be replaced, so its keys are tried out beforehand.
                 for key in _keys(value) if self._key_patterns else ():
@@ -95,7 +95,7 @@ def matches(pattern: str, text: str) -> bool | None:
     """Whether the text has a match for the pattern, or None if finding out would cost too much."""
     if not patterns.backtracks(pattern):
         return matcher(pattern)(text)
-    budget = _budget.get() or Budget()
+    budget = _budget.get() or BacktrackBudget()
     steps = min(_MAX_STEPS, _MAX_CHARACTERS_SCANNED >> len(text).bit_length())
     verdict = None
     if budget.seconds > 0 and (steps >= len(text) or not patterns.rescans(pattern)):

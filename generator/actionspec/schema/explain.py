@@ -14,7 +14,7 @@ from jsonschema_rs import ValidationError, ValidationErrorKind
 
 from ..jsontext import cut
 from ..redaction import MASK
-from .costs import Budget, matches, one_budget
+from .costs import BacktrackBudget, matches, shared_budget
 from .decimals import DECIMAL, broken_limit
 from .messages import (
     FITS_SEVERAL,
@@ -60,7 +60,7 @@ class Reporter:
 
     def issues(self, value: Any) -> tuple[list[Issue], int]:
         """The first issues, and how many more there are, counted up to `MAX_COUNTED`."""
-        with one_budget() as budget:
+        with shared_budget() as budget:
             found = _Explainer(self._flat, budget).issues(self._root, value)
             shown = [
                 Issue(path=[cut(s) if isinstance(s, str) else s for s in path], message=message())
@@ -76,7 +76,7 @@ def _without_subschemas(node: SchemaNode) -> SchemaNode:
 
 
 class _Explainer:
-    def __init__(self, flat: Callable[[SchemaNode], SchemaNode], budget: Budget) -> None:
+    def __init__(self, flat: Callable[[SchemaNode], SchemaNode], budget: BacktrackBudget) -> None:
         self._flat, self._budget = flat, budget
         self._deadline = time.thread_time() + _SECONDS_TO_EXPLAIN
 
@@ -113,7 +113,7 @@ class _Explainer:
             yield path, lambda: TOO_LARGE
             return
         explained = False
-        for place, message in self._misfits(node, value, path):
+        for place, message in self._violations(node, value, path):
             explained = True
             yield (*path, *_public_steps(node, place[len(path) :])) if secret else place, message
         if not explained:
@@ -124,7 +124,7 @@ class _Explainer:
             return TOO_COSTLY
         return broken_rule(next(node.validator.iter_errors(value)))
 
-    def _misfits(self, node: SchemaNode, value: Any, path: _Path) -> _Found:
+    def _violations(self, node: SchemaNode, value: Any, path: _Path) -> _Found:
         if node.refuses_all:
             yield path, lambda: NOT_ALLOWED
             return

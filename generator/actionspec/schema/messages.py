@@ -1,4 +1,4 @@
-"""The words of an issue. They name rules and keys, and never a value that was sent."""
+"""The messages of validation errors. They name rules and keys, and never a value that was sent."""
 
 import json
 from collections.abc import Collection, Sequence

@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import jsontext
 from . import decimals
-from .costs import one_budget
+from .costs import shared_budget
 from .node import Nodes, SchemaNode
 from .unions import candidates
 
@@ -122,7 +122,7 @@ def repaired(node: SchemaNode, arguments: Any, *, read_only: bool) -> Any:
     """
     if jsontext.why_not_json(arguments):
         return arguments
-    with one_budget():
+    with shared_budget():
         result = _Repairer(read_only).rewrite((node,), arguments)
     return arguments if result is not arguments and jsontext.why_not_json(result) else result
 

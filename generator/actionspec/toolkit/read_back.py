@@ -1,4 +1,4 @@
-"""A model's arguments as it meant them, whichever definition of the tool it was shown."""
+"""Converting a model's arguments from a strict mode's forms back to the action's own schema."""
 
 from itertools import chain
 from typing import Any

@@ -9,7 +9,7 @@ from decimal import Decimal
 import pydantic
 import pytest
 from actionspec.models import MISSING, Audio, File, Image, OpenModel, media_kinds
-from actionspec.models.encode import Encoder, Misfit
+from actionspec.models.encode import ContractViolation, Encoder
 from actionspec.schema.node import SchemaNode
 
 NUMBER, TEXT = {"type": "number"}, {"type": "string"}
@@ -102,7 +102,7 @@ def a_row():
     ],
 )
 def test_what_json_cannot_hold_is_named_by_its_path(schema, value, words):
-    with pytest.raises(Misfit) as caught:
+    with pytest.raises(ContractViolation) as caught:
         encoded(schema, value)
     assert words in str(caught.value)
 

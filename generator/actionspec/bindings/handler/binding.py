@@ -7,7 +7,7 @@ from typing import Any
 
 from ...contract import Action
 from ...errors import ActionError, Effect, Forbidden, RateLimited, Unavailable, Unimplemented
-from ...invoke import Threads, contained, invoke
+from ...invoke import Threads, await_user_code, invoke
 from ...logs import log_fault
 from ..protocol import Binding, BindingCall, BoundAction, Function
 from .iterators import is_unread, read_in_thread, read_iterators
@@ -46,7 +46,7 @@ class _Handler(BoundAction):
     async def run(self, call: BindingCall) -> Any:
         try:
             if self._is_async:
-                result = await contained(self._handler(call.input, call.context))
+                result = await await_user_code(self._handler(call.input, call.context))
             else:
                 call.runs_in_thread(running := threading.Lock())
                 result = await invoke(

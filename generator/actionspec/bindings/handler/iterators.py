@@ -10,19 +10,19 @@ import anyio
 from pydantic import BaseModel
 
 from ...contract import Action
-from ...invoke import contained
+from ...invoke import await_user_code
 
 _SECONDS_BETWEEN_TURNS = 0.005
 
 
 async def read_iterators(action: Action, result: Any) -> Any:
     """The result of a function that ran on the event loop, with any iterator in it read."""
-    return await contained(_read_on_loop(result)) if is_unread(action, result) else result
+    return await await_user_code(_read_on_loop(result)) if is_unread(action, result) else result
 
 
 async def read_all(result: Any) -> Any:
     """The result with no iterator left in it, so that it can be encoded more than once."""
-    return await contained(_read_on_loop(result)) if _holds_iterator(result) else result
+    return await await_user_code(_read_on_loop(result)) if _holds_iterator(result) else result
 
 
 def is_unread(action: Action, result: Any) -> bool:
@@ -57,11 +57,11 @@ def _holds_iterator(result: Any, *, in_models: bool = True) -> bool:
 
 def read_in_thread(result: Any, cancelled: Callable[[], bool]) -> Any:
     """The result with a list in place of each iterator. It gives up once the call is cancelled."""
-    whole: list[Any] = []
-    for _ in _copy(result, whole.append):
+    copies: list[Any] = []
+    for _ in _copy(result, copies.append):
         if cancelled():
             return None
-    return whole[0]
+    return copies[0]
 
 
 async def _read_on_loop(result: Any) -> Any:
@@ -69,13 +69,13 @@ async def _read_on_loop(result: Any) -> Any:
 
     What an `async` handler returns may be tied to the loop's thread, as a sqlite3 cursor is.
     """
-    whole: list[Any] = []
+    copies: list[Any] = []
     turn = time.monotonic()
-    for _ in _copy(result, whole.append):
+    for _ in _copy(result, copies.append):
         if time.monotonic() - turn > _SECONDS_BETWEEN_TURNS:
             await anyio.sleep(1e-6)
             turn = time.monotonic()
-    return whole[0]
+    return copies[0]
 
 
 def _copy(value: Any, deliver: Callable[[Any], None]) -> Iterator[None]:

@@ -28,7 +28,7 @@ from ...schema.from_text import kinds_of
 from ...schema.node import SchemaNode
 from ...schema.numbers import ExactTrimmer
 from ...schema.walk import is_empty_object
-from ..results import MISFIT, DoesNotFit, RawResult, ResultShaper, misfits
+from ..results import MISFIT, DoesNotFit, RawResult, ResultShaper, describe_issues
 from .answer_values import AnswerValues, media_of
 from .exchange import Exchange, Unreadable, UpstreamResponse
 
@@ -173,7 +173,7 @@ class AnswerReader:
         fields = ExactTrimmer(values.literals).rewrite((schema,), fields)
         if schema.accepts(fields):
             return DeclaredFailure(mapping.error, fields)
-        issues = misfits(schema, fields)
+        issues = describe_issues(schema, fields)
         log.warning("the upstream's answer does not fill the error %s: %s", mapping.error, issues)
         return None
 

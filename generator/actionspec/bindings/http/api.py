@@ -16,11 +16,11 @@ from ...models import MISSING
 from ...shares import Slots
 from ...urls import may_get_credentials
 from ..tls import tls_context, tls_problem
-from .credentials import Additions, Credentials, CredentialsHook, exposed, from_hook
+from .credentials import Additions, Credentials, CredentialsHook, from_hook, plain_http_problem
 from .exchange import Exchange, Headers, Outgoing, Pairs, UpstreamResponse
 from .parameters import BadValue
 from .paths import PathTemplate
-from .pool import MAX_CONNECTIONS, TOO_LARGE, AnswerTooLarge, Pool, read_whole
+from .pool import MAX_CONNECTIONS, TOO_LARGE, AnswerTooLarge, ConnectionPool, read_whole
 from .request import blamed
 from .tokens import TokenCache
 
@@ -28,7 +28,7 @@ MAX_REDIRECTS = 5
 MAX_URL_LENGTH = 65_536
 
 _SECONDS_BEFORE_RETRIES = (0.1, 0.4)
-_PASSING_STATUSES = (502, 503, 504)
+_TRANSIENT_STATUSES = (502, 503, 504)
 _REDIRECTS = (301, 302, 303, 307, 308)
 _DEFAULT_HEADERS: Headers = {
     "user-agent": ("User-Agent", b"actionspec"),
@@ -76,10 +76,10 @@ class Api:
             )
             has_secret = any(name in secret_settings for name in needed)
             if self._is_exposed and (self._credentials.are_sent or has_secret):
-                raise ValueError(exposed(url_name))
+                raise ValueError(plain_http_problem(url_name))
         except (ValueError, httpx2.InvalidURL) as problem:
             raise ValueError(f"the upstream `{name}` cannot be used: {problem}") from None
-        self._pool = Pool(self._origin, tls)
+        self._pool = ConnectionPool(self._origin, tls)
 
     async def aclose(self) -> None:
         if not self.unset:
@@ -165,7 +165,7 @@ class Api:
 
     def _require_privacy(self, exchange: Exchange) -> None:
         if self._is_exposed:
-            raise exchange.failed(f"was not called: {exposed('its URL')}")
+            raise exchange.failed(f"was not called: {plain_http_problem('its URL')}")
 
     async def _with_retries(
         self, request: httpx2.Request, added: Additions, is_signed: bool, exchange: Exchange
@@ -193,7 +193,7 @@ class Api:
                     if exchange.repeatable and not renewed:
                         renewed = True
                         continue
-                if not (pauses and exchange.repeatable and _may_pass(answer)):
+                if not (pauses and exchange.repeatable and _is_transient(answer)):
                     return answer
             await anyio.sleep(pauses.pop(0) * random.uniform(0.5, 1.5))
 
@@ -297,6 +297,6 @@ def _raw(headers: Headers) -> list[tuple[bytes, bytes]]:
     return [(name.encode(), value) for name, value in headers.values()]
 
 
-def _may_pass(answer: UpstreamResponse) -> bool:
+def _is_transient(answer: UpstreamResponse) -> bool:
     """Whether trying again at once could help. An upstream that names a time is left alone."""
-    return answer.status in _PASSING_STATUSES and answer.headers.get("retry-after", "0") == "0"
+    return answer.status in _TRANSIENT_STATUSES and answer.headers.get("retry-after", "0") == "0"

@@ -97,7 +97,7 @@ class Credentials:
                     continue
                 is_secret = is_credential(name, template, self._secret_settings)
                 if is_secret or kind == "cookies":
-                    added.secrets += quotable(text)
+                    added.secrets += credential_forms(text)
                 if kind == "query":
                     added.query.append((styles.in_url(name), styles.in_url(text)))
                     if is_secret and "{caller." not in template:
@@ -118,7 +118,7 @@ class Credentials:
             if username is not None and password is not None:
                 signed = basic(username, password)
                 added.headers["authorization"] = "Authorization", signed.encode()
-                added.secrets += [password or username, *quotable(signed)]
+                added.secrets += [password or username, *credential_forms(signed)]
         return added
 
 
@@ -149,11 +149,11 @@ def _grant(upstream: Upstream, base_url: str, values: Values) -> ClientCredentia
     if problem := base_url_problem(url.partition("?")[0]):
         raise ValueError(f"its `tokenUrl` {problem}")
     if not upstream.insecure and not may_get_credentials(url):
-        raise ValueError(exposed("its `tokenUrl`"))
+        raise ValueError(plain_http_problem("its `tokenUrl`"))
     return grant.model_copy(update=filled)
 
 
-def exposed(url_name: str) -> str:
+def plain_http_problem(url_name: str) -> str:
     """Why credentials are not sent to a URL, and what to do about it."""
     return (
         f"{url_name} is plain HTTP to another machine, which would expose credentials; "
@@ -161,8 +161,8 @@ def exposed(url_name: str) -> str:
     )
 
 
-def quotable(credential: str) -> list[str]:
-    """A credential whole, and without a scheme such as `Bearer`."""
+def credential_forms(credential: str) -> list[str]:
+    """A credential with and without a scheme such as `Bearer`."""
     return [credential, credential.strip().rpartition(" ")[2]]
 
 
@@ -175,7 +175,7 @@ async def from_hook(hook: CredentialsHook, exchange: Exchange) -> Headers:
     for name, value in (given or {}).items():
         if not isinstance(value, str) or name.lower() in FRAMING_HEADERS:
             raise TypeError(f"the `credentials` hook cannot set the header {name!r} to that")
-        exchange.secrets.add(quotable(value))
+        exchange.secrets.add(credential_forms(value))
         # Other headers may hold data, such as a tenant's name, which a result must keep.
         if is_credential(name, "", ()):
             exchange.secrets.add_credential(value)

@@ -1,4 +1,4 @@
-"""One call's dealings with an upstream: its request, its answer, and how a failure is told."""
+"""One call to an upstream: its request, its response, and the error for a failure."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field

@@ -34,7 +34,7 @@ class AnswerTooLarge(Exception):
     """The answer passed `MAX_ANSWER_BYTES`, before or after decompression."""
 
 
-class Pool:
+class ConnectionPool:
     """The connections to the origin of one URL, through the environment's proxy if it has one."""
 
     def __init__(self, url: httpx2.URL, tls: ssl.SSLContext | None) -> None:

@@ -20,7 +20,7 @@ from ...errors import Forbidden, Unauthenticated
 from ...logs import log
 from ..tls import tls_problem
 from .exchange import Exchange, UpstreamResponse
-from .pool import AnswerTooLarge, Pool
+from .pool import AnswerTooLarge, ConnectionPool
 
 MAX_TOKENS = 1000
 
@@ -38,7 +38,7 @@ def basic(username: str, password: str) -> str:
 
 
 @dataclass(repr=False)
-class _Kept:
+class _CachedToken:
     lock: anyio.Lock = field(default_factory=anyio.Lock)
     token: str = ""
     good_until: float = -math.inf
@@ -54,8 +54,8 @@ class TokenCache:
         self._grant = grant
         self._exchanges = isinstance(grant, TokenExchange)
         self._url = httpx2.URL(grant.token_url)
-        self._pool = Pool(self._url, tls)
-        self._kept: OrderedDict[bytes, _Kept] = OrderedDict()
+        self._pool = ConnectionPool(self._url, tls)
+        self._kept: OrderedDict[bytes, _CachedToken] = OrderedDict()
         self._secret_in_body = False
         self._has_signed_in = False
 
@@ -65,7 +65,7 @@ class TokenCache:
     async def token(self, exchange: Exchange) -> str:
         key = self._key(exchange)
         if (kept := self._kept.get(key)) is None:
-            kept = self._kept[key] = _Kept()
+            kept = self._kept[key] = _CachedToken()
             if len(self._kept) > MAX_TOKENS:
                 self._kept.popitem(last=False)
         self._kept.move_to_end(key)

@@ -26,7 +26,7 @@ class Challenge(Rejected):
         self.caller, self.how = caller, how
 
 
-def _scope_of_last_resort(issuer: str, prefix: str) -> str:
+def _fallback_scope(issuer: str, prefix: str) -> str:
     """For a server that needs no scope, since issuers refuse a request that names none."""
     is_entra = issuer.rstrip("/").endswith("/v2.0") or issuer.startswith("https://sts.windows.net/")
     # Entra learns from a scope which API the token is for. `.default` is whichever that API has.
@@ -52,7 +52,7 @@ class Resource:
         needed = {scope for action in server.actions.values() for scope in action.scopes}
         self._first_scopes = self._named_scopes = self._as_requested(first_scopes or sorted(needed))
         if issuer and not self._first_scopes:
-            self._first_scopes = [_scope_of_last_resort(issuer, prefix)]
+            self._first_scopes = [_fallback_scope(issuer, prefix)]
 
     def challenge(
         self,

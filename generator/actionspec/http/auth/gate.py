@@ -1,4 +1,4 @@
-"""Who is calling over HTTP, and whether they may go on."""
+"""Authenticating HTTP requests, and enforcing each action's `caller` rule."""
 
 import logging
 import re

@@ -23,7 +23,7 @@ from ...errors import (
 from ...pipeline.calls import Call, Failure, Outcome, Queued
 from ...pipeline.server import Server
 from ...pipeline.store import StoreError
-from ...pipeline.store.task_records import LIFETIME_SECONDS, Record
+from ...pipeline.store.task_records import LIFETIME_SECONDS, TaskRecord
 from ...pipeline.tasks.ids import action_of_task
 from ...pipeline.tasks.queue import queue_of
 from ...pipeline.telemetry import internal_error
@@ -131,7 +131,7 @@ class Tasks(Extension):
                 await self._records.forget(latest)
         return outcome
 
-    async def _outcome(self, task_id: str, record: Record | None) -> Outcome:
+    async def _outcome(self, task_id: str, record: TaskRecord | None) -> Outcome:
         if record is None:
             return Failure.of(Refusal(Effect.UNKNOWN.explain("The task is lost.")))
         # If the store fails just now, the result can still be waited for.
@@ -151,7 +151,7 @@ class Tasks(Extension):
 
         return Method(name, params_type, _Reply, name_param="taskId").server_binding(handler)
 
-    async def _get(self, request: Request, params: _About, record: Record) -> dict[str, Any]:
+    async def _get(self, request: Request, params: _About, record: TaskRecord) -> dict[str, Any]:
         outcome = await self._records.outcome(record)
         task = _task(params.task_id, record, outcome)
         if task["status"] == "input_required":
@@ -167,21 +167,23 @@ class Tasks(Extension):
             task["result"] = tool_result(action, outcome, request.protocol_version)
         return task
 
-    async def _update(self, request: Request, params: _Answers, record: Record) -> dict[str, Any]:
+    async def _update(
+        self, request: Request, params: _Answers, record: TaskRecord
+    ) -> dict[str, Any]:
         await self._queue.answer(record, params.input_responses)
         return {}
 
-    async def _cancel(self, request: Request, params: _About, record: Record) -> dict[str, Any]:
+    async def _cancel(self, request: Request, params: _About, record: TaskRecord) -> dict[str, Any]:
         await self._queue.cancel(record)
         return {}
 
-    async def _just_made(self, task_id: str, peer: Peer) -> Record | None:
+    async def _just_made(self, task_id: str, peer: Peer) -> TaskRecord | None:
         """None if the store fails now. The task will still run, so StillRunning is the answer."""
         with suppress(MCPError):
             return await self._find(task_id, peer)
         return None
 
-    async def _find(self, task_id: str, peer: Peer) -> Record | None:
+    async def _find(self, task_id: str, peer: Peer) -> TaskRecord | None:
         try:
             return await self._queue.find(task_id, peer.caller)
         except BuiltInError as error:
@@ -214,7 +216,7 @@ def _needs_extension() -> MCPError:
     return MCPError(types.MISSING_REQUIRED_CLIENT_CAPABILITY, message, needed)
 
 
-def _task(task_id: str, record: Record, outcome: Outcome | None) -> dict[str, Any]:
+def _task(task_id: str, record: TaskRecord, outcome: Outcome | None) -> dict[str, Any]:
     """The fields that every state of a task has on the wire."""
     status, message = _status(record, outcome)
     return {
@@ -228,9 +230,9 @@ def _task(task_id: str, record: Record, outcome: Outcome | None) -> dict[str, An
     }
 
 
-def _status(record: Record, outcome: Outcome | None) -> tuple[str, str | None]:
+def _status(record: TaskRecord, outcome: Outcome | None) -> tuple[str, str | None]:
     if record.end is None:
-        told = _told(*record.progress) if record.progress else None
+        told = _progress_text(*record.progress) if record.progress else None
         return "input_required" if record.questions else "working", told
     if not isinstance(outcome, Failure):
         return "completed", None
@@ -243,7 +245,7 @@ def _status(record: Record, outcome: Outcome | None) -> tuple[str, str | None]:
     return "failed" if failed else "completed", outcome.body["message"]
 
 
-def _told(done: float, total: float | None, message: str | None) -> str:
+def _progress_text(done: float, total: float | None, message: str | None) -> str:
     count = f"{done:.12g}" if total is None else f"{done:.12g} of {total:.12g}"
     return f"{message} ({count})" if message else count
 

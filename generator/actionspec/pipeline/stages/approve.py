@@ -19,8 +19,8 @@ from ..failures import run_catching
 from ..once import run_once
 from ..run import ActionRun, ServedAction, Step
 from ..store import Pool, Share, StoreError
-from .decision import await_decision, subject, write_request
-from .rate_limit import hold_to_limit
+from .decision import await_decision, call_fingerprint, write_request
+from .rate_limit import check_rate_limit
 
 _TICKETS = Pool("approval-tickets", 32 * 2**20, evicts=True)
 _STALE = "This approval is used, expired or for another call. The action did not run again."
@@ -33,14 +33,14 @@ def approve(served: ServedAction, proceed: Step) -> Step:
         approval = run.call.approval
         if has_approvers and not await _is_exempt(run):
             # Nothing that the caller's own surface says stands in for the second person.
-            await hold_to_limit(run, "runs", count=False)
+            await check_rate_limit(run, "runs", count=False)
             await await_decision(run, has_approvers)
         elif approval.answer is not None:
             # Even if the call would not be asked about now, a no stops it and a yes works once.
             await _read_answer(run, approval.answer)
         elif may_ask or approval.stricter is not None:
             if not approval.repeats:
-                await hold_to_limit(run, "runs", count=False)
+                await check_rate_limit(run, "runs", count=False)
             if await _needs_approval(run):
                 await _ask(run)
         return await proceed(run)
@@ -115,12 +115,12 @@ async def _ask(run: ActionRun) -> None:
     if approval.by_host:
         run.approval = "host"
         return
-    stored = await approvals.current(subject(run))
+    stored = await approvals.current(call_fingerprint(run))
     can_ask = (approval.ask is not None or approval.can_return) and not approval.unanswered
     if not can_ask or (stored and stored.state != "waiting"):
         return await await_decision(run, unanswered=approval.unanswered)
     if not approval.repeats:
-        await hold_to_limit(run, "questions")
+        await check_rate_limit(run, "questions")
     request, _ = await write_request(run)
     run.approval = "asked"
     if approval.ask is None:
@@ -130,7 +130,7 @@ async def _ask(run: ActionRun) -> None:
     except Unanswered:
         return await await_decision(run, unanswered=True)
     if stored:
-        await approvals.withdraw(subject(run))
+        await approvals.withdraw(call_fingerprint(run))
     run.approval = "granted" if approved else "denied"
     if not approved:
         raise Refused(ApprovalDenied())
@@ -140,7 +140,7 @@ async def _issue(run: ActionRun) -> str:
     store, seconds = run.served.state.store, run.served.state.approval_seconds
     ticket = new_ticket()
     await store.issue(ticket, seconds, Share(_TICKETS, run.owner.name))
-    return store.seal("approval").seal([ticket, subject(run), time.time() + seconds])
+    return store.seal("approval").seal([ticket, call_fingerprint(run), time.time() + seconds])
 
 
 async def _read_answer(run: ActionRun, answer: ApprovalAnswer) -> None:
@@ -148,7 +148,7 @@ async def _read_answer(run: ActionRun, answer: ApprovalAnswer) -> None:
     store = run.served.state.store
     run.approval = "denied"
     ticket, asked, expiry = store.seal("approval").unseal(answer.token) or ("", "", 0)
-    if asked != subject(run) or time.time() >= expiry:
+    if asked != call_fingerprint(run) or time.time() >= expiry:
         raise Refused(ApprovalDenied(_STALE))
     await run.served.state.approvals.withdraw(asked)
     if answer.approved is not True:

@@ -12,7 +12,7 @@ from ...models import MISSING
 from ..run import ActionRun
 
 Work: TypeAlias = Callable[[ActionRun], Awaitable[Any]]
-"""Gives a result that has yet to be held to the contract."""
+"""Runs the binding, and gives its result before validation."""
 
 
 async def inside_hook(around: Callable[..., Any], work: Work, run: ActionRun) -> Any:

@@ -1,4 +1,4 @@
-"""Holds the caller to the action's `caller` line, before any argument is looked at."""
+"""Enforces the action's `caller` rule, before any argument is looked at."""
 
 from ...contract.access import access_error
 from ..calls import Failure, Outcome

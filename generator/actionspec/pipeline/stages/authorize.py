@@ -1,7 +1,7 @@
 """Asks the `authorize` hook, which must say True."""
 
 from ...errors import Forbidden
-from ...models.encode import Misfit
+from ...models.encode import ContractViolation
 from ..calls import Failure, Outcome
 from ..run import ActionRun, ServedAction, Step
 
@@ -16,7 +16,7 @@ def authorize(served: ServedAction, proceed: Step) -> Step:
         if verdict is False:
             return Failure.of(Forbidden())
         if verdict is not True:
-            raise Misfit("the `authorize` hook must return True or False")
+            raise ContractViolation("the `authorize` hook must return True or False")
         return await proceed(run)
 
     return step

@@ -20,7 +20,7 @@ from ..calls import ApprovalRequest, Refused, SendLink, Unanswered
 from ..question import Question, display_name, one_line, write_question
 from ..run import ActionRun
 from ..store import StoreFull
-from .rate_limit import hold_to_limit
+from .rate_limit import check_rate_limit
 
 _POLL_SECONDS = 0.2
 _SECONDS_TO_NOTIFY = 10
@@ -53,7 +53,7 @@ async def await_decision(
     With `unanswered`, the host has just dismissed this question, so nothing more is opened.
     """
     approvals, approval = run.served.state.approvals, run.call.approval
-    request, is_new = await approvals.current(subject(run)), False
+    request, is_new = await approvals.current(call_fingerprint(run)), False
     if request is None:
         request, is_new = await _add(run, approver_scopes, count=not unanswered)
     run.approval, url, shown = "asked", _public_url(run, request), False
@@ -81,12 +81,12 @@ async def _add(
     """The request that now waits for this call, and whether this call made it."""
     state, owner, client = run.served.state, run.owner, run.call.client
     if count:
-        await hold_to_limit(run, "questions")
+        await check_rate_limit(run, "questions")
     asked, question = await write_request(run)
     seconds = SECOND_PERSON_SECONDS if approver_scopes else state.approval_seconds
     through = _SURFACES.get(run.call.surface, "an application")
     new = WaitingRequest(
-        id=new_id(subject(run), seconds),
+        id=new_id(call_fingerprint(run), seconds),
         seconds=seconds,
         question=question,
         asked_by=display_name(owner.caller) if owner.caller else "a caller who is not signed in",
@@ -239,8 +239,8 @@ async def _own_question(run: ActionRun) -> str | None:
     return run.secrets.redact(text)
 
 
-def subject(run: ActionRun) -> str:
-    """What an approval is for: this caller, these arguments, and the contract that was shown."""
+def call_fingerprint(run: ActionRun) -> str:
+    """A digest of what an approval covers: the caller, the arguments and the action's contract."""
     served = run.served
     server = served.state.contract.server.name
     parts = [server, run.owner.identity, served.name, served.digest, run.filled]

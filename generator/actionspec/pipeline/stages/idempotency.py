@@ -8,14 +8,14 @@ from ...errors import Refusal
 from ..calls import Outcome, Refused
 from ..once import earlier_outcome, run_once
 from ..run import ActionRun, ServedAction, Step
-from .rate_limit import hold_to_limit
+from .rate_limit import check_rate_limit
 
 
 def replay(served: ServedAction, proceed: Step) -> Step:
     """Comes before approval, so that nobody is asked about a call that has run."""
 
     async def step(run: ActionRun) -> Outcome:
-        own, approval = _keys(run, _holder(run)), run.call.approval
+        own, approval = _keys(run, _key_scope(run)), run.call.approval
         keys = _keys_without_tenant(run) + _keys_of_release_0_2(run)
         if served.action.approval != "never" or approval.stricter or approval.answer:
             keys += own
@@ -26,11 +26,11 @@ def replay(served: ServedAction, proceed: Step) -> Step:
 
 def claim_key(served: ServedAction, proceed: Step) -> Step:
     async def step(run: ActionRun) -> Outcome:
-        if not (keys := _keys(run, _holder(run))):
+        if not (keys := _keys(run, _key_scope(run))):
             return await proceed(run)
         try:
             # A claim waits for the disk, which a caller who is over its limit must not keep busy.
-            await hold_to_limit(run, "runs", count=False)
+            await check_rate_limit(run, "runs", count=False)
         except Refused:
             if (earlier := await earlier_outcome(run, keys)) is None:
                 raise
@@ -57,8 +57,8 @@ def _keys(run: ActionRun, holder: Any) -> list[str]:
     return ["key/" + hashlib.sha256(text.encode()).hexdigest()[:32] for text in texts]
 
 
-def _holder(run: ActionRun) -> Any:
-    """Whose keys these are. A build refuses a key on a public action."""
+def _key_scope(run: ActionRun) -> Any:
+    """The caller and tenant that keys are scoped to. A build refuses a key on a public action."""
     caller = run.caller
     assert caller is not None
     return [caller.id] if caller.tenant is None else {caller.tenant: caller.id}

@@ -1,4 +1,4 @@
-"""Holds each caller to the action's `rateLimit`.
+"""Enforces the action's `rateLimit` for each caller.
 
 The limit counts runs, so approvals that were saved up cannot all be used at once. Approval
 questions are held to the same rate by a count of their own.
@@ -15,13 +15,13 @@ from ..run import ActionRun, ServedAction, Step
 
 def rate_limit(served: ServedAction, proceed: Step) -> Step:
     async def step(run: ActionRun) -> Outcome:
-        await hold_to_limit(run, "runs")
+        await check_rate_limit(run, "runs")
         return await proceed(run)
 
     return proceed if served.action.rate_limit is None else step
 
 
-async def hold_to_limit(
+async def check_rate_limit(
     run: ActionRun, counter: Literal["runs", "questions"], *, count: bool = True
 ) -> None:
     """Raises Refused if this caller's counter is at the limit. Otherwise, adds to it if `count`."""

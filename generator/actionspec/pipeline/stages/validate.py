@@ -1,4 +1,4 @@
-"""Holds the arguments to the input schema, and makes the handler's `input` and `ctx`."""
+"""Validates the arguments against the input schema, and makes the handler's `input` and `ctx`."""
 
 from contextlib import nullcontext
 

@@ -6,11 +6,11 @@ import re
 from pathlib import Path
 
 from ...contract import Action
-from .base import Pool, Share, Store, StoreError, StoreFull, persistently
+from .base import Pool, Share, Store, StoreError, StoreFull, retry_on_outage
 from .seal import Seal
 from .sqlite import SqliteStore
 
-__all__ = ["Pool", "Seal", "Share", "Store", "StoreError", "StoreFull", "persistently"]
+__all__ = ["Pool", "Seal", "Share", "Store", "StoreError", "StoreFull", "retry_on_outage"]
 
 MEMORY = "memory"
 SECRET_VARIABLE = "ACTIONSPEC_SECRET"

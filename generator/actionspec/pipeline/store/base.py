@@ -1,4 +1,4 @@
-"""What the pipeline asks of a store."""
+"""The interface of a store."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
@@ -38,7 +38,7 @@ class Pool:
 
 
 class Share(NamedTuple):
-    """Whose part of which pool an entry takes."""
+    """The pool and the owner that an entry is charged to."""
 
     pool: Pool
     owner: str
@@ -48,7 +48,7 @@ class Share(NamedTuple):
 
 
 class Charge(NamedTuple):
-    """A share as a store applies it."""
+    """A share with its pool's limits worked out, and its owner as a fingerprint."""
 
     pool: str
     owner: str
@@ -170,10 +170,10 @@ class Store(ABC):
         """The one write behind `put`, `delete` and `swap`. It gives a value only if it compares."""
 
 
-async def persistently(
+async def retry_on_outage(
     step: Callable[[], Awaitable[T]], gives_up: Callable[[], bool] = lambda: False
 ) -> T:
-    """Take a step that is safe to repeat, again and again until the store is back."""
+    """Retry an idempotent step for as long as it raises StoreError."""
     while True:
         try:
             return await step()

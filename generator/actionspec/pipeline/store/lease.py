@@ -1,4 +1,4 @@
-"""A sign of life, by which other processes tell work that goes on from work that was killed."""
+"""Leases, which running work renews, so that other processes can tell when it was killed."""
 
 import asyncio
 from collections.abc import Iterator

@@ -39,15 +39,15 @@ _NEVER_STARTED = "The server stopped before this task started, so it did not run
 
 
 @dataclass(frozen=True)
-class Record:
+class TaskRecord:
     """One task as it stood when it was read."""
 
     key: str
     owner: str
     identity: str | None
-    """Who may know of it. None for a public action's task."""
+    """The `Owner.identity` that may read it. None for a public action's task."""
     read_only: bool
-    home: str
+    queue_lease: str
     """The lease of the processes that are known to be able to run it."""
     created: float
     updated: float
@@ -72,13 +72,13 @@ class Record:
         return {key: form for key, form in self.asked.items() if key not in self.answers}
 
 
-class Records:
+class TaskRecords:
     """The tasks of one deployment, as all of its processes see them."""
 
     def __init__(self, store: Store, contract_digest: str) -> None:
         self._store, self._seal = store, store.seal("tasks")
         # Replicas share a queue. Any other process has its own, which ends with it.
-        self.home = (
+        self.queue_lease = (
             self._seal.fingerprint(contract_digest) if store.shared else secrets.token_hex(8)
         )
         self._watchers: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
@@ -86,16 +86,16 @@ class Records:
     def key_of(self, task_id: str) -> str:
         return self._seal.fingerprint(task_id)
 
-    async def create(self, id: str, call: Any, owner: Owner, action: Action) -> Record:
+    async def create(self, id: str, call: Any, owner: Owner, action: Action) -> TaskRecord:
         """Store a new task. Raises RateLimited if its owner, or everyone, has too many open."""
         key, now = self.key_of(id), time.time()
         identity = None if action.public else owner.identity
-        record = Record(key, owner.name, identity, action.read_only, self.home, now, now)
+        record = TaskRecord(key, owner.name, identity, action.read_only, self.queue_lease, now, now)
         sealed, unit = self._seal.seal([key, call]), BYTES_COUNTED_AS_A_TASK
         name = "open tasks" if owner.caller else "open tasks of the signed out"
         pool = Pool(name, MAX_OPEN * unit, per_owner=MAX_OPEN_FOR_A_CALLER * unit)
         size = min(math.ceil(len(sealed) / unit), MAX_OPEN_FOR_A_CALLER) * unit
-        await lease.renew(self._store, self.home)
+        await lease.renew(self._store, self.queue_lease)
         try:
             await self._store.put(
                 f"call/{key}", sealed, LIFETIME_SECONDS, Share(pool, owner.name, size)
@@ -108,18 +108,20 @@ class Records:
         await self._store.swap(f"task/{key}", None, text, LIFETIME_SECONDS, durable=True)
         return record
 
-    async def read(self, key: str) -> Record | None:
+    async def read(self, key: str) -> TaskRecord | None:
         """The task. One whose process is gone, and with it its queue, is ended here."""
         record = self._opened(key, await self._store.get(f"task/{key}"))
-        if record is None or record.end or self._store.shared or await self.has_home(record):
+        if record is None or record.end or self._store.shared or await self.has_worker(record):
             return record
         lost = Timeout(record.effect.explain("The server stopped while this task ran."))
         failure = Failure.of(lost if record.runs else Refusal(_NEVER_STARTED))
         await self.end(record, failure, record.effect, only_if=lambda now: now.runs == record.runs)
         return self._opened(key, await self._store.get(f"task/{key}"))
 
-    async def has_home(self, record: Record) -> bool:
-        return record.home == self.home or await lease.is_held(self._store, record.home)
+    async def has_worker(self, record: TaskRecord) -> bool:
+        return record.queue_lease == self.queue_lease or await lease.is_held(
+            self._store, record.queue_lease
+        )
 
     async def spend_ticket(self, key: str) -> bool:
         """True once. A store that went back in time may forget a start, but honours no ticket."""
@@ -130,7 +132,7 @@ class Records:
         opened = self._seal.unseal(await self._store.get(f"call/{key}") or "")
         return opened[1] if opened and opened[0] == key else None
 
-    async def outcome(self, record: Record) -> Success | Failure | Queued | None:
+    async def outcome(self, record: TaskRecord) -> Success | Failure | Queued | None:
         """None until the task has ended."""
         if record.end is None:
             return None
@@ -140,8 +142,8 @@ class Records:
         return await kept_outcome(self._store, record.end["outcome"]) or Failure.of(gone)
 
     async def update(
-        self, key: str, change: Callable[[Record], dict[str, Any] | None]
-    ) -> Record | None:
+        self, key: str, change: Callable[[TaskRecord], dict[str, Any] | None]
+    ) -> TaskRecord | None:
         """Set the fields that `change` gives, if any. Gives the task as it then is."""
         held = await self._store.get(f"task/{key}")
         while (record := self._opened(key, held)) and (fields := change(record)):
@@ -159,11 +161,11 @@ class Records:
 
     async def end(
         self,
-        record: Record,
+        record: TaskRecord,
         outcome: Outcome,
         effect: Effect,
         *,
-        only_if: Callable[[Record], bool],
+        only_if: Callable[[TaskRecord], bool],
         cancelled: bool = False,
         corrects: bool = False,
     ) -> bool:
@@ -174,7 +176,7 @@ class Records:
         end = {"outcome": secrets.token_hex(12), "effect": effect.value, "cancelled": cancelled}
         await keep_outcome(self._store, str(end["outcome"]), outcome, record.owner, effect)
 
-        def finish(now: Record) -> dict[str, Any] | None:
+        def finish(now: TaskRecord) -> dict[str, Any] | None:
             is_open = (corrects or not now.end) and only_if(now)
             return {"end": end, "asked": {}, "answers": {}} if is_open else None
 
@@ -184,7 +186,7 @@ class Records:
                 await self._store.delete(f"{part}/{record.key}")
         return latest is not None and latest.end == end
 
-    async def forget(self, record: Record) -> None:
+    async def forget(self, record: TaskRecord) -> None:
         """Drop an ended task whose id nobody was told."""
         assert record.end is not None
         await self._store.delete(f"task/{record.key}")
@@ -192,13 +194,13 @@ class Records:
 
     async def wait(
         self,
-        record: Record,
+        record: TaskRecord,
         progress: Progress | None,
         seconds: float = math.inf,
         gives_up: Callable[[], bool] = lambda: False,
-    ) -> Record | None:
+    ) -> TaskRecord | None:
         """The task once it has ended, or as it is when the time is up. None if it is gone."""
-        latest: Record | None = record
+        latest: TaskRecord | None = record
         reported = None
         with anyio.move_on_after(seconds):
             async with self.following(record.key) as states:
@@ -210,7 +212,7 @@ class Records:
         return latest
 
     @asynccontextmanager
-    async def following(self, key: str) -> AsyncIterator[AsyncIterator[Record | None]]:
+    async def following(self, key: str) -> AsyncIterator[AsyncIterator[TaskRecord | None]]:
         """A task's state now, after each change, and at least once a second. None if it is gone."""
         changed = asyncio.Event()
         self._watchers[key].add(changed)
@@ -224,7 +226,7 @@ class Records:
 
     async def _states(
         self, key: str, changed: asyncio.Event
-    ) -> AsyncGenerator[Record | None, None]:
+    ) -> AsyncGenerator[TaskRecord | None, None]:
         """This process's writes set `changed`. Those of other processes are found by polling."""
         pause = _FIRST_PAUSE
         while True:
@@ -240,6 +242,6 @@ class Records:
                 await changed.wait()
             pause = min(pause * 1.5, _LONGEST_PAUSE)
 
-    def _opened(self, key: str, text: str | None) -> Record | None:
+    def _opened(self, key: str, text: str | None) -> TaskRecord | None:
         fields = self._seal.unseal(text or "")
-        return Record(**fields) if fields and fields["key"] == key else None
+        return TaskRecord(**fields) if fields and fields["key"] == key else None

@@ -18,8 +18,8 @@ from ...errors import BuiltInError, Refusal, Timeout
 from ...jsontext import cut
 from ..calls import Call, Failure, Outcome, Success
 from ..server import Server
-from ..store import persistently
-from ..store.task_records import Record
+from ..store import retry_on_outage
+from ..store.task_records import TaskRecord
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
@@ -72,10 +72,12 @@ async def cancel(server: Server[Any], key: str) -> None:
         key, lambda now: None if now.end else {"cancel": True}
     )
     if record and not record.end and not record.runs:
-        await _end_unrun(server, record, Refusal(_CANCELLED_EARLY))
+        await _end_without_running(server, record, Refusal(_CANCELLED_EARLY))
 
 
-async def _end_unrun(server: Server[Any], record: Record, error: BuiltInError) -> None:
+async def _end_without_running(
+    server: Server[Any], record: TaskRecord, error: BuiltInError
+) -> None:
     stored = await _read_call(server, record.key)
     ended = await server.task_records.end(
         record,
@@ -95,10 +97,10 @@ class Job:
         self,
         server: Server[Any],
         key: str,
-        slot_given_up: Callable[[], AbstractContextManager[None]],
+        releasing_slot: Callable[[], AbstractContextManager[None]],
     ) -> None:
         self._server, self._records, self._key = server, server.task_records, key
-        self._slot_given_up = slot_given_up
+        self._releasing_slot = releasing_slot
         self._id = secrets.token_hex(8)
         self._scope = anyio.CancelScope()
         self._stopped = False
@@ -121,17 +123,21 @@ class Job:
     async def run(self) -> bool:
         """Returns whether the task must go back on the queue, for another worker."""
         server, records, shared = self._server, self._records, self._server.store.shared
-        record = await self._persistently(records.read, self._key)
-        stored = record and await self._persistently(_read_call, server, self._key)
+        record = await self._retrying(records.read, self._key)
+        stored = record and await self._retrying(_read_call, server, self._key)
         if record is None or record.end or not stored:
             return False
-        if self._stopped or (server.draining and shared) or await self._for_others(record, stored):
+        if (
+            self._stopped
+            or (server.draining and shared)
+            or await self._belongs_elsewhere(record, stored)
+        ):
             return shared
         error = self._refusal(record, stored)
         if error is None:
             record, error = await self._start(record, stored)
         if error is not None:
-            await self._persistently(_end_unrun, server, record, error)
+            await self._retrying(_end_without_running, server, record, error)
             return False
         outcome = await self._execute(stored)
         if stored["repeatable"] and shared and self._leaving and not isinstance(outcome, Success):
@@ -140,7 +146,7 @@ class Job:
         # Only this run's effect is known, and an earlier run may have had one.
         effect = record.effect if len(record.runs) > 1 else self._call.effect
         cause = "The server shut down." if self._stopped else "The task was cancelled."
-        await self._persistently(
+        await self._retrying(
             records.end,
             record,
             outcome or Failure.of(Timeout(effect.explain(cause))),
@@ -159,16 +165,16 @@ class Job:
         server, name = self._server, stored["action"]
         return name in server.actions and server.action_digest(name) == stored["digest"]
 
-    async def _for_others(self, record: Record, stored: dict[str, Any]) -> bool:
+    async def _belongs_elsewhere(self, record: TaskRecord, stored: dict[str, Any]) -> bool:
         """Whether a replica that serves other actions, or another contract, is there to run it."""
         if self._can_run(stored):
             return False
         server, name = self._server, stored["action"]
         if name in server.contract.actions and name not in server.actions:
             return True
-        return await self._persistently(self._records.has_home, record)
+        return await self._retrying(self._records.has_worker, record)
 
-    def _refusal(self, record: Record, stored: dict[str, Any]) -> BuiltInError | None:
+    def _refusal(self, record: TaskRecord, stored: dict[str, Any]) -> BuiltInError | None:
         """Why the task must not start now."""
         if record.cancel:
             cause, early = "The task was cancelled.", _CANCELLED_EARLY
@@ -181,20 +187,20 @@ class Job:
         return Timeout(record.effect.explain(cause)) if record.runs else Refusal(early)
 
     async def _start(
-        self, record: Record, stored: dict[str, Any]
-    ) -> tuple[Record, BuiltInError | None]:
+        self, record: TaskRecord, stored: dict[str, Any]
+    ) -> tuple[TaskRecord, BuiltInError | None]:
         """Mark the task as started by this job, or say why it must not run after all."""
 
-        def start(now: Record) -> dict[str, Any] | None:
+        def start(now: TaskRecord) -> dict[str, Any] | None:
             if now.end or self._id in now.runs or self._refusal(now, stored):
                 return None
             return {"runs": [*now.runs, self._id], "asked": {}, "answers": {}}
 
-        latest = await self._persistently(self._records.update, self._key, start)
+        latest = await self._retrying(self._records.update, self._key, start)
         record = latest or record
         if self._id not in record.runs:
             return record, self._refusal(record, stored) or Refusal("The task has ended.")
-        if stored["repeatable"] or await self._persistently(self._records.spend_ticket, self._key):
+        if stored["repeatable"] or await self._retrying(self._records.spend_ticket, self._key):
             return record, None
         return record, Timeout(record.effect.explain("The store lost track of the task."))
 
@@ -222,7 +228,7 @@ class Job:
     async def _report(self) -> None:
         """Stores the latest status, so that a handler never waits for the store to give one."""
 
-        def status(now: Record) -> dict[str, Any] | None:
+        def status(now: TaskRecord) -> dict[str, Any] | None:
             answers = {key: given for key, given in now.answers.items() if key in self._questions}
             fields = {"progress": self._progress, "asked": self._questions, "answers": answers}
             return None if now.end else fields
@@ -230,7 +236,7 @@ class Job:
         while True:
             await self._news.wait()
             self._news.clear()
-            await self._persistently(self._records.update, self._key, status)
+            await self._retrying(self._records.update, self._key, status)
             await anyio.sleep(_SECONDS_BETWEEN_REPORTS)
 
     async def _note_progress(self, done: float, total: float | None, message: str | None) -> None:
@@ -246,7 +252,7 @@ class Job:
         }
         self._news.set()
         try:
-            with self._slot_given_up():
+            with self._releasing_slot():
                 answer = await self._answer(key)
         finally:
             del self._questions[key]
@@ -269,6 +275,6 @@ class Job:
             "The task expired, or the server shut down, before its question was answered."
         )
 
-    async def _persistently(self, step: Callable[..., Awaitable[T]], *args: Any, **named: Any) -> T:
+    async def _retrying(self, step: Callable[..., Awaitable[T]], *args: Any, **named: Any) -> T:
         """Docket would drop a task that raised, so an outage of the store is waited out."""
-        return await persistently(partial(step, *args, **named), lambda: self._stopped)
+        return await retry_on_outage(partial(step, *args, **named), lambda: self._stopped)

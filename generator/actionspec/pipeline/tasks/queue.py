@@ -17,7 +17,7 @@ from ..calls import Call, Failure, Queued
 from ..lifespan import SharedLifespan
 from ..server import Server
 from ..store import StoreError
-from ..store.task_records import Record
+from ..store.task_records import TaskRecord
 from . import job
 from .ids import action_of_task, new_task_id
 
@@ -75,7 +75,7 @@ class TaskQueue:
                 raise
         return Queued(task_id)
 
-    async def find(self, task_id: str, caller: Caller | None) -> Record | None:
+    async def find(self, task_id: str, caller: Caller | None) -> TaskRecord | None:
         """The task, if this caller may know of it. Raises Unauthenticated or Forbidden."""
         action = self._server.actions.get(action_of_task(self._server.actions, task_id))
         if action is None or not action.task:
@@ -86,21 +86,23 @@ class TaskQueue:
         mine = record and record.identity in (None, self._server.owners.of(caller).identity)
         return record if mine else None
 
-    async def wait(self, record: Record, seconds: float, progress: Progress) -> Record | None:
+    async def wait(
+        self, record: TaskRecord, seconds: float, progress: Progress
+    ) -> TaskRecord | None:
         """The task once it has ended, or as it is when the time is up. None if it is gone."""
         return await self._records.wait(record, progress, seconds, lambda: self._hands_over)
 
-    async def answer(self, record: Record, answers: Mapping[str, Any]) -> None:
+    async def answer(self, record: TaskRecord, answers: Mapping[str, Any]) -> None:
         """Pass on each answer to a question that is open, and ignore any other."""
 
-        def add(now: Record) -> dict[str, Any] | None:
+        def add(now: TaskRecord) -> dict[str, Any] | None:
             given = {key: answers[key] for key in answers.keys() & now.questions.keys()}
             forms = {key: form if isinstance(form, dict) else {} for key, form in given.items()}
             return {"answers": now.answers | forms} if forms else None
 
         await self._records.update(record.key, add)
 
-    async def cancel(self, record: Record) -> None:
+    async def cancel(self, record: TaskRecord) -> None:
         await job.cancel(self._server, record.key)
 
     @property

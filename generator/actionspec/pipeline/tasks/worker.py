@@ -51,14 +51,14 @@ class Worker:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        store, home = self._server.store, self._server.task_records.home
+        store, queue_lease = self._server.store, self._server.task_records.queue_lease
         async with self._docket:
             async with self._worker:
                 working = asyncio.create_task(self._worker.run_forever(), name="tasks")
                 # The worker must have started, or it would miss being told to stop.
                 await asyncio.sleep(0)
                 store.on_failover.append(self._reconnect)
-                with lease.renewing(store, home):
+                with lease.renewing(store, queue_lease):
                     try:
                         yield
                     finally:
@@ -67,7 +67,7 @@ class Worker:
             await working
         if not store.shared:
             with suppress(StoreError):
-                await lease.give_up(store, home)
+                await lease.give_up(store, queue_lease)
 
     async def _reconnect(self) -> None:
         """Docket would go on asking the old primary for as long as its connections lasted."""
@@ -84,7 +84,7 @@ class Worker:
         while earlier := self._jobs.get(key):
             # The event loop was held up for so long that this very worker was taken for dead.
             await earlier.over.wait()
-        self._jobs[key] = job = Job(self._server, key, self._slot_given_up)
+        self._jobs[key] = job = Job(self._server, key, self._releasing_slot)
         try:
             if self._stopping:
                 job.stop()
@@ -95,7 +95,7 @@ class Worker:
             job.over.set()
 
     @contextmanager
-    def _slot_given_up(self) -> Iterator[None]:
+    def _releasing_slot(self) -> Iterator[None]:
         self._worker.concurrency += 1
         try:
             yield
