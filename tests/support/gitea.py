@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import httpx2
 
+from .daemons import running, wait_until_ready
 from .needs import program
-from .serving import free_port, wait_until_up
+from .serving import free_port
 
 CONFIG = """
 RUN_MODE = prod
@@ -60,12 +61,14 @@ def running_gitea():
                 shutil.chown(path, nobody.pw_uid, nobody.pw_gid)
             options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
         command = [binary, "--work-path", folder, "--config", str(home / "app.ini")]
-        with (home / "output.log").open("wb") as log:
-            web = subprocess.Popen([*command, "web"], stdout=log, stderr=log, **options)
-        try:
+        log = home / "output.log"
+        with (
+            log.open("wb") as output,
+            running([*command, "web"], stdout=output, stderr=output, **options) as web,
+        ):
             url = f"http://127.0.0.1:{port}"
             with httpx2.Client(base_url=url, trust_env=False) as client:
-                wait_until_up(client, "/api/healthz", web, home / "output.log")
+                wait_until_ready(web, lambda: client.get("/api/healthz").is_success, log)
             user = ["admin", "user", "create", "--username", "ada", "--email", "ada@example.com"]
             user += ["--admin", "--random-password", "--must-change-password=false"]
             user += [
@@ -77,6 +80,3 @@ def running_gitea():
             ]
             printed = subprocess.check_output([*command, *user], text=True, **options)
             yield Gitea(url, printed.split()[-1])
-        finally:
-            web.kill()
-            web.wait()

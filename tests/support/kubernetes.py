@@ -1,14 +1,14 @@
 """A real kube-apiserver and etcd on loopback, with a private CA and client certificates."""
 
-import subprocess
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 import httpx2
 
 from .certificates import Certificates
+from .daemons import running, wait_until_ready
 from .needs import program
-from .serving import free_port, wait_until_up
+from .serving import free_port
 
 
 class Cluster(NamedTuple):
@@ -58,9 +58,7 @@ def running_kubernetes(folder):
         output = stack.enter_context(log.open("wb"))
         for binary, options in zip(programs, (etcd, apiserver), strict=True):
             command = [binary, *(f"--{name}={value}" for name, value in options.items())]
-            process = subprocess.Popen(command, stdout=output, stderr=output, env={})
-            stack.callback(process.wait)
-            stack.callback(process.kill)
+            process = stack.enter_context(running(command, stdout=output, stderr=output, env={}))
         with cluster.client() as client:
-            wait_until_up(client, "/readyz", process, log)
+            wait_until_ready(process, lambda: client.get("/readyz").is_success, log)
         yield cluster

@@ -5,9 +5,9 @@ import shutil
 import signal
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
+from .daemons import wait_until_ready
 from .needs import lacking, program
 from .serving import free_port
 
@@ -67,9 +67,7 @@ class Postgres:
         options = ["-h", "127.0.0.1", "-p", self.port, "-k", "", "-c", "fsync=off"]
         self._server = self._spawn(self._bin / "postgres", "-D", "data", *options)
         ready = [self._bin / "pg_isready", "-q", "-h", "127.0.0.1", "-p", self.port]
-        while self._spawn(*ready).wait():
-            assert self._server.poll() is None
-            time.sleep(0.05)
+        wait_until_ready(self._server, lambda: self._spawn(*ready).wait() == 0)
 
     def stop(self):
         self._server.send_signal(signal.SIGINT)

@@ -3,33 +3,16 @@
 import asyncio
 import shutil
 import socket
-import subprocess
-import time
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, suppress
 from types import SimpleNamespace
 
 from redis import Redis
 
+from .daemons import listening, wait_until_ready
 from .needs import program
 from .serving import free_port
 
 SECRET = {"ACTIONSPEC_SECRET": "s" * 32}
-
-
-@contextmanager
-def listening(command, port):
-    """Run a command until the block ends. The block begins once the port takes connections."""
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
-        try:
-            while process.poll() is None:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.02)
-            assert process.poll() is None
-            yield process
-        finally:
-            process.kill()
 
 
 class RedisServer:
@@ -53,9 +36,8 @@ class RedisServer:
         self.kill()
 
     def start(self):
-        self._running.enter_context(listening(self._command, self.port))
-        while self._is_loading():
-            time.sleep(0.02)
+        process = self._running.enter_context(listening(self._command, self.port))
+        wait_until_ready(process, lambda: not self._is_loading())
 
     def _is_loading(self):
         with socket.create_connection(("127.0.0.1", self.port)) as probe:

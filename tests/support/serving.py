@@ -8,7 +8,6 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from contextlib import asynccontextmanager, contextmanager, suppress
 
 import httpx2
@@ -140,17 +139,6 @@ class OverHttp(Session):
                 await self.received(reply | {"id": message.get("id")})
         if "id" in message and "method" in message:
             self.response = response
-
-
-def wait_until_up(client, path, process, log):
-    """Wait until another program's server answers this path with a success."""
-    deadline = time.monotonic() + 120
-    while process.poll() is None and time.monotonic() < deadline:
-        with suppress(httpx2.TransportError):
-            if client.get(path).is_success:
-                return
-        time.sleep(0.1)
-    raise AssertionError(f"{process.args[0]} did not start:\n{log.read_text()[-10_000:]}")
 
 
 def free_port():

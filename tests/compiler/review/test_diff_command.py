@@ -2,15 +2,13 @@ import json
 import re
 import shlex
 import shutil
-import socket
-import subprocess
-import time
 
 import pytest
 from actionspec.mcp.tools import listed_tools
 
 from support.needs import ROOT
 from support.project import Project
+from support.serving import served
 
 LOWERED = ("maximum: 100", "maximum: 50")
 
@@ -191,19 +189,8 @@ def test_a_deployment_that_has_drifted_is_caught(repository, project):
     repository.edit("{scopes: [write]}", "anyone")
     project.build()
     repository.edit("maximum: 100", "maximum: 200")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = project.command("http", "--port", port)
-    with subprocess.Popen(command, cwd=project.root, stderr=subprocess.DEVNULL) as server:
-        try:
-            while server.poll() is None:
-                with socket.socket() as probe:
-                    if not probe.connect_ex(("127.0.0.1", port)):
-                        break
-                time.sleep(0.05)
-            done = project.codegen("diff", "specs", f"http://127.0.0.1:{port}/mcp", "--format=json")
-        finally:
-            server.terminate()
+    with served(project.command("http", "--port", 0), cwd=project.root) as server:
+        done = project.codegen("diff", "specs", server.url, "--format=json")
     assert [change["witness"] for change in json.loads(done.stdout)["changes"]] == [{"limit": 101}]
 
 

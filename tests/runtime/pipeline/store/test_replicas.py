@@ -7,8 +7,9 @@ import pytest
 from actionspec.testing import REVISIONS
 
 from support.approvals import ask, retry
+from support.daemons import listening
 from support.needs import ROOT, program
-from support.redis import SECRET, RedisServer, listening
+from support.redis import SECRET, RedisServer
 from support.serving import OverHttp, free_port, served
 
 pytestmark = [pytest.mark.anyio, pytest.mark.slow]
