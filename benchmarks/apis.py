@@ -4,13 +4,11 @@ Every request goes to a mock on loopback, whatever host a document names.
 """
 
 import json
-import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from .mock import serving_json
 from .process import check, cpu_seconds, list_tools, megabytes, over_stdio, run, started
 from .report import Samples, table
 from .serving import per_call
@@ -73,7 +71,7 @@ def tables(scratch: Path, rounds: int, stripe: Path | None = None) -> Iterator[s
     (document := scratch / "small.json").write_text(json.dumps(SMALL_DOCUMENT))
     write_servers(small, document)
     write_servers(github, GITHUB.resolve(), search=True)
-    with mock_upstream() as url:
+    with serving_json(_issues) as url:
         listing("Actionspec", github, url)
         for _ in range(rounds):
             for server in SERVERS:
@@ -89,32 +87,9 @@ def tables(scratch: Path, rounds: int, stripe: Path | None = None) -> Iterator[s
     return table(samples, MEASURES, {server: server for server in SERVERS}, ratio=True)
 
 
-class _Mock(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-    wbufsize = -1
-
-    def do_GET(self) -> None:
-        check(self.path, "/repos/core/issues?state=open&page=2")
-        body = json.dumps(_ISSUES).encode()
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: object) -> None:
-        pass
-
-
-@contextmanager
-def mock_upstream() -> Iterator[str]:
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Mock) as mock:
-        threading.Thread(target=mock.serve_forever, daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{mock.server_port}"
-        finally:
-            mock.shutdown()
+def _issues(path: str) -> object:
+    check(path, "/repos/core/issues?state=open&page=2")
+    return _ISSUES
 
 
 def write_servers(folder: Path, document: Path, *, search: bool = False) -> tuple[float, float]:

@@ -1,20 +1,18 @@
 """What a call costs with sign-in, an audit trail, an approval, a search or an idempotency key."""
 
 import itertools
-import json
 import subprocess
-import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from .mock import serving_json
 from .process import Request, check, free_port, listening, over_http, wait_for_port
 from .report import Samples, table
 from .serving import SMALL, per_call
@@ -106,28 +104,13 @@ def _payment(tool: str) -> dict[str, object]:
 def oauth_issuer() -> Iterator[tuple[str, str]]:
     """The URL of an issuer on loopback, and an RS256 access token of it."""
     key = rsa.generate_private_key(65537, 2048)
-
-    class Documents(BaseHTTPRequestHandler):
-        def do_GET(self) -> None:
-            # One document does for both the metadata and the keys.
-            public = jwt.algorithms.RSAAlgorithm.to_jwk(key.public_key(), as_dict=True)
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(
-                json.dumps({"issuer": url, "jwks_uri": url, "keys": [public]}).encode()
-            )
-
-        def log_message(self, format: str, *args: object) -> None:
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Documents) as issuer:
-        url = f"http://127.0.0.1:{issuer.server_port}"
+    public = jwt.algorithms.RSAAlgorithm.to_jwk(key.public_key(), as_dict=True)
+    # One document does for both the metadata and the keys.
+    document: dict[str, object] = {"keys": [public]}
+    with serving_json(lambda path: document) as url:
+        document |= {"issuer": url, "jwks_uri": url}
         claims = {"iss": url, "aud": RESOURCE, "sub": "ada", "exp": time.time() + 3600}
-        threading.Thread(target=issuer.serve_forever, daemon=True).start()
-        try:
-            yield url, jwt.encode(claims | {"scope": "orders:read orders:write"}, key, "RS256")
-        finally:
-            issuer.shutdown()
+        yield url, jwt.encode(claims | {"scope": "orders:read orders:write"}, key, "RS256")
 
 
 @contextmanager
