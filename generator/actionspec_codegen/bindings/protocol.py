@@ -45,6 +45,8 @@ class TopLevelKey:
     """Gives what a diff reports of this section."""
     errors: Collection[str] = ()
     """The optional built-in errors that it makes possible in any action, handlers included."""
+    extras: Callable[[Any], Iterable[str]] = _nothing
+    """Gives the extras of Actionspec that an entry needs, for the README."""
 
 
 @dataclass(frozen=True)

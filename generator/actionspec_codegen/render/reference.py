@@ -86,12 +86,11 @@ def reference(spec: Spec) -> dict[str, Any]:
 
 def _requirement(contract: Contract) -> str:
     """Actionspec with the extras without which this server does not start."""
-    needs = {
-        "postgres": any(each.engine == "postgres" for each in contract.databases.values()),
-        "tasks": any(action.task for action in contract.actions.values()),
-    }
-    extras = ",".join(extra for extra, is_needed in needs.items() if is_needed)
-    return f"actionspec[{extras}]" if extras else "actionspec"
+    extras = {"tasks" for action in contract.actions.values() if action.task}
+    for key, section in SECTIONS.items():
+        for entry in getattr(contract, key).values():
+            extras.update(section.extras(entry))
+    return f"actionspec[{','.join(sorted(extras))}]" if extras else "actionspec"
 
 
 def _settings(spec: Spec) -> Iterator[list[str]]:

@@ -56,6 +56,7 @@ DATABASES = TopLevelKey(
     describe=_describe_database,
     changes=review.database_changes,
     errors=["UpstreamFailed"],
+    extras=lambda database: ["postgres"] if database.engine == "postgres" else [],
 )
 SQL = Binding(
     describe=_describe,
