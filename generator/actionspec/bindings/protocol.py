@@ -11,7 +11,7 @@ from ..context import Caller, Context
 from ..contract import Action, Contract
 from ..contract.frozen import Frozen
 from ..contract.placeholders import Values
-from ..errors import ActionError, Effect
+from ..errors import ActionError, BuiltInError, Effect
 from ..hooks import Hooks
 from ..owners import Owner
 from ..redaction import Secrets
@@ -133,6 +133,9 @@ class Binding(ABC):
 
     The constructor contacts nothing, and raises ValueError if the settings make it unusable.
     """
+
+    raises: tuple[type[BuiltInError], ...] = ()
+    """The built-in errors that it adds to those of any handler, which reach the caller."""
 
     def __init__(self, server: BindingServer) -> None:
         self.server = server

@@ -8,12 +8,8 @@ from ..errors import (
     ActionError,
     BuiltInError,
     Forbidden,
-    InvalidInput,
     RateLimited,
     Refusal,
-    ResultTooLarge,
-    Timeout,
-    Unauthenticated,
     Unavailable,
     Unimplemented,
     UpstreamFailed,
@@ -35,8 +31,6 @@ _ANY_HANDLER_MAY_RAISE = (
     Unimplemented,
     UpstreamFailed,
 )
-_A_TRANSACTION_MAY_RAISE = (InvalidInput, ResultTooLarge, Timeout)
-_A_REQUEST_MAY_RAISE = (InvalidInput, Unauthenticated)
 _OWN_KEYS = ("hint", "suggestedTool", "suggestedArgs", "path", "message")
 
 
@@ -64,11 +58,8 @@ def _raised(run: ActionRun, error: ActionError) -> Failure:
     for name in served.action.errors:
         if isinstance(error, served.state.errors[name]):
             return _declared(run, name, error)
-    allowed: tuple[type[BuiltInError], ...] = _ANY_HANDLER_MAY_RAISE + (
-        _A_REQUEST_MAY_RAISE if served.state.contract.upstreams else ()
-    )
-    if served.state.contract.databases:
-        allowed += _A_TRANSACTION_MAY_RAISE
+    of_bindings = (kind for binding in served.state.bindings.values() for kind in binding.raises)
+    allowed = (*_ANY_HANDLER_MAY_RAISE, *of_bindings)
     # What another server told the handler is about that call, and not for this caller.
     if isinstance(error, BuiltInError) and isinstance(error, allowed) and not error._received:
         if isinstance(error, Unavailable) and error.__cause__:

@@ -21,7 +21,7 @@ from .exchange import Exchange, Headers, Outgoing, Pairs, UpstreamResponse
 from .parameters import BadValue
 from .paths import PathTemplate
 from .pool import MAX_CONNECTIONS, TOO_LARGE, AnswerTooLarge, ConnectionPool, read_whole
-from .request import blamed
+from .request import bad_value_error
 from .tokens import TokenCache
 
 MAX_REDIRECTS = 5
@@ -98,7 +98,7 @@ class Api:
             lookup = Values((), {}, self._settings, exchange.values.caller)
             return self._base + self._callers_path.fill(lookup)
         except BadValue as problem:
-            raise blamed(problem, exchange) from None
+            raise bad_value_error(problem, exchange) from None
 
     def check(self, outgoing: Outgoing, exchange: Exchange) -> tuple[str, Additions]:
         """The whole URL, and what the upstream adds. Raises if the request must not be sent."""
@@ -107,7 +107,7 @@ class Api:
         try:
             added = self._credentials.additions(exchange.values.caller)
         except BadValue as problem:
-            raise blamed(problem, exchange) from None
+            raise bad_value_error(problem, exchange) from None
         exchange.secrets.add(added.secrets)
         for name, key in added.secret_query:
             exchange.secrets.add_credential(key, label=f"{name}=")

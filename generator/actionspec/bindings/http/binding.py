@@ -11,7 +11,7 @@ import httpx2
 from ...contract import Action, Contract
 from ...contract.results import Results
 from ...contract.upstreams import DEFAULT_TIMEOUT
-from ...errors import ActionError, Effect, UpstreamFailed
+from ...errors import ActionError, Effect, InvalidInput, Unauthenticated, UpstreamFailed
 from ...invoke import Threads, invoke
 from ...logs import filter_records
 from ...schema.node import SchemaNode
@@ -35,6 +35,8 @@ def secret_settings(contract: Contract) -> set[str]:
 
 class HttpBinding(Binding):
     """A server's connections to its upstreams, which open at first use."""
+
+    raises = (InvalidInput, Unauthenticated)
 
     def __init__(self, server: BindingServer) -> None:
         super().__init__(server)

@@ -62,7 +62,7 @@ class RequestTemplate:
         try:
             return self._filled(exchange.values)
         except BadValue as problem:
-            raise blamed(problem, exchange) from None
+            raise bad_value_error(problem, exchange) from None
 
     def _filled(self, lookup: Lookup) -> Outgoing:
         check_claims(self._claims, lookup)
@@ -134,7 +134,7 @@ def _pairs(
     return written
 
 
-def blamed(problem: BadValue, exchange: Exchange) -> BuiltInError:
+def bad_value_error(problem: BadValue, exchange: Exchange) -> BuiltInError:
     """The error for a value that cannot be sent, which depends on who supplied it."""
     if fields := [name for name in problem.names if name in exchange.values.declared]:
         return InvalidInput([{"path": [name], "message": str(problem)} for name in fields])

@@ -13,7 +13,7 @@ from mcp_types import INVALID_PARAMS, CallToolResult
 from ...contract import Action
 from ...contract.placeholders import Values
 from ...contract.upstreams import DEFAULT_TIMEOUT
-from ...errors import Effect
+from ...errors import Effect, InvalidInput, Unauthenticated
 from ...logs import filter_records
 from ...redaction import Secrets
 from ...shares import Slots
@@ -22,7 +22,7 @@ from ..http.binding import secret_settings
 from ..http.exchange import Exchange, Unreadable
 from ..http.parameters import BadValue
 from ..http.pool import MAX_CONNECTIONS
-from ..http.request import blamed
+from ..http.request import bad_value_error
 from ..protocol import Binding, BindingCall, BindingServer, BoundAction, values_of
 from .answer import Answer, awaiting
 from .arguments import ArgumentsTemplate
@@ -34,6 +34,8 @@ from .over_stdio import Command
 
 class McpBinding(Binding):
     """A connection to each upstream that a served action uses, which opens at first use."""
+
+    raises = (InvalidInput, Unauthenticated)
 
     def __init__(self, server: BindingServer) -> None:
         super().__init__(server)
@@ -201,4 +203,4 @@ class _ToolCall(BoundAction):
         try:
             return self._template.fill(exchange.values)
         except BadValue as problem:
-            raise blamed(problem, exchange) from None
+            raise bad_value_error(problem, exchange) from None

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import cache
 
+from ...errors import InvalidInput, ResultTooLarge, Timeout
 from ...logs import log
 from ..protocol import Binding, BindingServer, BoundAction
 from .action import SqlAction
@@ -14,6 +15,8 @@ from .handlers import WithDatabases
 
 class SqlBinding(Binding):
     """A server's connections to its databases."""
+
+    raises = (InvalidInput, ResultTooLarge, Timeout)
 
     def __init__(self, server: BindingServer) -> None:
         super().__init__(server)
