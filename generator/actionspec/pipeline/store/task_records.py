@@ -40,14 +40,14 @@ _NEVER_STARTED = "The server stopped before this task started, so it did not run
 
 @dataclass(frozen=True)
 class TaskRecord:
-    """One task as it stood when it was read."""
+    """One task as it stood when it was read. Stores hold it by these fields' names."""
 
     key: str
     owner: str
     identity: str | None
     """The `Owner.identity` that may read it. None for a public action's task."""
     read_only: bool
-    queue_lease: str
+    home: str
     """The lease of the processes that are known to be able to run it."""
     created: float
     updated: float
@@ -78,7 +78,7 @@ class TaskRecords:
     def __init__(self, store: Store, contract_digest: str) -> None:
         self._store, self._seal = store, store.seal("tasks")
         # Replicas share a queue. Any other process has its own, which ends with it.
-        self.queue_lease = (
+        self.home = (
             self._seal.fingerprint(contract_digest) if store.shared else secrets.token_hex(8)
         )
         self._watchers: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
@@ -90,12 +90,12 @@ class TaskRecords:
         """Store a new task. Raises RateLimited if its owner, or everyone, has too many open."""
         key, now = self.key_of(id), time.time()
         identity = None if action.public else owner.identity
-        record = TaskRecord(key, owner.name, identity, action.read_only, self.queue_lease, now, now)
+        record = TaskRecord(key, owner.name, identity, action.read_only, self.home, now, now)
         sealed, unit = self._seal.seal([key, call]), BYTES_COUNTED_AS_A_TASK
         name = "open tasks" if owner.caller else "open tasks of the signed out"
         pool = Pool(name, MAX_OPEN * unit, per_owner=MAX_OPEN_FOR_A_CALLER * unit)
         size = min(math.ceil(len(sealed) / unit), MAX_OPEN_FOR_A_CALLER) * unit
-        await lease.renew(self._store, self.queue_lease)
+        await lease.renew(self._store, self.home)
         try:
             await self._store.put(
                 f"call/{key}", sealed, LIFETIME_SECONDS, Share(pool, owner.name, size)
@@ -119,9 +119,7 @@ class TaskRecords:
         return self._opened(key, await self._store.get(f"task/{key}"))
 
     async def has_worker(self, record: TaskRecord) -> bool:
-        return record.queue_lease == self.queue_lease or await lease.is_held(
-            self._store, record.queue_lease
-        )
+        return record.home == self.home or await lease.is_held(self._store, record.home)
 
     async def spend_ticket(self, key: str) -> bool:
         """True once. A store that went back in time may forget a start, but honours no ticket."""

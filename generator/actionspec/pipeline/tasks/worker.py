@@ -51,14 +51,14 @@ class Worker:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        store, queue_lease = self._server.store, self._server.task_records.queue_lease
+        store, home = self._server.store, self._server.task_records.home
         async with self._docket:
             async with self._worker:
                 working = asyncio.create_task(self._worker.run_forever(), name="tasks")
                 # The worker must have started, or it would miss being told to stop.
                 await asyncio.sleep(0)
                 store.on_failover.append(self._reconnect)
-                with lease.renewing(store, queue_lease):
+                with lease.renewing(store, home):
                     try:
                         yield
                     finally:
@@ -67,7 +67,7 @@ class Worker:
             await working
         if not store.shared:
             with suppress(StoreError):
-                await lease.give_up(store, queue_lease)
+                await lease.give_up(store, home)
 
     async def _reconnect(self) -> None:
         """Docket would go on asking the old primary for as long as its connections lasted."""
