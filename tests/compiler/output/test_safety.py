@@ -110,13 +110,13 @@ def test_a_handler_saved_during_a_first_build_is_kept(project, build, monkeypatc
     rename = os.rename
 
     def late(source, target):
-        project.write("generated/demo/handlers/buy.py", "mine = 1")
+        project.write("generated/demo/handlers/buy.py", "buy = print")
         rename(source, target)
 
     project.write("specs/demo.yaml", SPEC)
     monkeypatch.setattr(os, "rename", late)
     assert build().exit_code == 0
-    assert (project.root / "generated/demo/handlers/buy.py").read_text() == "mine = 1"
+    assert (project.root / "generated/demo/handlers/buy.py").read_text() == "buy = print"
     assert build("--check").exit_code == 0
 
 
@@ -243,7 +243,9 @@ def test_a_stranded_handler_is_a_warning_and_fails_the_check(
 
 def test_a_module_that_handlers_share_is_not_stranded(project, package, build):
     project.write("generated/demo/handlers/notify.py", "def notify(ctx, text): ...")
-    project.write("generated/demo/handlers/buy.py", "from .notify import (\n    notify,\n)\n")
+    project.write(
+        "generated/demo/handlers/buy.py", "from .notify import (\n    notify,\n)\nbuy = notify"
+    )
     assert build("--check").exit_code == 0
 
 
@@ -262,7 +264,7 @@ def test_a_function_that_a_handlers_file_now_needs_is_named(
         "generated/demo/handlers/buy.py", f"def buy(input, ctx):\n    {function} = 1\n"
     )
     assert f"handlers/buy.py has no `async def {function}(" in build().stderr
-    handler.write_text(f"from ..shared import {function}\n")
+    handler.write_text(f"from ..shared import buy, {function}\n")
     assert build().stderr == ""
 
 

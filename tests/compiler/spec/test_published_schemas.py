@@ -158,8 +158,8 @@ def test_the_files_under_schemas_are_the_contracts():
 
 
 def test_a_contract_of_a_later_format_is_refused_by_name():
-    with pytest.raises(ValueError, match=r"format 3.*upgrade"):
-        Contract.from_json('{"format": 3}')
+    with pytest.raises(ValueError, match=r"format 99.*upgrade"):
+        Contract.from_json('{"format": 99}')
 
 
 def test_the_editor_schema_takes_the_examples_and_refuses_a_typo():

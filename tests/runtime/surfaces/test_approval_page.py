@@ -153,6 +153,7 @@ async def test_the_caller_decides_in_a_real_browser(stdio, desktop, tmp_path):
         await page.get_by_label("Reason").fill("Not mine")
         await page.keyboard.press("Enter")
         assert (await call).error["reason"] == "Not mine"
+        await page.get_by_role("heading", name="Declined").wait_for()
 
         arguments = {"order": "A-1042", "amount": "129.00", "note": "The lamp arrived broken."}
         call = asyncio.create_task(host.call("refund", arguments))
@@ -166,7 +167,7 @@ async def test_the_caller_decides_in_a_real_browser(stdio, desktop, tmp_path):
             await page.set_viewport_size({"width": 640, "height": 614})
             await page.screenshot(path=path)
         await page.get_by_role("button", name="Approve").click()
-        assert await page.inner_text("h1") == "Approved"
+        await page.get_by_role("heading", name="Approved", exact=True).wait_for()
         assert (await call).ok
     assert lines_of(tmp_path / "ledger") == ["A-1042"]
 

@@ -177,13 +177,16 @@ def test_a_host_that_ignores_stderr_holds_no_call_up(teller):
     with subprocess.Popen(teller.command("stdio"), cwd=teller.root, text=True, **pipes) as server:
         print(json.dumps(call), file=server.stdin, flush=True)
         assert json.loads(server.stdout.readline())["result"]["structuredContent"] == "done"
-        numbers = []
-        while "dropped" not in (line := server.stderr.readline()):
-            numbers += map(int, re.findall(r"line (\d+)", line))
+        numbers, dropped = [], 0
+        while len(numbers) + dropped < 15000:
+            line = server.stderr.readline()
             assert line
+            numbers += map(int, re.findall(r"line (\d+)", line))
+            dropped += sum(map(int, re.findall(r"(\d+) unread log lines were dropped", line)))
         server.communicate()
-    assert numbers == list(range(len(numbers)))
-    assert 10000 <= len(numbers) <= 15001 - int(re.search(r"\d+", line)[0]) <= len(numbers) + 1
+    assert (numbers[:10000], numbers) == (list(range(10000)), sorted(set(numbers)))
+    # The call's own line may be among those that were dropped.
+    assert (dropped > 0, len(numbers) + dropped <= 15001) == (True, True)
 
 
 async def test_a_surface_that_stops_leaves_the_others_of_its_server_serving(teller):
