@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import sys
 from collections.abc import Callable
 from itertools import islice
 from typing import Any
@@ -124,7 +125,12 @@ def truncate_text(text: str, limit: int) -> str:
 
 def why_not_json(value: Any) -> str | None:
     """Why this value is not JSON that a schema can judge, or None if it is."""
-    level = [value]
+    return survey(value)[1]
+
+
+def survey(value: Any, max_values: int = sys.maxsize) -> tuple[int, str | None]:
+    """How many values it holds, and `why_not_json`, from one walk that ends at `max_values`."""
+    level, count, problem = [value], 1, None
     # The rows of a list repeat their keys, so each is checked once, at the end.
     keys: set[Any] = set()
     for depth in range(MAX_LEVELS + 1):
@@ -133,24 +139,26 @@ def why_not_json(value: Any) -> str | None:
             kind = type(item)
             if kind is str:
                 if not item.isascii() and not _encodes(item):
-                    return _UNPAIRED
+                    problem = problem or _UNPAIRED
             elif kind is dict or kind is list:
                 if depth == MAX_LEVELS:
-                    return f"is nested more than {MAX_LEVELS} levels deep"
+                    return count, problem or f"is nested more than {MAX_LEVELS} levels deep"
+                if (count := count + len(item)) > max_values:
+                    return max_values, f"holds more than {max_values:,} values"
                 if kind is dict:
                     keys.update(item)
                 below += item.values() if kind is dict else item
             elif kind is float:
                 if not math.isfinite(item):
-                    return "holds a number that is NaN, infinite or too large"
+                    problem = problem or "holds a number that is NaN, infinite or too large"
             elif not (kind is int or kind is bool or item is None):
-                return f"holds a {kind.__name__}, which is not JSON"
+                problem = problem or f"holds a {kind.__name__}, which is not JSON"
         if not below:
             break
         level = below
     if not {str}.issuperset(map(type, keys)):
-        return "holds a key that is not a string"
-    return None if _encodes("".join(keys)) else _UNPAIRED
+        return count, problem or "holds a key that is not a string"
+    return count, problem or (None if _encodes("".join(keys)) else _UNPAIRED)
 
 
 def _encodes(text: str) -> bool:

@@ -7,7 +7,7 @@ over `True` for `1.0` or a midnight for a date.
 import base64
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias, get_args, get_origin
 
 from ..errors import InvalidInput
@@ -180,7 +180,7 @@ class _Planner:
                 for index, item in enumerate(items)
             ]
         item = self.plan(node.items, typed.inside(list)) if node.items else _unchanged
-        return _unchanged if item is _unchanged else lambda items: list(map(item, items))
+        return _unchanged if item is _unchanged else lambda items: [item(each) for each in items]
 
     def _object(self, node: SchemaNode, typed: _Type) -> Decode:
         if MEDIA in node.schema:
@@ -241,8 +241,15 @@ def _media(kind: type[Model]) -> Decode:
 
 
 def _lazy(plan: Callable[[], Decode]) -> Decode:
-    planned = cache(plan)
-    return lambda value: planned()(value)
+    planned: Decode | None = None
+
+    def decode(value: Any) -> Any:
+        nonlocal planned
+        if planned is None:
+            planned = plan()
+        return planned(value)
+
+    return decode
 
 
 def _chained(steps: list[Decode]) -> Decode:

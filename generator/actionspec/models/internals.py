@@ -18,16 +18,18 @@ from .missing import MISSING, Missing
 M = TypeVar("M", bound=BaseModel)
 T = TypeVar("T", bound=type)
 
+_set = object.__setattr__
+
 
 def construct(
     model: type[M], values: dict[str, Any], given: set[str], extra: dict[str, Any] | None
 ) -> M:
     """What `model_construct` makes, at a fifth of its cost."""
     built = object.__new__(model)
-    object.__setattr__(built, "__dict__", values)
-    object.__setattr__(built, "__pydantic_fields_set__", given)
-    object.__setattr__(built, "__pydantic_extra__", extra)
-    object.__setattr__(built, "__pydantic_private__", None)
+    _set(built, "__dict__", values)
+    _set(built, "__pydantic_fields_set__", given)
+    _set(built, "__pydantic_extra__", extra)
+    _set(built, "__pydantic_private__", None)
     return built
 
 

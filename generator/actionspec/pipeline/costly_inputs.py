@@ -5,7 +5,7 @@ import threading
 import time
 from asyncio import Lock
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 from weakref import WeakValueDictionary
 
 import anyio.to_thread
@@ -18,23 +18,12 @@ T = TypeVar("T")
 
 LARGE_VALUES = 1_000
 HUGE_VALUES = 50_000
+MAX_COUNTED_VALUES = 1_000_000
 MAX_WAITING_VALUES = 16_000_000
 
-_MAX_COUNTED = 1_000_000
 _MAX_CPU_SECONDS_POSTPONED = 30
 _NEVER = 2**31 - 1
 _FULL = "Too many large inputs wait to be checked, so this call did not run. Retry shortly."
-
-
-def count_values(arguments: Any) -> int:
-    """How many values they hold, at any depth. The count stops at a million."""
-    values = [arguments]
-    for value in values:
-        if (type(value) is dict or type(value) is list) and value:
-            if len(values) + len(value) > _MAX_COUNTED:
-                return _MAX_COUNTED
-            values += value.values() if type(value) is dict else value
-    return len(values)
 
 
 class CostlyInputs:

@@ -38,11 +38,11 @@ class ActionShapes:
             key for key in server.ignore_arguments if key not in self.input.declared_keys
         }
 
-    def accept(self, arguments: Any) -> dict[str, Any]:
+    def accept(self, arguments: Any, *, is_json: bool) -> dict[str, Any]:
         """The arguments, repaired and less the ignored ones. Raises Refused unless they fit."""
         if self._ignored and isinstance(arguments, dict):
             arguments = {key: value for key, value in arguments.items() if key not in self._ignored}
-        if problem := jsontext.why_not_json(arguments):
+        if not is_json and (problem := jsontext.why_not_json(arguments)):
             raise Refused(InvalidInput.as_a_whole(problem))
         fits = self.input.accepts(arguments)
         if not fits and self._repairs:

@@ -2,7 +2,9 @@
 
 import asyncio
 import gc
+import importlib
 import itertools
+import math
 import sqlite3
 import threading
 import time
@@ -227,10 +229,10 @@ async def test_calls_in_flight_are_bounded_and_no_client_or_action_takes_all(ser
 async def test_a_small_call_does_not_wait_for_a_large_input(serve, gate, monkeypatch):
     accept, waited = ActionShapes.accept, []
 
-    def slow_for_a_note(self, arguments):
+    def slow_for_a_note(self, arguments, **options):
         if "note" in arguments:
             waited.append(gate.wait(20))
-        return accept(self, arguments)
+        return accept(self, arguments, **options)
 
     async def count(input, ctx):
         return len(input.note["rows"]) if input.note else 0
@@ -264,12 +266,23 @@ async def test_senders_of_costly_inputs_take_turns_and_none_takes_all_the_room(s
     assert order.index("bob") == 1
 
 
+async def test_only_arguments_that_are_kept_must_be_json_however_far_the_count_got(
+    serve, monkeypatch
+):
+    stage = importlib.import_module("actionspec.pipeline.stages.validate")
+    monkeypatch.setattr(stage, "MAX_COUNTED_VALUES", 10)
+    async with serve(lambda input, ctx: asyncio.sleep(0)) as call:
+        assert (await call("write", {"hint": math.nan})).text == "null"
+        assert (await call("write", {"note": {"rows": [0] * 20}})).text == "null"
+        assert "NaN" in (await call("write", {"note": {"rows": [0] * 20 + [math.nan]}})).text
+
+
 async def test_a_small_input_that_may_backtrack_is_checked_off_the_loop(serve, monkeypatch):
     accept, threads = ActionShapes.accept, []
 
-    def noting(self, arguments):
+    def noting(self, arguments, **options):
         threads.append(threading.current_thread())
-        return accept(self, arguments)
+        return accept(self, arguments, **options)
 
     monkeypatch.setattr(ActionShapes, "accept", noting)
     async with serve(print) as call:

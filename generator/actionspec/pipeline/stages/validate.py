@@ -2,11 +2,17 @@
 
 from contextlib import nullcontext
 
+from ... import jsontext
 from ...logs import watch
 from ...schema.redact import redact_fields, secret_texts
 from ..audit import bounded
 from ..calls import Outcome
-from ..costly_inputs import HUGE_VALUES, LARGE_VALUES, count_values, full_collections_postponed
+from ..costly_inputs import (
+    HUGE_VALUES,
+    LARGE_VALUES,
+    MAX_COUNTED_VALUES,
+    full_collections_postponed,
+)
 from ..run import ActionRun, ServedAction, Step
 
 
@@ -15,8 +21,8 @@ def validate(served: ServedAction, proceed: Step) -> Step:
     has_secrets = shapes.input.reaches_secret
     needs_defaults = action.approval != "never" or action.idempotency_key is not None
 
-    def check(run: ActionRun) -> None:
-        run.arguments = shapes.accept(run.call.arguments)
+    def check(run: ActionRun, is_json: bool) -> None:
+        run.arguments = shapes.accept(run.call.arguments, is_json=is_json)
         # These are taken now, because a handler may change the lists and objects in its input.
         if needs_defaults:
             _ = run.filled
@@ -28,13 +34,15 @@ def validate(served: ServedAction, proceed: Step) -> Step:
         served.bound.check(run)
 
     async def step(run: ActionRun) -> Outcome:
-        run.values = count_values(run.call.arguments)
+        run.values, problem = jsontext.survey(run.call.arguments, MAX_COUNTED_VALUES)
+        # A problem is not final: it may be in an ignored argument, or only that the count ended.
+        is_json = problem is None
         run.costly = run.values > LARGE_VALUES or shapes.input.backtracks
         if not run.costly:
-            check(run)
+            check(run, is_json)
             return await proceed(run)
         with full_collections_postponed if run.values > HUGE_VALUES else nullcontext():
-            await run.process_input(lambda: check(run))
+            await run.process_input(lambda: check(run, is_json))
             return await proceed(run)
 
     return step
