@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import anyio
 
@@ -65,6 +66,7 @@ class SqlAction(BoundAction):
         self._plan = Plan(self._action, database.engine)
         self._sql = self._plan.sql
         self._is_verified = False
+        self._checked: WeakKeyDictionary[BindingCall, _Arguments] = WeakKeyDictionary()
         self.destination = server.contract.databases[database.name]
         self.own_timeout = self._seconds = self._action.timeout or DEFAULT_TIMEOUT
 
@@ -74,12 +76,12 @@ class SqlAction(BoundAction):
         return problems
 
     def check(self, call: BindingCall) -> None:
-        self._arguments(call)
+        self._checked[call] = self._arguments(call)
 
     async def run(self, call: BindingCall) -> Any:
         if not self._action.read_only:
             call.effect = Effect.NONE
-        arguments = self._arguments(call)
+        arguments = self._checked[call]
         try:
             with anyio.move_on_after(self._seconds):
                 with suppress(SchemaChanged):
