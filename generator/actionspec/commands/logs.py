@@ -4,8 +4,10 @@ import atexit
 import json
 import logging
 import threading
+import time
 from collections import Counter, deque
 from contextlib import suppress
+from functools import lru_cache
 
 from ..logs import CALL_FIELDS, call_log, log, timestamp
 from ..surfaces.pipes import write_all, write_what_fits
@@ -24,8 +26,7 @@ def log_to_stderr(level: str, *, as_json: bool = False) -> None:
     """Set the root logger up."""
     handler = _NonBlockingHandler()
     atexit.register(handler.finish)
-    text = logging.Formatter("%(asctime)s %(levelname)s %(name)s %(message)s")
-    handler.setFormatter(_JsonFormatter() if as_json else text)
+    handler.setFormatter(_JsonFormatter() if as_json else _TextFormatter())
     if level != "debug":
         handler.addFilter(_LibraryRateLimit())
         for library in _LIBRARIES:
@@ -37,6 +38,19 @@ def log_to_stderr(level: str, *, as_json: bool = False) -> None:
 
 def _number(level: str) -> int:
     return logging.getLevelNamesMapping()[level.upper()]
+
+
+class _TextFormatter(logging.Formatter):
+    """The time, level, logger and message. Every call logs a line, so this spares what it can."""
+
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        moment = f"{_local_time(int(record.created))},{int(record.msecs):03}"
+        return f"{moment} {record.levelname} {record.name} {record.message}"
+
+
+@lru_cache(maxsize=1)
+def _local_time(second: int) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(second))
 
 
 class _JsonFormatter(logging.Formatter):

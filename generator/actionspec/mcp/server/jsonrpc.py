@@ -25,19 +25,27 @@ def parse(text: bytes) -> Message:
         case {"id": None, "method": str(method)} if method.startswith("notifications/"):
             # Some clients write a notification's absent id as null.
             del data["id"]
-    try:
-        # Left to the adapter, a request with a bad id would pass for a notification.
-        if isinstance(data, dict) and "method" in data and "id" in data:
-            types.JSONRPCRequest.model_validate(data, by_name=False)
-        elif isinstance(data, dict) and "method" in data:
-            types.JSONRPCNotification.model_validate(data, by_name=False)
-        else:
-            types.jsonrpc_message_adapter.validate_python(data, by_name=False)
-    except ValueError:
+    if not _is_message(data):
         problem = "Invalid request: this is not one JSON-RPC 2.0 message."
-        raise MCPError(types.INVALID_REQUEST, problem) from None
+        raise MCPError(types.INVALID_REQUEST, problem)
     message: Message = data
     return message
+
+
+def _is_message(data: Any) -> bool:
+    if isinstance(data, dict) and "method" in data:
+        # Left to the adapter, a request with a bad id would pass for a notification.
+        return (
+            data.get("jsonrpc") == "2.0"
+            and isinstance(data["method"], str)
+            and isinstance(data.get("params"), dict | None)
+            and ("id" not in data or as_request_id(data["id"]) is not None)
+        )
+    try:
+        types.jsonrpc_message_adapter.validate_python(data, by_name=False)
+    except ValueError:
+        return False
+    return True
 
 
 def is_request(message: Message) -> bool:
