@@ -131,14 +131,14 @@ class Server(Generic[S]):
         try:
             return await self._run(join(TASK_STAGES, run.served), run)
         finally:
-            self._state.writes.queued.pop(run.id, None)
+            self.dequeue(run.id)
 
     async def end_admitted(self, call: Call, error: BuiltInError) -> Failure:
         """Record the end of a call that `Call.background` took, and that will not run here."""
         failure = Failure.of(error)
         if call.action in self.code:
             run = self._resumed(call)
-            self._state.writes.queued.pop(run.id, None)
+            self.dequeue(run.id)
             await self._end(run, failure)
         else:
             await self._audit_unserved(call, failure)
@@ -148,6 +148,10 @@ class Server(Generic[S]):
     def draining(self) -> bool:
         """True from the start of `drain` until `running` is next entered."""
         return self._state.writes.draining
+
+    def dequeue(self, call_id: str) -> None:
+        """Let a shutdown stop waiting for a call that `Call.background` took."""
+        self._state.writes.queued.pop(call_id, None)
 
     @property
     def has_queued_writes(self) -> bool:

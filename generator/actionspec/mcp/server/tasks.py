@@ -20,7 +20,8 @@ from ...errors import (
     InvalidInput,
     Refusal,
 )
-from ...pipeline.calls import Call, Failure, Outcome, Queued
+from ...logs import log
+from ...pipeline.calls import Call, Failure, Outcome, Queued, as_failure
 from ...pipeline.server import Server
 from ...pipeline.store import StoreError
 from ...pipeline.store.task_records import LIFETIME_SECONDS, TaskRecord
@@ -99,6 +100,10 @@ class Tasks(Extension):
                 raise Refusal(_UNKNOWN)
         except BuiltInError as error:
             return {"resultType": "complete", **error_result(Failure.of(error).text)}
+        except StoreError as error:
+            log.warning("a task could not be read: %s", error)
+            # Any other error could lead a model to repeat the call that made the task.
+            return {"resultType": "complete", **error_result(as_failure(Queued(task_id)).text)}
         seconds = self._server.wait_seconds
         record = await self._queue.wait(record, seconds, request.session.report_progress)
         return tool_result(

@@ -66,7 +66,7 @@ class TaskQueue:
             # From here on it may run, even if the queue's answer is lost.
             call.effect = effect
             try:
-                await worker.enqueue(record.key)
+                await worker.enqueue(record.key, stored["admission"]["id"])
             except Exception:
                 with suppress(StoreError):
                     await job.cancel(server, record.key)

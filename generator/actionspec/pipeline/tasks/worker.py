@@ -25,7 +25,7 @@ _SECONDS_TO_ANSWER = 5
 
 
 class Worker:
-    """Runs tasks inside a server's process. The queue carries only each task's key."""
+    """Runs tasks inside a server's process. The queue carries only ids."""
 
     def __init__(self, server: Server[Any]) -> None:
         self._server, store = server, server.store
@@ -74,13 +74,13 @@ class Worker:
         async with self._docket.redis() as redis:
             await cast(Any, redis).connection_pool.disconnect()
 
-    async def enqueue(self, key: str, delay: float = 0) -> None:
+    async def enqueue(self, key: str, call_id: str, delay: float = 0) -> None:
         when = datetime.now(UTC) + timedelta(seconds=delay)
         # Docket's connections wait for ever, as its blocking reads need.
         with anyio.fail_after(_SECONDS_TO_ANSWER):
-            await self._docket.add("task", when=when)(key)
+            await self._docket.add("task", when=when)(key, call_id)
 
-    async def _deliver(self, key: str) -> None:
+    async def _deliver(self, key: str, call_id: str) -> None:
         while earlier := self._jobs.get(key):
             # The event loop was held up for so long that this very worker was taken for dead.
             await earlier.over.wait()
@@ -89,7 +89,10 @@ class Worker:
             if self._stopping:
                 job.stop()
             if await job.run():
-                await self.enqueue(key, delay=1)
+                await self.enqueue(key, call_id, delay=1)
+            elif not self._stopping:
+                # Another process may have ended it while it was queued here.
+                self._server.dequeue(call_id)
         finally:
             del self._jobs[key]
             job.over.set()

@@ -8,7 +8,7 @@ import anyio
 import pytest
 from actionspec import Caller
 from actionspec.client import InProcess, McpHttp
-from actionspec.pipeline.store import Pool, outcomes
+from actionspec.pipeline.store import Pool, StoreError, outcomes
 from actionspec.pipeline.store import task_records as records
 from actionspec.pipeline.tasks import worker
 from actionspec.pipeline.tasks.queue import TaskQueue
@@ -219,7 +219,7 @@ async def test_redeliveries_of_one_task_take_turns(in_process, monkeypatch):
 
     monkeypatch.setattr(worker.Job, "run", run)
     deliver = worker.Worker(in_process.server)._deliver
-    await asyncio.gather(*(deliver("key") for _ in range(3)))
+    await asyncio.gather(*(deliver("key", "") for _ in range(3)))
     assert events == ["start", "end"] * 3
 
 
@@ -351,6 +351,30 @@ async def test_a_task_that_cannot_be_read_back_is_not_reported_as_failed(jobs, m
     monkeypatch.setattr(TaskQueue, "find", store_is_down)
     async with Harness(jobs.server) as host:
         assert (await host.call("slow_compute", {"seconds": 0})).error["_tag"] == "StillRunning"
+
+
+async def test_a_wait_during_an_outage_of_the_store_may_be_repeated(jobs, monkeypatch):
+    async def store_is_down(*_):
+        raise StoreError("down")
+
+    monkeypatch.setattr(TaskQueue, "find", store_is_down)
+    async with Harness(jobs.server) as host:
+        reply = await host.call("wait_for_task", {"id": "slow_compute~a"})
+    assert (reply.result["isError"], reply.error["_tag"]) == (True, "StillRunning")
+
+
+@pytest.mark.slow
+async def test_a_queued_write_that_another_process_cancels_holds_no_shutdown_up(jobs, mark):
+    with jobs.serve("--drain-seconds", 2, SLOTS="1") as server, jobs.serve() as other:
+        async with jobs.host(server.url, token="ada") as host:
+            await host.start("write", mark=mark.name)
+            await mark.begun()
+            queued = await host.start("write", mark=mark.name)
+            host.url = other.url
+            await host.about_task("cancel", queued)
+        mark.let_go()
+        server.process.terminate()
+        assert (server.wait(), len(mark.runs)) == (0, 1), server.log
 
 
 async def test_the_end_of_a_session_does_not_cut_a_write_that_is_a_task(server, mark):
