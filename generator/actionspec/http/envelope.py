@@ -28,11 +28,12 @@ def connection(sdk: SdkServer[Any], message: Message, headers: Headers) -> Conne
         revision = headers[inbound.MCP_PROTOCOL_VERSION_HEADER]
         _refuse(inbound.unsupported_protocol_version_rejection(revision))
         return sessionless(revision)
-    if repeated := inbound.find_duplicated_routing_header(headers.items()):
+    lines = headers.items()
+    if repeated := inbound.find_duplicated_routing_header(lines):
         raise MCPError(types.HEADER_MISMATCH, f"{repeated} header appears more than once")
     declared = sdk.get_method(message["method"])
     name_param = declared.name_param if declared else None
-    client = connection_from_envelope(message, headers=headers, name_param=name_param)
+    client = connection_from_envelope(message, headers=dict(lines), name_param=name_param)
     if message["method"] == "tools/call":
         _check_mirrored_arguments(sdk, message["params"], headers)
     return client
