@@ -1,3 +1,4 @@
+import signal
 from uuid import uuid4
 
 import pytest
@@ -7,6 +8,11 @@ from support.project import Project
 pytest_plugins = [f"support.servers.{name}" for name in ("lab", "shop", "teller", "vault")]
 pytest_plugins += ["support.stores"]
 pytest_plugins += ["support.databases"]
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and the processes that tests start would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _own_state_folder(tmp_path_factory):
