@@ -1,7 +1,7 @@
 """One call of an action with `sql`: its arguments, its transaction, and its result."""
 
 import base64
-from collections.abc import Sequence
+import re
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -33,6 +33,7 @@ from .database import Database
 from .driver import (
     BadArgument,
     ConstraintViolation,
+    Conversion,
     DatabaseError,
     Result,
     RolledBack,
@@ -43,6 +44,9 @@ from .paging import key_arguments
 from .plan import Plan
 from .rows import FieldType, Inexact, ResultMisfit, exact_float, rows_of
 from .verify import problems_of
+
+_NUMBER = re.compile(r"\s*[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?\s*", re.ASCII)
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 
 
 class _Arguments(NamedTuple):
@@ -128,8 +132,10 @@ class SqlAction(BoundAction):
             self._sql.max_rows,
         )
         pager = self._plan.pager if query is self._plan.queries[-1] else None
-        if query.text in self._plan.stores_floats:
-            self._refuse_long_decimals(query.parameters, values)
+        for position, conversion in self._plan.conversions.get(query.text, {}).items():
+            name = query.parameters[position].name
+            if problem := self._changed_by(conversion, name, values[position]):
+                raise self._bad_value(name, problem)
         try:
             if pager is None:
                 result, key = await transaction.run(query.text, values, max_rows + 1), None
@@ -148,15 +154,27 @@ class SqlAction(BoundAction):
             raise self._no_row(call)
         return result, key
 
-    def _refuse_long_decimals(self, parameters: Sequence[Parameter], values: list[Any]) -> None:
-        for (name, _), value in zip(parameters, values, strict=True):
-            field = self._plan.input.field(name)
-            if type(value) is str and field and field.kinds - {"null"} == {"decimal"}:
-                try:
+    def _changed_by(self, conversion: Conversion, name: str, value: Any) -> str | None:
+        """What is wrong, if a column that stores numbers would not keep this argument."""
+        too_long = "has more digits than the database keeps"
+        if type(value) is int:
+            is_rounded = conversion == "real" and abs(value) < 2**63 and float(value) != value
+            return too_long if is_rounded else None
+        if type(value) is not str or not _NUMBER.fullmatch(value):
+            return None
+        field = self._plan.input.field(name) if name in self._plan.input.node.fields else None
+        is_integer = _INTEGER.fullmatch(value) and -(2**63) <= int(value) < 2**63
+        is_decimal = field is not None and field.kinds - {"null"} == {"decimal"}
+        # A claim of digits, such as a tenant's id, stands for an integer, as on PostgreSQL.
+        if is_decimal or (is_integer and field is None and conversion != "possible"):
+            try:
+                if not (is_integer and conversion == "numeric"):
                     exact_float(Decimal(value))
-                except Inexact:
-                    problem = "has more digits than the database keeps"
-                    raise self._bad_value(name, problem) from None
+            except Inexact:
+                return too_long
+        elif conversion != "possible":
+            return "is text that would be stored as a number, since its column is not TEXT"
+        return None
 
     def _arguments(self, call: BindingCall) -> _Arguments:
         values = values_of(self._server, self._action, call)

@@ -4,9 +4,13 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 POOL_SIZE = 20
+
+Conversion: TypeAlias = Literal["numeric", "real", "possible"]
+"""How a write turns an argument into a number: to an integer or a float, always to a float, or
+only perhaps, since it names a column of floats that the argument is not seen to reach."""
 
 
 class DatabaseError(Exception):
@@ -68,8 +72,8 @@ class Description(NamedTuple):
     columns: "Sequence[tuple[str, SqlType | None]]"
     writes: bool
     problems: Sequence[str] = ()
-    stores_floats: bool = False
-    """Whether it may write a column that silently turns a decimal argument into a float."""
+    conversions: Mapping[int, Conversion] | None = None
+    """By index, the parameters that the database may silently store as numbers."""
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,12 @@
 """An action's `sql`, worked out once: its queries, and the type that its rows must have."""
 
+from collections.abc import Mapping
+
 from ...contract import Action
 from ...contract.databases import ROW, ROWS, Engine
 from ...contract.queries import Query
 from ...schema.node import SchemaNode
+from .driver import Conversion
 from .paging import Pager
 from .rows import FieldType
 
@@ -18,8 +21,8 @@ class Plan:
         self.output = FieldType(SchemaNode({} if action.output is None else action.output))
         self.queries = [Query(statement.query, engine) for statement in self.sql.statements]
         self.pager = Pager(self.queries[-1], self.sql.page) if self.sql.page else None
-        self.stores_floats: set[str] = set()
-        """The texts of the queries that would round a long decimal, as verifying finds them."""
+        self.conversions: dict[str, Mapping[int, Conversion]] = {}
+        """By a query's text, the parameters that it may store as numbers, as verifying finds."""
         self.parts: dict[str | None, tuple[str, FieldType]] = {}
         """For each field of the success, or None for all of it: what fills it, and its type."""
         if isinstance(self.sql.result, str):

@@ -20,6 +20,7 @@ from ...contract.queries import identifier, without_quotes
 from .driver import (
     BadArgument,
     ConstraintViolation,
+    Conversion,
     DatabaseError,
     Description,
     Driver,
@@ -28,6 +29,7 @@ from .driver import (
     RolledBack,
     Transaction,
 )
+from .sqlite_columns import conversions, names_a_float_column
 
 T = TypeVar("T")
 
@@ -42,8 +44,6 @@ SELECT group_concat(m.tbl_name || '.' || i.name, ', '), m.name
 FROM sqlite_master m, pragma_index_info(m.name) i
 WHERE m.type = 'index' AND m.sql LIKE 'CREATE UNIQUE%' GROUP BY m.name
 """
-_FLOAT_TYPE = re.compile("REAL|FLOA|DOUB|NUM|DEC|MONEY", re.IGNORECASE)
-_NO_COLUMN_LIST = re.compile(r"\bINTO\s+\S+\s+(?:VALUES|SELECT)\b", re.IGNORECASE)
 
 
 class SqliteDriver(Driver):
@@ -210,27 +210,32 @@ class _Connection(Transaction):
         finally:
             self.guard.written = None
         code = without_quotes(sql, "sqlite")
-        stores_floats = any(self._names_a_float_column(sql, table) for table in set(written))
+        converted = self._conversions(sql, parameters, written) if written else None
         if written and (returning := re.search(r"\bRETURNING\b", code, re.IGNORECASE)):
             # Only running a write would name its columns, so its table is asked for the same ones.
             sql = f"SELECT {sql[returning.end() :]} FROM {identifier('sqlite', written[0])}"
         elif written or not re.match(r"\s*(SELECT|WITH|VALUES)\b", code, re.IGNORECASE):
-            return Description([None] * parameters, [], bool(written), (), stores_floats)
+            return Description([None] * parameters, [], bool(written), (), converted)
         probe = f"SELECT * FROM ({sql}\n) WHERE ?{parameters + 1} LIMIT 0"
         names = _column_names(self.connection.execute(probe, [*nulls, 0]))
         columns = [(name, None) for name in names]
-        return Description([None] * parameters, columns, bool(written), (), stores_floats)
+        return Description([None] * parameters, columns, bool(written), (), converted)
 
-    def _names_a_float_column(self, sql: str, table: str) -> bool:
-        """SQLite does not say which column takes an argument, so any that is named may."""
-        names_all = _NO_COLUMN_LIST.search(sql)
-        return any(
-            names_all or re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", sql)
-            for _, name, declared, *_ in self._own(
-                f"PRAGMA table_info({identifier('sqlite', table)})"
-            )
-            if _FLOAT_TYPE.search(declared)
-        )
+    def _conversions(self, sql: str, parameters: int, tables: list[str]) -> dict[int, Conversion]:
+        """The first of `tables` is the statement's own. Triggers and cascades write the others."""
+        found: dict[int, Conversion] = {}
+        if any(names_a_float_column(sql, self._columns(table)) for table in set(tables)):
+            found = dict.fromkeys(range(parameters), "possible")
+        return found | conversions(sql, self._columns(tables[0]))
+
+    def _columns(self, table: str) -> list[tuple[str, str]]:
+        """Names and declared types. In a STRICT table, ANY converts nothing, like no type."""
+        quoted = identifier("sqlite", table)
+        is_strict = any(row[5] for row in self._own(f"PRAGMA table_list({quoted})"))
+        return [
+            (name, "" if is_strict and declared.upper() == "ANY" else declared.upper())
+            for _, name, declared, *_ in self._own(f"PRAGMA table_info({quoted})")
+        ]
 
     async def constraint_names(self) -> set[str]:
         def read() -> set[str]:

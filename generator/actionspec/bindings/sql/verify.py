@@ -38,8 +38,8 @@ async def _of_statement(plan: Plan, query: Query, database: Database) -> list[st
 
     try:
         described = await describe(query.text, len(query.parameters))
-        if described.stores_floats:
-            plan.stores_floats.add(query.text)
+        if described.conversions:
+            plan.conversions[query.text] = described.conversions
         problems = [*described.problems, *_of_parameters(plan, query, described.parameters)]
         if plan.action.read_only and (described.writes or not described.columns):
             problems.append("it writes or locks rows, and the action is `readOnly`")

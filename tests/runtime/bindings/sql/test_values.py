@@ -249,6 +249,67 @@ async def test_sqlite_rounds_no_decimal_into_a_float_column(lite):
         assert await value(host, "text", v=long) == {"v": long}
 
 
+async def test_sqlite_turns_no_text_into_a_number(lite):
+    lite.script("""
+        CREATE TABLE t (id integer PRIMARY KEY, s string, "a b" date, end json, v text, bare);
+        CREATE TABLE two (v varchar(9), n numeric); CREATE TABLE exact (a any) STRICT;
+        INSERT INTO t (id) VALUES (1);
+    """)
+    changing = [
+        "INSERT INTO t (v, s) VALUES ('a, (', {v})",
+        'INSERT INTO main.t AS x ("A B", v) VALUES (1, 2), ({v}, 3) RETURNING id',
+        "REPLACE INTO two VALUES (lower('A'), {v})",
+        "WITH x AS (SELECT 1) INSERT INTO two (n, v) SELECT {v} AS n, 1 FROM x",
+        "INSERT INTO t (id) VALUES (1) ON CONFLICT (id) DO UPDATE SET v = 1, s = {v}",
+        "UPDATE t SET end = CASE WHEN NOT {v?} THEN end ELSE {v} END WHERE id = 1",
+        "UPDATE t SET v = 1 IS DISTINCT FROM 2, [s] = coalesce(nullif({v}, ''), s)",
+        "UPDATE t SET (v, s) = (1, (SELECT {v}))",
+    ]
+    keeping = [
+        "INSERT INTO t (s, v, bare) VALUES (1, {v}, {v})",
+        "INSERT INTO two VALUES ({v}, 1)",
+        "INSERT INTO exact VALUES ({v})",
+        "INSERT INTO t (s) VALUES (CAST({v} AS INTEGER))",
+        "UPDATE t SET v = {v}, s = length({v}) WHERE id = 1 OR s = {v}",
+        "UPDATE t SET s = CASE WHEN v = {v} THEN 1 ELSE (SELECT 2 WHERE {v}) END",
+    ]
+    actions = {
+        f"a{n}": {"input": {"v?": "string"}, "sql": {"query": ["DELETE FROM lines", query]}}
+        for n, query in enumerate(changing + keeping)
+    }
+    async with lite.serve(actions) as host:
+        for name, query in zip(actions, changing + keeping, strict=True):
+            lite.script("INSERT INTO lines VALUES (1, 'acme')")
+            reply = await host.call(name, {"v": "007"})
+            assert reply.ok == (query in keeping), query
+            if not reply.ok:
+                assert reply.error["issues"][0]["path"] == ["v"]
+                assert lite.value("SELECT count(*) FROM lines") == "1"
+                assert (await host.call(name, {"v": "2025-01-31 09:30:00"})).ok, query
+
+
+async def test_sqlite_refuses_just_the_values_that_it_would_change(lite):
+    lite.script("CREATE TABLE t (v datetime, r real, org integer)")
+    texts = ["2025", " 7\n", "+.5", "5.", "-1E3", "1e999", "9" * 30, "\v1", "", ".", "1e", "0x10"]
+    texts += ["1_0", "\u0661", "\u00a01", "NaN", "Inf", "1 2", "2025-01-31", "09:30"]
+    actions = {"text": echo("string"), "real": echo("integer", "r"), "money": echo("decimal")}
+    actions["claim"] = {"sql": {"query": "INSERT INTO t (org) VALUES ({caller.tenant})"}}
+    async with lite.serve(actions) as host:
+        for text in texts:
+            lite.script(f"DELETE FROM t; INSERT INTO t (v) VALUES ('{text}')")
+            if lite.value("SELECT typeof(v) FROM t") == "text":
+                assert await value(host, "text", v=text) == {"v": text}
+            else:
+                assert (await error(host, "text", v=text))["_tag"] == "InvalidInput", text
+        assert (await error(host, "real", v=2**53 + 1))["_tag"] == "InvalidInput"
+        assert (await error(host, "money", v="12345678901234567.89"))["_tag"] == "InvalidInput"
+        assert await value(host, "money", v=str(2**53 + 1)) == {"v": str(2**53 + 1)}
+        host.caller = Caller("ada", claims={"org": "42"})
+        assert (await host.call("claim", {})).ok
+        host.caller = Caller("ada", claims={"org": "042"})
+        assert (await error(host, "claim"))["_tag"] == "Forbidden"
+
+
 async def test_sqlite_compares_a_decimal_at_its_scale_and_refuses_a_huge_integer(lite):
     lite.script("CREATE TABLE t (v text, n integer)")
     async with lite.serve({"money": echo(MONEY), "count": echo("integer", "n")}) as host:
