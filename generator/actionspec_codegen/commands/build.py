@@ -114,6 +114,8 @@ def build_and_report(sources: Sources, out: Path, *, check: bool) -> int:
         return 1
     _show_progress("")
     _warn_of_host_rejections(specs)
+    for warning in dict.fromkeys(warning for spec in specs for warning in spec.warnings):
+        _echo_error(f"warning: {warning}")
     for warning in result.warnings if check else [*result.warnings, *result.to_fix]:
         _echo_error(f"warning: {warning}")
     for problem in [*result.errors, *result.to_fix] if check else result.errors:

@@ -6,9 +6,11 @@ This takes only the parts that are reached, and puts each under `$defs`.
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from actionspec import jsontext
 from actionspec.schema.node import SchemaNode
 from actionspec.schema.references import References
 from actionspec.schema.validate import validator
@@ -56,9 +58,20 @@ def bundle(written: Schema, spec: Path, files: SchemaFiles) -> Schema:
     own.draft, own.has_nullable = 2020, False
     root = as_object(bundler.read(written, Target(own, "#", written)))
     bundler.check_dynamic()
-    bundled = _inline_root(root, bundler.defs)
+    bundled, inlined = _inline_root(dict(root), bundler.defs)
     validator(bundled)
-    _drop_bad_defaults(bundled)
+    for path, shown in _drop_bad_defaults(bundled):
+        if path[:1] == ("$defs",):
+            source, path = bundler.sources[f"{DEFS}{path[1]}"], path[2:]
+        else:
+            # The root has each keyword from the first schema, along its references, that has it.
+            keyword = path[0] if path else "default"
+            holders = [r for r in inlined if keyword in as_object(bundler.defs[r[len(DEFS) :]])]
+            source = spec.as_posix() if keyword in root else bundler.sources[holders[0]]
+        place = f" at `{'/'.join(map(str, path))}`" if path else ""
+        files.warnings.append(
+            f"{source}: the default{shown}{place} breaks its own schema, and is left out"
+        )
     return bundled
 
 
@@ -74,6 +87,8 @@ class _Bundler(Walker[Target]):
     def __init__(self, files: SchemaFiles) -> None:
         super().__init__()
         self.files = files
+        self.sources: dict[str, str] = {}
+        """By its `$ref`, the file and pointer that each definition came from."""
         self.dynamic_anchors: dict[int, str] = {}
         self.dynamic_references: dict[str, SourceDocument] = {}
 
@@ -130,7 +145,9 @@ class _Bundler(Walker[Target]):
         path, last = target.document.path, target.pointer.rpartition("/")[2]
         word = path.name.partition(".")[0] if last == "#" else last
         name = re.sub(r"\W+", "_", word, flags=re.ASCII)
-        return self.define((path, target.pointer), lambda: name, target.schema, target)
+        defined = self.define((path, target.pointer), lambda: name, target.schema, target)
+        self.sources[defined] = str(target)
+        return defined
 
     def check_dynamic(self) -> None:
         """A dynamic reference is a plain one as long as only one schema has its anchor."""
@@ -153,18 +170,26 @@ def _or_null(schema: Schema) -> Schema:
     return {"anyOf": [asserted, {"type": "null"}]} | annotations(schema) if asserted else schema
 
 
-def _inline_root(root: Schema, definitions: dict[str, Any]) -> Schema:
-    """The root with the definitions that it needs. If it only names one, it becomes that one."""
-    named: set[str] = set()
+def _inline_root(root: Schema, definitions: dict[str, Any]) -> tuple[Schema, list[str]]:
+    """The root with the definitions that it needs, and the references that it has replaced.
+
+    If it only names one definition, it becomes that one.
+    """
+    named: list[str] = []
     while assertions(root).keys() == {"$ref"} and root["$ref"] not in named:
-        named.add(reference := root.pop("$ref"))
+        named.append(reference := root.pop("$ref"))
         root = as_object(definitions[reference.removeprefix(DEFS)]) | root
-    return Document(root, definitions).standalone(root)
+    return Document(root, definitions).standalone(root), named
 
 
-def _drop_bad_defaults(bundled: Schema) -> None:
-    """JSON Schema lets a default break its own schema, but here it would reach a handler."""
+def _drop_bad_defaults(bundled: Schema) -> Iterator[tuple[Steps, str]]:
+    """JSON Schema lets a default break its own schema, but here it would reach a handler.
+
+    Yields the path of each, and its value for a message, unless that may be a secret.
+    """
     whole = SchemaNode(bundled)
     for path, inner in list(descendants(bundled)):
         if "default" in inner and not whole.at(*path).accepts(inner["default"]):
-            del inner["default"]
+            shown = f" {jsontext.dumps(inner.pop('default')):.60}"
+            is_secret = inner.get("secret") or inner.get("format") == "password"
+            yield path, "" if is_secret or whole.at(*path).reaches_secret else shown

@@ -74,6 +74,8 @@ class SchemaFiles(Loader[SourceDocument]):
         super().__init__(read, SourceDocument)
         self.included: set[Path] = set()
         """The files that a spec's `include` names."""
+        self.warnings: list[str] = []
+        """What bundling has left out of the files so far."""
 
     def follow(self, reference: str, document: SourceDocument, holder: str) -> Target:
         """What a `$ref` in the schema at `holder` names. Raises BadReference."""

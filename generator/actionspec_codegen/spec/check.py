@@ -58,11 +58,13 @@ class Spec:
     hosts: tuple[str, ...] | None = None
     """The server's `lint.hosts`, if it has that key."""
     included_types: frozenset[str] = frozenset()
+    warnings: tuple[str, ...] = ()
+    """What a build should say of its schema files."""
 
 
 def check(stem: str, document: Map, files: SchemaFiles, problems: list[Diagnostic]) -> Spec | None:
     """The spec, or None once everything wrong with it is in `problems`."""
-    known = len(problems)
+    known, warned = len(problems), len(files.warnings)
     checker = _Checker(document, Reader(problems))
     declared = checker.read_types(files)
     checker.read_keys(stem)
@@ -82,6 +84,7 @@ def check(stem: str, document: Map, files: SchemaFiles, problems: list[Diagnosti
         {name: scope.lint["ignore"] for name, scope in ignored if "ignore" in scope.lint},
         document,
         server.lint.get("hosts"),
+        warnings=tuple(files.warnings[warned:]),
     )
 
 

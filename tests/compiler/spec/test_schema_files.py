@@ -182,6 +182,28 @@ def test_a_reference_that_gives_no_schema_is_reported_at_its_line(
     assert words in f"{problem.message} {problem.fix}"
 
 
+def test_a_build_warns_of_each_default_that_it_leaves_out(project, build):
+    fields = {
+        "count": {"type": "integer", "default": "ten"},
+        "size": {"$ref": "size.json"},
+        "fine": {"type": "integer", "default": 1},
+        "pin": {"type": "string", "x-secret": True, "default": 1234},
+    }
+    project.write("order.json", json.dumps({"type": "object", "properties": fields}))
+    project.write("size.json", '{"type": "integer", "minimum": 1, "default": 0}')
+    project.write("specs/demo.yaml", SPEC % "../order.json")
+    for result in (build(), build("--check")):
+        assert result.exit_code == 0
+        assert {line for line in result.output.splitlines() if "default" in line} == {
+            f"warning: {words} breaks its own schema, and is left out"
+            for words in (
+                'order.json: the default "ten" at `properties/count`',
+                "order.json: the default at `properties/pin`",
+                "size.json: the default 0",
+            )
+        }
+
+
 def test_check_and_watch_follow_a_schema_file(project, build):
     project.write("order.json", '{"type": "string"}')
     project.build(SPEC % "../order.json")
