@@ -78,7 +78,7 @@ class Desktop:
     def __init__(self, folder):
         self._file, script = folder / "opened.txt", folder / "browser"
         self._file.touch()
-        script.write_text(f'#!/bin/sh\necho "$1" | tee -a {shlex.quote(str(self._file))} >&2\n')
+        script.write_text(f'#!/bin/sh\necho "$1" >&2\necho "$1" >>{shlex.quote(str(self._file))}\n')
         script.chmod(0o755)
         self.env = {"BROWSER": str(script), "ACTIONSPEC_NO_BROWSER": "false"}
 

@@ -122,8 +122,8 @@ def test_an_empty_mounted_secret_is_named(built):
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the environment is always Unicode")
 def test_a_character_that_the_locale_lacks_is_named_by_its_line(built):
     built.write(".env", "DEMO_TOKEN=caf\xe9".encode())
-    locale = "LC_ALL=C", "PYTHONUTF8=0", "PYTHONCOERCECLOCALE=0"
-    done = built.run("env", *locale, *built.command("call", "show", "--env-file", ".env"))
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = built.run(*built.command("call", "show", "--env-file", ".env"), env=locale)
     assert done.stderr.startswith("Error: cannot read .env: line 1 has a character")
 
 
