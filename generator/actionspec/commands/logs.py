@@ -4,10 +4,8 @@ import atexit
 import json
 import logging
 import threading
-import time
 from collections import Counter, deque
 from contextlib import suppress
-from functools import lru_cache
 
 from ..logs import CALL_FIELDS, call_log, log, timestamp
 from ..surfaces.pipes import write_all, write_what_fits
@@ -16,6 +14,7 @@ MAX_REPEATS = 10
 """How often in a minute one line of the libraries below may log. Any client can make them."""
 MAX_UNREAD_LINES = 10_000
 
+_TEXT_LINE = "%(asctime)s %(levelname)s %(name)s %(message)s"
 _STDERR = 2
 _SECONDS_TO_FINISH = 1
 _LIBRARIES = ("asyncio", "mcp", "uvicorn", "sse_starlette", "httpx2")
@@ -26,7 +25,7 @@ def log_to_stderr(level: str, *, as_json: bool = False) -> None:
     """Set the root logger up."""
     handler = _NonBlockingHandler()
     atexit.register(handler.finish)
-    handler.setFormatter(_JsonFormatter() if as_json else _TextFormatter())
+    handler.setFormatter(_JsonFormatter() if as_json else logging.Formatter(_TEXT_LINE))
     if level != "debug":
         handler.addFilter(_LibraryRateLimit())
         for library in _LIBRARIES:
@@ -38,19 +37,6 @@ def log_to_stderr(level: str, *, as_json: bool = False) -> None:
 
 def _number(level: str) -> int:
     return logging.getLevelNamesMapping()[level.upper()]
-
-
-class _TextFormatter(logging.Formatter):
-    """The time, level, logger and message. Every call logs a line, so this spares what it can."""
-
-    def formatMessage(self, record: logging.LogRecord) -> str:
-        moment = f"{_local_time(int(record.created))},{int(record.msecs):03}"
-        return f"{moment} {record.levelname} {record.name} {record.message}"
-
-
-@lru_cache(maxsize=1)
-def _local_time(second: int) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(second))
 
 
 class _JsonFormatter(logging.Formatter):

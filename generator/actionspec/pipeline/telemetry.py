@@ -78,11 +78,7 @@ def _log_call(call: Call, outcome: str, milliseconds: float) -> None:
         if call.caller.tenant is not None:
             fields["tenant"] = cut(call.caller.tenant)
             caller += f" tenant={json.dumps(fields['tenant'])}"
-    # `info` would search the stack for its caller each time.
-    parts = call.action, caller, outcome, milliseconds
-    record = call_log.makeRecord(call_log.name, logging.INFO, __file__, 0, _LINE, parts, None)
-    setattr(record, CALL_FIELDS, fields)
-    call_log.handle(record)
+    call_log.info(_LINE, call.action, caller, outcome, milliseconds, extra={CALL_FIELDS: fields})
 
 
 def operation_attributes(call: Call, outcome: Outcome | None) -> dict[str, str]:
