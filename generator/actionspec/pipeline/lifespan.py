@@ -46,26 +46,24 @@ class SharedLifespan(Generic[S]):
                     self._users -= 1
                     if not self._users:
                         self._closing.set()
-                        await self._key_scope
+                        await self._holder
 
     async def _open(self) -> None:
         # The first user may not be the last, and a task group inside a lifespan must be left by
         # the task that entered it. So the lifespan gets a task of its own.
         opened: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._closing = asyncio.Event()
-        self._key_scope: asyncio.Future[Any] = asyncio.create_task(
-            self._hold(opened), name="lifespan"
-        )
+        self._holder: asyncio.Future[Any] = asyncio.create_task(self._hold(opened), name="lifespan")
         try:
-            await asyncio.wait([opened, self._key_scope], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([opened, self._holder], return_when=asyncio.FIRST_COMPLETED)
         except asyncio.CancelledError:
-            self._key_scope.cancel()
+            self._holder.cancel()
             with anyio.CancelScope(shield=True):
-                await asyncio.wait([self._key_scope])
+                await asyncio.wait([self._holder])
             raise
         if not opened.done():
-            await self._key_scope
-        self._key_scope.add_done_callback(self._report_early_end)
+            await self._holder
+        self._holder.add_done_callback(self._report_early_end)
 
     async def _hold(self, opened: asyncio.Future[None]) -> None:
         try:
