@@ -1,6 +1,5 @@
 """Hands an admitted call to its surface's task queue, in place of running it here."""
 
-from ...errors import Effect
 from ..calls import Outcome, Queued
 from ..run import ActionRun, ServedAction, Step
 from .write import shutting_down
@@ -19,10 +18,7 @@ def background(served: ServedAction, proceed: Step) -> Step:
             return shutting_down()
         call.arguments = run.arguments
         call.admission = {"id": run.id, "approval": run.approval, "approver": run.approver}
-        # The task may be queued even if this is cancelled, or the queue's answer is lost.
         queued = False
-        if not served.action.read_only:
-            run.effect = Effect.UNKNOWN
         if holds_shutdown:
             writes.queued[run.id] = served.name
         try:
@@ -31,8 +27,6 @@ def background(served: ServedAction, proceed: Step) -> Step:
         finally:
             if not queued:
                 writes.queued.pop(run.id, None)
-        if not queued:
-            run.effect = Effect.NOT_STARTED
         return outcome
 
     return step if served.action.task else proceed

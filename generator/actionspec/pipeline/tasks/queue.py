@@ -52,19 +52,18 @@ class TaskQueue:
     async def submit(self, call: Call, *, can_ask: bool) -> Queued | Failure:
         """A call's `background`. The failure is RateLimited."""
         server, task_id = self._server, new_task_id(call.action)
-        effect, call.effect = call.effect, Effect.NOT_STARTED
+        action = server.actions[call.action]
         worker = await self._worker()
         stored = job.stored_call(server, call, can_ask=can_ask)
         owner = server.owners.of(call.caller, call.address)
         with anyio.CancelScope(shield=True):
             try:
-                record = await self._records.create(
-                    task_id, stored, owner, server.actions[call.action]
-                )
+                record = await self._records.create(task_id, stored, owner, action)
             except RateLimited as error:
                 return Failure.of(error)
             # From here on it may run, even if the queue's answer is lost.
-            call.effect = effect
+            if not action.read_only:
+                call.effect = Effect.UNKNOWN
             try:
                 await worker.enqueue(record.key, stored["admission"]["id"])
             except Exception:
