@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from actionspec import jsontext
 from actionspec.schema.node import SchemaNode
 from actionspec.schema.references import References
 from actionspec.schema.validate import validator
@@ -60,7 +59,7 @@ def bundle(written: Schema, spec: Path, files: SchemaFiles) -> Schema:
     bundler.check_dynamic()
     bundled, inlined = _inline_root(dict(root), bundler.defs)
     validator(bundled)
-    for path, shown in _drop_bad_defaults(bundled):
+    for path in _drop_bad_defaults(bundled):
         if path[:1] == ("$defs",):
             source, path = bundler.sources[f"{DEFS}{path[1]}"], path[2:]
         else:
@@ -70,7 +69,7 @@ def bundle(written: Schema, spec: Path, files: SchemaFiles) -> Schema:
             source = spec.as_posix() if keyword in root else bundler.sources[holders[0]]
         place = f" at `{'/'.join(map(str, path))}`" if path else ""
         files.warnings.append(
-            f"{source}: the default{shown}{place} breaks its own schema, and is left out"
+            f"{source}: the default{place} breaks its own schema, and is left out"
         )
     return bundled
 
@@ -182,14 +181,13 @@ def _inline_root(root: Schema, definitions: dict[str, Any]) -> tuple[Schema, lis
     return Document(root, definitions).standalone(root), named
 
 
-def _drop_bad_defaults(bundled: Schema) -> Iterator[tuple[Steps, str]]:
+def _drop_bad_defaults(bundled: Schema) -> Iterator[Steps]:
     """JSON Schema lets a default break its own schema, but here it would reach a handler.
 
-    Yields the path of each, and its value for a message, unless that may be a secret.
+    Yields the path of each. Its value is for no message, since it may hold a secret.
     """
     whole = SchemaNode(bundled)
     for path, inner in list(descendants(bundled)):
         if "default" in inner and not whole.at(*path).accepts(inner["default"]):
-            shown = f" {jsontext.dumps(inner.pop('default')):.60}"
-            is_secret = inner.get("secret") or inner.get("format") == "password"
-            yield path, "" if is_secret or whole.at(*path).reaches_secret else shown
+            del inner["default"]
+            yield path

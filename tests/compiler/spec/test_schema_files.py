@@ -188,6 +188,11 @@ def test_a_build_warns_of_each_default_that_it_leaves_out(project, build):
         "size": {"$ref": "size.json"},
         "fine": {"type": "integer", "default": 1},
         "pin": {"type": "string", "x-secret": True, "default": 1234},
+        "login": {
+            "type": "object",
+            "properties": {"key": {"type": "string", "secret": True}},
+            "default": {"key": 5678},
+        },
     }
     project.write("order.json", json.dumps({"type": "object", "properties": fields}))
     project.write("size.json", '{"type": "integer", "minimum": 1, "default": 0}')
@@ -197,9 +202,10 @@ def test_a_build_warns_of_each_default_that_it_leaves_out(project, build):
         assert {line for line in result.output.splitlines() if "default" in line} == {
             f"warning: {words} breaks its own schema, and is left out"
             for words in (
-                'order.json: the default "ten" at `properties/count`',
+                "order.json: the default at `properties/count`",
+                "order.json: the default at `properties/login`",
                 "order.json: the default at `properties/pin`",
-                "size.json: the default 0",
+                "size.json: the default",
             )
         }
 
