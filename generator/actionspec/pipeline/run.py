@@ -75,6 +75,7 @@ class ActionRun:
     costly = False
     """Set by validation: whether work on the arguments would hold up the event loop."""
     _filled: dict[str, Any] | None = None
+    _fingerprint: str | None = None
     _input: Any = None
     _context: Context | None = None
 
@@ -122,6 +123,16 @@ class ActionRun:
         if self._filled is None:
             self._filled = self.served.shapes.with_defaults(self.arguments)
         return self._filled
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of what an approval covers: the caller, the arguments and the contract."""
+        if self._fingerprint is None:
+            served, state = self.served, self.served.state
+            server = state.contract.server.name
+            parts = [server, self.owner.identity, served.name, served.digest, self.filled]
+            self._fingerprint = state.store.seal("approval").fingerprint(parts)
+        return self._fingerprint
 
     @property
     def input(self) -> Any:

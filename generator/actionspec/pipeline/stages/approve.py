@@ -19,7 +19,7 @@ from ..failures import run_catching
 from ..once import run_once
 from ..run import ActionRun, ServedAction, Step
 from ..store import Pool, Share, StoreError
-from .decision import await_decision, call_fingerprint, write_request
+from .decision import await_decision, write_request
 from .rate_limit import check_rate_limit
 
 _TICKETS = Pool("approval-tickets", 32 * 2**20, evicts=True)
@@ -115,7 +115,7 @@ async def _ask(run: ActionRun) -> None:
     if approval.by_host:
         run.approval = "host"
         return
-    stored = await approvals.current(call_fingerprint(run))
+    stored = await approvals.current(run.fingerprint)
     can_ask = (approval.ask is not None or approval.can_return) and not approval.unanswered
     if not can_ask or (stored and stored.state != "waiting"):
         return await await_decision(run, unanswered=approval.unanswered)
@@ -130,7 +130,7 @@ async def _ask(run: ActionRun) -> None:
     except Unanswered:
         return await await_decision(run, unanswered=True)
     if stored:
-        await approvals.withdraw(call_fingerprint(run))
+        await approvals.withdraw(run.fingerprint)
     run.approval = "granted" if approved else "denied"
     if not approved:
         raise Refused(ApprovalDenied())
@@ -140,7 +140,7 @@ async def _issue(run: ActionRun) -> str:
     store, seconds = run.served.state.store, run.served.state.approval_seconds
     ticket = new_ticket()
     await store.issue(ticket, seconds, Share(_TICKETS, run.owner.name))
-    return store.seal("approval").seal([ticket, call_fingerprint(run), time.time() + seconds])
+    return store.seal("approval").seal([ticket, run.fingerprint, time.time() + seconds])
 
 
 async def _read_answer(run: ActionRun, answer: ApprovalAnswer) -> None:
@@ -148,7 +148,7 @@ async def _read_answer(run: ActionRun, answer: ApprovalAnswer) -> None:
     store = run.served.state.store
     run.approval = "denied"
     ticket, asked, expiry = store.seal("approval").unseal(answer.token) or ("", "", 0)
-    if asked != call_fingerprint(run) or time.time() >= expiry:
+    if asked != run.fingerprint or time.time() >= expiry:
         raise Refused(ApprovalDenied(_STALE))
     await run.served.state.approvals.withdraw(asked)
     if answer.approved is not True:

@@ -53,7 +53,7 @@ async def await_decision(
     With `unanswered`, the host has just dismissed this question, so nothing more is opened.
     """
     approvals, approval = run.served.state.approvals, run.call.approval
-    request, is_new = await approvals.current(call_fingerprint(run)), False
+    request, is_new = await approvals.current(run.fingerprint), False
     if request is None:
         request, is_new = await _add(run, approver_scopes, count=not unanswered)
     run.approval, url, shown = "asked", _public_url(run, request), False
@@ -86,7 +86,7 @@ async def _add(
     seconds = SECOND_PERSON_SECONDS if approver_scopes else state.approval_seconds
     through = _SURFACES.get(run.call.surface, "an application")
     new = WaitingRequest(
-        id=new_id(call_fingerprint(run), seconds),
+        id=new_id(run.fingerprint, seconds),
         seconds=seconds,
         question=question,
         asked_by=display_name(owner.caller) if owner.caller else "a caller who is not signed in",
@@ -237,11 +237,3 @@ async def _own_question(run: ActionRun) -> str | None:
         log_fault(logging.WARNING, problem, error)
         return None
     return run.secrets.redact(text)
-
-
-def call_fingerprint(run: ActionRun) -> str:
-    """A digest of what an approval covers: the caller, the arguments and the action's contract."""
-    served = run.served
-    server = served.state.contract.server.name
-    parts = [server, run.owner.identity, served.name, served.digest, run.filled]
-    return served.state.store.seal("approval").fingerprint(parts)
