@@ -91,6 +91,12 @@ def marker(engine: Engine, number: int) -> str:
     return f"${number}" if engine == "postgres" else f"?{number}"
 
 
+def may_write_column(sql: str, name: str) -> bool:
+    """Whether a write names the column, or inserts with no list of columns."""
+    pattern = rf"\bINTO\s+\S+\s+(?:VALUES|SELECT)\b|(?<!\w){re.escape(name)}(?!\w)"
+    return re.search(pattern, sql, re.IGNORECASE) is not None
+
+
 def identifier(engine: Engine, name: str) -> str:
     """A quoted name. In double quotes, SQLite would read one that is misspelt as a string."""
     quote = '"' if engine == "postgres" else "`"

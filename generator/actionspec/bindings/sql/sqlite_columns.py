@@ -9,14 +9,13 @@ from collections.abc import Container, Iterator, Sequence
 from itertools import takewhile
 from typing import TypeAlias
 
-from ...contract.queries import without_quotes
+from ...contract.queries import may_write_column, without_quotes
 from .driver import Conversion
 
 _Terms: TypeAlias = "tuple[str | _Terms, ...]"
 """Tokens in upper case. What parentheses hold is nested, as is a CASE expression."""
 
 _FLOAT_TYPE = re.compile("REAL|FLOA|DOUB|NUM|DEC|MONEY")
-_NO_COLUMN_LIST = re.compile(r"\bINTO\s+\S+\s+(?:VALUES|SELECT)\b", re.IGNORECASE)
 _CLAUSES = {"FROM", "WHERE", "GROUP", "ORDER", "LIMIT", "ON", "RETURNING"}
 _CLAUSES |= {"UNION", "INTERSECT", "EXCEPT"}
 # The arguments that each of these functions may give back unchanged.
@@ -30,12 +29,7 @@ _CHOOSERS = {
 
 def names_a_float_column(sql: str, columns: Sequence[tuple[str, str]]) -> bool:
     """Whether a write may reach such a column, among these names and declared types."""
-    names_all = _NO_COLUMN_LIST.search(sql)
-    return any(
-        names_all or re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", sql)
-        for name, declared in columns
-        if _FLOAT_TYPE.search(declared)
-    )
+    return any(_FLOAT_TYPE.search(kind) and may_write_column(sql, name) for name, kind in columns)
 
 
 def conversions(sql: str, columns: Sequence[tuple[str, str]]) -> dict[int, Conversion]:

@@ -160,6 +160,23 @@ async def test_a_write_rounds_no_argument_however_it_reaches_its_column(db):
             assert reply.ok or "more digits after" in reply.error["issues"][0]["message"], query
 
 
+async def test_a_write_rounds_no_argument_to_a_negative_scale(pg):
+    pg.script("CREATE TABLE t (hundreds numeric(5, -2), whole numeric(5, 0))")
+    queries = {
+        "one": "INSERT INTO t (hundreds, whole) VALUES ({v}, 7)",
+        "rows": "INSERT INTO t (hundreds) VALUES (100), ({v})",
+        "cast": "INSERT INTO t (whole) VALUES ({v}::numeric(5, -2))",
+        "other": "INSERT INTO t (hundreds, whole) VALUES (100, {v})",
+    }
+    actions = {name: {"input": {"v": "any"}, "sql": {"query": q}} for name, q in queries.items()}
+    async with pg.serve(actions) as host:
+        for name in ("one", "rows", "cast"):
+            assert (await host.call(name, {"v": "200"})).ok
+            refused = await host.call(name, {"v": "149"})
+            assert "no multiple of 100" in refused.error["issues"][0]["message"], name
+        assert (await host.call("other", {"v": "149"})).ok
+
+
 def selects(cases):
     return {
         f"get{n}": {"success": {"v": field}, "sql": {"query": f"SELECT {expression} AS v"}}
