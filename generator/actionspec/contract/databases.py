@@ -29,7 +29,7 @@ class Database(Frozen):
 
     @property
     def needs_caller(self) -> bool:
-        return any(name.startswith("caller.") for name in placeholders.names(self.set))
+        return placeholders.uses_caller(self.set)
 
 
 class Statement(Frozen):

@@ -6,11 +6,7 @@ from typing import Any
 
 from actionspec.schema.node import SchemaNode
 from actionspec.schema.redact import secret_texts
-from actionspec.schema.walk import (
-    SECRET,
-    Schema,
-    descendants,
-)
+from actionspec.schema.walk import SECRET, Schema, descendants
 
 from ..diagnostics import Place
 from ..reading.secrets import holds_secret

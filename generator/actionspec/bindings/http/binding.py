@@ -102,10 +102,7 @@ class _Request(BoundAction):
         self._results = Results(contract, binding.server.errors)
         self._reader = AnswerReader(action, contract)
         self._template = RequestTemplate(
-            action,
-            contract.upstreams[http.upstream],
-            binding.secret_settings,
-            self._reader.accept,
+            action, self.destination, binding.secret_settings, self._reader.accept
         )
         # Only the request can tell whether a write was sent by the time that it ran out.
         self.own_timeout = action.timeout or DEFAULT_TIMEOUT

@@ -21,6 +21,7 @@ from .rows import TEXT_KINDS, Inexact, exact_float, parse_json
 
 _EPOCH = dt.datetime(2000, 1, 1)
 _NUMBERS = frozenset({"integer", "number", "decimal"})
+_HAS_NUL = "holds the character U+0000, which the database cannot store"
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def _text(value: Any) -> str:
     if type(value) is not str:
         raise TypeError
     if "\0" in value:
-        raise Inexact("holds the character U+0000, which the database cannot store")
+        raise Inexact(_HAS_NUL)
     return value
 
 
@@ -99,7 +100,7 @@ def _bytes(value: Any) -> bytes:
 def _json(value: Any) -> str:
     text = jsontext.dumps(base64.b64encode(value).decode() if type(value) is bytes else value)
     if "\\u0000" in text.replace("\\\\", ""):
-        raise Inexact("holds the character U+0000, which the database cannot store")
+        raise Inexact(_HAS_NUL)
     return text
 
 

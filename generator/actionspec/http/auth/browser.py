@@ -18,9 +18,9 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from ...pipeline.store import Store
-from ...urls import may_get_credentials, proxy_for
+from ...urls import may_get_credentials
 from .claims import quoted
-from .keys import SECONDS_TO_ANSWER, FetchFailed, fetch_metadata
+from .keys import SECONDS_TO_ANSWER, FetchFailed, fetch_metadata, issuer_transport
 
 _SECONDS_TO_SIGN_IN = 900
 _MAX_SIGN_INS = 8
@@ -131,6 +131,10 @@ class CodeFlow:
     def _client(self, endpoint: str) -> AsyncOAuth2Client:
         methods = self._metadata.get("token_endpoint_auth_methods_supported", [])
         only_post = "client_secret_post" in methods and "client_secret_basic" not in methods
+        try:
+            transport = issuer_transport(endpoint)
+        except FetchFailed as problem:
+            raise SignInFailed(str(problem)) from None
         return AsyncOAuth2Client(
             self.client_id,
             self.client_secret,
@@ -139,7 +143,7 @@ class CodeFlow:
             redirect_uri=self.redirect_uri,
             code_challenge_method="S256",
             timeout=SECONDS_TO_ANSWER,
-            transport=httpx2.AsyncHTTPTransport(proxy=proxy_for(endpoint)),
+            transport=transport,
         )
 
     async def _endpoint(self, name: str) -> str:

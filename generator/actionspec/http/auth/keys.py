@@ -115,13 +115,16 @@ async def _get(url: str) -> dict[str, Any]:
     return document
 
 
-async def _download(url: str) -> bytearray:
+def issuer_transport(url: str) -> httpx2.AsyncHTTPTransport:
+    """Raises FetchFailed if the environment names a CA file or a proxy that cannot be used."""
     try:
-        tls = tls_context(None, {}) or True
-        transport = httpx2.AsyncHTTPTransport(verify=tls, proxy=proxy_for(url))
+        return httpx2.AsyncHTTPTransport(verify=tls_context(None, {}) or True, proxy=proxy_for(url))
     except ValueError as problem:
         raise FetchFailed(str(problem)) from None
-    http = httpx2.AsyncClient(transport=transport, timeout=None)
+
+
+async def _download(url: str) -> bytearray:
+    http = httpx2.AsyncClient(transport=issuer_transport(url), timeout=None)
     async with http, http.stream("GET", url) as response:
         if not response.is_success:
             down = response.is_server_error or response.status_code == 429

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 
 from ..node import Nodes, SchemaNode
-from ..walk import Schema
+from ..walk import MEDIA, Schema
 from .cases import KINDS, Case, cases, other_keys
 
 FORMAT_TYPES = {name: name for name in ("date", "uuid", "uri", "email")} | {"date-time": "datetime"}
@@ -14,7 +14,7 @@ _LISTED = 5
 
 
 def _media(schema: Schema) -> str | None:
-    return schema.get("x-media")
+    return schema.get(MEDIA)
 
 
 def type_of(parts: Nodes, levels: int = 2, name_of: Callable[[Schema], str | None] = _media) -> str:
