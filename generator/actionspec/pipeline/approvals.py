@@ -26,6 +26,7 @@ MAX_REASON = 500
 _MIN_BYTES = 12_000
 _POOL = Pool("approval-requests", 128 * 2**20, per_owner=MAX_WAITING * _MIN_BYTES)
 _KEY = "approval-request/"
+_DECLINED_KEY = "approval-declined/"
 _SECONDS_KEPT_CLOSED = 3600
 """So that its page can still say how it was decided."""
 
@@ -140,7 +141,16 @@ class Approvals:
             reason=reason.strip()[:MAX_REASON],
             ticket=ticket,
         )
-        return await self._replace(held, decided, request.seconds)
+        if not await self._replace(held, decided, request.seconds):
+            return False
+        if not approved:
+            # Apart from the request, which the next call replaces while a form may still be open.
+            await self._store.put(_key(id, _DECLINED_KEY), str(time.time()), request.seconds)
+        return True
+
+    async def declined_since(self, call_fingerprint: str, moment: float) -> bool:
+        """Whether a request of this call was declined after that time."""
+        return float(await self._store.get(_DECLINED_KEY + call_fingerprint) or 0) >= moment
 
     async def close(self, request: WaitingRequest) -> None:
         """Note that a call has taken this request's decision."""
@@ -169,5 +179,5 @@ class Approvals:
         return Seal(self._store.secret, f"approval requests of {self._server}")
 
 
-def _key(id: str) -> str:
-    return _KEY + id.partition("-")[0]
+def _key(id: str, prefix: str = _KEY) -> str:
+    return prefix + id.partition("-")[0]

@@ -17,6 +17,7 @@ from actionspec.testing import REVISIONS, Harness
 from actionspec.toolkit import Toolkit
 
 from support.approval_page import ADA, HOOKS, WRITE, build_refunds, lines_of
+from support.approvals import CAN_RETURN, yes_to
 from support.needs import ROOT
 from support.project import Project
 
@@ -395,3 +396,29 @@ async def test_an_answer_in_a_form_withdraws_the_waiting_request(serve, revision
         async with Harness(call.server, caller=ADA, revision=revision, approve=False) as host:
             assert (await host.call("refund", ORDER)).error["_tag"] == "ApprovalDenied"
         assert await call.server.approvals.waiting() == []
+
+
+@pytest.mark.parametrize("calls_between", [0, 1, 2])
+async def test_a_no_on_the_page_voids_the_tokens_that_came_before_it(serve, ledger, calls_between):
+    async with serve() as call:
+        earlier = yes_to(await call(approval=CAN_RETURN))
+        await call()
+        await call.decide(False)
+        for _ in range(calls_between):
+            await call()
+        assert [tag(await call(approval=earlier)) for _ in "ab"] == ["ApprovalDenied"] * 2
+        assert lines_of(ledger) == []
+        assert tag(await call(approval=yes_to(await call(approval=CAN_RETURN)))) == "ok"
+
+
+async def test_a_no_on_the_page_outweighs_a_form_that_was_open(serve, ledger):
+    async with serve() as call:
+
+        async def says_yes_too_late(request):
+            await call()
+            await call.decide(False)
+            return True
+
+        assert tag(await call(approval=Approval(ask=says_yes_too_late))) == "ApprovalDenied"
+        assert lines_of(ledger) == []
+        assert tag(await call(approval=Approval(ask=approve))) == "ok"

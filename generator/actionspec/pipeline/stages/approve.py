@@ -125,12 +125,13 @@ async def _ask(run: ActionRun) -> None:
     run.approval = "asked"
     if approval.ask is None:
         raise Refused(Pending(replace(request, token=await _issue(run), sent=run.arguments)))
+    asked_at = time.time()
     try:
         approved = await approval.ask(request) is True
     except Unanswered:
         return await await_decision(run, unanswered=True)
-    if stored:
-        await approvals.withdraw(run.fingerprint)
+    approved = approved and not await approvals.declined_since(run.fingerprint, asked_at)
+    await approvals.withdraw(run.fingerprint)
     run.approval = "granted" if approved else "denied"
     if not approved:
         raise Refused(ApprovalDenied())
@@ -145,12 +146,13 @@ async def _issue(run: ActionRun) -> str:
 
 async def _read_answer(run: ActionRun, answer: ApprovalAnswer) -> None:
     """Returns only on a yes to this very call, whose ticket it leaves for `spend_approval`."""
-    store = run.served.state.store
+    state, store = run.served.state, run.served.state.store
     run.approval = "denied"
     ticket, asked, expiry = store.seal("approval").unseal(answer.token) or ("", "", 0)
     if asked != run.fingerprint or time.time() >= expiry:
         raise Refused(ApprovalDenied(_STALE))
-    await run.served.state.approvals.withdraw(asked)
-    if answer.approved is not True:
+    await state.approvals.withdraw(asked)
+    asked_at = expiry - state.approval_seconds
+    if answer.approved is not True or await state.approvals.declined_since(asked, asked_at):
         raise Refused(ApprovalDenied(None if await store.spend(ticket) else _STALE))
     run.approval, run.ticket = "granted", ticket
