@@ -63,6 +63,8 @@ def _ask(number: int, request: WaitingRequest) -> tuple[bool, str] | None:
     click.echo(f"\n{number}. {request.question.text}")
     who = request.asked_by + (f" of {one_line(request.tenant)}" if request.tenant else "")
     click.echo(f"Asked by {who} through {request.client}; {request.time_left} left.")
+    if request.is_repeat:
+        click.echo("The same call was approved a short while ago. Approving runs it again.")
     if request.approver_scopes:
         click.echo("A second person must decide this one, on the approval page.")
         return None

@@ -28,7 +28,7 @@ _POOL = Pool("approval-requests", 128 * 2**20, per_owner=MAX_WAITING * _MIN_BYTE
 _KEY = "approval-request/"
 _DECLINED_KEY = "approval-declined/"
 _SECONDS_KEPT_CLOSED = 3600
-"""So that its page can still say how it was decided."""
+"""So that its page can still say how it was decided, and a repeat of its call is known as one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +51,8 @@ class WaitingRequest:
     """The caller's `Owner.identity_in_any_client`."""
     approver_scopes: tuple[str, ...]
     """Empty if it is the caller who decides."""
+    is_repeat: bool = False
+    """Whether the same call was approved a short while before, and so may have been carried out."""
     state: Literal["waiting", "approved", "declined"] = "waiting"
     approver: str | None = None
     reason: str = ""
@@ -98,8 +100,12 @@ class Approvals:
 
     async def current(self, call_fingerprint: str) -> WaitingRequest | None:
         """The request of the call with this fingerprint, unless it is closed."""
-        request = self._unseal(await self._store.get(_KEY + call_fingerprint))
+        request = await self.latest(call_fingerprint)
         return request if request and not request.closed else None
+
+    async def latest(self, call_fingerprint: str) -> WaitingRequest | None:
+        """As `current`, or else one that was closed within the last hour."""
+        return self._unseal(await self._store.get(_KEY + call_fingerprint))
 
     async def add(self, request: WaitingRequest, owner: Owner) -> WaitingRequest:
         """Gives the request that waits now: this one, or that of a twin call. Raises StoreFull."""

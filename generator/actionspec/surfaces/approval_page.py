@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse
 
 from .. import jsontext
+from ..logs import log
 from ..pipeline.approvals import MAX_REASON, Approvals, WaitingRequest, has_expired
 from ..pipeline.question import one_line
 
@@ -75,6 +76,9 @@ async def show_or_decide(
     if not await approvals.decide(request.id, approved, viewer.id, form.get("reason", "")):
         latest = await approvals.find(request.id)
         return already_decided(latest) if latest else not_found(request.id)
+    # The audit trail has a decision only once a call takes it, and the caller may never call again.
+    decision, who = "approved" if approved else "declined", viewer.id or "the local user"
+    log.info("%s %s a call of %s by %s", one_line(who), decision, request.action, request.asked_by)
     if not approved:
         return notice(200, "Declined", "The action will not run. You can close this page.")
     if request.approver_scopes:

@@ -422,3 +422,13 @@ async def test_a_no_on_the_page_outweighs_a_form_that_was_open(serve, ledger):
         assert tag(await call(approval=Approval(ask=says_yes_too_late))) == "ApprovalDenied"
         assert lines_of(ledger) == []
         assert tag(await call(approval=Approval(ask=approve))) == "ok"
+
+
+@pytest.mark.parametrize("approved", [True, False])
+async def test_a_repeat_of_an_approved_call_is_not_told_that_nothing_ran(serve, approved):
+    async with serve() as call:
+        assert "may have taken effect" not in (await call("large_refund")).text
+        await call.decide(approved, "bob")
+        await call("large_refund")
+        assert ("may have taken effect" in (await call("large_refund")).text) is approved
+        assert [each.is_repeat for each in await call.server.approvals.waiting()] == [approved]

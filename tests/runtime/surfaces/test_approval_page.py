@@ -81,9 +81,12 @@ async def test_a_host_with_no_form_waits_for_the_page(stdio, desktop, http, tmp_
         assert "already approved" in (await http.post(url, data=form)).text
 
         again = asyncio.create_task(host.call("refund", ORDER))
+        assert "runs it again" not in page.text
+        assert "runs it again" in (await http.get(await desktop.page(1))).text
         await decide(http, await desktop.page(1), "decline", "Paid già.")
         assert (await again).error["reason"] == "Paid già."
     assert (lines_of(tmp_path / "ledger"), len(desktop.opened)) == (["a"], 2)
+    assert "the local user declined a call of refund by ada" in host.stderr
     assert secret not in host.stderr + (tmp_path / "audit").read_text()
 
 

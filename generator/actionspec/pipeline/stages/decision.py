@@ -28,6 +28,10 @@ _SURFACES = {"mcp": "an assistant or app", "rest": "the REST API", "cli": "the c
 
 _DECLINED = "A person declined this call, so the action did not run."
 _NOBODY_ASKED = "The host dismissed the question, so nobody was asked. The action has not run."
+_REPEAT = (
+    "The same call was approved a short while ago and may have taken effect, so check before you "
+    "repeat it. This one has not run, and needs a new approval."
+)
 _TOO_MANY = "Too many of this caller's calls wait for approval. This one did not run."
 _AT_URL = "Give the user the link in `url`, where they can approve it."
 _SECOND_AT_URL = "A second person must approve it. Ask the user to send them the link in `url`."
@@ -85,6 +89,7 @@ async def _add(
     asked, question = await write_request(run)
     seconds = SECOND_PERSON_SECONDS if approver_scopes else state.approval_seconds
     through = _SURFACES.get(run.call.surface, "an application")
+    before = await state.approvals.latest(run.fingerprint)
     new = WaitingRequest(
         id=new_id(run.fingerprint, seconds),
         seconds=seconds,
@@ -98,6 +103,7 @@ async def _add(
         tenant=owner.caller.tenant if owner.caller else None,
         identity=owner.identity_in_any_client,
         approver_scopes=approver_scopes,
+        is_repeat=before is not None and before.state == "approved",
     )
     # A host that gives up just now must not leave a request of which nobody is told.
     with anyio.CancelScope(shield=True):
@@ -195,7 +201,7 @@ def _still_waiting(
         hint = _IN_BROWSER if shown else unshown
         # It is also the way back for someone who has closed the page.
         hint += "" if state.store.in_memory else _IN_TERMINAL.format(state.package)
-    message = _NOBODY_ASKED if unanswered else None
+    message = _REPEAT if request.is_repeat else _NOBODY_ASKED if unanswered else None
     return ApprovalRequired(question, url=url, message=message, hint=hint)
 
 
