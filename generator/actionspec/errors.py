@@ -280,6 +280,13 @@ BUILT_IN = {e._tag: e for e in BuiltInError.__subclasses__() if e._tag not in OP
 """The errors that every server has, by tag. A spec cannot declare these names."""
 
 
+def invites_retry(error: ActionError) -> bool:
+    """Whether this process raised an error which says that nothing was done, so call again."""
+    lacks_scopes = isinstance(error, Forbidden) and bool(error.scopes)
+    says_so = lacks_scopes or isinstance(error, RateLimited | Unavailable | Unimplemented)
+    return says_so and not error._received
+
+
 def declared_in(module: ModuleType) -> dict[str, type[ActionError]]:
     """The classes of a generated `errors.py`, by tag."""
     classes = (value for value in vars(module).values() if isinstance(value, type))

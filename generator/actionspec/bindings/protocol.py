@@ -76,6 +76,8 @@ class BindingCall(Protocol):
     """What `runs_in_thread` was given."""
     effect: Effect
     """UNKNOWN as a write reaches its binding, which changes it as soon as it knows better."""
+    accepted_writes: list[str]
+    """An upstream's name for each write that it took from `ctx.upstream`."""
 
     @property
     def filled(self) -> dict[str, Any]:

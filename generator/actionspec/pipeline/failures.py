@@ -14,6 +14,7 @@ from ..errors import (
     Unimplemented,
     UpstreamFailed,
     error_body,
+    invites_retry,
     remediation,
 )
 from ..logs import log_fault
@@ -31,6 +32,7 @@ _ANY_HANDLER_MAY_RAISE = (
     Unimplemented,
     UpstreamFailed,
 )
+_STOPPED = "The action was stopped after it had begun its work."
 _OWN_KEYS = ("hint", "suggestedTool", "suggestedArgs", "path", "message")
 
 
@@ -65,6 +67,9 @@ def _raised(run: ActionRun, error: ActionError) -> Failure:
         if isinstance(error, Unavailable) and error.__cause__:
             log_fault(logging.WARNING, f"{served.name} is unavailable", error.__cause__)
         failure = Failure.of(error)
+        if invites_retry(error) and run.effect.possible:
+            own = error.message != type(error).message
+            failure.body["message"] = run.effect.explain(error.message if own else _STOPPED)
         for key in failure.body.keys() & {"message", "remediation", "issues"}:
             part = failure.body[key]
             failure.body[key] = run.secrets.all.redact_json(part, jsontext.dumps(part), _OWN_KEYS)

@@ -87,6 +87,7 @@ class ActionRun:
         """Who hooks, handlers and placeholders are told is calling."""
         self.secrets = Secrets(served.state.secrets)
         """Validation adds the secret arguments, and a binding the credentials that it obtains."""
+        self.accepted_writes: list[str] = []
 
     @cached_property
     def id(self) -> str:

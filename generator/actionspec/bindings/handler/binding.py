@@ -6,7 +6,7 @@ import threading
 from typing import Any
 
 from ...contract import Action
-from ...errors import ActionError, Effect, Forbidden, RateLimited, Unavailable, Unimplemented
+from ...errors import ActionError, Effect, invites_retry
 from ...invoke import Threads, await_user_code, invoke
 from ...logs import log_fault
 from ..protocol import Binding, BindingCall, BoundAction, Function
@@ -44,6 +44,8 @@ class _Handler(BoundAction):
         _ = call.input, call.context
 
     async def run(self, call: BindingCall) -> Any:
+        # What `around` sent before is not the action's work.
+        call.accepted_writes.clear()
         try:
             if self._is_async:
                 result = await await_user_code(self._handler(call.input, call.context))
@@ -58,7 +60,8 @@ class _Handler(BoundAction):
                 )
             return await read_iterators(self._action, result)
         except ActionError as error:
-            note_failure(call, error)
+            if not call.accepted_writes:
+                note_failure(call, error)
             raise
 
     def _in_thread(self, call: BindingCall) -> Any:
@@ -78,8 +81,5 @@ class _Handler(BoundAction):
 
 def note_failure(call: BindingCall, error: ActionError) -> None:
     """Mark a write as having no effect, if the user's code raised an error that says so."""
-    invites_retry = isinstance(error, RateLimited | Unavailable | Unimplemented) or (
-        isinstance(error, Forbidden) and error.scopes
-    )
-    if invites_retry and not error._received and call.effect is Effect.UNKNOWN:
+    if invites_retry(error) and call.effect is Effect.UNKNOWN:
         call.effect = Effect.NONE

@@ -69,7 +69,8 @@ class HttpBinding(Binding):
         return _Request(self, self.server.contract.actions[name])
 
     def context_fields(self, action: Action, call: BindingCall) -> dict[str, Any]:
-        return {"_upstream": partial(self._client, self.exchanges(action, call))}
+        exchanges = self.exchanges(action, call)
+        return {"_upstream": partial(self._client, exchanges, call.accepted_writes)}
 
     def exchanges(self, action: Action, call: BindingCall) -> Callable[[str], Exchange]:
         """What starts an exchange of this call with an upstream. It does not refer to `call`."""
@@ -77,11 +78,13 @@ class HttpBinding(Binding):
         token, secrets, owner = call.token, call.secrets, call.owner.name
         return lambda upstream: Exchange(upstream, action, values, token, secrets, owner)
 
-    def _client(self, exchanges: Callable[[str], Exchange], upstream: str) -> httpx2.AsyncClient:
+    def _client(
+        self, exchanges: Callable[[str], Exchange], accepted_writes: list[str], upstream: str
+    ) -> httpx2.AsyncClient:
         if upstream not in self.apis:
             known = ", ".join(self.apis)
             raise LookupError(f"no upstream is named {upstream!r}; the spec declares {known}")
-        return HandlerClient(self.apis[upstream], partial(exchanges, upstream))
+        return HandlerClient(self.apis[upstream], partial(exchanges, upstream), accepted_writes)
 
     async def _credentials(self, exchange: Exchange) -> Any:
         hook, services = self.server.hooks.credentials, self.server.services

@@ -23,8 +23,10 @@ class HandlerClient(httpx2.AsyncClient):
     can go only below its URL. It owns no connection, so closing it is optional.
     """
 
-    def __init__(self, api: Api, new_exchange: Callable[[], Exchange]) -> None:
-        self._api = api
+    def __init__(
+        self, api: Api, new_exchange: Callable[[], Exchange], accepted_writes: list[str]
+    ) -> None:
+        self._api, self._accepted_writes = api, accepted_writes
         self._new_exchange = new_exchange
         super().__init__(
             base_url=api.base_url(self._exchange()),
@@ -59,6 +61,8 @@ class HandlerClient(httpx2.AsyncClient):
             exchange.follows_redirects = False
         exchange.seconds = request.extensions.get("timeout", {}).get("read") or exchange.seconds
         answer = await self._api.send(await self._outgoing(request, exchange), exchange)
+        if not is_read and answer.status < 400:
+            self._accepted_writes.append(exchange.upstream)
         headers = answer.headers.raw
         if request.method != "HEAD":
             headers = [pair for pair in headers if pair[0].lower() not in _OF_THE_WIRE]

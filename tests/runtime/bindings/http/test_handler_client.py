@@ -16,6 +16,7 @@ actions:
     idempotent: true
     input: {method: string, urls: list<string>, options: {type: map<any>, default: {}}}
     success: {status: integer, text: string, request: string}
+  pay: {input: {method: string, key: string}, idempotencyKey: key}
 """
 HANDLERS = {
     "fetch": """
@@ -25,7 +26,14 @@ HANDLERS = {
                     response = await client.request(input.method, url, **input.options)
             request = f"{response.request.url} {response.request.headers.raw}"
             return {"status": response.status_code, "text": response.text, "request": request}
-    """
+    """,
+    "pay": """
+        from actionspec import Unavailable
+
+        async def pay(input, ctx):
+            await ctx.upstream("api").request(input.method, "/payments")
+            raise Unavailable
+    """,
 }
 
 
@@ -71,3 +79,16 @@ async def test_a_handlers_read_is_repeated_and_its_write_is_not(calls, api):
     error = await calls.error("UpstreamFailed", "fetch", method="POST", urls=["/"])
     assert error["message"].endswith(MAY_HAVE_TAKEN_EFFECT)
     assert len(api.requests) == 3
+
+
+@pytest.mark.parametrize(
+    ("method", "status", "wrote"), [("POST", 201, True), ("POST", 429, False), ("GET", 200, False)]
+)
+async def test_a_write_that_was_accepted_keeps_its_key_whatever_the_handler_says_next(
+    calls, api, method, status, wrote
+):
+    api.answer(status=status)
+    for _ in range(2):
+        message = (await calls.error("Unavailable", "pay", method=method, key="k"))["message"]
+        assert (MAY_HAVE_TAKEN_EFFECT in message, "did nothing" in message) == (wrote, not wrote)
+    assert len(api.requests) == (1 if wrote else 2)
