@@ -16,6 +16,7 @@ from typing import TypeVar
 import anyio
 
 from ...contract.rates import Rate
+from ...logs import log
 from ...shares import is_fair
 from .base import Charge, Pool, Share, Store, StoreError, StoreFull
 
@@ -168,6 +169,7 @@ class SqliteStore(Store):
             self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
             # SQLite gives its other files the mode of this one.
             self._path.touch(0o600)
+            log.info("created the store %s, which knows no earlier call", self._path)
         db = sqlite3.connect(
             self._path or ":memory:", timeout=0.1, isolation_level=None, check_same_thread=False
         )

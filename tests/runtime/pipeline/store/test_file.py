@@ -71,6 +71,13 @@ async def test_no_file_is_opened_with_nothing_to_keep_or_by_the_test_kit(till):
     assert state_files() == []
 
 
+def test_the_log_says_when_a_server_starts_on_a_new_file(till, tmp_path, caplog):
+    caplog.set_level("INFO")
+    for _ in range(2):
+        till.server(store=tmp_path / "new")
+    assert caplog.text.count(f"created the store {tmp_path / 'new'}") == 1
+
+
 def test_a_server_that_cannot_write_its_file_names_the_flag(till, tmp_path):
     (tmp_path / "file").touch()
     done = till.run(*till.command("stdio"), env={"XDG_STATE_HOME": str(tmp_path / "file")})
