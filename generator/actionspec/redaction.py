@@ -7,10 +7,13 @@ import sys
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from datetime import datetime
+from decimal import Decimal
 from functools import partial
 from os.path import commonprefix
 from typing import Any, TypeAlias
 from urllib.parse import unquote, urlsplit
+from uuid import UUID
 
 MASK = "***"
 
@@ -26,6 +29,7 @@ _MAX_SEARCHED = 10**6
 _MAX_SECRETS = 5_000
 _MAX_ESCAPES = 10_000
 _MAX_ESCAPE_LAYERS = 2
+_MAX_TYPED = 100
 
 _Span: TypeAlias = tuple[int, int]
 
@@ -161,7 +165,23 @@ def _parts(secret: str) -> list[str]:
     elif "://" in bare:
         with suppress(ValueError):
             parts.append(unquote(urlsplit(bare).password or ""))
+    elif len(bare) <= _MAX_TYPED:
+        with suppress(ValueError):
+            parts += _as_printed(bare)
     return list(filter(None, parts))
+
+
+def _as_printed(secret: str) -> list[str]:
+    """How Python prints it, if a handler gets it as a UUID, a date, a time or a tiny Decimal."""
+    if secret[8:9] == "-" and len(secret) == 36:
+        return [str(uuid := UUID(secret)), uuid.hex]
+    if re.fullmatch(r"-?0\.0{6}[0-9]+", secret):
+        return [str(Decimal(secret))]
+    if secret[4:5] != "-":
+        return []
+    moment = datetime.fromisoformat(secret.upper())
+    numbers = moment.timetuple()[: 5 if secret[10:] else 3]
+    return [str(numbers).strip("()"), *(moment.isoformat(mark)[:19] for mark in "T ")]
 
 
 def _spellings(secret: str) -> set[str]:

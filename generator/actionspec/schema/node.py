@@ -147,6 +147,12 @@ class SchemaNode:
         return frozenset(self.fields).union(*(node.declared_keys for node in self.in_place))
 
     @cached_property
+    def all_field_names(self) -> frozenset[str]:
+        """The fields that it declares at any depth."""
+        parts = (as_object(inner) for _, inner in descendants(self.schema))
+        return frozenset(name for part in parts for name in part.get("properties", ()))
+
+    @cached_property
     def rest(self) -> "SchemaNode | None":
         """The schema of every key that is not a field, if one schema covers them all."""
         covers = "additionalProperties" in self.schema and "patternProperties" not in self.schema

@@ -1,12 +1,15 @@
 """Finding the parts of a value that its schema marks as secret."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ..redaction import MASK
 from .node import Nodes, SchemaNode
 from .rewrite import Rewriter
 from .walk import Subschema, descendants, is_secret
+
+_MIN_KEY = 4
+"""A shorter key, such as `id`, is far more likely to be a word than a secret."""
 
 
 def has_secrets(schema: Subschema) -> bool:
@@ -19,19 +22,26 @@ def redact_fields(node: SchemaNode, value: Any) -> Any:
     return _Redactor(lambda secret: MASK).rewrite((node,), value)
 
 
-def secret_texts(node: SchemaNode, value: Any) -> set[str]:
-    """Each string and number inside the value's secrets, as text."""
+def secret_texts(node: SchemaNode, value: Any, *, map_keys: bool = False) -> set[str]:
+    """Each string and number inside the value's secrets, as text.
+
+    With `map_keys`, also each key in them that the schema does not declare.
+    """
     found: set[str] = set()
-    _Redactor(lambda secret: found.update(_texts(secret))).rewrite((node,), value)
-    return found
 
+    def collect(secret: Any) -> None:
+        if isinstance(secret, dict):
+            if map_keys:
+                found.update(k for k in secret.keys() - node.all_field_names if len(k) >= _MIN_KEY)
+            secret = list(secret.values())
+        if isinstance(secret, list):
+            for item in secret:
+                collect(item)
+        elif secret is not None and not isinstance(secret, bool):
+            found.add(str(secret))
 
-def _texts(secret: Any) -> Iterator[str]:
-    if isinstance(secret, dict | list):
-        for item in secret.values() if isinstance(secret, dict) else secret:
-            yield from _texts(item)
-    elif secret is not None and not isinstance(secret, bool) and secret != "":
-        yield str(secret)
+    _Redactor(collect).rewrite((node,), value)
+    return found - {""}
 
 
 class _Redactor(Rewriter):

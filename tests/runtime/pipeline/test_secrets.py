@@ -216,3 +216,31 @@ async def test_a_long_secret_that_a_library_quotes_in_part_is_not_logged(serve, 
     assert "'***" in caplog.text
     assert "QQ" not in caplog.text
     assert "ZZ" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("kind", "sent", "core"),
+    [
+        ("uuid", "ABCDEF12-3456-4789-ABCD-EF1234567890", "ef1234567890"),
+        ("date", "1987-06-05", "1987"),
+        ("datetime", "1987-06-05t04:03:02.123456789z", "1987"),
+        ("datetime", "1987-06-05T04:03:00+02:00", "1987"),
+        ("decimal", "0.000000198765", "98765"),
+        ("map<integer>", {"4111111111111111": 737}, "4111"),
+    ],
+)
+async def test_a_secret_input_is_masked_as_its_handler_prints_it(project, kind, sent, core):
+    pin = {"type": kind, "secret": True}
+    act = {"description": "Acts.", "caller": "anyone", "readOnly": True, "input": {"pin": pin}}
+    handler = """
+    from actionspec import Refusal
+
+    async def act(input, ctx):
+        raise Refusal(f"Bad pin: {input.pin} {input.pin!r}")
+    """
+    server = project.build(
+        json.dumps({"actions": {"act": act}}), handlers={"act": handler}
+    ).server()
+    async with server.running():
+        message = (await server.call(Call("act", {"pin": sent}))).body["message"]
+    assert (message.startswith("Bad pin: "), core in message) == (True, False)

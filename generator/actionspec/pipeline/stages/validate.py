@@ -27,7 +27,7 @@ def validate(served: ServedAction, proceed: Step) -> Step:
         if needs_defaults:
             _ = run.filled
         if has_secrets:
-            run.secrets.add(secret_texts(shapes.input, run.filled))
+            run.secrets.add(secret_texts(shapes.input, run.filled, map_keys=True))
             watch(run.secrets)
         if state.audit is not None:
             run.audited = bounded(redact_fields(shapes.input, run.filled))
