@@ -41,6 +41,9 @@ ALTER TABLE {0} ENABLE ROW LEVEL SECURITY;
 CREATE POLICY own ON {0} USING (org = current_setting('app.org'));
 """
 WAYS = ["postgres", "pgbouncer", "row-security"]
+both = pytest.mark.parametrize(
+    "db", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)], indirect=True
+)
 
 
 class Database:

@@ -7,7 +7,7 @@ from actionspec.testing import Harness
 from click.testing import CliRunner
 
 from actionspec_codegen.commands import main
-from support.databases import ADA, ADA_AT_BETA, error, value
+from support.databases import ADA, ADA_AT_BETA, both, error, value
 
 pytestmark = pytest.mark.anyio
 
@@ -22,9 +22,6 @@ CREATE TABLE sessions (token text PRIMARY KEY, org text);
 CREATE VIEW totals AS SELECT org, count(*) AS n FROM orders GROUP BY org;
 INSERT INTO users VALUES (1, 'acme', 'hash');
 """
-both = pytest.mark.parametrize(
-    "db", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)], indirect=True
-)
 
 
 def run(db, *options):

@@ -155,8 +155,10 @@ class SqlAction(BoundAction):
         return result, key
 
     def _changed_by(self, conversion: Conversion, name: str, value: Any) -> str | None:
-        """What is wrong, if a column that stores numbers would not keep this argument."""
+        """What is wrong, if SQLite would not store or compare this argument as it is."""
         too_long = "has more digits than the database keeps"
+        if conversion == "text":
+            return too_long if type(value) is float and float(f"{value:.15g}") != value else None
         if type(value) is int:
             is_rounded = conversion == "real" and abs(value) < 2**63 and float(value) != value
             return too_long if is_rounded else None
@@ -165,15 +167,19 @@ class SqlAction(BoundAction):
         field = self._plan.input.field(name) if name in self._plan.input.node.fields else None
         is_integer = _INTEGER.fullmatch(value) and -(2**63) <= int(value) < 2**63
         is_decimal = field is not None and field.kinds - {"null"} == {"decimal"}
+        is_stored = conversion in ("numeric", "real")
         # A claim of digits, such as a tenant's id, stands for an integer, as on PostgreSQL.
-        if is_decimal or (is_integer and field is None and conversion != "possible"):
+        if is_decimal or (is_integer and field is None and is_stored):
             try:
-                if not (is_integer and conversion == "numeric"):
+                if not (is_integer and conversion in ("numeric", "compared")):
                     exact_float(Decimal(value))
             except Inexact:
                 return too_long
-        elif conversion != "possible":
+        elif is_stored:
             return "is text that would be stored as a number, since its column is not TEXT"
+        elif conversion == "compared" and name.startswith("caller.") and not is_integer:
+            # Two tenants such as "7" and "007" must not become one.
+            return "is text that would be compared as a number, since its column is not TEXT"
         return None
 
     def _arguments(self, call: BindingCall) -> _Arguments:

@@ -8,9 +8,11 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 POOL_SIZE = 20
 
-Conversion: TypeAlias = Literal["numeric", "real", "possible"]
-"""How a write turns an argument into a number: to an integer or a float, always to a float, or
-only perhaps, since it names a column of floats that the argument is not seen to reach."""
+Conversion: TypeAlias = Literal["numeric", "real", "text", "compared", "possible"]
+"""How SQLite converts an argument. The first three are the affinity of the column that stores it.
+
+`compared`: it is compared with a column of numbers, and so as a number. `possible`: the statement
+writes to a column of floats, which the argument is not seen to reach."""
 
 
 class DatabaseError(Exception):
@@ -73,7 +75,7 @@ class Description(NamedTuple):
     writes: bool
     problems: Sequence[str] = ()
     conversions: Mapping[int, Conversion] | None = None
-    """By index, the parameters that the database may silently store as numbers."""
+    """By index, the parameters that the database may silently convert."""
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ class Plan:
         self.queries = [Query(statement.query, engine) for statement in self.sql.statements]
         self.pager = Pager(self.queries[-1], self.sql.page) if self.sql.page else None
         self.conversions: dict[str, Mapping[int, Conversion]] = {}
-        """By a query's text, the parameters that it may store as numbers, as verifying finds."""
+        """By a query's text, the parameters that SQLite may convert, as verifying finds."""
         self.parts: dict[str | None, tuple[str, FieldType]] = {}
         """For each field of the success, or None for all of it: what fills it, and its type."""
         if isinstance(self.sql.result, str):

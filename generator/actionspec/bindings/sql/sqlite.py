@@ -29,7 +29,7 @@ from .driver import (
     RolledBack,
     Transaction,
 )
-from .sqlite_columns import conversions, names_a_float_column
+from .sqlite_columns import comparisons, conversions, names_a_float_column
 
 T = TypeVar("T")
 
@@ -86,6 +86,8 @@ class _Guard:
         """Whether the statement is the driver's own, and so may do anything."""
         self.written: list[str] | None = None
         """While a statement is described, the tables that it writes to."""
+        self.read: set[str] = set()
+        """And the tables and views that it reads."""
         self.lent: sqlite3.Connection | None = None
         """The connection, if a handler has it."""
 
@@ -95,6 +97,8 @@ class _Guard:
     def authorize(self, action: int, first: str | None, second: str | None, *_: object) -> int:
         if self.written is not None and action in _WRITES:
             self.written.append(first or "")
+        elif self.written is not None and action == sqlite3.SQLITE_READ:
+            self.read.add(first or "")
         sets = action == sqlite3.SQLITE_PRAGMA and second is not None
         escapes = action in (sqlite3.SQLITE_TRANSACTION, sqlite3.SQLITE_ATTACH) or (
             sets and not (first or "").lower().endswith(("info", "list"))
@@ -203,14 +207,14 @@ class _Connection(Transaction):
         nulls, written = [None] * parameters, list[str]()
         # The first use of a virtual table such as `json_each` looks like a write; the second not.
         self.connection.execute(f"EXPLAIN {sql}", nulls).close()
-        self.guard.written = written
+        self.guard.written, self.guard.read = written, set()
         try:
             self.connection.set_authorizer(self.guard.authorize)
             self.connection.execute(f"EXPLAIN  {sql}", nulls).close()
         finally:
             self.guard.written = None
         code = without_quotes(sql, "sqlite")
-        converted = self._conversions(sql, parameters, written) if written else None
+        converted = self._conversions(sql, parameters, written)
         if written and (returning := re.search(r"\bRETURNING\b", code, re.IGNORECASE)):
             # Only running a write would name its columns, so its table is asked for the same ones.
             sql = f"SELECT {sql[returning.end() :]} FROM {identifier('sqlite', written[0])}"
@@ -226,7 +230,10 @@ class _Connection(Transaction):
         found: dict[int, Conversion] = {}
         if any(names_a_float_column(sql, self._columns(table)) for table in set(tables)):
             found = dict.fromkeys(range(parameters), "possible")
-        return found | conversions(sql, self._columns(tables[0]))
+        read = [column for table in self.guard.read for column in self._columns(table)]
+        found |= comparisons(sql, read)
+        stored = conversions(sql, self._columns(tables[0])) if tables else {}
+        return stored | {n: kind for n, kind in found.items() if stored.get(n, "text") == "text"}
 
     def _columns(self, table: str) -> list[tuple[str, str]]:
         """Names and declared types. In a STRICT table, ANY converts nothing, like no type."""

@@ -1,4 +1,4 @@
-"""Which arguments of a write SQLite would store as numbers.
+"""Which arguments SQLite would convert, to store them or to compare them.
 
 SQLite converts a value to its column's affinity before even a trigger sees it, and does not say
 which column takes a parameter. So this reads that from a statement which SQLite has accepted.
@@ -18,6 +18,7 @@ _Terms: TypeAlias = "tuple[str | _Terms, ...]"
 _FLOAT_TYPE = re.compile("REAL|FLOA|DOUB|NUM|DEC|MONEY")
 _CLAUSES = {"FROM", "WHERE", "GROUP", "ORDER", "LIMIT", "ON", "RETURNING"}
 _CLAUSES |= {"UNION", "INTERSECT", "EXCEPT"}
+_OPERATORS = {"=", "<", ">", "!", "IS", "NOT", "DISTINCT", "IN", "BETWEEN"}
 # The arguments that each of these functions may give back unchanged.
 _CHOOSERS = {
     "COALESCE": slice(None),
@@ -38,15 +39,51 @@ def conversions(sql: str, columns: Sequence[tuple[str, str]]) -> dict[int, Conve
     found: dict[int, Conversion] = {}
     for column, expression in _assignments(_parse(sql), list(affinities)):
         if affinity := affinities.get(column):
-            found |= {n: affinity for n in _parameters(expression) if found.get(n) != "real"}
+            stays = ("real",) if affinity != "text" else ("real", "numeric")
+            found |= {n: affinity for n in _parameters(expression) if found.get(n) not in stays}
     return found
+
+
+def comparisons(sql: str, columns: Sequence[tuple[str, str]]) -> dict[int, Conversion]:
+    """By index, the parameters that are compared with a column of numbers, of those read."""
+    numeric = {name.upper() for name, kind in columns if _affinity(kind) in ("numeric", "real")}
+    return {
+        index: "compared"
+        for one, other in _compared(_parse(sql))
+        if numeric.intersection(_names((one,)))
+        for index in _parameters((other,))
+    }
+
+
+def _compared(terms: _Terms) -> Iterator[tuple["str | _Terms", "str | _Terms"]]:
+    """The two sides of each comparison, in both orders, and without a column's table."""
+    operands: list[str | _Terms] = []
+    for n, term in enumerate(terms):
+        if isinstance(term, tuple):
+            yield from _compared(term)
+        if isinstance(term, tuple) and n and terms[n - 1] in _CHOOSERS:
+            operands[-1] = terms[n - 1 : n + 1]
+        elif "." not in terms[n : n + 2]:
+            operands.append(term)
+    for n, term in enumerate(operands):
+        operators = list(takewhile(_OPERATORS.__contains__, operands[n + 1 : n + 4]))
+        if term in _OPERATORS or not operators:
+            continue
+        start = n + 1 + len(operators)
+        others = operands[start : start + (3 if "BETWEEN" in operators else 1) : 2]
+        if "IN" in operators and others:
+            others = list(others[0])
+        for other in others:
+            yield from ((term, other), (other, term))
 
 
 def _affinity(declared: str) -> Conversion | None:
     """SQLite's rules, in its order. INTEGER stores values just as NUMERIC does."""
     if "INT" in declared:
         return "numeric"
-    if not declared or re.search("CHAR|CLOB|TEXT|BLOB", declared):
+    if re.search("CHAR|CLOB|TEXT", declared):
+        return "text"
+    if not declared or "BLOB" in declared:
         return None
     return "real" if re.search("REAL|FLOA|DOUB", declared) else "numeric"
 

@@ -3,7 +3,7 @@
 import pytest
 from actionspec import Caller
 
-from support.databases import WAYS, error, value
+from support.databases import WAYS, both, error, value
 
 pytestmark = pytest.mark.anyio
 
@@ -335,13 +335,40 @@ async def test_sqlite_compares_a_decimal_at_its_scale_and_refuses_a_huge_integer
         assert (await error(host, "count", v=2**63))["issues"][0]["path"] == ["v"]
 
 
-@pytest.mark.slow
-async def test_a_claim_of_digits_is_an_integer_and_any_other_is_forbidden(pg):
-    query = "SELECT cents FROM orders WHERE id = {caller.tenant}"
-    async with pg.serve({"get": {"success": "integer", "sql": {"query": query}}}) as host:
-        for org in ("1", 1):
+@both
+async def test_a_claim_of_digits_is_an_integer_and_any_other_is_forbidden(db):
+    db.script("CREATE VIEW shown AS SELECT id AS owner, cents FROM orders")
+    queries = [
+        "SELECT cents FROM orders WHERE id = {caller.tenant}",
+        'SELECT cents FROM orders o WHERE ({caller.tenant} = o."id")',
+        "SELECT cents FROM orders WHERE orders.id IN (0, {caller.tenant})",
+        "SELECT cents FROM orders WHERE id BETWEEN 1 AND {caller.tenant}",
+        "SELECT cents FROM orders WHERE id = coalesce({caller.tenant}, 0)",
+        "SELECT cents FROM shown WHERE owner IS NOT DISTINCT FROM {caller.tenant}",
+        "UPDATE orders SET note = 'x' WHERE id = {caller.tenant} RETURNING cents",
+    ]
+    actions = {f"a{n}": {"success": "integer", "sql": {"query": q}} for n, q in enumerate(queries)}
+    async with db.serve(actions) as host:
+        for name, query in zip(actions, queries, strict=True):
+            for org in ("1", 1):
+                host.caller = Caller("ada", claims={"org": org})
+                assert await value(host, name) == 100, query
+            for org in ("01", "1.0", "1e0", "1.5"):
+                host.caller = Caller("ada", claims={"org": org})
+                assert (await error(host, name))["_tag"] == "Forbidden", query
+
+
+async def test_a_claim_that_looks_like_a_number_is_text_to_a_text_column(lite):
+    lite.script("UPDATE orders SET org = '007' WHERE id = 6")
+    query = "SELECT id FROM orders WHERE id > 0 AND org = {caller.tenant}"
+    async with lite.serve({"get": {"success": "list<integer>", "sql": {"query": query}}}) as host:
+        for org, ids in (("007", [6]), ("7", [])):
             host.caller = Caller("ada", claims={"org": org})
-            assert await value(host, "get") == 100
-        for org in ("01", "1.0", "1.5", "acme"):
-            host.caller = Caller("ada", claims={"org": org})
-            assert (await error(host, "get"))["_tag"] == "Forbidden"
+            assert await value(host, "get") == ids
+
+
+async def test_sqlite_rounds_no_float_into_a_text_column(lite):
+    lite.script("CREATE TABLE t (v text)")
+    async with lite.serve({"put": echo("number") | {"success": "any"}}) as host:
+        assert await value(host, "put", v=0.25) == {"v": "0.25"}
+        assert (await error(host, "put", v=0.1 + 0.2))["_tag"] == "InvalidInput"
