@@ -42,7 +42,7 @@ from .driver import (
 )
 from .paging import key_arguments
 from .plan import Plan
-from .rows import FieldType, Inexact, ResultMisfit, exact_float, rows_of
+from .rows import FieldType, Inexact, ResultMisfit, exact_float, in_utc, rows_of
 from .verify import problems_of
 
 _NUMBER = re.compile(r"\s*[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?\s*", re.ASCII)
@@ -213,6 +213,11 @@ class SqlAction(BoundAction):
                     raise self._bad_value(parameter.name, "must be bytes in base64") from None
             if field.kinds - {"null"} == {"decimal"}:
                 return field.at_scale(value)
+            if field.kinds - {"null"} == {"date-time"} and self._database.engine == "sqlite":
+                try:
+                    return in_utc(value)
+                except (ValueError, OverflowError):
+                    raise self._bad_value(parameter.name, "is out of range") from None
         return value
 
     def _bad_value(self, name: str, problem: str) -> Exception:

@@ -65,6 +65,8 @@ class Result:
     """How many rows it found or changed. None for a statement that does neither."""
     changed: int = 0
     """All the rows that it changed, if it has writes that `count` leaves out."""
+    has_blobs: bool = False
+    """Whether bytes come as they are, so that a text cannot be their base64."""
 
 
 class Description(NamedTuple):

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
 from itertools import groupby
 from typing import Any
@@ -48,12 +49,13 @@ class Pager:
             if None in values:
                 raise ResultMisfit(f"pages go by the column `{name}`, which holds a NULL")
         if len(ranks) <= size:
-            return Result(names, columns, len(ranks)), None
+            return replace(result, names=names, columns=columns), None
         if ranks[size - 1] == ranks[size]:
             listed = ", ".join(f"`{name}`" for name in self._names)
             raise ResultMisfit(f"pages go by {listed}, which two rows have in common")
         last = [_to_json(n, values[size - 1]) for n, values in zip(self._names, keys, strict=True)]
-        return Result(names, [values[:size] for values in columns], size), last
+        columns = [values[:size] for values in columns]
+        return replace(result, names=names, columns=columns, count=size), last
 
 
 def key_arguments(key: list[Any]) -> list[Any]:

@@ -206,9 +206,20 @@ def _codec(epoch: dt.date, unit: dt.timedelta, bits: int) -> dict[str, Any]:
     return {"encoder": encode, "decoder": _decoder(epoch, unit, bits), "format": "tuple"}
 
 
+def _encode_time(value: dt.time) -> tuple[int]:
+    seconds = (value.hour * 60 + value.minute) * 60 + value.second
+    return (seconds * 10**6 + value.microsecond,)
+
+
+def _decode_time(stored: tuple[int]) -> Any:
+    moment = _EPOCH + dt.timedelta(microseconds=stored[0])
+    return moment.time() if moment.date() == _EPOCH.date() else math.nan
+
+
 CODECS = {
+    "time": {"encoder": _encode_time, "decoder": _decode_time, "format": "tuple"},
     "date": _codec(_EPOCH.date(), dt.timedelta(days=1), 32),
     "timestamp": _codec(_EPOCH, dt.timedelta(microseconds=1), 64),
     "timestamptz": _codec(_EPOCH.replace(tzinfo=dt.UTC), dt.timedelta(microseconds=1), 64),
 }
-"""Like asyncpg's own, but `infinity` is that float, and a year that Python lacks is NaN."""
+"""Like asyncpg's own, but `infinity` is that float, and a year or time that Python lacks is NaN."""

@@ -159,6 +159,13 @@ def exact_float(number: Decimal) -> float:
     return nearest
 
 
+def in_utc(text: str) -> str:
+    """A datetime argument in one spelling, since SQLite compares it as text."""
+    moment = dt.datetime.fromisoformat(text.upper()).astimezone(dt.UTC)
+    fraction = re.match(r"(\.[0-9]*[1-9])?", text[19:])
+    return f"{moment.isoformat()[:19]}{fraction[0] if fraction else ''}Z"
+
+
 def parse_json(text: str) -> Any:
     """JSON with each fraction as a Decimal. Other text stays, for the schema to refuse."""
     try:
@@ -172,7 +179,7 @@ def rows_of(result: Result, row: FieldType) -> list[Any]:
     if not row.objects:
         if len(result.names) != 1:
             raise ResultMisfit(f"it has {len(result.names)} columns where one is needed")
-        return list(_column(result.names[0], result.columns[0], row))
+        return list(_column(result, result.names[0], result.columns[0], row))
     columns: dict[str, Sequence[Any]] = {}
     sparse = []
     for name, values in zip(result.names, result.columns, strict=True):
@@ -182,7 +189,7 @@ def rows_of(result: Result, row: FieldType) -> list[Any]:
             raise ResultMisfit(f"two columns are named `{name}`")
         if None in values and not field.kinds & {"null", "any"} and not row.requires(name):
             sparse.append(name)
-        columns[name] = _column(name, values, field)
+        columns[name] = _column(result, name, values, field)
     if not columns:
         return [{} for _ in range(result.count or 0)]
     rows = [dict(zip(columns, values)) for values in zip(*columns.values())]  # noqa: B905
@@ -194,8 +201,10 @@ def rows_of(result: Result, row: FieldType) -> list[Any]:
     return rows if is_plain else [trimmed(row.node, fields) for fields in rows]
 
 
-def _column(name: str, values: Sequence[Any], field: FieldType) -> Sequence[Any]:
+def _column(result: Result, name: str, values: Sequence[Any], field: FieldType) -> Sequence[Any]:
     try:
+        if result.has_blobs and field.kinds - {"null"} == {"byte"} and str in map(type, values):
+            raise Inexact("is TEXT, which the statement can CAST AS BLOB")
         return field.convert_all(values)
     except Inexact as inexact:
         raise ResultMisfit(f"a value of the column `{name}` {inexact}") from None

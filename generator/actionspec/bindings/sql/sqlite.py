@@ -39,6 +39,10 @@ _STEPS_BETWEEN_CHECKS = 10_000
 _WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
 _CONSTRAINTS = {"UNIQUE": "unique", "FOREIGN KEY": "foreignKey", "CHECK": "check"}
 _CONSTRAINTS |= {"NOT NULL": "notNull"}
+_CHECK_NAME = re.compile(
+    r"""\bCONSTRAINT\s*(?:"([^"]+)"|'([^']+)'|`([^`]+)`|\[([^\]]+)\]|\b([\w$]+)\b)\s*CHECK\b""",
+    re.IGNORECASE,
+)
 _UNIQUE_INDEXES = """
 SELECT group_concat(m.tbl_name || '.' || i.name, ', '), m.name
 FROM sqlite_master m, pragma_index_info(m.name) i
@@ -191,7 +195,8 @@ class _Connection(Transaction):
         with closing(self.connection.execute(sql, values)) as cursor:
             if cursor.description is not None:
                 rows, names = list(islice(cursor, limit)), _column_names(cursor)
-                return Result(names, list(zip(*rows, strict=True)) or [()] * len(names), len(rows))
+                columns: list[Sequence[Any]] = list(zip(*rows, strict=True)) or [()] * len(names)
+                return Result(names, columns, len(rows), has_blobs=True)
         if changed := self.connection.total_changes - before:
             # `changes` leaves out the rows of triggers, which for a view are all that there are.
             return Result((), [], self._own("SELECT changes()")[0][0] or changed)
@@ -247,9 +252,7 @@ class _Connection(Transaction):
     async def constraint_names(self) -> set[str]:
         def read() -> set[str]:
             tables = " ".join(str(sql) for (sql,) in self._own("SELECT sql FROM sqlite_master"))
-            checks = re.findall(
-                r"""\bCONSTRAINT\s+["`\[]?([^"`\]]+?)["`\]]?\s+CHECK\b""", tables, re.IGNORECASE
-            )
+            checks = ("".join(spellings) for spellings in _CHECK_NAME.findall(tables))
             return {*checks, *(name for _, name in self._own(_UNIQUE_INDEXES))}
 
         return await self.in_thread(read)
@@ -322,6 +325,8 @@ def _translate(error: sqlite3.Error) -> DatabaseError:
         return DatabaseError(reason, reason)
     if detail == "interrupted":
         return Interrupted(detail)
+    if detail == "attempt to write a readonly database":
+        return DatabaseError(detail, "refused a write, since this action or its file is read-only")
     if detail == "not authorized":
         detail = "a statement may not end or outlast the transaction, attach a file or set a pragma"
     return DatabaseError(detail)

@@ -11,6 +11,8 @@ from .driver import DatabaseError, Description, Interrupted, SqlType, Unreachabl
 from .plan import Plan
 from .rows import FieldType
 
+_BY_KIND = "; `unique`, `foreignKey` and `check` also match one that it does not name"
+
 
 async def problems_of(plan: Plan, database: Database) -> list[str]:
     """A sentence for each mistake. Raises Unreachable or Interrupted if it cannot tell."""
@@ -24,7 +26,7 @@ async def problems_of(plan: Plan, database: Database) -> list[str]:
             known = await transaction.constraint_names()
         problems += [
             f"`errors` has `{name}`, and the database reports no constraint by that name"
-            + _guess(name, known)
+            + (_guess(name, known) or _BY_KIND)
             for name in named
             if name not in known
         ]
@@ -41,6 +43,8 @@ async def _of_statement(plan: Plan, query: Query, database: Database) -> list[st
         if described.conversions:
             plan.conversions[query.text] = described.conversions
         problems = [*described.problems, *_of_parameters(plan, query, described.parameters)]
+        if database.engine == "sqlite":
+            problems += _of_text_order(plan, query)
         if plan.action.read_only and (described.writes or not described.columns):
             problems.append("it writes or locks rows, and the action is `readOnly`")
         if query is not plan.queries[-1]:
@@ -66,6 +70,22 @@ def _of_parameters(plan: Plan, query: Query, types: Sequence[SqlType | None]) ->
         field = plan.input.field(name) if is_field else None
         if not kind.takes or (field and not _fits(field, kind, "takes")):
             yield f"`{{{name}}}` cannot be sent as the type {kind.name}; {kind.advice}"
+
+
+def _of_text_order(plan: Plan, query: Query) -> Iterator[str]:
+    """SQLite orders text by its characters, so "9" is over "10", and one time has many forms."""
+    converted, bounds = plan.conversions.get(query.text, {}), query.bounds
+    for index, (name, use) in enumerate(query.parameters):
+        if use != "value" or name not in bounds or (field := plan.input.field(name)) is None:
+            continue
+        problem = f"SQLite would compare `{{{name}}}` as text"
+        if "date-time" in field.kinds:
+            yield (
+                f"{problem}; give it the column's own form, as `datetime({{{name}}})` does, or "
+                "compare the `julianday()` of both"
+            )
+        elif "decimal" in field.kinds and converted.get(index) in (None, "text", "possible"):
+            yield f"{problem}; keep amounts in integer cents, or CAST both sides AS REAL"
 
 
 def _of_columns(row: FieldType, columns: Sequence[tuple[str, SqlType | None]]) -> Iterator[str]:

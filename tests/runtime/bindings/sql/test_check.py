@@ -151,3 +151,34 @@ async def test_the_lifespan_may_create_the_tables(lite):
     lite.build({"find": get("SELECT id FROM later", "list<integer>")}, hooks=hooks)
     async with Harness(lite.server(), caller=ADA) as host:
         assert (await host.call("find", {})).value == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "test", "is_named"),
+    [
+        ("datetime", "note >= {v}", True),
+        ("datetime", "{v} < note", True),
+        ("datetime", "note BETWEEN ref AND {v}", True),
+        ("datetime", "note <> {v} OR {v} <> note OR note = {v}", False),
+        ("datetime", "note >= datetime({v})", False),
+        ("datetime", "julianday(note) < julianday({v})", False),
+        ("date", "note >= {v}", False),
+        ("decimal", "note > {v}", True),
+        ("decimal", "cents > {v}", False),
+    ],
+)
+async def test_sqlite_orders_no_time_or_amount_as_text(lite, kind, test, is_named):
+    action = get(f"SELECT id FROM orders WHERE {test}", input={"v": kind})
+    problems = await lite.problems({"get": action})
+    assert ["would compare `{v}` as text" in problem for problem in problems] == [True] * is_named
+
+
+async def test_sqlite_finds_a_named_check_after_other_named_constraints(lite):
+    lite.script("""
+        CREATE TABLE t (a, b, CONSTRAINT pk PRIMARY KEY (a), CONSTRAINT small CHECK (a < 9),
+          CONSTRAINT one_b UNIQUE (b), CONSTRAINT "not zero" CHECK (a))
+    """)
+    errors = dict.fromkeys(["small", "not zero", "one_b"], "Bad")
+    action = {"errors": ["Bad"], "sql": {"query": "INSERT INTO t VALUES (1, 1)", "errors": errors}}
+    [problem] = await lite.problems({"put": action}, errors={"Bad": {"message": "Bad."}})
+    assert ("`one_b`" in problem, "`unique`" in problem) == (True, True)

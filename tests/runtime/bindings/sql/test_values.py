@@ -30,7 +30,7 @@ ROUND_TRIPS = [
         ["2025-01-31T09:30:00.000001Z", "9999-12-31T23:59:59.999999Z"],
     ),
     ("timestamp", "text", "string", ["2025-01-31T09:30:00"]),
-    ("time", "text", "string", ["09:30:00"]),
+    ("time", "text", "string", ["09:30:00", "23:59:59.999999"]),
     ("uuid", "text", "uuid", [UUID]),
     ("mood", "text", {"enum": ["glad", "sad"]}, ["sad"]),
     ("year", "integer", "integer", [1999]),
@@ -199,6 +199,7 @@ async def test_a_stored_value_that_json_cannot_hold_fails_by_its_column(pg):
         ("'-infinity'::timestamptz", "datetime"),
         ("ARRAY['infinity'::timestamp]", "list<string>"),
         ("'0044-03-15 BC'::date", "string"),
+        ("'24:00'::time", "string"),
         ("'NaN'::float8", "number | null"),
         ("'NaN'::real", "number"),
         ("'NaN'::numeric", "decimal"),
@@ -219,6 +220,7 @@ async def test_what_sqlite_stores_against_a_fields_type_fails_by_its_column(lite
         ("9e999", "number"),
         ("9e15 * 10", "integer"),
         ("x'00'", "string"),
+        ("'text'", BYTES),
         ("CAST(x'ff' AS TEXT)", "string"),
         ("'{{'", "object"),
         ("'2025-01-31 09:30:00'", "datetime"),
@@ -372,3 +374,15 @@ async def test_sqlite_rounds_no_float_into_a_text_column(lite):
     async with lite.serve({"put": echo("number") | {"success": "any"}}) as host:
         assert await value(host, "put", v=0.25) == {"v": "0.25"}
         assert (await error(host, "put", v=0.1 + 0.2))["_tag"] == "InvalidInput"
+
+
+async def test_sqlite_keeps_one_spelling_of_a_moment(lite):
+    lite.script("CREATE TABLE t (v text)")
+    async with lite.serve({"put": echo("datetime")}) as host:
+        for sent, kept in (
+            ("2025-02-01T01:30:00+02:00", "2025-01-31T23:30:00Z"),
+            ("2025-01-31t23:30:00.000z", "2025-01-31T23:30:00Z"),
+            ("2025-01-31T23:30:00.123456780-00:00", "2025-01-31T23:30:00.12345678Z"),
+        ):
+            assert await value(host, "put", v=sent) == {"v": kept}
+        assert (await error(host, "put", v="0001-01-01T00:00:00+01:00"))["_tag"] == "InvalidInput"
