@@ -1,5 +1,6 @@
 """`codegen import` of a database, with each imported action run against it."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -150,6 +151,54 @@ async def test_each_type_of_postgres_can_be_written_and_read(pg):
         assert await value(host, "update_things", id=2, **sent) == sent | {"id": 2, "twice": "9.98"}
         for changed in ({"price": "1.005"}, {"fee": "1.005"}, {"code": "abcd"}):
             assert (await error(host, "create_things", **changed))["_tag"] == "InvalidInput"
+
+
+@pytest.mark.slow
+async def test_an_imported_write_on_postgres_changes_only_what_it_was_given(pg):
+    pg.script("""
+        CREATE TABLE things (
+          id integer PRIMARY KEY, fee money DEFAULT 0, fees money[], grade "char", days interval day,
+          label text DEFAULT gen_random_uuid(), exact numeric DEFAULT random()
+        );
+        CREATE TABLE heirs () INHERITS (things); INSERT INTO heirs (id) VALUES (1);
+    """)
+    harness, output = imported(pg, "--writes", "--only", "things")
+    assert "things.days: not written" in output
+    sent = {"id": 1, "fees": ["1.50"], "grade": "A", "label": "x", "exact": "0." + "1" * 30}
+    async with harness as host:
+        assert await value(host, "create_things", **sent) == sent | {"fee": "0.00", "days": None}
+        for changed in ({"fees": ["1.005"]}, {"grade": "AB"}, {"grade": "é"}, {"days": "25 hours"}):
+            assert (await error(host, "create_things", id=2, **changed))["_tag"] == "InvalidInput"
+        assert (await error(host, "delete_things", id=1))["_tag"] == "ResultTooLarge"
+    assert pg.value("SELECT count(*) FROM things") == "2"
+
+
+async def test_an_imported_write_on_sqlite_replaces_no_other_row(lite):
+    lite.script("""
+        CREATE TABLE tags (
+          id integer PRIMARY KEY, org text, name text UNIQUE ON CONFLICT REPLACE, icon blob,
+          a text DEFAULT "it's", b text DEFAULT new, c boolean DEFAULT TRUE
+        );
+        INSERT INTO tags (org, name, icon) VALUES ('beta', 'taken', NULL), ('acme', 'mine', 'text');
+    """)
+    harness, _ = imported(lite, "--writes", "--tenant-column", "org", "--only", "tags")
+    async with harness as host:
+        assert (await error(host, "create_tags", name="taken"))["_tag"] == "Refusal"
+        assert (await error(host, "update_tags", id=2, name="taken"))["_tag"] == "Refusal"
+        assert (await value(host, "get_tags", id=2))["icon"] == "dGV4dA=="
+        made = await value(host, "create_tags", name="free")
+        assert (made["a"], made["b"], made["c"]) == ("it's", "new", True)
+    assert lite.value("SELECT org FROM tags WHERE name = 'taken'") == "beta"
+
+
+def test_a_credential_is_left_out_in_whatever_form_it_is_stored(lite):
+    hidden = ["password_digest", "passwordSalt", "encrypted_password", "recovery_codes", "otp_seed"]
+    hidden += ["pass", "user_pass", "session_key", "reset_token_digest", "api_key_sha256", "pin"]
+    shown = ["password_changed_at", "session_id", "country_code", "content_hash", "passenger"]
+    shown += ["sort_key", "max_tokens", "bypass"]
+    lite.script(f"CREATE TABLE people ({', '.join(hidden + shown)}, has_password boolean)")
+    output = imported(lite, "--only", "people")[1]
+    assert re.findall(r"people\.(\w+): left out", output) == hidden
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from actionspec.contract.databases import Engine
+from actionspec.contract.queries import without_quotes
 
 from ...sources.errors import SourceError
 
@@ -32,6 +33,8 @@ class Column:
     """What makes a parameter its type, where the statement does not show that."""
     via: str = ""
     """If no field holds its type, the cast to the one that it travels as."""
+    rounds: bool = False
+    """Whether it would round what it is given, in a way that no field's type can prevent."""
 
 
 @dataclass
@@ -56,6 +59,10 @@ class Table:
     comment: str | None = None
     unusable: str | None = None
     """Why it cannot be read."""
+    resolves_conflicts: bool = False
+    """Whether SQLite would replace another row, or skip the write, where a constraint is broken."""
+    has_children: bool = False
+    """Whether tables inherit from it, across which its key is not unique."""
 
 
 def engine_of(source: str) -> Engine | None:
@@ -94,8 +101,9 @@ def quoted(name: str) -> str:
 
 
 _SQLITE_TABLES = """
-SELECT name, type = 'view', wr FROM pragma_table_list
-WHERE schema = 'main' AND type <> 'shadow' AND name NOT LIKE 'sqlite!_%' ESCAPE '!' ORDER BY name
+SELECT name, t.type = 'view', wr, sql FROM pragma_table_list t JOIN sqlite_master USING (name)
+WHERE schema = 'main' AND t.type <> 'shadow' AND sqlite_master.type <> 'trigger'
+AND name NOT LIKE 'sqlite!_%' ESCAPE '!' ORDER BY name
 """
 # A foreign key may spell a name in another case, or leave the primary key's columns unsaid.
 _SQLITE_FOREIGN_KEYS = """
@@ -115,15 +123,26 @@ _SQLITE_TYPES: dict[str, dict[str, Any]] = {
     "BOOL": {"type": "boolean"},
     "": {"type": "string | number"},
 }
+_RESOLUTION = re.compile(r"\bON\s+CONFLICT\s+(REPLACE|IGNORE)\b", re.IGNORECASE)
+_KEYWORD = re.compile("NULL|TRUE|FALSE|CURRENT_(DATE|TIME|TIMESTAMP)", re.IGNORECASE)
+
+
+def _sqlite_default(default: str | None) -> str | None:
+    """As an expression. After DEFAULT, but nowhere else, a name such as `"new"` is a string."""
+    name = re.fullmatch(r'"((?:[^"]|"")*)"|`([^`]*)`|\[([^\]]*)\]|([^\W\d]\w*)', default or "")
+    if name is None or _KEYWORD.fullmatch(name[0]):
+        return default
+    return "'" + "".join(name.groups("")).replace('""', '"').replace("'", "''") + "'"
 
 
 def _sqlite_table(
-    connection: sqlite3.Connection, name: str, is_view: int, without_rowid: int
+    connection: sqlite3.Connection, name: str, is_view: int, without_rowid: int, sql: str
 ) -> Table:
     def pragma(columns: str, of: str, subject: str = name) -> list[Any]:
         return connection.execute(f"SELECT {columns} FROM pragma_{of}(?)", [subject]).fetchall()
 
     table = Table(name, quoted(name), bool(is_view))
+    table.resolves_conflicts = bool(_RESOLUTION.search(without_quotes(sql, "sqlite")))
     try:
         columns = pragma('name, upper(type), "notnull", dflt_value, pk, hidden', "table_xinfo")
     except sqlite3.OperationalError as error:
@@ -136,7 +155,14 @@ def _sqlite_table(
         nullable, generated = not (not_null or in_key), is_rowid or hidden > 1
         if hidden != 1:
             table.columns.append(
-                Column(column, quoted(column), definition, nullable, default, generated)
+                Column(
+                    column,
+                    quoted(column),
+                    definition,
+                    nullable,
+                    _sqlite_default(default),
+                    generated,
+                )
             )
     required = {column.name for column in table.columns if not column.nullable}
     for index, is_unique, is_partial in pragma('name, "unique", partial', "index_list"):
@@ -154,7 +180,8 @@ SELECT c.oid, CASE WHEN pg_table_is_visible(c.oid) THEN relname::text
        CASE WHEN NOT (has_schema_privilege(n.oid, 'USAGE')
                       AND has_any_column_privilege(c.oid, 'SELECT'))
             THEN 'this role may not read it'
-            WHEN NOT relispopulated THEN 'it has never been refreshed' END
+            WHEN NOT relispopulated THEN 'it has never been refreshed' END,
+       relkind = 'r' AND relhassubclass
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT relispartition
 AND nspname !~ '^(pg_|information_schema$)'
@@ -217,11 +244,17 @@ async def _of_postgres(url: str, timeout: float) -> list[Table]:
         )
         try:
             async with connection.transaction(readonly=True):
+                listed = await connection.fetch(_POSTGRES_TABLES)
                 tables = {
-                    oid: Table(name, sql, is_view, comment=comment, unusable=unusable)
-                    for oid, name, sql, is_view, comment, unusable in await connection.fetch(
-                        _POSTGRES_TABLES
+                    oid: Table(
+                        name,
+                        sql,
+                        is_view,
+                        comment=comment,
+                        unusable=unusable,
+                        has_children=is_parent,
                     )
+                    for oid, name, sql, is_view, comment, unusable, is_parent in listed
                 }
                 columns = await connection.fetch(_POSTGRES_COLUMNS, list(tables))
                 indexes = await connection.fetch(_POSTGRES_INDEXES, list(tables))
@@ -253,18 +286,30 @@ async def _of_postgres(url: str, timeout: float) -> list[Table]:
 def _postgres_column(row: Any, types: dict[int, Any]) -> Column:
     definition = _definition(row["atttypid"], row["atttypmod"], types)
     via = "" if definition else "::text"
-    if row["type"] == "money":
-        definition, via = {"type": "decimal", "scale": row["money_scale"]}, "::numeric"
+    money = {"type": "decimal", "scale": row["money_scale"]}
+    match row["type"]:
+        case "money":
+            definition, via = money, "::numeric"
+        case "money[]":
+            definition, via = {"type": "list", "items": money | {"nullable": True}}, "::numeric[]"
+        case '"char"':
+            definition, via = {"type": "string", "pattern": "^[ -~]?$"}, "::text"
+    cast, default = f"{via}::{row['type']}", row["default"]
+    is_serial = (default or "").startswith("nextval(")
+    # The catalog leaves out the cast of a default, which a CASE needs in order to keep its type.
+    if default and not default.endswith(f"::{row['type']}"):
+        default = f"({default}){cast}"
     about = {"description": row["comment"]} if (row["comment"] or "").strip() else {}
     return Column(
         row["attname"],
         row["sql"],
         (definition or {"type": "string"}) | about,
         nullable=not row["attnotnull"],
-        default=row["default"],
-        generated=row["generated"] or (row["default"] or "").startswith("nextval("),
-        cast=f"{via}::{row['type']}",
+        default=default,
+        generated=row["generated"] or is_serial,
+        cast=cast,
         via=via,
+        rounds=row["type"].startswith("interval") and row["atttypmod"] != -1,
     )
 
 

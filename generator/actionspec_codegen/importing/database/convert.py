@@ -19,6 +19,15 @@ _PAGE_SIZE = {"type": "integer", "minimum": 1, "maximum": 200, "default": 50}
 _OFFSET = {"type": "integer", "minimum": 0, "default": 0}
 _OWN_INPUTS = (CURSOR, "limit", "offset")
 _TENANT = "{caller.tenant}"
+_STORED_FORMS = frozenset(
+    {"digest", "salt", "hash", "hashed", "encrypted", "enc", "ciphertext", "md5", "sha1", "sha256"}
+    | {"seed", "key", "code", "codes"}
+)
+"""The words that may follow a credential's name in a column's, as in `password_digest`."""
+_STORED_CREDENTIAL = re.compile(
+    r"pin|.*\b(pass|pw|passcode|salt|secrets|session (key|data)"
+    r"|(recovery|backup|reset|verification|activation|mfa) (code|key)s?)"
+)
 
 
 @dataclass(frozen=True)
@@ -73,11 +82,23 @@ def _reason_to_skip(table: Table, tenant: str | None) -> str | None:
         return table.unusable
     if tenant and all(column.name != tenant for column in table.columns):
         return f"it has no column `{tenant}`"
-    if any(map(names_a_credential, table.key)):
+    if any(_is_credential(column) for column in table.columns if column.name in table.key):
         return "its key is named like a credential"
-    if all(names_a_credential(column.name) for column in table.columns):
+    if all(map(_is_credential, table.columns)):
         return "it has no column to show"
     return None
+
+
+def _is_credential(column: Column) -> bool:
+    if column.definition.get("type") == "boolean":
+        return False
+    parts = [word.lower() for word in words(column.name)]
+    while parts:
+        if names_a_credential(name := " ".join(parts)) or _STORED_CREDENTIAL.fullmatch(name):
+            return True
+        if parts.pop() not in _STORED_FORMS:
+            break
+    return False
 
 
 class _TableActions:
@@ -88,7 +109,7 @@ class _TableActions:
     ) -> None:
         self._tables = tables
         self._table, self._stem, self._draft, self._choices = table, stem, draft, choices
-        self._hidden = [column for column in table.columns if names_a_credential(column.name)]
+        self._hidden = list(filter(_is_credential, table.columns))
         self._fields: dict[str, Column] = {}
         for column in table.columns:
             if column not in self._hidden:
@@ -98,6 +119,7 @@ class _TableActions:
         self._key = [by_column[name] for name in table.key]
         self._inputs = [name for name in self._fields if name != self._tenant]
         self._from = _literal(table.sql)
+        self._or_abort = " OR ABORT" * table.resolves_conflicts
         self._selected = _wrapped(map(self._select, self._fields))
         wanted = "".join(map(str.capitalize, stem.split("_")))
         wanted = wanted if wanted[:1].isalpha() else f"Table{wanted}"
@@ -119,10 +141,13 @@ class _TableActions:
             "get", "Get one row of {}, by its key.", self._key_input, self._type, self._get
         )
         if self._choices.writes and not table.is_view:
+            for column in (c for c in self._fields.values() if c.rounds):
+                draft.note(f"{table.name}.{column.name}: not written: its type rounds a value")
             self._create()
             self._update()
             delete = f"DELETE FROM {self._from}{self._where_key}"
-            self._action("delete", "Delete one row of {}.", self._key_input, None, delete)
+            limit = {"maxRows": 1} if table.has_children else {}
+            self._action("delete", "Delete one row of {}.", self._key_input, None, delete, **limit)
 
     def _action(
         self, verb: str, about: str, input: dict[str, Any], success: Any, query: Any, **sql: Any
@@ -184,7 +209,7 @@ class _TableActions:
             value = self._parameter(name)
             if name == self._tenant:
                 values[name] = value
-            elif not column.generated and not (name in self._key and column.default):
+            elif _is_writable(column) and not (name in self._key and column.default):
                 optional = column.nullable or column.default is not None
                 input[name + "?" * optional] = _definition(column)
                 values[name] = value
@@ -193,7 +218,7 @@ class _TableActions:
                     values[name] = f"CASE WHEN {{{name}?}} THEN {given} ELSE {default} END"
         columns = _wrapped(_literal(self._fields[name].sql) for name in values)
         row = f"({columns})\nVALUES ({_wrapped(values.values())})" if values else "DEFAULT VALUES"
-        query = f"INSERT INTO {self._from} {row}\nRETURNING {self._selected}"
+        query = f"INSERT{self._or_abort} INTO {self._from} {row}\nRETURNING {self._selected}"
         checks = [f"SELECT 1 WHERE {test}" for test in self._within_tenant(values)]
         statements = [*checks, query] if checks else query
         self._action("create", "Add a row to {}.", input, self._type, statements)
@@ -202,7 +227,7 @@ class _TableActions:
         changeable = [
             name
             for name in self._inputs
-            if name not in self._key and not self._fields[name].generated
+            if name not in self._key and _is_writable(self._fields[name])
         ]
         if not changeable:
             return
@@ -219,7 +244,8 @@ class _TableActions:
         where = self._where_key + "".join(
             f"\n  AND {test}" for test in self._within_tenant(after, changeable)
         )
-        query = f"UPDATE {self._from} SET\n  {assignments}{where}\nRETURNING {self._selected}"
+        update = f"UPDATE{self._or_abort} {self._from} SET\n  {assignments}"
+        query = f"{update}{where}\nRETURNING {self._selected}"
         about = "Change one row of {}. A field that is left out keeps its value."
         self._action("update", about, input, self._type, query)
 
@@ -272,6 +298,9 @@ class _TableActions:
     def _select(self, name: str) -> str:
         column = self._fields[name]
         value = _literal(column.sql) + column.via
+        # A BLOB column of SQLite's may hold text too. A key is left as it is, for its index.
+        if column.definition.get("format") == "byte" and not column.cast and name not in self._key:
+            return f"CAST({value} AS BLOB) AS {quoted(name)}"
         return value if name == column.name else f"{value} AS {quoted(name)}"
 
 
@@ -283,6 +312,10 @@ def _definition(column: Column, *, nullable: bool = True) -> Any:
         is_any = definition["type"] == "any"
         return f"{definition['type']}{' | null' * ('nullable' in definition and not is_any)}"
     return definition
+
+
+def _is_writable(column: Column) -> bool:
+    return not (column.generated or column.rounds)
 
 
 def _is_comparable(column: Column) -> bool:
