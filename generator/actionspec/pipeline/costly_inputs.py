@@ -16,7 +16,8 @@ from .calls import Refused
 
 T = TypeVar("T")
 
-LARGE_VALUES = 1_000
+LARGE_VALUES = 5_000
+"""Fewer take a millisecond or two, and a thread would keep the GIL for up to five anyway."""
 HUGE_VALUES = 50_000
 MAX_COUNTED_VALUES = 1_000_000
 MAX_WAITING_VALUES = 16_000_000

@@ -256,8 +256,8 @@ async def test_senders_of_costly_inputs_take_turns_and_none_takes_all_the_room(s
     async def handler(input, ctx):
         order.append(ctx.caller.id)
 
-    monkeypatch.setattr(costly_inputs, "MAX_WAITING_VALUES", 42_000)
-    large, callers = {"note": {"rows": [0] * 2000}}, [ADA] * 15 + [Caller("bob")]
+    monkeypatch.setattr(costly_inputs, "MAX_WAITING_VALUES", 126_000)
+    large, callers = {"note": {"rows": [0] * 6000}}, [ADA] * 15 + [Caller("bob")]
     async with serve(handler) as call:
         outcomes = await asyncio.gather(*(call("write", large, caller) for caller in callers))
         assert (await call("write", large)).text == "null"
