@@ -233,6 +233,8 @@ class _Converter:
         reads = {"caller": choices.caller, "readOnly": True}
         if name in choices.read_only:
             if operation.method in (*SAFE_METHODS, "POST", "OPTIONS"):
+                if may_give_a_credential(operation, self.api):
+                    self.draft.note(f"{name}: may hand out a credential, but matches --read-only")
                 return reads
             self.draft.note(f"{name}: matches --read-only, but a {operation.method} is a write")
         if is_read_only(operation):

@@ -40,6 +40,8 @@ _ISSUED = re.compile(
     "(access|refresh)_?token|(private|secret|api)_?key|secret_?access_?key", re.IGNORECASE
 )
 _FEW_FIELDS = 6
+_SHOWS = {"include", "includes", "show", "with", "return", "expand", "embed", "fields", "expose"}
+_UNMASKS = re.compile("reveal|decrypt|(un)?(mask|redact|obfuscat)|sensitive$")
 
 
 def is_read_only(operation: Operation) -> bool:
@@ -68,9 +70,11 @@ def is_read_only(operation: Operation) -> bool:
 
 
 def may_give_a_credential(operation: Operation, api: Description) -> bool:
-    """Whether it is named for a credential that its answer could hold, or answers little else."""
+    """Whether a caller can ask it for one, it is named for one, or it answers little else."""
     if operation.method == "HEAD":
         return False
+    if _can_ask_for_secrets(operation, api):
+        return True
     fields = [f for content in operation.json_answers for f in _answer_fields(content.schema, api)]
     texts = {name: shape for name, shape in fields if _may_be_text(shape)}
     secrets = [name for name in texts if names_a_credential(name)]
@@ -86,6 +90,30 @@ def may_give_a_credential(operation: Operation, api: Description) -> bool:
         or (name == "password" and texts[name].get("readOnly"))
         for name in secrets
     )
+
+
+def _can_ask_for_secrets(operation: Operation, api: Description) -> bool:
+    """Whether it has a switch such as `include_secrets`, `reveal` or `expand=credentials`."""
+    inputs = {p.name: p.schema for p in operation.parameters if p.place != "path"}
+    inputs |= api.fields(operation.body.schema) if operation.body else {}
+    for name, schema in inputs.items():
+        forms = list(map(api.shape, api.members(schema, "allOf", "anyOf", "oneOf")))
+        forms += [api.shape(form["items"]) for form in forms if "items" in form]
+        first = "".join(_words(name)[:1])
+        is_flag = any("boolean" in str(form.get("type")) for form in forms)
+        if first in _SHOWS:
+            choices = [str(value) for form in forms for value in api.items(form.get("enum"))]
+            if any(map(_tells_of_secrets, [name, *choices])):
+                return True
+        elif is_flag and first not in ("has", "is") and _tells_of_secrets(name):
+            return True
+    return False
+
+
+def _tells_of_secrets(name: str) -> bool:
+    parts = [word for word in _words(name) if word not in _SHOWS]
+    starts = ("_".join(parts[: end + 1]) for end in range(len(parts)))
+    return any(map(_UNMASKS.match, parts)) or any(map(_is_about_a_credential, starts))
 
 
 def _answer_fields(schema: Any, api: Description) -> list[tuple[str, dict[str, Any]]]:

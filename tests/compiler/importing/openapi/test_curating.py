@@ -108,6 +108,10 @@ def test_open_opens_answers_at_every_depth_and_no_input(run):
     assert action.input["additionalProperties"] is False
 
 
+def taking(name, schema):
+    return {"parameters": [{"in": "query", "name": name, "schema": schema}]}
+
+
 @pytest.mark.parametrize(
     ("path", "keys", "access"),
     [
@@ -128,6 +132,17 @@ def test_open_opens_answers_at_every_depth_and_no_input(run):
         ("/users/{id}", {"answer": record(user=LARGE)}, "ask"),
         ("/secrets", {"answer": record(name=TEXT, created=TEXT)}, "read"),
         ("/users", {"answer": record(next_page_token=TEXT, has_password=FLAG)}, "read"),
+        ("/blocks", taking("include_secrets", FLAG), "ask"),
+        ("/blocks", taking("showApiKeys", TEXT), "ask"),
+        ("/blocks", taking("with_secret_data", FLAG), "ask"),
+        ("/blocks", taking("WithDecryption", FLAG), "ask"),
+        ("/blocks", taking("reveal", {"anyOf": [FLAG, {"type": "null"}]}), "ask"),
+        ("/blocks", taking("mask_passwords", FLAG), "ask"),
+        ("/blocks", taking("expand", {"type": "array", "items": {"enum": ["credentials"]}}), "ask"),
+        ("/blocks", taking("include_archived", FLAG), "read"),
+        ("/blocks", taking("has_password", FLAG), "read"),
+        ("/blocks", taking("readMask", TEXT), "read"),
+        ("/blocks", taking("secret_type", {"enum": ["password"]}), "read"),
     ],
 )
 def test_a_doubtful_get_asks_and_a_note_says_so(path, keys, access):
@@ -139,6 +154,12 @@ def test_a_doubtful_get_asks_and_a_note_says_so(path, keys, access):
         {path: {"get": operation(**keys)}}, choices={"read_only": ["*"]}
     ).actions.values()
     assert trusted["readOnly"] and "approval" not in trusted
+
+
+def test_read_only_names_a_post_that_can_be_asked_for_secrets():
+    paths = {"/blocks/filter": {"post": operation("blocks", body=record(include_secrets=FLAG))}}
+    result = Result(paths, choices={"read_only": ["*/filter"]})
+    assert result.notes == ("blocks: may hand out a credential, but matches --read-only",)
 
 
 @pytest.mark.parametrize("word", ["用户", "заказ", "주문"])
