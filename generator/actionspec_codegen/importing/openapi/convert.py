@@ -20,7 +20,7 @@ from . import media
 from .bodies import add_body
 from .budget import fit_to_budget
 from .dialect import OpenApiWalker
-from .effects import SAFE_METHODS, is_read_only, may_give_a_credential
+from .effects import SAFE_METHODS, deletes, is_read_only, may_give_a_credential
 from .existing import ExistingSpec
 from .failures import FailureFlags
 from .inputs import input_types, key_of
@@ -245,7 +245,9 @@ class _Converter:
             return reads | ({"approval": "always"} if asks else {})
         if operation.method in SAFE_METHODS:
             self.draft.note(f"{name}: is named like a write, so it is not `readOnly`")
-        asks = choices.approve == "deletes" and operation.method == "DELETE"
+        asks = choices.approve == "deletes" and deletes(operation)
+        if asks and operation.method != "DELETE":
+            self.draft.note(f"{name}: is named like a delete, so it needs approval")
         return self.draft.writes | ({"approval": "always"} if asks else {})
 
     def request(self, name: str, operation: Operation) -> Request:

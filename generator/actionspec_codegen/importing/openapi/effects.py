@@ -1,4 +1,4 @@
-"""Whether an operation only reads, and whether it hands out a credential, as far as names tell.
+"""Whether an operation only reads, deletes or hands out a credential, as far as names tell.
 
 Some APIs write on a GET. A doubtful one counts as a write, which costs only a question.
 """
@@ -30,6 +30,11 @@ _MAYBE_WRITES |= {"move", "rename", "mark", "retry", "pause", "resume", "apply",
 _MAYBE_WRITES |= {"open", "push", "close", "complete", "completed", "failed", "exchange", "join"}
 """Many of these are nouns too, as in `rule_set` or `StopPoint`."""
 _ANY_WRITE = _WRITES | _MAYBE_WRITES
+_DELETES = re.compile(
+    r"(bulk|batch)?(delete|remove)(?![drs]$).*|del|destroy|purge|drop|erase|wipe|truncate|prune"
+    r"|clear|flush|expunge|trash|discard|revoke|terminate|uninstall"
+)
+"""A path may run its words together, as in `deleterange`."""
 _METHOD = re.compile(r"^GET[_ -]|(Using)?GET(_\d+)?$|[_-]get$|Get$")
 """How generators add the method to an id. It says nothing about what the operation does."""
 
@@ -67,6 +72,13 @@ def is_read_only(operation: Operation) -> bool:
     if summary_verb in _READS:
         return _WRITES.isdisjoint(telling)
     return _ANY_WRITE.isdisjoint([*telling, summary_verb])
+
+
+def deletes(operation: Operation) -> bool:
+    """Whether a write is a DELETE, or its id, the end of its path or its summary says as much."""
+    verb = "".join(_words(operation.summary)[:1]).removesuffix("s")
+    said = [operation.method.lower(), *_words(f"{operation.id} {_subject(operation)}"), verb]
+    return any(map(_DELETES.fullmatch, said))
 
 
 def may_give_a_credential(operation: Operation, api: Description) -> bool:

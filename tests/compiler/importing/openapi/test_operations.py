@@ -84,6 +84,28 @@ def test_approve_says_which_writes_ask_and_one_anchor_holds_what_they_share(appr
     assert (result.text.count("&write"), result.text.count("<<: *write")) == (1, 2)
 
 
+@pytest.mark.parametrize(
+    ("route", "keys", "asks"),
+    [
+        ("post /v3/kv", {"operationId": "KV_DeleteRange"}, True),
+        ("post /v3/kv/deleterange", {}, True),
+        ("post /flows/bulk", {"operationId": "bulk_delete_flows"}, True),
+        ("post /files/{id}:purge", {}, True),
+        ("put /members", {"summary": "Removes a member."}, True),
+        ("get /items/{id}/delete", {}, True),
+        ("post /files/{id}:undelete", {}, False),
+        ("post /trash/restore", {"operationId": "restoreDeletedFile"}, False),
+        ("post /flows", {"summary": "Create a flow that no one can delete."}, False),
+    ],
+)
+def test_approve_deletes_asks_for_any_write_that_is_named_like_one(route, keys, asks):
+    method, path = route.split()
+    result = Result({path: {method: operation(**keys)}}, choices={"approve": "deletes"})
+    ((name, action),) = result.contract.actions.items()
+    is_noted = f"{name}: is named like a delete, so it needs approval" in result.notes
+    assert (action.approval == "always", is_noted) == (asks, asks)
+
+
 def test_a_types_description_is_written_once():
     pet = record(name=TEXT) | {"description": "An animal. It barks."}
     answer = record(pet=ref("Pet"), pal=ref("Pet") | {"description": "Its friend."})
