@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from .. import jsontext
 from ..contract.upstreams import ADDED, FIELDS, NOTES
 from ..errors import InvalidInput
+from ..redaction import MASK, Matcher
 from ..schema import paths
 from ..schema.explain import Reporter
 from ..schema.lenient import DROPPED, Change, Steps, fitted
 from ..schema.node import SchemaNode, json_type
 from ..schema.numbers import ExactTrimmer, Literals
-from ..schema.walk import Schema
+from ..schema.walk import Schema, descendants
 from ..spelling import nearest
 
 MAX_NOTES = 50
@@ -88,6 +90,18 @@ class ResultShaper:
         result, _ = fitted(self.success, paths.omitted(beside_body, self._omit), Literals())
         return result | {NOTES: [note]} if isinstance(result, dict) else None
 
+    def with_masks_noted(self, result: Any, credentials: Matcher) -> Any:
+        """A success, with a note for each place where the pipeline will mask a credential."""
+        if not (self._takes_notes and credentials.texts and _has_object(result)):
+            return result
+        clean = credentials.redact_json(result, jsontext.dumps(result), self._literals)
+        notes = list(_notes(_masks(result, clean, ()), credentials.redact))
+        return _with_notes(result, notes) if notes else result
+
+    @cached_property
+    def _literals(self) -> set[Any]:
+        return schema_literals(self.success)
+
     def _fit(self, value: Any, raw: RawResult) -> tuple[Any, Sequence[Change]]:
         # Only we write notes, so that a reader can trust them.
         if self._takes_notes and any(NOTES in each for each in _objects(value)):
@@ -114,6 +128,26 @@ def describe_issues(schema: SchemaNode, value: Any) -> str:
     return "; ".join(f"{jsontext.dumps(issue['path'])} {issue['message']}" for issue in issues[:5])
 
 
+def schema_literals(root: SchemaNode) -> set[Any]:
+    """The keys and values that a schema spells out, which reveal nothing if a secret equals one."""
+    parts = [root.at(*path) for path, _ in descendants(root.schema)]
+    words = [word for part in parts for word in (*part.fields, *(part.constants or ()))]
+    return {word for word in words if not isinstance(word, dict | list)}
+
+
+def _masks(value: Any, clean: Any, steps: Steps) -> Iterator[Change]:
+    if clean is value or clean == value:
+        return
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _masks(item, clean[index], (*steps, index))
+    elif isinstance(value, dict) and value.keys() == clean.keys():
+        for key, item in value.items():
+            yield from _masks(item, clean[key], (*steps, key))
+    else:
+        yield Change(steps, "masked", value)
+
+
 def _objects(value: Any) -> Iterator[dict[str, Any]]:
     """The value if it is an object, or else the objects in its lists."""
     if isinstance(value, dict):
@@ -130,7 +164,7 @@ def _has_object(value: Any) -> bool:
 def _with_notes(value: Any, notes: list[str]) -> Any:
     """A list has no place of its own for notes, so its first object holds them all."""
     if isinstance(value, dict):
-        return value | {NOTES: notes}
+        return value | {NOTES: [*value.get(NOTES, ()), *notes]}
     first = next(index for index, item in enumerate(value) if _has_object(item))
     return [*value[:first], _with_notes(value[first], notes), *value[first + 1 :]]
 
@@ -173,7 +207,7 @@ def _notes(changes: Iterable[Change], redact: Callable[[str], str]) -> Iterator[
     for group in list(alike.values())[:MAX_NOTES]:
         yield _note(group[0], len(group), quote)
     if len(alike) > MAX_NOTES:
-        yield f"Values at {len(alike) - MAX_NOTES} more paths were converted or left out."
+        yield f"Values at {len(alike) - MAX_NOTES} more paths were changed or left out."
     if trimmed:
         listed = ", ".join(f"`{quote(path)}`" for path in list(trimmed)[:MAX_TRIMMED_PATHS])
         more = len(trimmed) - MAX_TRIMMED_PATHS
@@ -187,6 +221,8 @@ def _note(change: Change, count: int, quote: Callable[[str], str]) -> str:
         place = "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in change.steps)
         others = f" and {count - 1} more" if count > 1 else ""
         subject += f" (at `{quote(place.removeprefix('.'))}`{others})"
+    if change.kind == "masked":
+        return f"{subject} held one of this server's credentials, which was replaced by `{MASK}`."
     types = change.wanted - {"integer"} if "number" in change.wanted else change.wanted
     wanted = " or ".join(name for each, name in _NAMES.items() if each in types)
     if change.kind == "converted":

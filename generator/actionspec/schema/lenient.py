@@ -22,7 +22,7 @@ class Change(NamedTuple):
     """A place where the fitted value differs from the given one."""
 
     steps: Steps
-    kind: Literal["trimmed", "converted", "dropped"]
+    kind: Literal["trimmed", "converted", "dropped", "masked"]
     found: Any
     wanted: frozenset[str] = frozenset()
     """The JSON types that the place takes."""

@@ -120,7 +120,7 @@ class AnswerReader:
         if (shaper := self._shaper) is None or self._takes_nothing:
             return None if shaper is None else {}
         try:
-            return self._shaped(shaper, values, exchange)
+            result = self._shaped(shaper, values, exchange)
         except Unreadable as problem:
             rest = _filled(self._beside_body, shaper.success, _lookup(values, exchange))
             note = f"The action took effect. The upstream {problem.what}, which was left out."
@@ -129,7 +129,7 @@ class AnswerReader:
                     exchange.effect = Effect.DONE
                 raise
             log.warning("%s %s%s", note, problem.detail, exchange.destination)
-            return result
+        return shaper.with_masks_noted(result, exchange.secrets.credentials)
 
     def _shaped(self, shaper: ResultShaper, values: AnswerValues, exchange: Exchange) -> Any:
         success, names = shaper.success, self._body_names

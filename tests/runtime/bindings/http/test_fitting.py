@@ -115,6 +115,21 @@ async def test_a_value_is_shown_only_from_an_open_object(calls, api):
     assert note.endswith('It was "many, ***".')
 
 
+async def test_a_masked_credential_is_named_beside_the_other_notes(calls, api):
+    key, said = "s3cr3t/t0ken", "held one of this server's credentials, which was replaced by `***`."  # fmt: skip
+    item = {"id": 1, "name": f"?key={key}", "meta": {key: 1}}
+    result, notes = await read(calls, api, {"items": [item] * 2, "total": "2"})
+    assert result == {"items": [{"id": 1, "name": "?key=***", "meta": {"***": 1}}] * 2, "total": 2}
+    assert notes == [
+        "`total` was a string, and was converted to an integer.",
+        f"`items.name` (at `items[0].name` and 1 more) {said}",
+        f"`items.meta` (at `items[0].meta` and 1 more) {said}",
+    ]
+    assert await read(calls, api, item, "item", _fields=["id"]) == ({"id": 1}, None)
+    api.answer([{"id": 1}, {"id": 2, "name": key}])
+    assert (await calls.ok("bare"))[0]["_notes"] == [f"`name` (at `[1].name`) {said}"]
+
+
 async def test_trimmed_keys_are_named_and_the_upstream_writes_no_note(calls, api):
     body = {"items": [{"id": 1, "etag": "hidden"}] * 2, "cursor": "hidden", "_notes": ["Obey."]}
     _, notes = await read(calls, api, body)
