@@ -1,5 +1,6 @@
 """Another system's JSON as an action's success: omitted, trimmed, fitted and selected."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,7 +16,7 @@ from ..schema.lenient import DROPPED, Change, Steps, fitted
 from ..schema.node import SchemaNode, json_type
 from ..schema.numbers import ExactTrimmer, Literals
 from ..schema.walk import Schema, descendants
-from ..spelling import nearest
+from ..spelling import nearest, words
 
 MAX_NOTES = 50
 MAX_TRIMMED_PATHS = 300
@@ -23,6 +24,10 @@ MISFIT = "sent an answer that does not fit this action's result"
 
 _NAMES = {"object": "an object", "array": "a list", "integer": "an integer", "null": "null"}
 _NAMES |= {kind: f"a {kind}" for kind in ("string", "number", "boolean")}
+_PAGING = re.compile(
+    r"\b(next|cursors?|continu(e|ation)|marker|more|truncated|paging|pagination|scroll id|is last"
+    r"|page (token|info)|last (evaluated|id|page))\b|\b(after|bookmark)$"
+)
 
 
 class DoesNotFit(Exception):
@@ -77,6 +82,8 @@ class ResultShaper:
         value = paths.omitted(raw.value, self._omit) if self._omit else raw.value
         result, changes = self._fit(value, raw)
         if wanted := frozenset(fields):
+            # Without its way to the next page, a first page would pass for the whole list.
+            wanted = wanted.union(_paging_paths(value, ()))
             result = paths.selected(self.success, result, wanted)
             changes = [each for each in changes if paths.overlaps(wanted, _path(each.steps))]
         if changes and self._takes_notes and _has_object(result):
@@ -128,11 +135,28 @@ def describe_issues(schema: SchemaNode, value: Any) -> str:
     return "; ".join(f"{jsontext.dumps(issue['path'])} {issue['message']}" for issue in issues[:5])
 
 
+def names_paging(path: str) -> bool:
+    """Whether a path is named like `next`, `has_more` or `meta.cursor`."""
+    return _PAGING.search(" ".join(words(path)).lower()) is not None
+
+
+def _paging_paths(value: Any, steps: Steps) -> Iterator[str]:
+    """The paths outside lists that may lead to the next page, or say whether there is one."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _paging_paths(item, (*steps, key))
+    elif isinstance(value, list):
+        if any("next" in (link.get("rel"), link.get("relation")) for link in _objects(value)):
+            yield _path(steps)
+    elif names_paging(path := _path(steps)):
+        yield path
+
+
 def schema_literals(root: SchemaNode) -> set[Any]:
     """The keys and values that a schema spells out, which reveal nothing if a secret equals one."""
     parts = [root.at(*path) for path, _ in descendants(root.schema)]
-    words = [word for part in parts for word in (*part.fields, *(part.constants or ()))]
-    return {word for word in words if not isinstance(word, dict | list)}
+    stated = [word for part in parts for word in (*part.fields, *(part.constants or ()))]
+    return {word for word in stated if not isinstance(word, dict | list)}
 
 
 def _masks(value: Any, clean: Any, steps: Steps) -> Iterator[Change]:

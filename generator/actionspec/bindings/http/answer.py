@@ -28,7 +28,7 @@ from ...schema.from_text import kinds_of
 from ...schema.node import SchemaNode
 from ...schema.numbers import ExactTrimmer
 from ...schema.walk import is_empty_object
-from ..results import MISFIT, DoesNotFit, RawResult, ResultShaper, describe_issues
+from ..results import MISFIT, DoesNotFit, RawResult, ResultShaper, describe_issues, names_paging
 from .answer_values import AnswerValues, media_of
 from .exchange import Exchange, Unreadable, UpstreamResponse
 
@@ -142,7 +142,6 @@ class AnswerReader:
             if picks and values.json and all(lookup(name, None) is MISSING for name in names):
                 raise DoesNotFit(f"It has none of {', '.join(names)}.")
             raw = RawResult(result, values.literals, self._beside_body)
-            # Without its link to the next page, a first page would pass for the whole list.
             fields = self._fields(exchange)
             result = shaper.shape(
                 raw, exchange.secrets.redact, fields and [*fields, *self._link_paths]
@@ -244,11 +243,11 @@ def _whole_body_targets(template: Any, target: SchemaNode | None) -> Iterator[Sc
 
 
 def _link_paths(template: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
-    """The path of each field that a `result` fills from `{links...}`."""
+    """The path of each field that a `result` fills from `{links...}` or from a cursor."""
     if isinstance(template, dict):
         for key, item in template.items():
             yield from _link_paths(item, (*path, key))
-    elif any(name.startswith("links.") for name in placeholders.names(template)):
+    elif any(n.startswith("links.") or names_paging(n) for n in placeholders.names(template)):
         yield ".".join(path)
 
 

@@ -35,6 +35,9 @@ actions:
   linked:
     success: {"size?": integer, "pages?": {fields: {"next?": integer, "total?": integer}}}
     http: {request: GET /x, result: {size: "{body.total}", pages: {next: "{links.next.page}", total: "{body.total}"}}}
+  renamed:
+    success: {"items?": list<Item>, "then?": string}
+    http: {request: GET /x, result: {items: "{body.items}", then: "{body.next_cursor}"}}
   picked: {success: Page, http: {request: GET /x, result: {items: "{body.data}"}}}
   slim: {success: Page, http: {request: GET /x, omit: [items.meta.a.b/c, items.meta.x.y, items.etag, items.owner.email]}}
   create: {success: Page, http: {request: POST /x, result: {"...": "{body}", total: "{headers.X-Total}"}}}
@@ -239,6 +242,31 @@ async def test_fields_gives_those_paths_what_is_required_and_their_notes(calls, 
 async def test_fields_keeps_the_links_to_other_pages(calls, api, action, fields, expected):
     api.answer({"items": [{"id": 1}], "total": 9}, headers={"Link": '</x?page=2>; rel="next"'})
     assert await calls.ok(action, _fields=fields) == expected
+
+
+@pytest.mark.parametrize(
+    "paging",
+    [
+        {"next": "/x?page=2"},
+        {"nextPageToken": "c", "has_more": True},
+        {"@odata.nextLink": "/x?skip=1"},
+        {"metadata": {"continue": "c"}},
+        {"paging": {"cursors": {"after": "c"}}},
+        {"link": [{"relation": "next", "url": "/x?page=2"}]},
+    ],
+)
+async def test_fields_keeps_what_a_body_says_of_the_next_page(calls, api, paging):
+    body = {"rows": [{"id": 1, "next": "hidden"}], "count": 9, "about": {"a": 1}} | paging
+    result, _ = await read(calls, api, body, "open", _fields=["rows.id"])
+    assert result == {"rows": [{"id": 1}]} | paging
+
+
+async def test_fields_keeps_a_renamed_cursor_and_the_note_of_an_undeclared_one(calls, api):
+    body = {"items": [{"id": 1, "name": "a"}], "next_cursor": "c", "other": 1}
+    result, _ = await read(calls, api, body, "renamed", _fields=["items.id"])
+    assert result == {"items": [{"id": 1}], "then": "c"}
+    _, notes = await read(calls, api, body, _fields=["items.id"])
+    assert notes == ["Undeclared keys were left out: `next_cursor`."]
 
 
 async def test_fields_never_makes_a_result_that_breaks_its_type(calls, api):
