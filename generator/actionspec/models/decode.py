@@ -20,7 +20,7 @@ from . import MEDIA_CLASSES, MISSING, Model, OpenModel, classes, wire_fields
 from .annotations import alternatives
 from .classes import Classes
 from .internals import construct
-from .scalars import FORMATS, RoundedInteger, as_exact_int, as_int, may_be_rounded
+from .scalars import FORMATS, RoundedInteger, as_exact_int, as_int
 
 Decode: TypeAlias = Callable[[Any], Any]
 
@@ -143,10 +143,12 @@ class _Planner:
         if all(plan is _unchanged for plan in plans.values()):
             return _unchanged
         find = self._finder.among(members)
-        numbers = [leaf for m in members for leaf in m.alternatives if "number" in leaf.types]
+        leaves = (leaf for member in members for leaf in member.alternatives)
+        numbers = [leaf for leaf in leaves if "number" in leaf.types and not leaf.constants]
 
         def decode(value: Any) -> Any:
-            if numbers and may_be_rounded(value) and any(n.accepts(value) for n in numbers):
+            # `2.0` fits `integer` too, but whoever takes both may tell them apart.
+            if type(value) is float and any(n.accepts(value) for n in numbers):
                 return value
             return plans[member](value) if (member := find(value)) else value
 

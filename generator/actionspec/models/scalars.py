@@ -27,16 +27,11 @@ def as_int(value: Any) -> Any:
     return int(Decimal(repr(value))) if type(value) is float and value.is_integer() else value
 
 
-def may_be_rounded(value: Any) -> bool:
-    """Whether it is a float so large that several integers are parsed as it."""
-    return type(value) is float and abs(value) >= 2**53
-
-
 def as_exact_int(value: Any) -> Any:
     """As `as_int`, but raises RoundedInteger if it may not be the integer that was sent."""
     if type(value) is int:
         return value
-    if may_be_rounded(value):
+    if type(value) is float and abs(value) >= 2**53:
         raise RoundedInteger(value)
     return as_int(value)
 

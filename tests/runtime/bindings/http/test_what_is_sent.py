@@ -51,6 +51,7 @@ actions:
       body:
         files: {value: "{files}", style: file, filename: "{names}", contentType: "{types}"}
         tags: {value: "{tags}", style: json, explode: true}
+  set_value: {input: {value: integer | number}, success: integer | number, http: {request: PUT /x, body: [value]}}
   versioned: {input: *policy, http: {request: POST /x, body: [policy], encoding: "application/json; version=2"}}
   copy: {input: {q: any}, http: {request: COPY /x, query: "{q}"}}
 """.replace("http: {request", "http: {upstream: api, request").replace(
@@ -129,6 +130,13 @@ async def test_each_file_and_each_object_of_a_list_is_a_part(calls, api):
         ("tags", None, "application/json", b'{"a":1}'),
         ("tags", None, "application/json", b'{"b":2}'),
     ]
+
+
+@pytest.mark.parametrize("value", [2, 2.0])
+async def test_a_union_of_integer_and_number_keeps_the_point_both_ways(calls, api, value):
+    api.answer(value)
+    assert repr(await calls.ok("set_value", value=value)) == repr(value)
+    assert api.requests[0].body.decode() == f'{{"value":{value}}}'
 
 
 async def test_a_media_type_keeps_its_parameters(calls, api):
