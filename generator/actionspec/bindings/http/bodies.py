@@ -71,6 +71,17 @@ class BodyTemplate:
             raise BadValue("must be an object, since it is sent as a form", self._names)
         return self._form([(self._slot_for(key), item) for key, item in value.items()], lookup)
 
+    def without_empty_lists(self, read_only: bool) -> list[ParameterTemplate]:
+        """The fields that cannot carry an empty list. `tags=` clears one, but only in a write."""
+
+        def cannot(slot: ParameterTemplate) -> bool:
+            style = self._fit(slot, []) or slot.style
+            if style == "json":
+                return self.encoding == "multipart" and slot.style == "json" and slot.explode
+            return read_only if style == "deepObject" else style != "file"
+
+        return list(filter(cannot, self.slots or ()))
+
     def _is_filled(self, lookup: Lookup) -> bool:
         def own(name: str) -> Any:
             return MISSING if name in self._also_in_query else lookup(name)

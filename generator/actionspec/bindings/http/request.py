@@ -1,6 +1,6 @@
 """An action's request: prepared at its first call, and filled with each call's values."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import Any
 
 from ...contract import Action, placeholders
@@ -35,11 +35,9 @@ class RequestTemplate:
         self._cookies = parameter_templates(http.cookies, "form")
         self._query_string = http.query_string
         self._body = None if http.body is None and http.form is None else BodyTemplate(http, input)
-        form = (self._body and self._body.slots) or []
-        repeated = [slot for slot in form if slot.states_style and slot.style == "form"]
-        self._filters = _filters(
-            action, input, [*self._query, *self._headers, *self._cookies, *repeated]
-        )
+        named = [s for s in (*self._query, *self._headers, *self._cookies) if s.style != "json"]
+        named += self._body.without_empty_lists(action.read_only) if self._body else []
+        self._not_empty, self._writes = _not_empty(input, named), not action.read_only
         self._claims = placeholders.claims(
             http.model_dump(include={"query", "headers", "cookies", "form"})
         )
@@ -66,9 +64,9 @@ class RequestTemplate:
 
     def _filled(self, lookup: Lookup) -> Outgoing:
         check_claims(self._claims, lookup)
-        for name, is_empty in self._filters.items():
-            if is_empty(lookup(name)):
-                raise BadValue("cannot be empty, since the request would go without it", [name])
+        for name, problem in self._not_empty.items():
+            if _has_empty_list(value := lookup(name)) or (self._writes and value == {}):
+                raise BadValue(problem, [name])
         request = Outgoing(
             self._method,
             self._path.fill(lookup),
@@ -80,7 +78,7 @@ class RequestTemplate:
             value = placeholders.fill(self._query_string, lookup)
             request.query_string = "" if value is MISSING else styles.in_url(styles.as_text(value))
         for slot in self._headers:
-            if (value := slot.fill(lookup)) is not MISSING and value is not None:
+            if _is_sent(slot, value := slot.fill(lookup)):
                 try:
                     written = styles.header_value(slot.joined(value, str))
                 except styles.Unsendable as problem:
@@ -98,23 +96,25 @@ class RequestTemplate:
         return request
 
 
-def _filters(
-    action: Action, input: SchemaNode, slots: list[ParameterTemplate]
-) -> dict[str, Callable[[Any], bool]]:
-    """For each input whose loss could widen a request, a test of whether a value would be lost.
+def _not_empty(input: SchemaNode, slots: list[ParameterTemplate]) -> dict[str, str]:
+    """The inputs whose loss could widen a request, each with what to say if it is empty.
 
-    An empty list has no form among named values, so `DELETE /x?ids=` could delete everything.
-    A read may go without an optional one, and so may any call without one that is empty by default.
+    An empty list has no form among named values, so `?ids=` could read or delete everything.
+    A default that is empty says that the request may go without it.
     """
     required = {name for member in input.alternatives for name in member.required}
+    problem = "cannot be empty, since the request would go without it"
     return {
-        name: _has_empty_list if action.read_only else lambda v: v == {} or _has_empty_list(v)
+        name: problem if name in required else f"{problem}; if you mean that, leave the key out"
         for slot in slots
         for name in slot.names
-        if name in input.fields and slot.style != "json"
-        if name in required or not action.read_only
-        if input.fields[name].schema.get("default") not in ([], {})
+        if name in input.fields and input.fields[name].schema.get("default") not in ([], {})
     }
+
+
+def _is_sent(slot: ParameterTemplate, value: Any) -> bool:
+    """A query, a header or a cookie has no null, and only as JSON an empty list."""
+    return value is not MISSING and value is not None and (value != [] or slot.style == "json")
 
 
 def _has_empty_list(value: Any) -> bool:
@@ -126,8 +126,7 @@ def _pairs(
 ) -> Pairs:
     written: Pairs = []
     for slot in place:
-        # A URL has no way to write null, which stands for "no value" there.
-        if (value := slot.fill(lookup)) is not MISSING and value is not None:
+        if _is_sent(slot, value := slot.fill(lookup)):
             written += slot.pairs(value, escape, taken)
     if escape is styles.in_cookie:
         return [(name.replace("=", "%3D"), text) for name, text in written]

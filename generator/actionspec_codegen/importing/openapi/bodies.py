@@ -142,7 +142,9 @@ class _BodyWriter:
                 schema = self.request.without_null(schema)
                 style = self._part_style(body, part, schema)
                 item = self.types.target(schema).get("items", {})
-                if style.keys() <= {"contentType"} and self.request.is_scalar(item):
+                if style.get("style") not in ("json", "deepObject") and self.request.is_scalar(
+                    item
+                ):
                     schema = self.request.not_empty(schema)
                 entries[key] = styled(self._field(key, schema, required=required), style)
             elif not (body.required or required) and (mirrored := self._mirrored(key, schema)):

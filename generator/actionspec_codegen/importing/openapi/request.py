@@ -107,7 +107,7 @@ class Request:
             schema = {"default": values[0]} | schema if required and len(values) == 1 else schema
             required = required and "default" not in schema
         style = {} if place == "querystring" else self.style(parameter.style, place, schema)
-        if place in ("query", "cookie") and not style:
+        if place in ("query", "header", "cookie") and style.get("style") != "json":
             schema = self.not_empty(schema)
         name = self.add_field(parameter.name, place, schema, required=required)
         if parameter.place == "path":
@@ -163,14 +163,18 @@ class Request:
         return shape.get("type") in ("string", "integer", "number", "boolean", "null")
 
     def not_empty(self, schema: Schema) -> Schema:
-        """Requires an item of a list whose name is repeated for each, since `[]` cannot be sent.
+        """Requires an item of a list among named values, since `[]` cannot be sent there.
 
         Left out, `ids: []` would ask for every record, or for the API's default.
         """
         shape = self.types.target(schema)
         if shape.get("type") != "array" or shape.get("minItems") or shape.get("maxItems") == 0:
             return schema
-        return schema | {"minItems": 1}
+        return (
+            schema
+            if [] in (schema.get("default"), shape.get("default"))
+            else schema | {"minItems": 1}
+        )
 
     def without_null(self, schema: Schema) -> Schema:
         """Only JSON can carry a null, so anywhere else a caller leaves the field out."""

@@ -81,6 +81,12 @@ ACTIONS = {
     "ack": ("post", {"body": {"anyOf": [NEEDS_A, {"type": "null"}]}}),
     "snooze": ("post", {"body": NEEDS_A | {"default": {"a": "b"}}}),
     "by_ids": ("get", {"parameters": [given("query", "ids", listed(WHOLE))]}),
+    "by_joined": ("get", {"parameters": [given("query", "ids", listed(WHOLE), explode=False)]}),
+    "by_header": ("get", {"parameters": [given("header", "ids", listed(WHOLE))]}),
+    "all_by_header": (
+        "get",
+        {"parameters": [given("header", "ids", listed(WHOLE) | {"default": []})]},
+    ),
     "tag_form": ("post", {"requestBody": content(record(ids=listed(TEXT)), FORM)}),
     "tag_parts": ("post", {"requestBody": content(record(ids=listed(TEXT)), MULTIPART)}),
     "say": ("post", {"requestBody": content(TEXT, "text/markdown")}),
@@ -506,10 +512,15 @@ async def test_a_long_log_keeps_its_end(read):
     assert "the end" in reply.text and len(json.dumps(reply.text)) < 150_000
 
 
-@pytest.mark.parametrize("action", ["by_ids", "tag_form", "tag_parts"])
-async def test_an_empty_list_that_cannot_be_sent_is_refused(send, action):
+@pytest.mark.parametrize("action", ["by_ids", "by_joined", "by_header", "tag_form", "tag_parts"])
+async def test_an_empty_list_that_cannot_be_sent_is_refused(send, imported, action):
+    assert imported.input(action)["properties"]["ids"]["minItems"] == 1
     assert await send(action, ids=[]) is None
     assert await send(action) is not None
+
+
+async def test_a_header_whose_default_is_an_empty_list_is_not_sent(send):
+    assert "ids" not in (await send("all_by_header")).headers
 
 
 async def test_a_body_arrives_where_only_204_is_declared(read):
