@@ -11,6 +11,9 @@ from .styles import in_url
 
 # Proxies and routers may decode `%2F` or `%5C` before they resolve dots, so those count too.
 _DOT_SEGMENT = re.compile(r"(^|/|\\|%2F|%5C)(\.|%2E){1,2}($|/|\\|%2F|%5C)", re.IGNORECASE)
+# Decoded, such a segment names the collection above it. A key such as `a/` or a URL does not.
+_EMPTY_SEGMENT = re.compile(r"(^|/)(%2F|%5C)*($|/)", re.IGNORECASE)
+_BAD_SEGMENT = "cannot be, or hold, a path segment that is empty, only slashes, `.` or `..`"
 
 
 def has_dot_segment(path: str) -> bool:
@@ -53,6 +56,6 @@ def _segment(parts: list[str | tuple[ParameterTemplate, bool]], lookup: Lookup) 
             slot, spans = part
             text += slot.joined(slot.fill(lookup), quote if spans else in_url)
             names += slot.names
-    if names and ("" in text.split("/") or has_dot_segment(text)):
-        raise BadValue("cannot be, or hold, a path segment that is empty, `.` or `..`", names)
+    if names and (_EMPTY_SEGMENT.search(text) or has_dot_segment(text)):
+        raise BadValue(_BAD_SEGMENT, names)
     return text

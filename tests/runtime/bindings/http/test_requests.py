@@ -122,7 +122,10 @@ async def test_a_path_value_stays_in_its_place(connect, api):
 
 @pytest.mark.parametrize(
     "wrong",
-    [{"repo": text} for text in ("", ".", "..", "../admin", "a/../..", "..\\admin")]
+    [
+        {"repo": text}
+        for text in ("", "/", "//", "\\", ".", "..", "../admin", "a/../..", "..\\admin")
+    ]
     + [{"rest": text} for text in ("", "/a", "a/", "a//b", "a/./b", "../a")]
     + [{"sha": "", "kind": ""}, {"sha": ".", "kind": ""}],
 )
@@ -130,6 +133,12 @@ async def test_an_empty_or_dot_segment_is_invalid_input(calls, api, wrong):
     error = await calls.error("InvalidInput", "path", **PATH | wrong)
     assert [issue["path"] for issue in error["issues"]] == [[name] for name in wrong]
     assert api.requests == []
+
+
+async def test_a_key_or_a_url_keeps_its_slashes_within_one_segment(calls, api):
+    for repo in ("e/", "/e", "s3://e"):
+        await calls.ok("path", **PATH | {"repo": repo})
+    assert [r.path.split("/")[3] for r in api.requests] == ["e%2F", "%2Fe", "s3%3A%2F%2Fe"]
 
 
 @pytest.mark.parametrize("claims", [{}, {"org": ".."}, {"org": ""}])
