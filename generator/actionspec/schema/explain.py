@@ -139,7 +139,7 @@ class _Explainer:
                 return
         if node.target:
             yield from self._explain(node.target, value, path)
-        yield from self._own_rules(self._flat(node), value, path)
+        yield from self._own_rules(node, value, path)
         if isinstance(value, dict):
             yield from self._in_object(node, value, path)
         elif isinstance(value, list):
@@ -150,13 +150,17 @@ class _Explainer:
             errors = node.validator.iter_errors(value)
             yield from _described((e for e in errors if _first_keyword(e) in others), path)
 
-    def _own_rules(self, flat: SchemaNode, value: Any, path: _Path) -> _Found:
+    def _own_rules(self, node: SchemaNode, value: Any, path: _Path) -> _Found:
+        flat = self._flat(node)
         limits = flat.schema.get(DECIMAL)
         if isinstance(limits, dict) and isinstance(value, str) and broken_limit(limits, value):
             yield path, partial(broken_decimal, limits, value)
             return
         undecided = self._budget.undecided
         for error in flat.validator.iter_errors(value):
+            if error.kind.name == "required":
+                yield (*path, error.kind.value), partial(_required, node, error.kind.value)
+                continue
             if not isinstance(error.kind, ValidationErrorKind.Custom):
                 yield from _described([error], path)
                 continue
@@ -284,6 +288,15 @@ def _public_steps(secret: SchemaNode, steps: _Path) -> _Path:
     """A path inside a secret, in which a key that the schema does not declare is part of it."""
     declared = {name for _, s in descendants(secret.schema) for name in s.get("properties", ())}
     return tuple(step if isinstance(step, int) or step in declared else MASK for step in steps)
+
+
+def _required(node: SchemaNode, key: str) -> str:
+    """An object that declares no field gives no clue of what to send."""
+    field = node.fields.get(key)
+    is_bare = field and all(m.types == {"object"} and not m.fields for m in field.alternatives)
+    return (
+        "is required, and may be {}" if field and is_bare and field.accepts({}) else "is required"
+    )
 
 
 def _or_left_out(message: _Message) -> str:

@@ -39,8 +39,11 @@ _RULES = {
 _FORMATS = {
     "date": "a date, such as 2026-01-31",
     "date-time": "a time with an offset and no leap second, such as 2026-01-31T09:30:00Z",
+    "time": "a time of day with seconds and an offset, such as 09:30:00Z or 09:30:00+01:00",
+    "duration": "an ISO 8601 duration with no sign or fraction, such as P1DT12H or PT30S",
     "email": "an email address",
-    "uri": "an absolute URI",
+    "uri": "an absolute URI with a scheme, with spaces and non-ASCII characters percent-encoded",
+    "uri-reference": "a URI or a path, with spaces and non-ASCII characters percent-encoded",
     "uuid": "a UUID",
 }
 

@@ -97,8 +97,8 @@ def a_row():
         (holding(NUMBER), {"x": Decimal("12345678901234567.89")}, '["x"] is a Decimal with more'),
         (holding(NUMBER), {"x": Decimal("NaN")}, '["x"] must be a number'),
         (holding(NUMBER), {"x": "19.99"}, '["x"] must be a number'),
-        (holding(DURATION), {"x": dt.timedelta(seconds=1.5)}, '["x"] must be in the format'),
-        (holding(DURATION), {"x": dt.timedelta(days=-1)}, '["x"] must be in the format'),
+        (holding(DURATION), {"x": dt.timedelta(seconds=1.5)}, '["x"] must be an ISO 8601'),
+        (holding(DURATION), {"x": dt.timedelta(days=-1)}, '["x"] must be an ISO 8601'),
     ],
 )
 def test_what_json_cannot_hold_is_named_by_its_path(schema, value, words):

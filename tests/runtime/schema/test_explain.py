@@ -130,3 +130,27 @@ def test_a_key_inside_a_secret_is_named_only_if_the_schema_declares_it():
     schema = closed(login=closed(user=TEXT) | {"x-secret": True})
     found = messages(schema, {"login": {"user": 1, "hunter2": 1}})
     assert list(found) == [("login", "user"), ("login", "***")]
+
+
+@pytest.mark.parametrize(
+    ("format", "value", "cause"),
+    [
+        ("time", "09:30:00", "an offset, such as 09:30:00Z"),
+        ("duration", "15s", "PT30S"),
+        ("uri", "example.com/a", "with a scheme"),
+        ("uri", "https://example.com/a b", "spaces and non-ASCII characters percent-encoded"),
+        ("uri-reference", "/café", "non-ASCII characters percent-encoded"),
+    ],
+)
+def test_a_format_says_what_it_demands(format, value, cause):
+    assert cause in messages(TEXT | {"format": format}, value)[()]
+
+
+def test_a_missing_object_that_declares_no_field_is_said_to_take_an_empty_one():
+    bare = {"type": "object"}
+    schema = closed(body={"$ref": "#/$defs/Empty"}, full=bare | {"minProperties": 1}, any={})
+    assert messages(schema | {"$defs": {"Empty": bare}}, {}) == {
+        ("body",): "is required, and may be {}",
+        ("full",): "is required",
+        ("any",): "is required",
+    }
