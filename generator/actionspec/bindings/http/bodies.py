@@ -30,6 +30,12 @@ class BodyTemplate:
     def __init__(self, http: Http, input: SchemaNode) -> None:
         self.encoding = encoding_of(http.encoding)
         self._media_type = ENCODINGS[self.encoding] if "/" not in http.encoding else http.encoding
+        self._json_type = None
+        """For `encoding: [json, multipart]`, the media type of a body that holds no file."""
+        if self.encoding == "json" and http.form is not None:
+            self._json_type, self.encoding = self._media_type, "multipart"
+            self._media_type = ENCODINGS["multipart"]
+        self._input = input
         self._whole = prepared(http.body)
         self._names = list(placeholders.names(http.body))
         self._style = http.body_style
@@ -57,7 +63,10 @@ class BodyTemplate:
             return None
         if self.slots is not None:
             filled = [(slot, slot.fill(lookup)) for slot in self.slots]
-            return self._form([field for field in filled if field[1] is not MISSING], lookup)
+            fields = [field for field in filled if field[1] is not MISSING]
+            if self._json_type and not self._has_files(fields):
+                return self._json_type, jsontext.dumps({s.name: v for s, v in fields}).encode()
+            return self._form(fields, lookup)
         value = self._whole(lookup)
         if value is MISSING or (value is None and self.encoding != "json"):
             return None
@@ -80,7 +89,18 @@ class BodyTemplate:
                 return self.encoding == "multipart" and slot.style == "json" and slot.explode
             return read_only if style == "deepObject" else style != "file"
 
-        return list(filter(cannot, self.slots or ()))
+        return [] if self._json_type else list(filter(cannot, self.slots or ()))
+
+    def _has_files(self, fields: _Fields) -> bool:
+        """If so, raises BadValue for a value that the same call would carry only without them."""
+        if all(slot.style != "file" or value in (None, []) for slot, value in fields):
+            return False
+        for slot, value in fields:
+            field = self._input.fields.get(slot.sole_name or "")
+            if value in (None, []) and field and field.schema.get("default", MISSING) != value:
+                problem = "cannot be null or empty beside a file; send it in a call of its own"
+                raise BadValue(problem, slot.names)
+        return True
 
     def _is_filled(self, lookup: Lookup) -> bool:
         def own(name: str) -> Any:

@@ -25,7 +25,9 @@ def read_body(keys: Section, templates: TemplateReader) -> dict[str, Any]:
         return {}
     node = keys["body"]
     media_type = keys.read("encoding", lambda encoding: _media_type(encoding, templates)) or "json"
-    encoding = encoding_of(media_type)
+    # The contract tells `[json, multipart]` by the fields of a form under a JSON media type.
+    is_either = "encoding" in keys and isinstance(keys["encoding"], Seq)
+    encoding = "multipart" if is_either else encoding_of(media_type)
     style = keys.read("bodyStyle", lambda style: reader.choice(style, language.STYLES["form"]))
     values: dict[str, Any] = {"encoding": media_type, "body_style": style}
     values["optional_body"] = keys.read("optionalBody", reader.flag)
@@ -37,6 +39,10 @@ def read_body(keys: Section, templates: TemplateReader) -> dict[str, Any]:
 
     if templates.is_unquoted_placeholder(node):
         return values
+    if isinstance(node, Scalar) and is_either:
+        message = "with two encodings, a body must say which of its fields are files"
+        fix = 'write a map, as in `{photo: {value: "{photo}", style: file}}`'
+        reader.report(node.place, "wrong-value", message, fix)
     if isinstance(node, Scalar):
         return values | {"body": _whole_body(node, encoding, templates)}
     if is_form:
@@ -48,10 +54,14 @@ def read_body(keys: Section, templates: TemplateReader) -> dict[str, Any]:
 
 
 def _media_type(node: Node, templates: TemplateReader) -> str | None:
+    match node:
+        case Seq(items=[Scalar() as first, Scalar(text="multipart")]):
+            if encoding_of(first.text) == "json":
+                return _media_type(first, templates)
     media_type = rf"{language.TOKEN}/{language.TOKEN}( *;[ -~]*)?"
     if isinstance(node, Scalar) and re.fullmatch(media_type, node.text):
         return node.text
-    wanted = f"one of {', '.join(ENCODINGS)}, or a media type"
+    wanted = f"one of {', '.join(ENCODINGS)}, a media type, or [json, multipart]"
     return templates.reader.choice(node, ENCODINGS, wanted)
 
 

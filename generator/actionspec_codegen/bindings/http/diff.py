@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from actionspec.contract import Action, Contract, placeholders
-from actionspec.contract.upstreams import is_credential
+from actionspec.contract.upstreams import encoding_of, is_credential
 from actionspec.schema.node import SchemaNode
 
 from ...findings import Finding, Rule
@@ -73,6 +73,8 @@ def as_written(action: Action) -> dict[str, Any]:
     keys = action.http.model_dump(by_alias=True, exclude_none=True, mode="json")
     if "form" in keys:
         keys["body"] = keys.pop("form")
+        if encoding_of(keys["encoding"]) == "json":
+            keys["encoding"] = [keys["encoding"], "multipart"]
     if "queryString" in keys:
         keys["query"] = keys.pop("queryString")
     if action.http.fail_when:

@@ -95,7 +95,11 @@ HTTP: dict[str, Schema] = {
     "cookies": _parameters("The request's cookies."),
     "body": {"description": "A list of input fields, a map of values, or one placeholder."},
     "encoding": {
-        "anyOf": [{"enum": list(ENCODINGS)}, {"type": "string", "pattern": "/"}],
+        "anyOf": [
+            {"enum": list(ENCODINGS)},
+            {"type": "string", "pattern": "/"},
+            listed("text", "[json, multipart]: JSON, unless a call gives a file."),
+        ],
         "description": "How the body is written, or its media type. By default, json.",
     },
     "bodyStyle": {

@@ -6,7 +6,8 @@ from typing import Any
 from actionspec.contract.upstreams import Encoding, encoding_of
 from actionspec.schema.walk import Schema, assertions
 
-from ...foreign.document import is_nothing
+from ...foreign.document import NULL, is_nothing
+from ...keywords import annotations
 from ...sources.errors import SourceError
 from ..normalise.simplify import union
 from ..normalise.unions import discriminator, leaves
@@ -55,7 +56,11 @@ class _BodyWriter:
             self._add_whole_body(body, schema, shape)
         if not self.keys:
             return
-        if not media.is_standard(body.media_type, body.encoding):
+        if body.json_type:
+            is_plain = "*" in body.json_type or media.is_standard(body.json_type, "json")
+            first = "json" if is_plain else media.trimmed(body.json_type)
+            self.keys = {"encoding": [first, "multipart"]} | self.keys
+        elif not media.is_standard(body.media_type, body.encoding):
             self.keys = {"encoding": media.trimmed(body.media_type)} | self.keys
         elif body.encoding != "json":
             self.keys = {"encoding": body.encoding} | self.keys
@@ -137,7 +142,10 @@ class _BodyWriter:
                 said = schema.get("description") or self.types.target(schema).get("description", "")
                 schema, required = schema | {"description": sentences(said, _IS_NEEDED)}, False
             if part.is_file:
-                entries[key] = self._add_file(key, schema, part, required=required)
+                entries[key] = self._add_file(key, schema, body, required=required)
+            elif body.json_type:
+                style = self._part_style(body, part, self.request.without_null(schema))
+                entries[key] = styled(self._field(key, schema, required=required), style)
             elif body.encoding != "json":
                 schema = self.request.without_null(schema)
                 style = self._part_style(body, part, schema)
@@ -176,9 +184,12 @@ class _BodyWriter:
         item = self.types.target(shape.get("items", shape))
         return [entry] if item.get("type", "string") == kind else None
 
-    def _add_file(self, key: str, schema: Schema, part: Part, *, required: bool) -> dict[str, Any]:
+    def _add_file(
+        self, key: str, schema: Schema, body: Content, *, required: bool
+    ) -> dict[str, Any]:
         """Adds a field for a file's bytes, and optional ones for its name and its media type."""
-        shape = self.types.target(self.request.without_null(schema))
+        part, present = body.parts[key], self.request.without_null(schema)
+        shape = self.types.target(present)
         said = (schema.get("description") or shape.get("description", "")).removesuffix(IN_BASE64)
 
         def field(text: str) -> Schema:
@@ -187,6 +198,9 @@ class _BodyWriter:
 
         limits = {k: shape[k] for k in ("minItems", "maxItems") if k in shape}
         bytes_ = field(sentences(said.strip(), IN_BASE64)) | limits
+        if body.json_type and present is not schema:
+            # A null is how a caller removes the file.
+            bytes_ = union("anyOf", [assertions(bytes_), NULL], annotations(bytes_))
         name = self._field(key, bytes_, required=required)
         whose = f"each of `{name}`, in order" if part.is_list else f"`{name}`"
         filename = field(f"The file name to give {whose}.")

@@ -1,7 +1,7 @@
 """The body of a request or a response, in the one of its media types that an action uses."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -36,6 +36,8 @@ class Content:
     required: bool | None = None
     """None if the document does not say. That means optional, but is often an oversight."""
     parts: dict[str, Part] = field(default_factory=dict)
+    json_type: str = ""
+    """For a multipart body, the JSON media type that takes the same fields without a file."""
     has_subtypes: bool = False
     """Whether its schema is a base, so that it may hold the fields of any subtype."""
     others: tuple[str, ...] = ()
@@ -51,14 +53,23 @@ def request_content(
     """Chooses among the media types of a request body or a parameter, which is `holder`."""
     fitting = {name: keys for name, keys in offered.items() if _fits(api, name, keys)} or offered
     media_type = media.preferred(fitting)
+    is_json, json_type = media.encoding_of(media_type) == "json", ""
+    in_json = api.fields(fitting[media_type].get("schema")) if is_json else {}
     for name in (name for name in fitting if media.encoding_of(name) == "multipart"):
-        parts = _parts(api, fitting[name], "multipart")
+        parts = _parts(api, fitting[name], "multipart", in_json)
         if name == media_type or not (files := [key for key in parts if parts[key].is_file]):
             continue
-        if _is_better_as_json(api, fitting[media_type].get("schema"), fitting[name], files):
+        members = api.members(fitting[name].get("schema"), "allOf")
+        is_optional = not any(key in files for m in members for key in api.items(m.get("required")))
+        if is_optional and _is_better_as_json(api, fitting[media_type].get("schema"), files):
             note(f"its body is sent as {media_type}, which has no place for the file `{files[0]}`")
-        else:
-            media_type = name
+            break
+        is_alike = in_json.keys() - files == parts.keys() - files
+        if is_json and is_optional and is_alike and media.is_standard(name, "multipart"):
+            json_type = media_type
+        elif is_json:
+            note(f"its body is sent as {name} for `{files[0]}`, so it takes no null or empty list")
+        media_type = name
         break
     keys = offered[media_type]
     if not _fits(api, media_type, keys) and media.essence(media_type) == _JSON_PATCH:
@@ -66,15 +77,13 @@ def request_content(
     content = _typed(api, media_type, keys.get("schema"))
     parts = {}
     if content.encoding in ("form", "multipart"):
-        parts = _parts(api, keys | {"schema": content.schema}, content.encoding)
+        parts = _parts(api, keys | {"schema": content.schema}, content.encoding, in_json)
     schema = annotated(api, annotated(api, content.schema, keys), holder)
     required = is_required(holder) if "required" in holder else None
     if required is None and _can_be_absent(api, content.schema):
         required = False
-    has_subtypes = is_base(api.shape(content.schema))
-    return replace(
-        content, schema=schema, required=required, parts=parts, has_subtypes=has_subtypes
-    )
+    content = replace(content, has_subtypes=is_base(api.shape(content.schema)))
+    return replace(content, schema=schema, required=required, parts=parts, json_type=json_type)
 
 
 def response_content(api: Description, offered: dict[str, dict[str, Any]]) -> Content:
@@ -150,28 +159,27 @@ def _typed(api: Description, media_type: str, schema: Any) -> Content:
     return Content(media_type, encoding, schema)
 
 
-def _is_better_as_json(
-    api: Description, schema: Any, multipart: dict[str, Any], files: list[str]
-) -> bool:
-    """Whether the files are optional extras beside nested values, which servers read best so."""
+def _is_better_as_json(api: Description, schema: Any, files: list[str]) -> bool:
+    """Whether the files are extras beside nested values, which servers read best so."""
     fields = api.fields(schema)
-    members = api.members(multipart.get("schema"), "allOf")
-    required = [name for member in members for name in api.items(member.get("required"))]
     shapes = (_sole_member(api, each) for each in fields.values())
     is_nested = any(api.fields(shape.get("items", shape)) for shape in shapes)
-    return is_nested and not any(name in fields or name in required for name in files)
+    return is_nested and not any(name in fields for name in files)
 
 
-def _parts(api: Description, keys: dict[str, Any], encoding: Encoding) -> dict[str, Part]:
+def _parts(
+    api: Description, keys: dict[str, Any], encoding: Encoding, in_json: Collection[str]
+) -> dict[str, Part]:
+    """`in_json` names the fields that the same body has as JSON."""
     stated = {name: api.mapping(each) for name, each in api.mapping(keys.get("encoding")).items()}
     parts = {name: Part(style_of(e), api.text(e.get("contentType"))) for name, e in stated.items()}
     if encoding == "multipart":
         for name, schema in api.fields(keys.get("schema")).items():
-            parts[name] = _multipart_field(api, schema, parts.get(name, Part()))
+            parts[name] = _multipart_field(api, schema, parts.get(name, Part()), name in in_json)
     return parts
 
 
-def _multipart_field(api: Description, schema: Any, part: Part) -> Part:
+def _multipart_field(api: Description, schema: Any, part: Part, is_in_json: bool) -> Part:
     """Tells a file from text. Since OpenAPI 3.1, a file is a value that has no JSON type."""
     shape = _sole_member(api, schema)
     is_list = shape.get("type") == "array" or "items" in shape
@@ -181,10 +189,15 @@ def _multipart_field(api: Description, schema: Any, part: Part) -> Part:
     is_encoded = item.get("format") in ("byte", "base64")
     is_encoded |= item.get("contentEncoding", "binary") != "binary"
     stated = media.encoding_of(content_type) if content_type else None
-    if item.get("type") == "file" or "binary" in (item.get("format"), item.get("contentEncoding")):
+    if any(each.get("readOnly") is True for each in (api.shape(schema), shape)):
+        is_file = False
+    elif item.get("type") == "file" or "binary" in (
+        item.get("format"),
+        item.get("contentEncoding"),
+    ):
         is_file = True
     elif is_untyped:
-        is_file = stated != "json" and (stated is not None or api.version == "3.1")
+        is_file = stated != "json" if stated else api.version == "3.1" and not is_in_json
     else:
         is_file = stated == "binary" and "string" in str(item.get("type"))
     return Part(part.style, content_type, is_file and not is_encoded and not part.style, is_list)

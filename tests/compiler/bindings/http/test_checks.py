@@ -107,6 +107,8 @@ CASES = [
     (get("encoding: form"), "missing-key", "form", "has none"),
     (get("encoding: jsn, body: {}"), "wrong-value", "jsn", "`json`"),
     (get("body: id", ID), "wrong-value", "id", "`[id]`"),
+    (get("encoding: [form, multipart], body: {}"), "wrong-value", "[form", "[json, multipart]"),
+    (get('encoding: [json, multipart], body: "{id}"', "{id: object}"), "wrong-value", '"{id}"', "are files"),
     (get("encoding: text, body: [id]", ID), "wrong-value", "[id]", "one value"),
     (get('encoding: form, body: "{id}"', ID), "wrong-value", '"{id}"', "an object"),
     (get("bodyStyle: deepObject, body: {}"), "wrong-value", "deepObject", "`encoding: form`"),

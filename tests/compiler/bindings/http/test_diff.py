@@ -68,6 +68,7 @@ def findings(old, new):
         (f"{HTTP}.body.owner", "{id}", "caller-placeholder-changed", "security"),
         (f"{HTTP}.body.owner", None, "caller-placeholder-changed", "security"),
         (f"{HTTP}.body.draft", True, "request-changed", "caution"),
+        (f"{HTTP}.encoding", ["json", "multipart"], "request-changed", "caution"),
         (f"{HTTP}.encoding", "form", "request-changed", "caution"),
         (f"{HTTP}.result", "{body.data}", "answer-mapping-changed", "caution"),
         (f"{HTTP}.errors.404", "Gone", "answer-mapping-changed", "caution"),

@@ -65,7 +65,20 @@ FILES = record(
 )
 PART_TYPES = {"pdf": "application/pdf", "photo": "image/png, image/jpeg", "csv": "text/csv"}
 ENCODING = {name: {"contentType": media_type} for name, media_type in PART_TYPES.items()}
+PROFILE = record(bio=TEXT | {"nullable": True}, tags=listed(TEXT), prefs={})
+PHOTO = BINARY | {"nullable": True}
+
+
+def profile(**fields):
+    return {
+        "requestBody": offering(record(**PROFILE["properties"], **fields), JSON, FORM, MULTIPART)
+    }
+
+
 ACTIONS = {
+    "edit_profile": ("patch", profile(photo=PHOTO)),
+    "edit_shown": ("patch", profile(photo=PHOTO | {"readOnly": True})),
+    "edit_plain": ("patch", profile()),
     "drop": (
         "delete",
         {
@@ -309,6 +322,37 @@ async def test_an_answers_version_is_asked_for(send):
 async def test_a_file_goes_as_a_part_and_not_as_base64(send, action):
     sent = await send(action, file=BYTES, file_filename="a.png")
     assert sent.parts == [("file", "a.png", "image/png", PNG)]
+
+
+@pytest.mark.parametrize("action", ["edit_profile", "edit_shown", "edit_plain"])
+async def test_a_body_with_no_file_in_it_goes_as_json(send, action):
+    sent = await send(action, **(body := {"bio": None, "tags": [], "prefs": {"a": 1}}))
+    assert (sent.headers["content-type"], sent.json) == (JSON, body)
+
+
+async def test_an_optional_file_makes_the_body_multipart_and_a_null_removes_it(send):
+    sent = await send("edit_profile", tags=["a", "b"], prefs={"a": 1}, photo=BYTES)
+    assert [(part.name, part.content) for part in sent.parts] == [
+        ("tags", b"a"),
+        ("tags", b"b"),
+        ("prefs", b'{"a":1}'),
+        ("photo", PNG),
+    ]
+    assert (await send("edit_profile", photo=None)).json == {"photo": None}
+
+
+@pytest.mark.parametrize("lost", [{"bio": None}, {"tags": []}])
+async def test_what_only_json_can_carry_is_refused_beside_a_file(send, lost):
+    assert await send("edit_profile", photo=BYTES, **lost) is None
+
+
+def test_a_required_file_makes_every_body_multipart_and_a_note_says_so():
+    body = offering(record(file=BINARY) | {"required": ["file"]}, JSON, MULTIPART)
+    result = Result({"/a": {"post": operation("a", requestBody=body)}})
+    assert result.actions["a"]["http"]["encoding"] == "multipart"
+    assert result.notes == (
+        f"a: its body is sent as {MULTIPART} for `file`, so it takes no null or empty list",
+    )
 
 
 async def test_each_way_to_describe_a_part_gives_its_name_and_its_type(send):

@@ -61,6 +61,12 @@ actions:
         files: {value: "{files}", style: file, filename: "{names}", contentType: "{types}"}
         tags: {value: "{tags}", style: json, explode: true}
   set_value: {input: {value: integer | number}, success: integer | number, http: {request: PUT /x, body: [value]}}
+  either:
+    input: {"file?": string, tags: {type: list<string>, default: []}}
+    http:
+      request: PATCH /x
+      encoding: [application/merge-patch+json, multipart]
+      body: {file: {value: "{file}", style: file}, tags: "{tags}"}
   versioned: {input: *policy, http: {request: POST /x, body: [policy], encoding: "application/json; version=2"}}
   copy: {input: {q: any}, http: {request: COPY /x, query: "{q}"}}
 """.replace("http: {request", "http: {upstream: api, request").replace(
@@ -154,6 +160,14 @@ async def test_a_union_of_integer_and_number_keeps_the_point_both_ways(calls, ap
     api.answer(value)
     assert repr(await calls.ok("set_value", value=value)) == repr(value)
     assert api.requests[0].body.decode() == f'{{"value":{value}}}'
+
+
+async def test_two_encodings_are_chosen_by_whether_a_call_gives_a_file(calls, api):
+    await calls.ok("either")
+    await calls.ok("either", file="")
+    bare, full = api.requests
+    assert (bare.headers["content-type"], bare.json) == ("application/merge-patch+json", {"tags": []})  # fmt: skip
+    assert full.parts == [("file", "file", "application/octet-stream", b"")]
 
 
 async def test_a_media_type_keeps_its_parameters(calls, api):
