@@ -37,7 +37,8 @@ class RequestTemplate:
         self._body = None if http.body is None and http.form is None else BodyTemplate(http, input)
         named = [s for s in (*self._query, *self._headers, *self._cookies) if s.style != "json"]
         named += self._body.without_empty_lists(action.read_only) if self._body else []
-        self._not_empty, self._writes = _not_empty(input, named), not action.read_only
+        self._writes = not action.read_only
+        self._not_empty = _not_empty(input, named, writes=self._writes)
         self._claims = placeholders.claims(
             http.model_dump(include={"query", "headers", "cookies", "form"})
         )
@@ -78,7 +79,8 @@ class RequestTemplate:
             value = placeholders.fill(self._query_string, lookup)
             request.query_string = "" if value is MISSING else styles.in_url(styles.as_text(value))
         for slot in self._headers:
-            if _is_sent(slot, value := slot.fill(lookup)):
+            value = slot.fill(lookup)
+            if value not in (MISSING, None) and (value != [] or slot.style == "json"):
                 try:
                     written = styles.header_value(slot.joined(value, str))
                 except styles.Unsendable as problem:
@@ -96,11 +98,13 @@ class RequestTemplate:
         return request
 
 
-def _not_empty(input: SchemaNode, slots: list[ParameterTemplate]) -> dict[str, str]:
+def _not_empty(
+    input: SchemaNode, slots: list[ParameterTemplate], *, writes: bool
+) -> dict[str, str]:
     """The inputs whose loss could widen a request, each with what to say if it is empty.
 
     An empty list has no form among named values, so `?ids=` could read or delete everything.
-    A default that is empty says that the request may go without it.
+    A read may go without an optional one, and so may any call without one that is empty by default.
     """
     required = {name for member in input.alternatives for name in member.required}
     problem = "cannot be empty, since the request would go without it"
@@ -109,12 +113,8 @@ def _not_empty(input: SchemaNode, slots: list[ParameterTemplate]) -> dict[str, s
         for slot in slots
         for name in slot.names
         if name in input.fields and input.fields[name].schema.get("default") not in ([], {})
+        if writes or name in required
     }
-
-
-def _is_sent(slot: ParameterTemplate, value: Any) -> bool:
-    """A query, a header or a cookie has no null, and only as JSON an empty list."""
-    return value is not MISSING and value is not None and (value != [] or slot.style == "json")
 
 
 def _has_empty_list(value: Any) -> bool:
@@ -126,7 +126,8 @@ def _pairs(
 ) -> Pairs:
     written: Pairs = []
     for slot in place:
-        if _is_sent(slot, value := slot.fill(lookup)):
+        # A URL has no way to write null, which stands for "no value" there.
+        if (value := slot.fill(lookup)) is not MISSING and value is not None:
             written += slot.pairs(value, escape, taken)
     if escape is styles.in_cookie:
         return [(name.replace("=", "%3D"), text) for name, text in written]

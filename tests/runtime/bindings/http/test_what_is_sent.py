@@ -41,13 +41,10 @@ actions:
     http: {request: POST /x, encoding: multipart, body: [ids, rows]}
   look_up: {input: {ids: list<integer>}, http: {request: GET /x, query: [ids]}}
   search: {input: {"ids?": list<integer>}, http: {request: GET /x, query: [ids]}}
-  search_joined: {input: &ids {"ids?": list<integer>}, http: {request: GET /x, query: &joined {ids: {value: "{ids}", explode: false}}}}
-  search_header: {input: *ids, http: {request: GET /x, headers: [ids]}}
-  search_cookie: {input: *ids, http: {request: GET /x, cookies: [ids]}}
-  search_form: {readOnly: true, input: *ids, http: {request: POST /x, encoding: form, body: [ids]}}
+  search_joined: {input: &ids {"ids?": list<integer>}, http: {request: GET /x, query: {ids: {value: "{ids}", explode: false}}}}
   search_where: {input: {"ids?": object}, http: {request: GET /x, query: [ids]}}
   search_json: {input: *ids, http: {request: GET /x, query: {ids: {value: "{ids}", style: json}}}}
-  search_all: {input: {ids: {type: list<integer>, default: []}}, http: {request: GET /x, query: *joined, headers: [ids]}}
+  search_all: {input: {ids: {type: list<integer>, default: []}}, http: {request: GET /x, query: [ids], headers: [ids]}}
   purge_piped: {input: *ids, http: {request: POST /x, encoding: form, bodyStyle: pipeDelimited, body: [ids]}}
   purge_each: {input: *ids, http: {request: POST /x, encoding: multipart, body: {ids: {value: "{ids}", style: json, explode: true}}}}
   tag: {input: {ids: {type: list<integer>, default: []}}, http: {request: POST /x, query: [ids]}}
@@ -114,8 +111,6 @@ async def test_an_empty_claim_is_forbidden(connect, api, action):
     [
         *((action, []) for action in ("purge", "purge_joined", "purge_some", "purge_form", "look_up")),
         *((f"purge_{how}", []) for how in ("parts", "piped", "each")),
-        *((f"search{how}", []) for how in ("", "_joined", "_header", "_cookie", "_form")),
-        ("search_where", {"id": []}),
         ("purge_where", {}),
         ("purge_where", {"state": "old", "id": []}),
     ],
@@ -131,10 +126,11 @@ async def test_a_list_that_is_empty_by_default_is_left_out(calls, api):
     assert [(r.target, "ids" in r.headers) for r in api.requests] == [("/x", False)] * 2
 
 
-async def test_a_read_takes_an_empty_list_as_json_and_an_object_with_no_conditions(calls, api):
-    await calls.ok("search_json", ids=[])
+async def test_a_read_takes_an_optional_filter_that_is_empty(calls, api):
+    for action in ("search", "search_joined", "search_json"):
+        await calls.ok(action, ids=[])
     await calls.ok("search_where", ids={})
-    assert [request.query for request in api.requests] == [[("ids", "[]")], []]
+    assert [request.query for request in api.requests] == [[], [("ids", "")], [("ids", "[]")], []]
 
 
 async def test_an_empty_list_is_a_part_only_where_a_full_one_is_json(calls, api):
