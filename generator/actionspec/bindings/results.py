@@ -15,7 +15,8 @@ from ..schema.explain import Reporter
 from ..schema.lenient import DROPPED, Change, Steps, fitted
 from ..schema.node import SchemaNode, json_type
 from ..schema.numbers import ExactTrimmer, Literals
-from ..schema.walk import Schema, descendants
+from ..schema.redact import schema_literals
+from ..schema.walk import Schema
 from ..spelling import nearest, words
 
 MAX_NOTES = 50
@@ -150,13 +151,6 @@ def _paging_paths(value: Any, steps: Steps) -> Iterator[str]:
             yield _path(steps)
     elif names_paging(path := _path(steps)):
         yield path
-
-
-def schema_literals(root: SchemaNode) -> set[Any]:
-    """The keys and values that a schema spells out, which reveal nothing if a secret equals one."""
-    parts = [root.at(*path) for path, _ in descendants(root.schema)]
-    stated = [word for part in parts for word in (*part.fields, *(part.constants or ()))]
-    return {word for word in stated if not isinstance(word, dict | list)}
 
 
 def _masks(value: Any, clean: Any, steps: Steps) -> Iterator[Change]:

@@ -14,6 +14,7 @@ from ..redaction import Secrets
 from ..schema import decimals
 from ..schema.explain import MAX_COUNTED, Reporter
 from ..schema.node import Nodes, SchemaNode
+from ..schema.redact import schema_literals
 from ..schema.rewrite import Rewriter, repaired
 from ..schema.walk import descendants
 from .calls import Refused, Success
@@ -75,7 +76,7 @@ class ActionShapes:
 
     @cached_property
     def _schema_literals(self) -> set[Any]:
-        return _schema_literals(self.output)
+        return schema_literals(self.output)
 
     @cached_property
     def _reporter(self) -> Reporter:
@@ -137,7 +138,7 @@ class ErrorShape:
         self.schema = SchemaNode(declared.fields)
         self._encoder = Encoder(self.schema, f"the error {name}")
         self._with_defaults = decoder(self.schema, Any)
-        self._schema_literals = _schema_literals(self.schema)
+        self._schema_literals = schema_literals(self.schema)
 
     def fields(self, error: ActionError, declaring: type, secrets: Secrets) -> Any:
         """A raised error's fields as JSON, with secrets masked. Raises ContractViolation."""
@@ -146,13 +147,6 @@ class ErrorShape:
         if (clean := secrets.all.redact_json(fields, text, self._schema_literals)) != fields:
             fields, _ = _encode_masked(self._encoder, clean)
         return self._with_defaults(fields)
-
-
-def _schema_literals(root: SchemaNode) -> set[Any]:
-    """The keys and values that a schema spells out, which reveal nothing if a secret equals one."""
-    parts = [root.at(*path) for path, _ in descendants(root.schema)]
-    words = [word for part in parts for word in (*part.fields, *(part.constants or ()))]
-    return {word for word in words if not isinstance(word, dict | list)}
 
 
 def _encode_masked(encoder: Encoder, value: Any) -> tuple[Any, str]:

@@ -17,6 +17,13 @@ def has_secrets(schema: Subschema) -> bool:
     return any(is_secret(inner) for _, inner in descendants(schema))
 
 
+def schema_literals(root: SchemaNode) -> set[Any]:
+    """The keys and values that a schema spells out, which reveal nothing if a secret equals one."""
+    parts = [root.at(*path) for path, _ in descendants(root.schema)]
+    stated = [word for part in parts for word in (*part.fields, *(part.constants or ()))]
+    return {word for word in stated if not isinstance(word, dict | list)}
+
+
 def redact_fields(node: SchemaNode, value: Any) -> Any:
     """The value with `MASK` in place of each secret. It need not fit the schema."""
     return _Redactor(lambda secret: MASK).rewrite((node,), value)

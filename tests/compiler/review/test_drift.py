@@ -340,3 +340,13 @@ def test_a_subtype_that_goes_or_needs_more_breaks_what_sends_its_base(breaks, do
 
 def test_a_new_field_of_a_subtype_is_no_break(breaks):
     assert breaks(zoo(), zoo(Dog=record(tricks=INTEGER, age=INTEGER))) == [set(), set()]
+
+
+def test_an_operation_that_takes_a_file_may_not_stop_taking_json(drift, project):
+    photo = {"type": "string", "format": "binary"}
+    form = {"multipart/form-data": {"schema": record("name", name=STRING, tag=STRING, photo=photo)}}
+    as_json = content(record("name", name=STRING, tag=STRING))["content"]
+    place = "paths,/pets,post,requestBody,content"
+    project.write("old.yaml", yaml.safe_dump(edited(place, as_json | form)))
+    assert drift(edited(place, as_json | form)) == []
+    assert [change["rule"] for change in drift(edited(place, form))] == ["operation-changed"]

@@ -236,4 +236,6 @@ def _traits(stated: OperationSchemas) -> dict[str, Any]:
     operation = stated.operation
     traits = {"deprecated": operation.deprecated, "security": list(operation.security) or [{}]}
     traits |= {f"{p.place}.{_folded(p.place, p.name)}": p.style for p in operation.parameters}
-    return traits | ({"body": operation.body.media_type} if operation.body else {})
+    if body := operation.body:
+        traits["body"] = " or ".join(filter(None, (body.json_type, body.media_type)))
+    return traits
