@@ -227,7 +227,7 @@ def _import(
     name = out.name if as_folder else out.stem
     if isinstance(source, Listing):
         _refuse_options("a list of tools", lambda option: option not in ("forward", "variables"))
-        draft = draft_from_listing(source, name, choices["caller"])
+        draft = draft_from_listing(source, name, choices["caller"], is_forwarded=bool(origin))
         if origin:
             forward.add_forwarding(draft, source, origin)
         imported = draft.finish(name, split=as_folder)

@@ -11,7 +11,7 @@ from actionspec.spelling import words
 
 from ... import names
 from ...foreign.data import without_surrogates
-from ...foreign.document import Note, is_nothing
+from ...foreign.document import Document, Note, is_nothing
 from ...foreign.upgrade import as_type_name, upgrade
 from ...keywords import Steps
 from ...sources.errors import SourceError
@@ -23,6 +23,7 @@ from ..normalise.close import close
 from ..normalise.examples import check_examples
 from ..normalise.simplify import simplify
 from ..normalise.unions import prefer_any_of, unwrap_served
+from .forward import defaults_in_words
 from .hints import hints, server_keys
 
 _COMMENT = """\
@@ -36,7 +37,9 @@ def import_tools(tools: Sequence[Tool], *, name: str, caller: str = "authenticat
     return draft_from_listing(Listing(list(tools)), name, caller).finish(name)
 
 
-def draft_from_listing(listing: Listing, name: str, caller: str) -> Draft:
+def draft_from_listing(
+    listing: Listing, name: str, caller: str, *, is_forwarded: bool = False
+) -> Draft:
     if not (tools := checked_tools(listing.tools, "the list")):
         raise SourceError("there are no tools to import")
     draft = Draft(_COMMENT, {"name": name})
@@ -52,7 +55,7 @@ def draft_from_listing(listing: Listing, name: str, caller: str) -> Draft:
             note(("name",), f"renamed to `{action}`, since {reason}")
         try:
             draft.actions[action] = _action(
-                _own_copy(tool, note), action, caller, draft.types, note
+                _own_copy(tool, note), action, caller, draft.types, note, is_forwarded
             )
         except RecursionError:
             draft.leave_out(action, "it is nested too deeply")
@@ -111,14 +114,20 @@ def _file_stems(actions: list[str]) -> dict[str, str]:
     return {action: stem for action, stem in stems.items() if sizes[stem] > 1}
 
 
-def _action(tool: Tool, name: str, caller: str, types: NamedTypes, note: Note) -> dict[str, Any]:
+def _action(
+    tool: Tool, name: str, caller: str, types: NamedTypes, note: Note, is_forwarded: bool
+) -> dict[str, Any]:
     def shape(key: str, suffix: str) -> Definition | None:
         if not isinstance(schema := tool.get(key), dict):
             if schema is not None or key == "inputSchema":
                 note((key,), "is missing or not an object, so it is taken as empty")
             return None
         root = as_type_name(names.capitalised(name)[:90] + suffix)
-        return _shape(schema, root, types, _within(key, note), arguments=key == "inputSchema")
+        within, arguments = _within(key, note), key == "inputSchema"
+        document = _normalised(upgrade(schema, root, within), within, arguments=arguments)
+        if is_forwarded:
+            document = defaults_in_words(document)
+        return DefinitionWriter(document, types, within).shape(root, arguments=arguments)
 
     action = hints(tool, caller, note)
     if arguments := shape("inputSchema", "Input"):
@@ -131,11 +140,8 @@ def _within(key: str, note: Note) -> Note:
     return lambda path, text: note((key, *path), text)
 
 
-def _shape(
-    schema: dict[str, Any], name: str, types: NamedTypes, note: Note, *, arguments: bool
-) -> Definition:
-    document = simplify(unwrap_served(upgrade(schema, name, note)), arguments=arguments)
+def _normalised(document: Document, note: Note, *, arguments: bool) -> Document:
+    document = simplify(unwrap_served(document), arguments=arguments)
     if arguments and is_nothing(document.root):
         note((), "accepts no object, so every call is refused")
-    document = check_examples(prefer_any_of(close(document, note, arguments=arguments)), note)
-    return DefinitionWriter(document, types, note).shape(name, arguments=arguments)
+    return check_examples(prefer_any_of(close(document, note, arguments=arguments)), note)

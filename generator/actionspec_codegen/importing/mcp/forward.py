@@ -1,4 +1,4 @@
-"""What `--forward` adds to the spec of a list of tools: the upstream, and each action's `mcp`."""
+"""What `--forward` changes in the spec of a list of tools: its upstream, `mcp` keys and types."""
 
 import os
 import re
@@ -9,15 +9,18 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from actionspec.models.settings import variable_name
-from actionspec.schema.walk import descendants
+from actionspec.schema.walk import Schema, descendants
 from actionspec.spelling import names_a_credential, words
 
 from ... import names
 from ...bindings.mcp.lint import unpinned
+from ...foreign.document import Document
+from ...keywords import Steps
 from ...sources.errors import SourceError
 from ...sources.tool_list import Listing, Tool
 from ...spec import Spec
 from ..draft import Draft
+from ..openapi.prose import as_prose, sentences
 from ..save import build_commands
 
 _UPSTREAM = "server"
@@ -66,6 +69,23 @@ def _describes_media_blocks(tool: Tool) -> bool:
             fields = (part.get("properties") for _, part in descendants(content))
             return any(isinstance(f, dict) and {"type", "mimeType"} <= f.keys() for f in fields)
     return False
+
+
+def defaults_in_words(document: Document) -> Document:
+    """A default in a spec is filled in, so a partial update would overwrite what it leaves out."""
+
+    def change(whole: Schema, _: Steps) -> Schema:
+        schema = dict(whole)
+        if (default := schema.pop("default", None)) is None:
+            return schema
+        return _with_sentence(schema, f"Default: {as_prose(default)}.", document)
+
+    return document.changed(change)
+
+
+def _with_sentence(schema: Schema, sentence: str, document: Document) -> Schema:
+    said = schema.get("description") or document.target(schema).get("description", "")
+    return schema | {"description": sentences(said, sentence)}
 
 
 class _Settings:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -68,6 +69,10 @@ def text(value):
     return {"type": "text", "text": value}
 
 
+def fields(**properties):
+    return {"type": "object", "properties": properties}
+
+
 def is_running(pid):
     command = [program("ps"), "-o", "stat=", "-p", str(pid)]
     return subprocess.run(command, capture_output=True, check=False).stdout.strip()[:1] not in b"Z"
@@ -95,6 +100,14 @@ class Child:
 
     def calls(self, *arguments, **options):
         return calling(self.server(*arguments, **options), ADA, token="the-callers-token")
+
+    def imported(self, project, **tools):
+        """The server that `import --forward` makes of these tools, with no edit."""
+        self.list(**dict.fromkeys(("read", "write", "flawed", "find")) | tools)
+        command = shlex.join(self.settings()["command"])
+        done = project.codegen("import", "--forward", "--command", command, "--out=specs/demo.yaml")
+        assert done.returncode == 0, done.stderr
+        return project.build().server()
 
     @property
     def log(self):
@@ -162,6 +175,20 @@ async def test_arguments_are_filled_and_a_value_stays_in_its_place_in_a_path(chi
             calls.caller = Caller("eve", claims={"org": org})
             await calls.error("Forbidden", "filled", name="a")
     assert len(child.got("tools/call")) == 1
+
+
+async def test_an_imported_tool_gets_only_what_the_caller_gave(child, project):
+    state = {"enum": ["open", "done"], "default": "open", "description": "How far it is"}
+    patch = fields(title={"type": ["string", "null"], "default": None}, state={"$ref": "#/$defs/S"})
+    tags = {"type": "array", "default": []}
+    schema = fields(patch=patch, more={"type": "array", "items": patch}, tags=tags)
+    schema |= {"$defs": {"S": state}}
+    server = child.imported(project, update={"inputSchema": schema, "outputSchema": schema})
+    async with calling(server, ADA) as calls:
+        for given in ({}, {"patch": {}, "more": [{"title": None}]}, {"tags": []}):
+            assert await calls.ok("update", **given) == given
+            assert child.got("tools/call")[-1]["params"]["arguments"] == given
+    assert "How far it is. Default: open." in json.dumps(server.actions["update"].input)
 
 
 async def test_an_idempotency_key_is_not_sent_to_a_tool_that_lacks_it(child):
@@ -417,8 +444,8 @@ async def test_junk_and_then_silence_fails_the_call_before_its_timeout(child, mo
 
 async def test_check_compares_each_action_with_its_live_tool(child):
     assert await child.server().check() == []
-    fields = {"path": {}, "size": {"type": "integer", "maximum": 20}, "mode": {}}
-    schema = {"type": "object", "properties": fields, "required": ["mode"]}
+    size = {"type": "integer", "maximum": 20}
+    schema = fields(path={}, size=size, mode={}) | {"required": ["mode"]}
     child.list(write=None, find={"inputSchema": schema, "annotations": {"readOnlyHint": False}})
     problems = await child.server().check()
     assert [problem.removeprefix("filled: ") for problem in problems[:4]] == [
