@@ -23,7 +23,7 @@ from ..normalise.close import close
 from ..normalise.examples import check_examples
 from ..normalise.simplify import simplify
 from ..normalise.unions import prefer_any_of, unwrap_served
-from .forward import defaults_in_words
+from .forward import defaults_in_words, formats_in_words
 from .hints import hints, server_keys
 
 _COMMENT = """\
@@ -124,7 +124,10 @@ def _action(
             return None
         root = as_type_name(names.capitalised(name)[:90] + suffix)
         within, arguments = _within(key, note), key == "inputSchema"
-        document = _normalised(upgrade(schema, root, within), within, arguments=arguments)
+        document = upgrade(schema, root, within)
+        if is_forwarded:
+            document = formats_in_words(document, arguments=arguments)
+        document = _normalised(document, within, arguments=arguments)
         if is_forwarded:
             document = defaults_in_words(document)
         return DefinitionWriter(document, types, within).shape(root, arguments=arguments)

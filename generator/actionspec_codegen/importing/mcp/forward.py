@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from actionspec.models.settings import variable_name
-from actionspec.schema.walk import Schema, descendants
+from actionspec.schema.walk import Schema, descendants, is_secret
 from actionspec.spelling import names_a_credential, words
 
 from ... import names
@@ -24,6 +24,8 @@ from ..openapi.prose import as_prose, sentences
 from ..save import build_commands
 
 _UPSTREAM = "server"
+_LOOSE_FORMATS = {"date-time", "time", "duration"}
+"""Python's servers take and return these with no offset, or with a sign or a fraction."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,33 @@ def defaults_in_words(document: Document) -> Document:
         return _with_sentence(schema, f"Default: {as_prose(default)}.", document)
 
     return document.changed(change)
+
+
+def formats_in_words(document: Document, *, arguments: bool) -> Document:
+    """Servers seldom check the formats that they publish, and a result must not fail for that."""
+
+    def is_loose(schema: Schema) -> bool:
+        if arguments:
+            return schema.get("format") in _LOOSE_FORMATS
+        return "format" in schema and not is_secret(schema)
+
+    def describe(schema: Schema, path: Steps) -> Schema:
+        if (
+            "oneOf" in schema
+            and "anyOf" not in schema
+            and any(map(is_loose, document.walk(schema)))
+        ):
+            # Without their formats, its members may overlap.
+            schema = {"anyOf" if key == "oneOf" else key: part for key, part in schema.items()}
+        is_member = path[-2:-1] in (("anyOf",), ("oneOf",))
+        members = () if is_member else (schema, *schema.get("anyOf", ()))
+        formats = " or ".join(dict.fromkeys(each["format"] for each in members if is_loose(each)))
+        return _with_sentence(schema, f"Format: {formats}.", document) if formats else schema
+
+    def drop(schema: Schema, _: Steps) -> Schema:
+        return {k: v for k, v in schema.items() if k != "format"} if is_loose(schema) else schema
+
+    return document.changed(describe).changed(drop)
 
 
 def _with_sentence(schema: Schema, sentence: str, document: Document) -> Schema:

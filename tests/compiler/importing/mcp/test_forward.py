@@ -3,6 +3,7 @@
 import shlex
 
 import pytest
+from actionspec.schema.walk import is_secret
 
 from actionspec_codegen.importing.mcp.convert import draft_from_listing
 from actionspec_codegen.importing.mcp.forward import Origin, add_forwarding
@@ -17,7 +18,7 @@ TOOLS = Listing(
 
 
 def imported(url=None, command="", variables=(), has_token=False):
-    draft = draft_from_listing(TOOLS, "demo", "authenticated")
+    draft = draft_from_listing(TOOLS, "demo", "authenticated", is_forwarded=True)
     add_forwarding(draft, TOOLS, Origin(url, shlex.split(command), variables, has_token))
     return draft.finish("demo")
 
@@ -32,6 +33,13 @@ def test_a_tool_keeps_its_own_name_and_asks_unless_it_says_that_it_reads():
     words = ("npx", "files", '{{"a": 1}}', "8080", "true", "null", "")
     assert made.spec.contract.upstreams["server"].command == words
     assert any("`files` has no exact version" in note for note in made.notes)
+
+
+def test_a_password_in_a_result_stays_a_secret():
+    output = {"properties": {"key": {"type": "string", "format": "password"}}, "type": "object"}
+    listing = Listing([{"name": "look", "inputSchema": {}, "outputSchema": output}])
+    made = draft_from_listing(listing, "demo", "anyone", is_forwarded=True).finish("demo")
+    assert is_secret(made.spec.contract.actions["look"].output["properties"]["key"])
 
 
 @pytest.mark.parametrize(

@@ -191,6 +191,34 @@ async def test_an_imported_tool_gets_only_what_the_caller_gave(child, project):
     assert "How far it is. Default: open." in json.dumps(server.actions["update"].input)
 
 
+async def test_an_imported_tool_may_break_its_formats_as_pydantic_does(child, project):
+    def string(format):
+        return {"type": "string", "format": format}
+
+    times = {
+        "at": {"anyOf": [string("date-time"), {"type": "null"}]},
+        "clocks": {"type": "array", "items": string("time")},
+        "span": string("duration"),
+        "when": {"oneOf": [string("date"), string("date-time")]},
+    }
+    tool = {"inputSchema": fields(**times, id=string("uuid"), result={})}
+    server = child.imported(
+        project, plan=tool | {"outputSchema": fields(**times, url=string("uri"))}
+    )
+    given = {
+        "at": "2026-01-02T03:04:05",
+        "clocks": ["03:04"],
+        "span": "-PT1.5S",
+        "when": "2026-01-02",
+    }
+    link = {"url": "https://a.example/a|b"}
+    async with calling(server, ADA) as calls:
+        assert await calls.ok("plan", **given) == given
+        assert await calls.ok("plan", result={"content": [], "structuredContent": link}) == link
+        await calls.error("InvalidInput", "plan", id="7")
+    assert server.actions["plan"].output["properties"]["at"]["description"] == "Format: date-time."
+
+
 async def test_an_idempotency_key_is_not_sent_to_a_tool_that_lacks_it(child):
     async with child.calls() as calls:
         assert [await calls.ok("keyed", id="1") for _ in range(2)] == ["{}", "{}"]
