@@ -204,6 +204,7 @@ class Mcp(BindingSpec):
     arguments: Any = None
     """A template. None stands for the whole input."""
     omit: tuple[str, ...] = ()
+    require_read_only_hint: bool = False
 
 
 def encoding_of(media_type: str) -> Encoding:

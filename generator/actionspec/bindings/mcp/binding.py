@@ -109,6 +109,10 @@ def _why_unusable(action: Action, tool: Tool | None) -> str | None:
             return f"says that its tool `{action.mcp.tool}` writes, and this action is read-only"
         case {"execution": {"taskSupport": "required"}}:
             return f"runs its tool `{action.mcp.tool}` only as a task, which is not forwarded"
+        case {"annotations": {"readOnlyHint": True}}:
+            return None
+    if action.read_only and action.mcp.require_read_only_hint:
+        return f"no longer says that its tool `{action.mcp.tool}` only reads"
     return None
 
 

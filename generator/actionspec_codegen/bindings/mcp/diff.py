@@ -56,7 +56,7 @@ def destination(action: Action) -> str:
 
 def as_written(action: Action) -> dict[str, Any]:
     assert action.mcp is not None
-    return action.mcp.model_dump(exclude_defaults=True, mode="json")
+    return action.mcp.model_dump(by_alias=True, exclude_defaults=True, mode="json")
 
 
 def routing_templates(contract: Contract) -> list[Any]:

@@ -9,7 +9,7 @@ from actionspec.schema.node import SchemaNode
 from actionspec.schema.walk import MEDIA, Schema
 
 from ...diagnostics import Place
-from ...reading.editor import closed, text
+from ...reading.editor import closed, flag, text
 from ...reading.scope import Scope
 from ...reading.yaml.nodes import Map, Node, Seq
 from .. import checks
@@ -26,6 +26,7 @@ _KEYS: dict[str, Schema] = {
         "object. By default, the whole input.",
     },
     "omit": HTTP["omit"],
+    "requireReadOnlyHint": flag("Run a `readOnly` action only while its tool says that it reads."),
 }
 MCP_SCHEMA = closed(_KEYS) | {
     "description": "The tool of another MCP server that the action calls. It has no handler."
@@ -56,9 +57,12 @@ def read_mcp(node: Node, scope: Scope) -> Mcp | None:
     if omit and (kind := (scope.values.get("output") or {}).get(MEDIA)):
         message, fix = f"`{kind}` has no paths to omit", "use `success: any`, or declare its fields"
         reader.report(keys["omit"].place, "wrong-value", message, fix)
+    needs_hint = bool(keys.read("requireReadOnlyHint", reader.flag))
     if name is None or len(reader.problems) > known:
         return None
-    return Mcp(upstream=name, tool=tool, arguments=arguments, omit=omit)
+    return Mcp(
+        upstream=name, tool=tool, arguments=arguments, omit=omit, require_read_only_hint=needs_hint
+    )
 
 
 def _arguments(node: Node, scope: Scope) -> Any:

@@ -60,8 +60,9 @@ def add_forwarding(draft: Draft, listing: Listing, origin: Origin) -> None:
             action["success"] = "any"
             draft.note(f"{tool['name']}: has `success: any`, so that its media stay content blocks")
         approval = {} if action["readOnly"] else {"approval": "always"}
+        needs_hint = {"requireReadOnlyHint": True} if action["readOnly"] else {}
         shapes = {key: action.pop(key) for key in ("input", "success") if key in action}
-        action |= approval | shapes | {"mcp": {"tool": tool["name"]}}
+        action |= approval | shapes | {"mcp": {"tool": tool["name"]} | needs_hint}
 
 
 def _describes_media_blocks(tool: Tool) -> bool:

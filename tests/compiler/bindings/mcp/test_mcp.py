@@ -99,6 +99,7 @@ def test_a_mistake_is_one_error_that_names_its_line(old, new, line, says):
         ("KEY:", "NODE_OPTIONS:", "credentials-changed"),
         (CHILD, URL, "destination-changed"),
         ("read_file", "write_file", "destination-changed"),
+        ("read_file", "read_file, requireReadOnlyHint: true", "destination-changed"),
         ("{settings.folder}/", "", "destination-changed"),
         (CALL, "{tool: read_file}", "destination-changed"),
         ("default: /srv", "default: /", "destination-changed"),

@@ -354,6 +354,16 @@ async def test_a_tool_that_is_gone_or_now_writes_fails_alone(child):
         await calls.ok("filled", name="a")
 
 
+async def test_a_tool_imported_as_a_read_is_not_called_once_it_loses_its_hint(child, project):
+    assert await child.imported(project, read={"annotations": {"readOnlyHint": True}}).check() == []
+    child.list()
+    says = "no longer says that its tool `read` only reads"
+    assert await project.server().check() == [f"read: the upstream `server` {says}"]
+    async with calling(project.server(), ADA) as calls:
+        assert says in (await calls.error("UpstreamFailed", "read"))["message"]
+    assert child.got("tools/call") == []
+
+
 @pytest.mark.parametrize("action", ["read", "write"])
 async def test_killing_the_child_fails_the_call_repeats_nothing_and_leaves_no_process(
     child, action, caplog
