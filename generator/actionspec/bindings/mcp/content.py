@@ -21,6 +21,7 @@ from mcp_types import (
 from ... import jsontext
 from ...contract import Action
 from ...errors import Refusal
+from ...logs import log
 from ...models.media import MEDIA_CLASSES, Audio, Blocks, File, Image
 from ...redaction import Secrets
 from ...schema import decimals, paths
@@ -50,6 +51,7 @@ class ContentReader:
         self._keys = set(self._shaper.success.declared_keys)
         parts = descendants(action.output or {})
         self._has_decimals = any(decimals.is_decimal(part) for _, part in parts)
+        self._tool, self._has_warned = action.mcp.tool, False
 
     def read(self, result: CallToolResult, answer: Answer, secrets: Secrets) -> Any:
         """Raises Refusal for an error result, and Unreadable for one that does not fit."""
@@ -62,9 +64,21 @@ class ContentReader:
                 return _only_text(result) if kind == "text" else _media(kind, result, secrets)
             if self._takes_blocks:
                 return self._blocks(result)
+            self._warn_of_other_blocks(result)
             return self._shaper.shape(self._json(result, answer), secrets.redact)
         except (DoesNotFit, ValueError, RecursionError) as problem:
             raise Unreadable(MISFIT, str(problem)) from None
+
+    def _warn_of_other_blocks(self, result: CallToolResult) -> None:
+        """They are not passed on, since they could hold what the success trims or omits."""
+        if not self._has_warned and (blocks := _other_blocks(result)):
+            self._has_warned = True
+            log.warning(
+                "the tool `%s` sends blocks beside its JSON (%s), which are left out; "
+                "`success: any` takes all blocks",
+                self._tool,
+                ", ".join(sorted({block.type for block in blocks})),
+            )
 
     def _json(self, result: CallToolResult, answer: Answer) -> RawResult:
         value = result.structured_content
@@ -122,6 +136,26 @@ class ContentReader:
 
 def refusal(text: str, secrets: Secrets) -> Refusal:
     return Refusal(jsontext.truncate_text(secrets.redact(text), MAX_REFUSAL))
+
+
+def _other_blocks(result: CallToolResult) -> list[ContentBlock]:
+    """Those that do not repeat the result's JSON: whole, unwrapped, or an item to a block."""
+    whole, blocks = result.structured_content, result.content
+    if whole is None or _wraps_text(result):
+        return [block for block in blocks if not isinstance(block, TextContent)]
+    inner = next(iter(whole.values())) if isinstance(whole, dict) and len(whole) == 1 else whole
+    is_split = isinstance(inner, list) and len(inner) == len(blocks)
+    if is_split and (all(map(_repeats, blocks, inner)) or _wraps_blocks(result)):
+        return []
+    return [block for block in blocks if not _repeats(block, whole, inner)]
+
+
+def _repeats(block: ContentBlock, *values: Any) -> bool:
+    with suppress(ValueError):
+        return isinstance(block, TextContent) and (
+            block.text in values or jsontext.loads(block.text) in values
+        )
+    return False
 
 
 def _is_json_of(blocks: list[ContentBlock], structured: Any) -> bool:

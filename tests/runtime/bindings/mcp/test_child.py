@@ -253,6 +253,26 @@ async def test_each_kind_of_success_takes_its_part_of_the_result(child):
             assert "does not fit" in error["message"]
 
 
+async def test_blocks_that_a_typed_success_leaves_out_are_logged_once(child, caplog):
+    row = {"id": 1}
+    link = {"type": "resource_link", "uri": "a://b", "name": "b"}
+
+    def result(structured, *blocks):
+        return {"content": list(blocks), "structuredContent": structured}
+
+    async with child.calls() as calls:
+        await calls.ok("typed", result=result(row, text(json.dumps(row, indent=2))))
+        await calls.ok("typed", result=result({"result": row}, text(json.dumps(row))))
+        await calls.ok("listed", result=result({"result": [1, 2]}, text("1"), text("2")))
+        await calls.ok("exact", result=result({"content": "{}"}, text("{}")))
+        assert "left out" not in caplog.text
+        for _ in range(2):
+            await calls.ok("typed", result=result(row, text('{"id": 1}'), text("Partial."), PNG))
+        await calls.ok("exact", result={"content": [text("{}"), link]})
+    first, second = (message for message in caplog.messages if "left out" in message)
+    assert "(image, text)" in first and "`success: any`" in first and "(resource_link)" in second
+
+
 async def test_any_keeps_each_block_and_masks_a_secret_in_it(child):
     link = {"type": "resource_link", "uri": "a://b", "name": "b", "mimeType": "image/png"}
 
