@@ -65,6 +65,9 @@ class Connection:
         self.is_open = self.has_answered = self._is_listening = False
         self.settled = asyncio.Event()
         """Set once it is open, or has failed to open."""
+        self.checked = asyncio.Event()
+        """Clear from a call's timeout until the upstream has shown whether it hangs."""
+        self.checked.set()
         self._list_again = asyncio.Event()
         self._listed_at = -math.inf
         self._listing: dict[str, Tool] = {}
@@ -107,7 +110,8 @@ class Connection:
         finally:
             context.detach(outer)
             self._deadlines -= {deadline: 1}
-            if _now() >= deadline:
+            if _now() >= deadline and self.problem is None:
+                self.checked.clear()
                 self._list_again.set()
             if self.problem is not None and not self._deadlines:
                 self._scope.cancel()
@@ -127,6 +131,7 @@ class Connection:
     def _note_end(self, problem: Unreadable) -> None:
         if self.problem is None:
             self.problem, self.ended_at = problem, _now()
+            self.checked.set()
             self.settled.set()
 
     def _on_stop(self, problem: Unreadable) -> None:
@@ -172,6 +177,7 @@ class Connection:
                     self._list_again.clear()
                     tasks.start_soon(self._listen)
                     await self._check_health()
+                    self.checked.set()
 
     async def _listen(self) -> None:
         """Since 2026, a server says that its tools changed only to a client that asks it to."""
@@ -295,6 +301,9 @@ class Connector:
 
         Unless it `is_patient`, it does not wait for the whole of a slow start.
         """
+        if self._current is not None:
+            # A call sent to an upstream that hangs would pass for what keeps it busy.
+            await self._current.checked.wait()
         if (current := self._current) is None or current.problem is not None:
             current = self._current = self._replacement(current)
         if not current.settled.is_set():

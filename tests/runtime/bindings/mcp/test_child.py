@@ -456,6 +456,15 @@ async def test_a_child_that_hangs_is_replaced(child, caplog, monkeypatch):
     assert len(child.pids) == 2
 
 
+async def test_a_call_that_follows_a_hang_goes_to_the_next_child(child, monkeypatch):
+    monkeypatch.setattr(connection, "SECONDS_TO_LIST", 0.1)
+    async with child.calls() as calls:
+        await calls.ok("read")
+        await calls.error("UpstreamFailed", "hasty", do="hang")
+        assert await asyncio.gather(calls.ok("write"), calls.ok("read")) == ["{}", "{}"]
+    assert len(child.pids) == 2
+
+
 async def test_a_child_that_is_busy_with_a_write_that_timed_out_is_left_alone(child, monkeypatch):
     monkeypatch.setattr(connection, "SECONDS_TO_LIST", 0.01)
     async with child.calls() as calls:
