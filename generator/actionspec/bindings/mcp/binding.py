@@ -89,7 +89,10 @@ class McpBinding(Binding):
             if unusable := _why_unusable(action, tool):
                 problems.append(f"{name}: the upstream `{upstream}` {unusable}")
             if tool is not None:
-                mismatches = ArgumentsTemplate(action).mismatches(tool, self.server.plain_settings)
+                mismatches = [
+                    *ArgumentsTemplate(action).mismatches(tool, self.server.plain_settings),
+                    *ContentReader(action).mismatches(tool.get("outputSchema")),
+                ]
                 problems += [f"{name}: the tool `{action.mcp.tool}` {each}" for each in mismatches]
         return problems
 

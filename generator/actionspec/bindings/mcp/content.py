@@ -2,11 +2,13 @@
 
 import base64
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
+import jsonschema_rs
 from mcp_types import (
     AudioContent,
     CallToolResult,
@@ -26,6 +28,7 @@ from ...models.media import MEDIA_CLASSES, Audio, Blocks, File, Image
 from ...redaction import Secrets
 from ...schema import decimals, paths
 from ...schema.from_text import kinds_of
+from ...schema.node import SchemaNode
 from ...schema.numbers import Literals
 from ...schema.walk import MEDIA, assertions, descendants, is_empty_object
 from ..http.exchange import Unreadable
@@ -68,6 +71,20 @@ class ContentReader:
             return self._shaper.shape(self._json(result, answer), secrets.redact)
         except (DoesNotFit, ValueError, RecursionError) as problem:
             raise Unreadable(MISFIT, str(problem)) from None
+
+    def mismatches(self, output_schema: Any) -> list[str]:
+        """The fields of the success that the tool's output schema lacks, as after a rename."""
+        if MEDIA in (self._success or {}) or not isinstance(output_schema, dict):
+            return []
+        try:
+            jsonschema_rs.validator_for(output_schema, offline=True)
+        except ValueError:
+            return []
+        theirs = SchemaNode(output_schema)
+        if list(theirs.fields) in (["result"], ["content"]) and self._is_wrapper(theirs.fields):
+            (theirs,) = theirs.fields.values()
+        lacking = _lacking([self._shaper.success], [theirs], set())
+        return [f"has no output `{path}`" for path in sorted(lacking)]
 
     def _warn_of_other_blocks(self, result: CallToolResult) -> None:
         """They are not passed on, since they could hold what the success trims or omits."""
@@ -136,6 +153,23 @@ class ContentReader:
 
 def refusal(text: str, secrets: Secrets) -> Refusal:
     return Refusal(jsontext.truncate_text(secrets.redact(text), MAX_REFUSAL))
+
+
+def _lacking(ours: list[SchemaNode], theirs: list[SchemaNode], seen: set[object]) -> Iterator[str]:
+    ours, theirs = paths.holders(ours), paths.holders(theirs)
+    is_open = any(node.rest and not node.rest.refuses_all for node in theirs)
+    # A named type is compared once, which also ends a recursion.
+    pair = tuple(frozenset(node for node in side if node.fields) for side in (ours, theirs))
+    if is_open or not all(pair) or pair in seen:
+        return
+    seen.add(pair)
+    for name in dict.fromkeys(name for node in ours for name in node.fields):
+        mine, given = (
+            [n.fields[name] for n in side if name in n.fields] for side in (ours, theirs)
+        )
+        if not given:
+            yield name
+        yield from (f"{name}.{path}" for path in _lacking(mine, given, seen))
 
 
 def _other_blocks(result: CallToolResult) -> list[ContentBlock]:

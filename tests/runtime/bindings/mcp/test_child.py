@@ -527,6 +527,38 @@ async def test_check_compares_each_action_with_its_live_tool(child):
     assert problem.endswith("no such database")
 
 
+async def test_check_names_a_field_that_the_tools_output_lost(child, project):
+    def output(name):
+        row = fields(id={"type": "integer"}, **{name: {"type": "string"}})
+        row["properties"]["parent"] = {"anyOf": [{"$ref": "#/$defs/Row"}, {"type": "null"}]}
+        rows = {"type": "array", "items": {"$ref": "#/$defs/Row"}}
+        return {"outputSchema": fields(rows=rows, **{name: {}}) | {"$defs": {"Row": row}}}
+
+    assert await child.imported(project, read=output("title")).check() == []
+    child.list(read=output("name"))
+    assert await project.server().check() == [
+        "read: the tool `read` has no output `rows.title`",
+        "read: the tool `read` has no output `title`",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("output", "lacks"),
+    [
+        (fields(result=fields(id={}, sum={})), ["count", "more"]),
+        (fields(result={"type": "string"}), []),
+        (fields(id={}) | {"additionalProperties": True}, []),
+        ({"anyOf": [fields(id={}, more={}), fields(sum={})]}, ["count"]),
+        ({"type": "object"}, []),
+        ({"properties": 7}, []),
+        ({"$ref": "#"}, []),
+    ],
+)
+async def test_check_misses_only_the_outputs_that_a_tool_rules_out(child, output, lacks):
+    child.list(read={"outputSchema": output})
+    assert sorted(problem.split("`")[-2] for problem in await child.server().check()) == lacks
+
+
 def test_the_generated_code_is_clean_and_has_no_handlers(built):
     assert built.complaints(mypy=False) == ""
     assert not list(built.root.glob("generated/demo/handlers/[a-z]*.py"))
