@@ -5,7 +5,7 @@ import os
 import re
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,7 +23,7 @@ from ..sources.descriptions import Description, is_description, read_description
 from ..sources.errors import SourceError, parse_source
 from ..sources.git import Commit
 from ..sources.tool_list import Tool, is_server_url, tools_in
-from ..spec import SUFFIXES, Spec, load_specs
+from ..spec import SUFFIXES, Spec, load_specs, servers_beside
 
 if TYPE_CHECKING:
     from ..importing.openapi.exact import ApiSchemas
@@ -48,6 +48,8 @@ class Side:
     """Where to point if there is no spec."""
     api: "ApiSchemas | None" = None
     """The operations, if this side is an API description and no server."""
+    in_folder: bool = False
+    """Whether its package is named for an entry of a specs folder, and not for the path given."""
 
     def as_listed_by(self, other: "Side") -> list[Tool]:
         """Its tools, with search off if the other side was served with `--no-search`."""
@@ -78,7 +80,8 @@ def read_path(path: Path, read: Callable[[Path], bytes] = read_file) -> list[Sid
         if not path.is_dir() and (side := _of_file(path)):
             return [side]
         specs = load_specs(path, or_one=True, read=read)
-        return list(map(of_spec, specs))
+        entries = servers_beside(path / "any.yaml") if path.is_dir() else {}
+        return [replace(of_spec(spec), in_folder=spec.package in entries) for spec in specs]
     except OSError as error:
         raise ReviewError(f"cannot read {path.as_posix()}: {error.strerror}") from None
 

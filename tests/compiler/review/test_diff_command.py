@@ -42,6 +42,31 @@ def test_the_status_and_the_version_follow_the_worst_change(repository, edit, st
     assert json.loads(done.stdout)["versions"][0]["suggested"] == version
 
 
+def test_a_renamed_spec_says_what_to_change_where_it_runs(repository):
+    repository.git("mv", "specs/demo.yaml", "specs/web-shop.yaml")
+    (change,) = repository.changes()
+    assert (change["rule"], change["level"]) == ("package-renamed", "breaking")
+    assert change["message"] == "the package `demo` is now `web_shop`; start it by that name"
+    repository.git("mv", "specs/web-shop.yaml", "specs/demo.yaml")
+    repository.edit("types:", "settings: {token: string}\ntypes:")
+    repository.edit("{scopes: [write]}", "{scopes: [write]}\n    approval: always")
+    repository.commit()
+    repository.git("mv", "specs/demo.yaml", "specs/web-shop.yaml")
+    (change,) = repository.changes()
+    assert "`DEMO_*` to `WEB_SHOP_*`" in change["message"] and "`--store`" in change["message"]
+
+
+def test_the_names_of_the_two_paths_given_are_no_change(project):
+    for version in ("v1", "v2"):
+        project.write(f"{version}/server.yaml", "server: {name: shop}")
+        project.write(
+            f"{version}/a.yaml", "actions: {a: {description: A., caller: anyone, readOnly: true}}"
+        )
+    assert json.loads(project.codegen("diff", "v1", "v2", "--format=json").stdout) == {
+        "changes": []
+    }
+
+
 def test_json_has_the_documented_keys_and_no_more_when_nothing_changed(repository):
     assert json.loads(repository.diff("--format=json").stdout) == {"changes": []}
     repository.edit(*LOWERED)
@@ -161,9 +186,9 @@ def test_the_old_side_is_read_through_folders_and_links(repository, project):
     assert [change["rule"] for change in repository.changes()] == ["input-limit-tightened"]
 
 
-def test_a_renamed_file_is_no_change_and_a_deleted_one_is_a_break(repository, project):
+def test_a_renamed_file_keeps_its_server_and_a_deleted_one_removes_it(repository, project):
     repository.git("mv", "specs/demo.yaml", "specs/other.yaml")
-    assert repository.changes() == []
+    assert [change["rule"] for change in repository.changes()] == ["package-renamed"]
     (project.root / "specs/other.yaml").unlink()
     assert [change["rule"] for change in repository.changes()] == ["server-removed"]
 

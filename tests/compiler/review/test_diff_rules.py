@@ -289,7 +289,7 @@ def test_a_server_comes_with_its_actions_and_goes_in_one_line():
 
 def test_every_rule_has_a_case():
     covered = {rule for *_, forward, backward in CASES for rule in (forward, backward)}
-    elsewhere = {"server-added", "server-removed", "key-changed"}
+    elsewhere = {"server-added", "server-removed", "package-renamed", "key-changed"}
     elsewhere |= {"input-root-changed", "text-added"}
     elsewhere |= {"action-renamed-with-alias", "alias-added", "alias-removed"}
     assert covered | elsewhere == LEVELS.keys()

@@ -13,6 +13,7 @@ from .key_rules import KEY_CHANGED, KeyRules, When, text_edit
 
 SERVER_ADDED = Rule("server-added", "safe")
 SERVER_REMOVED = Rule("server-removed", "breaking")
+PACKAGE_RENAMED = Rule("package-renamed", "breaking")
 ACTION_ADDED = Rule("action-added", "safe")
 WRITE_ADDED = Rule("write-added", "caution")
 PUBLIC_WRITE_ADDED = Rule("public-write-added", "security")
@@ -179,7 +180,13 @@ ACTION.key(
 )
 ACTION.key("meta", HINT_CHANGED)
 
-SERVER.key("name", Rule("server-renamed", "caution"))
+SERVER.key(
+    "name",
+    When(
+        Rule("server-renamed", "caution"),
+        consequence="any idempotency keys, approvals and tasks stay with the old name",
+    ),
+)
 SERVER.key("instructions", DESCRIPTION_CHANGED, edit=text_edit)
 SERVER.key("websiteUrl", HINT_CHANGED)
 SERVER.key("extensions", Rule("extensions-changed", "caution"))

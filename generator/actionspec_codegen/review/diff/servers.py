@@ -3,8 +3,11 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 
+from actionspec.models.settings import variable_name
+
 from ...findings import Finding, ReviewError
 from ...quoting import code, count, series
+from ...spec import Spec
 from ..places import lines_of, with_place
 from ..report import Report
 from ..report.version import suggest
@@ -60,6 +63,9 @@ def of_api(
 
 def _changes(old: Side | None, new: Side | None) -> Iterator[Finding]:
     if old and new and old.contract and new.contract:
+        is_named = old.in_folder and new.in_folder
+        if is_named and old.spec and new.spec and old.spec.package != new.spec.package:
+            yield _package_renamed(old.spec, new.spec)
         yield from contracts.contract_changes(old.contract, new.contract)
     elif new:
         if old is None:
@@ -72,6 +78,23 @@ def _changes(old: Side | None, new: Side | None) -> Iterator[Finding]:
         actions = count(len(old.contract.actions if old.contract else old.tools), "action")
         message = f"the server was removed, with its {actions}"
         yield Finding(rules.SERVER_REMOVED, "action", message)
+
+
+def _package_renamed(old: Spec, new: Spec) -> Finding:
+    from actionspec.pipeline.store import needs_store
+
+    steps = ["start it by that name"]
+    if old.contract.settings:
+        was, now = (code(variable_name(spec.package, "") + "_*") for spec in (old, new))
+        steps.append(f"rename the variables {was} to {now}")
+    if any(map(needs_store, old.contract.actions.values())):
+        steps.append(
+            f"if it has no {code('--store')}, give it the old {code(f'{old.package}-*.sqlite')}, "
+            "which holds its idempotency keys, approvals and tasks"
+        )
+    message = f"the package {code(old.package)} is now {code(new.package)}; {'; '.join(steps)}"
+    facts = [old.package, new.package]
+    return Finding(rules.PACKAGE_RENAMED, "action", message, facts=facts, keys=("server",))
 
 
 def _picked(olds: list[Side], news: list[Side], name: str) -> tuple[list[Side], list[Side]]:
