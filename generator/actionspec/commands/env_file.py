@@ -11,6 +11,8 @@ import click
 from ..models.settings import file_variable, read_settings_file, variable_name
 from .package import GeneratedPackage
 
+_NAME = re.compile(r"[\w.-]+")
+
 
 def load_env_file(ctx: click.Context, param: click.Parameter, path: Path | None) -> None:
     """Put the file's variables in the environment, but for those that have a value there."""
@@ -42,13 +44,35 @@ def _assignments(text: str) -> Iterator[tuple[int, str, str, bool]]:
     """Each one's line, name and value, and whether that is in single quotes."""
     from dotenv.parser import parse_stream
 
-    for name, value, (source, line), is_faulty in parse_stream(io.StringIO(text)):
+    # Files that were joined each keep their byte order mark.
+    lines = io.StringIO(re.sub(r"(?m)^\ufeff", "", text), newline=None)
+    for name, value, (source, line), is_faulty in parse_stream(lines):
         line += source[: -len(source.lstrip())].count("\n")
-        if is_faulty or "\0" in source or (name and (value is None or "=" in name)):
-            # No message quotes a line, which may hold a secret.
-            raise ValueError(f"line {line} is not NAME=value; check its quotes")
+        # No message quotes a line, which may hold a secret.
+        if "\ufeff" in source:
+            raise ValueError(f"line {line} has a byte order mark inside it; break the line there")
+        if is_faulty or "\0" in source or (name and (value is None or not _NAME.fullmatch(name))):
+            raise ValueError(f"line {line} is not NAME=value; {_advice(source.strip())}")
         if name and value is not None:
-            yield line, name, value, bool(re.match(r"[^=]*=\s*'", source))
+            opening = re.match(r"""[^=]*=[^\S\r\n]*(['"])""", source)
+            quote = opening[1] if opening else ""
+            # Shells and dotenv readers agree on no escape but that of the quote.
+            if quote and quote + value.replace(quote, "\\" + quote) + quote not in source:
+                raise ValueError(
+                    f"line {line} has a backslash in quotes that may be an escape; write the value "
+                    "with no quotes to keep its backslashes, or with real line breaks for \\n"
+                )
+            yield line, name, value, quote == "'"
+
+
+def _advice(source: str) -> str:
+    if prefix := re.match(r"(?i)set(?=\s)|\$env:", source):
+        return f"remove `{prefix[0]}`"
+    if re.match(rf"{_NAME.pattern}\s*:", source):
+        return "write `=` in place of `:`"
+    if re.match(rf"(export\s+)?{_NAME.pattern}\s*=", source):
+        return "check its quotes"
+    return "a name has only letters, digits and `_`" if "=" in source else "it has no `=`"
 
 
 def _expanded(line: int, value: str) -> str:

@@ -53,6 +53,11 @@ def refusal(built, *flags, **env):
         ),
         (b"DEMO_SIZE=7\nDEMO_TOKEN='a${B}#c $d'", "a${B}#c $d"),
         (b'B=\xc3\xa9\nDEMO_SIZE="7"\nDEMO_TOKEN="a${B}\nz=1"\n', "a\xe9\nz=1"),
+        (b'DEMO_SIZE=7\r\nDEMO_TOKEN="a\r\nb"\r\n', "a\nb"),
+        (b"\xef\xbb\xbfDEMO_TOKEN=a\n\xef\xbb\xbfDEMO_SIZE=7\n", "a"),
+        (b"DEMO_SIZE=7\nDEMO_TOKEN=\\\\host\\new\\", "\\\\host\\new\\"),
+        (b"DEMO_SIZE=7\nDEMO_TOKEN='C:\\new' # or D:\\\\", "C:\\new"),
+        (b'DEMO_SIZE=7\nDEMO_TOKEN="{\\"a\\": \\d}"', '{"a": \\d}'),
     ],
 )
 def test_a_dotenv_file_as_people_save_it(built, saved, token):
@@ -75,6 +80,15 @@ def test_a_flag_and_then_the_environment_win_over_the_file(built):
         (b'A=1\n\nDEMO_TOKEN="hunter2\n', "line 3 is not NAME=value"),
         (b"A=1\nhunter2\n", "line 2 is not NAME=value"),
         (b"A=1\nDEMO_TOKEN=a${hunter2}b\n", "line 2 uses a variable that is not set"),
+        (b"DEMO_TOKEN='hunter2\\\\b'", "line 1 has a backslash in quotes"),
+        (b'DEMO_TOKEN="C:\\new\\hunter2"', "line 1 has a backslash in quotes"),
+        (b"DEMO_TOKEN=hunter2\xef\xbb\xbfDEMO_SIZE=7", "line 1 has a byte order mark"),
+        (b"\n# Ours.\xef\xbb\xbfDEMO_TOKEN=hunter2", "line 2 has a byte order mark"),
+        (b"set DEMO_TOKEN=hunter2", "remove `set`"),
+        (b'$env:DEMO_TOKEN="hunter2"', "remove `$env:`"),
+        (b"DEMO_TOKEN: hunter2", "write `=` in place of `:`"),
+        (b"DEMO_TOKEN:hunter2==", "write `=` in place of `:`"),
+        (b"\xe2\x80\x8bDEMO_TOKEN=hunter2", "a name has only letters, digits"),
     ],
 )
 def test_a_dotenv_file_that_cannot_be_read_is_named(built, saved, says):
