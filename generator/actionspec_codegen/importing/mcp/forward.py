@@ -20,7 +20,7 @@ from ...sources.errors import SourceError
 from ...sources.tool_list import Listing, Tool
 from ...spec import Spec
 from ..draft import Draft
-from ..openapi.prose import as_prose, sentences
+from ..openapi.prose import with_sentences, without_default
 from ..save import build_commands
 
 _UPSTREAM = "server"
@@ -78,10 +78,8 @@ def defaults_in_words(document: Document) -> Document:
     """A default in a spec is filled in, so a partial update would overwrite what it leaves out."""
 
     def change(whole: Schema, _: Steps) -> Schema:
-        schema = dict(whole)
-        if (default := schema.pop("default", None)) is None:
-            return schema
-        return _with_sentence(schema, f"Default: {as_prose(default)}.", document)
+        schema, default = without_default(whole)
+        return with_sentences(schema, document, *default)
 
     return document.changed(change)
 
@@ -105,17 +103,12 @@ def formats_in_words(document: Document, *, arguments: bool) -> Document:
         is_member = path[-2:-1] in (("anyOf",), ("oneOf",))
         members = () if is_member else (schema, *schema.get("anyOf", ()))
         formats = " or ".join(dict.fromkeys(each["format"] for each in members if is_loose(each)))
-        return _with_sentence(schema, f"Format: {formats}.", document) if formats else schema
+        return with_sentences(schema, document, f"Format: {formats}.") if formats else schema
 
     def drop(schema: Schema, _: Steps) -> Schema:
         return {k: v for k, v in schema.items() if k != "format"} if is_loose(schema) else schema
 
     return document.changed(describe).changed(drop)
-
-
-def _with_sentence(schema: Schema, sentence: str, document: Document) -> Schema:
-    said = schema.get("description") or document.target(schema).get("description", "")
-    return schema | {"description": sentences(said, sentence)}
 
 
 class _Settings:

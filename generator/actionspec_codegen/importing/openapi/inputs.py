@@ -18,7 +18,7 @@ from ..normalise.unions import unwrap_served
 from .dialect import NUMBER_FORMATS, is_one_way
 from .examples import trust_examples
 from .operations import OperationParameter
-from .prose import IN_BASE64, as_prose, sentences
+from .prose import IN_BASE64, as_prose, with_sentences, without_default
 
 _MAX_EXAMPLE_LENGTH = 200
 
@@ -148,14 +148,8 @@ def _merged_enum(schema: Schema, path: Steps) -> Schema:
 
 def _described(schema: Schema, path: Steps, document: Document) -> Schema:
     """Puts in words the upstream's default, so that it is not filled in, and how to give bytes."""
-    words = []
-    if schema.get("format") == "binary":
-        words.append(IN_BASE64)
     # A header's default is often an API's version, without which the API answers as another.
     is_header = len(path) == 2 and ": header/" in str(path[1])
-    if not is_header and (default := schema.pop("default", None)) is not None:
-        words.append(f"Default: {as_prose(default)}.")
-    if not words:
-        return schema
-    said = schema.get("description") or document.target(schema).get("description", "")
-    return schema | {"description": sentences(said, *words)}
+    schema, default = (schema, []) if is_header else without_default(schema)
+    encoding = [IN_BASE64] if schema.get("format") == "binary" else []
+    return with_sentences(schema, document, *encoding, *default)

@@ -5,6 +5,10 @@ import json
 import re
 from typing import Any
 
+from actionspec.schema.walk import Schema
+
+from ...foreign.document import Document
+
 IN_BASE64 = "The bytes, in base64."
 
 _TAG = re.compile(
@@ -47,3 +51,18 @@ def as_prose(value: Any) -> str:
     """Returns a JSON value as it reads in a sentence."""
     simple = isinstance(value, str) and re.fullmatch(r"[\w./:+-]+", value)
     return value if simple else json.dumps(value, ensure_ascii=False)
+
+
+def with_sentences(schema: Schema, document: Document, *more: str) -> Schema:
+    """The schema with these after its own description, or after that of the type it refers to."""
+    if not more:
+        return schema
+    said = schema.get("description") or document.target(schema).get("description", "")
+    return schema | {"description": sentences(said, *more)}
+
+
+def without_default(schema: Schema) -> tuple[Schema, list[str]]:
+    """The rest of a schema, and a sentence for its default if it has one."""
+    rest = dict(schema)
+    default = rest.pop("default", None)
+    return rest, [] if default is None else [f"Default: {as_prose(default)}."]
