@@ -56,8 +56,10 @@ def _assignments(text: str) -> Iterator[tuple[int, str, str, bool]]:
         if name and value is not None:
             opening = re.match(r"""[^=]*=[^\S\r\n]*(['"])""", source)
             quote = opening[1] if opening else ""
-            # Shells and dotenv readers agree on no escape but that of the quote.
-            if quote and quote + value.replace(quote, "\\" + quote) + quote not in source:
+            # Readers agree on no escape but that of the quote. A PEM key's `\n` is in no doubt.
+            written = source.replace("\\n", "\n") if "-----BEGIN " in value else source
+            literal = quote + value.replace(quote, "\\" + quote) + quote
+            if quote and literal not in source and literal not in written:
                 raise ValueError(
                     f"line {line} has a backslash in quotes that may be an escape; write the value "
                     "with no quotes to keep its backslashes, or with real line breaks for \\n"

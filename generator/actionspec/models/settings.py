@@ -18,7 +18,7 @@ from .encode import plain_json
 MAX_FILE_BYTES = 2**20
 
 _FORMS = {
-    "boolean": "true or false",
+    "boolean": "true or false, in lower case",
     "array": 'a JSON list, such as ["a", "b"]',
     "object": 'a JSON object, such as {"a": 1}',
 }

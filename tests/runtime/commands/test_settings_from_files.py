@@ -56,6 +56,7 @@ def refusal(built, *flags, **env):
         (b'DEMO_SIZE=7\r\nDEMO_TOKEN="a\r\nb"\r\n', "a\nb"),
         (b"\xef\xbb\xbfDEMO_TOKEN=a\n\xef\xbb\xbfDEMO_SIZE=7\n", "a"),
         (b"DEMO_SIZE=7\nDEMO_TOKEN=\\\\host\\new\\", "\\\\host\\new\\"),
+        (b'DEMO_SIZE=7\nDEMO_TOKEN="-----BEGIN A-----\\nAA"', "-----BEGIN A-----\nAA"),
         (b"DEMO_SIZE=7\nDEMO_TOKEN='C:\\new' # or D:\\\\", "C:\\new"),
         (b'DEMO_SIZE=7\nDEMO_TOKEN="{\\"a\\": \\d}"', '{"a": \\d}'),
     ],
