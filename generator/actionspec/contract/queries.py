@@ -25,9 +25,6 @@ _NULL_TEST = re.compile(
     re.IGNORECASE,
 )
 _SORT_KEY = rf"\bORDER\s+BY\s+(?:[\w.\s]+,)*\s*{_NAME}\s*(?:$|[,)]|(?:ASC|DESC|NULLS|LIMIT)\b)"
-_BOUND = (
-    rf"(?:(?<![<-])[<>]=?|\bBETWEEN(?:\s+\S+\s+AND)?)\s*{_NAME}|{_NAME}\s*(?:<(?!>)|>|BETWEEN\b)"
-)
 _TRANSACTION = re.compile(
     r"(?:^|;)\s*(BEGIN|START|COMMIT|END|ROLLBACK(?![^;]*\bTO\b)|ABORT|PREPARE\s+TRANSACTION)\b",
     re.IGNORECASE,
@@ -74,11 +71,6 @@ class Query:
         # A trigger's or a function's body has an END of its own, after a semicolon.
         if problem := transaction_problem(self._code.partition(";")[0], self.engine):
             yield problem
-
-    @property
-    def bounds(self) -> set[str]:
-        """The placeholders that stand on one side of `<`, `>` or BETWEEN."""
-        return {left or right for left, right in re.findall(_BOUND, self._code, re.IGNORECASE)}
 
     def _marker(self, match: re.Match[str]) -> str:
         if (name := match[1]) is None:

@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -78,6 +78,8 @@ class Description(NamedTuple):
     problems: Sequence[str] = ()
     conversions: Mapping[int, Conversion] | None = None
     """By index, the parameters that the database may silently convert."""
+    ordered_as_text: Collection[int] = ()
+    """The parameters that `<` or `>` would compare by their characters, if they are text."""
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,10 @@ class Transaction(ABC):
     @abstractmethod
     async def constraint_names(self) -> set[str]:
         """The names that a ConstraintViolation can have."""
+
+    async def other_times(self, sql: str, parameters: int, index: int) -> list[str]:
+        """The columns that this `datetime` parameter meets, and that keep times in another form."""
+        return []
 
     async def bypasses_row_security(self) -> bool:
         return False

@@ -29,7 +29,13 @@ from .driver import (
     RolledBack,
     Transaction,
 )
-from .sqlite_columns import comparisons, conversions, names_a_float_column
+from .sqlite_columns import (
+    columns_met,
+    comparisons,
+    conversions,
+    names_a_float_column,
+    ordered_as_text,
+)
 
 T = TypeVar("T")
 
@@ -43,6 +49,11 @@ _CHECK_NAME = re.compile(
     r"""\bCONSTRAINT\s*(?:"([^"]+)"|'([^']+)'|`([^`]+)`|\[([^\]]+)\]|\b([\w$]+)\b)\s*CHECK\b""",
     re.IGNORECASE,
 )
+_OTHER_TIME = re.compile("CURRENT_|datetime|unixepoch|julianday", re.IGNORECASE)
+_COLUMN_DEFAULTS = """
+SELECT m.name, c.name, c.dflt_value FROM sqlite_master m, pragma_table_info(m.name) c
+WHERE m.type = 'table' AND m.rootpage
+"""
 _UNIQUE_INDEXES = """
 SELECT group_concat(m.tbl_name || '.' || i.name, ', '), m.name
 FROM sqlite_master m, pragma_index_info(m.name) i
@@ -208,7 +219,8 @@ class _Connection(Transaction):
     async def describe(self, sql: str, parameters: int, *, row_security: bool) -> Description:
         return await self.in_thread(lambda: self._describe(sql, parameters))
 
-    def _describe(self, sql: str, parameters: int) -> Description:
+    def _tables(self, sql: str, parameters: int) -> tuple[list[str], set[str]]:
+        """Those that a statement writes to, with its own first, and those that it reads."""
         nulls, written = [None] * parameters, list[str]()
         # The first use of a virtual table such as `json_each` looks like a write; the second not.
         self.connection.execute(f"EXPLAIN {sql}", nulls).close()
@@ -218,24 +230,50 @@ class _Connection(Transaction):
             self.connection.execute(f"EXPLAIN  {sql}", nulls).close()
         finally:
             self.guard.written = None
-        code = without_quotes(sql, "sqlite")
-        converted = self._conversions(sql, parameters, written)
+        return written, self.guard.read
+
+    def _describe(self, sql: str, parameters: int) -> Description:
+        written, tables_read = self._tables(sql, parameters)
+        code, nulls = without_quotes(sql, "sqlite"), [None] * parameters
+        read = [column for table in tables_read for column in self._columns(table)]
+        converted = self._conversions(sql, parameters, written, read)
+        described = Description(nulls, [], bool(written), (), converted, ordered_as_text(sql, read))
         if written and (returning := re.search(r"\bRETURNING\b", code, re.IGNORECASE)):
             # Only running a write would name its columns, so its table is asked for the same ones.
             sql = f"SELECT {sql[returning.end() :]} FROM {identifier('sqlite', written[0])}"
         elif written or not re.match(r"\s*(SELECT|WITH|VALUES)\b", code, re.IGNORECASE):
-            return Description([None] * parameters, [], bool(written), (), converted)
+            return described
         probe = f"SELECT * FROM ({sql}\n) WHERE ?{parameters + 1} LIMIT 0"
         names = _column_names(self.connection.execute(probe, [*nulls, 0]))
-        columns = [(name, None) for name in names]
-        return Description([None] * parameters, columns, bool(written), (), converted)
+        return described._replace(columns=[(name, None) for name in names])
 
-    def _conversions(self, sql: str, parameters: int, tables: list[str]) -> dict[int, Conversion]:
+    async def other_times(self, sql: str, parameters: int, index: int) -> list[str]:
+        def find() -> list[str]:
+            written, read = self._tables(sql, parameters)
+            met = columns_met(sql, self._columns(written[0]) if written else [])
+            return [
+                f"{table}.{name}"
+                for table, name, default in self._own(_COLUMN_DEFAULTS)
+                if (table in read or table in written[:1]) and (index, name.upper()) in met
+                if self._keeps_other_times(table, name, default)
+            ]
+
+        return await self.in_thread(find)
+
+    def _keeps_other_times(self, table: str, name: str, default: str | None) -> bool:
+        """A column's type says nothing of the form, so this goes by its default and first rows."""
+        table, name = identifier("sqlite", table), identifier("sqlite", name)
+        rows = f"SELECT {name} AS v FROM {table} LIMIT 100"
+        [(is_ours,)] = self._own(f"SELECT max(v LIKE '____-__-__T%Z') FROM ({rows})")
+        return is_ours == 0 or bool(_OTHER_TIME.match(default or ""))
+
+    def _conversions(
+        self, sql: str, parameters: int, tables: list[str], read: list[tuple[str, str]]
+    ) -> dict[int, Conversion]:
         """The first of `tables` is the statement's own. Triggers and cascades write the others."""
         found: dict[int, Conversion] = {}
         if any(names_a_float_column(sql, self._columns(table)) for table in set(tables)):
             found = dict.fromkeys(range(parameters), "possible")
-        read = [column for table in self.guard.read for column in self._columns(table)]
         found |= comparisons(sql, read)
         stored = conversions(sql, self._columns(tables[0])) if tables else {}
         return stored | {n: kind for n, kind in found.items() if stored.get(n, "text") == "text"}

@@ -6,7 +6,7 @@ which column takes a parameter. So this reads that from a statement which SQLite
 
 import re
 from collections.abc import Container, Iterator, Sequence
-from itertools import takewhile
+from itertools import groupby, takewhile
 from typing import TypeAlias
 
 from ...contract.queries import may_write_column, without_quotes
@@ -19,6 +19,11 @@ _FLOAT_TYPE = re.compile("REAL|FLOA|DOUB|NUM|DEC|MONEY")
 _CLAUSES = {"FROM", "WHERE", "GROUP", "ORDER", "LIMIT", "ON", "RETURNING"}
 _CLAUSES |= {"UNION", "INTERSECT", "EXCEPT"}
 _OPERATORS = {"=", "<", ">", "!", "IS", "NOT", "DISTINCT", "IN", "BETWEEN"}
+_BETWEEN_OPERANDS = (
+    _OPERATORS | _CLAUSES | {",", "AND", "OR", "AS", "BY", "HAVING", "SELECT", "SET"}
+)
+_BETWEEN_OPERANDS |= {"CASE", "WHEN", "THEN", "ELSE", "ASC", "DESC", "DO"}
+_BETWEEN_OPERANDS |= {"JOIN", "LEFT", "RIGHT", "FULL", "INNER", "CROSS", "NATURAL"}
 # The arguments that each of these functions may give back unchanged.
 _CHOOSERS = {
     "COALESCE": slice(None),
@@ -46,35 +51,77 @@ def conversions(sql: str, columns: Sequence[tuple[str, str]]) -> dict[int, Conve
 
 def comparisons(sql: str, columns: Sequence[tuple[str, str]]) -> dict[int, Conversion]:
     """By index, the parameters that are compared with a column of numbers, of those read."""
-    numeric = {name.upper() for name, kind in columns if _affinity(kind) in ("numeric", "real")}
-    return {
-        index: "compared"
-        for one, other in _compared(_parse(sql))
-        if numeric.intersection(_names((one,)))
-        for index in _parameters((other,))
-    }
+    numeric = _numeric(columns)
+    return {n: "compared" for n, other, _ in _compared(_parse(sql)) if _column(other) in numeric}
 
 
-def _compared(terms: _Terms) -> Iterator[tuple["str | _Terms", "str | _Terms"]]:
-    """The two sides of each comparison, in both orders, and without a column's table."""
-    operands: list[str | _Terms] = []
-    for n, term in enumerate(terms):
+def ordered_as_text(sql: str, columns: Sequence[tuple[str, str]]) -> set[int]:
+    """The parameters that `<` or `>` compares with something that does not make numbers of them."""
+    terms = _parse(sql)
+    numeric = _numeric(columns) - set(_aliases(terms))
+
+    def converts(other: _Terms) -> bool:
+        match other:
+            case ["CAST", tuple(cast)]:
+                return _affinity(str(_split(cast, {"AS"})[-1][0])) in ("numeric", "real")
+        return _column(other) in numeric
+
+    return {n for n, other, orders in _compared(terms) if orders and not converts(other)}
+
+
+def columns_met(sql: str, own_columns: Sequence[tuple[str, str]]) -> set[tuple[int, str]]:
+    """Each parameter's index, with the name of a column that stores it or is compared with it."""
+    terms = _parse(sql)
+    assigned = _assignments(terms, [name.upper() for name, _ in own_columns])
+    stored = {(n, column) for column, value in assigned for n in _parameters(value)}
+    return stored | {(n, column) for n, other, _ in _compared(terms) if (column := _column(other))}
+
+
+def _numeric(columns: Sequence[tuple[str, str]]) -> set[str]:
+    return {name.upper() for name, kind in columns if _affinity(kind) in ("numeric", "real")}
+
+
+def _compared(terms: _Terms) -> Iterator[tuple[int, _Terms, bool]]:
+    """Each parameter on one side of a comparison, the other side, and whether it is an ordering."""
+    for term in terms:
         if isinstance(term, tuple):
             yield from _compared(term)
-        if isinstance(term, tuple) and n and terms[n - 1] in _CHOOSERS:
-            operands[-1] = terms[n - 1 : n + 1]
-        elif "." not in terms[n : n + 2]:
-            operands.append(term)
-    for n, term in enumerate(operands):
-        operators = list(takewhile(_OPERATORS.__contains__, operands[n + 1 : n + 4]))
-        if term in _OPERATORS or not operators:
+    runs = [tuple(run) for _, run in groupby(terms, _BETWEEN_OPERANDS.__contains__)]
+    for n, operator in enumerate(runs[1:-1], 1):
+        if not _OPERATORS.issuperset(operator):
             continue
-        start = n + 1 + len(operators)
-        others = operands[start : start + (3 if "BETWEEN" in operators else 1) : 2]
-        if "IN" in operators and others:
-            others = list(others[0])
-        for other in others:
-            yield from ((term, other), (other, term))
+        left, rights = runs[n - 1], runs[n + 1 : n + (4 if "BETWEEN" in operator else 2) : 2]
+        if "IN" in operator:
+            rights = _items(rights[0])
+        orders = "BETWEEN" in operator or ("<" in operator) != (">" in operator)
+        for right in rights:
+            for one, other in zip(_items(left), _items(right), strict=False):
+                yield from ((index, other, orders) for index in _parameters(one))
+                yield from ((index, one, orders) for index in _parameters(other))
+
+
+def _items(expression: _Terms) -> list[_Terms]:
+    """The parts of `(a, b)`, or else the expression, without any parentheses around it."""
+    match expression:
+        case [tuple(inner)] if inner[:1] not in (("CASE",), ("SELECT",)):
+            return _split(inner, {","})
+    return [expression]
+
+
+def _column(expression: _Terms) -> str | None:
+    """Its name without its table, if an expression is nothing but a column."""
+    path = _until(expression, {"COLLATE"})
+    is_name = len(path) % 2 and set(path[1::2]) <= {"."}
+    return next(iter(_names(path[-1:])), None) if is_name else None
+
+
+def _aliases(terms: _Terms) -> Iterator[str]:
+    """The names that subqueries give to other values, which hide the columns of those names."""
+    for inner in (term for term in terms if isinstance(term, tuple)):
+        yield from _aliases(inner)
+        for value, word, name in zip(inner, inner[1:], inner[2:], strict=False):
+            if word == "AS" and value != name:
+                yield from _names((name,))
 
 
 def _affinity(declared: str) -> Conversion | None:

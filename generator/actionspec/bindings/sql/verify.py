@@ -44,7 +44,7 @@ async def _of_statement(plan: Plan, query: Query, database: Database) -> list[st
             plan.conversions[query.text] = described.conversions
         problems = [*described.problems, *_of_parameters(plan, query, described.parameters)]
         if database.engine == "sqlite":
-            problems += _of_text_order(plan, query)
+            problems += await _of_text(plan, query, described, database)
         if plan.action.read_only and (described.writes or not described.columns):
             problems.append("it writes or locks rows, and the action is `readOnly`")
         if query is not plan.queries[-1]:
@@ -72,20 +72,30 @@ def _of_parameters(plan: Plan, query: Query, types: Sequence[SqlType | None]) ->
             yield f"`{{{name}}}` cannot be sent as the type {kind.name}; {kind.advice}"
 
 
-def _of_text_order(plan: Plan, query: Query) -> Iterator[str]:
-    """SQLite orders text by its characters, so "9" is over "10", and one time has many forms."""
-    converted, bounds = plan.conversions.get(query.text, {}), query.bounds
+async def _of_text(
+    plan: Plan, query: Query, described: Description, database: Database
+) -> list[str]:
+    """SQLite compares text by its characters, so "9" is over "10", and a time has many forms."""
+    problems = []
     for index, (name, use) in enumerate(query.parameters):
-        if use != "value" or name not in bounds or (field := plan.input.field(name)) is None:
+        if use != "value" or name not in plan.input.node.fields:
             continue
-        problem = f"SQLite would compare `{{{name}}}` as text"
-        if "date-time" in field.kinds:
-            yield (
-                f"{problem}; give it the column's own form, as `datetime({{{name}}})` does, or "
-                "compare the `julianday()` of both"
+        kinds, placeholder = (plan.input.field(name) or plan.input).kinds, f"{{{name}}}"
+        if "decimal" in kinds and index in described.ordered_as_text:
+            problems.append(
+                f"SQLite would compare `{placeholder}` as text; keep amounts in integer cents, or "
+                "CAST what it is compared with AS REAL"
             )
-        elif "decimal" in field.kinds and converted.get(index) in (None, "text", "possible"):
-            yield f"{problem}; keep amounts in integer cents, or CAST both sides AS REAL"
+        if "date-time" in kinds:
+            async with database.inspecting() as transaction:
+                columns = await transaction.other_times(query.text, len(query.parameters), index)
+            problems += [
+                f"`{placeholder}` is text such as 2025-01-31T09:30:00Z, and `{column}` keeps times "
+                f"in another form; write `datetime({placeholder})` for that of CURRENT_TIMESTAMP, "
+                f"or `unixepoch({placeholder})` for seconds"
+                for column in columns
+            ]
+    return problems
 
 
 def _of_columns(row: FieldType, columns: Sequence[tuple[str, SqlType | None]]) -> Iterator[str]:

@@ -153,24 +153,48 @@ async def test_the_lifespan_may_create_the_tables(lite):
         assert (await host.call("find", {})).value == []
 
 
-@pytest.mark.parametrize(
-    ("kind", "test", "is_named"),
-    [
-        ("datetime", "note >= {v}", True),
-        ("datetime", "{v} < note", True),
-        ("datetime", "note BETWEEN ref AND {v}", True),
-        ("datetime", "note <> {v} OR {v} <> note OR note = {v}", False),
-        ("datetime", "note >= datetime({v})", False),
-        ("datetime", "julianday(note) < julianday({v})", False),
-        ("date", "note >= {v}", False),
-        ("decimal", "note > {v}", True),
-        ("decimal", "cents > {v}", False),
-    ],
-)
-async def test_sqlite_orders_no_time_or_amount_as_text(lite, kind, test, is_named):
-    action = get(f"SELECT id FROM orders WHERE {test}", input={"v": kind})
-    problems = await lite.problems({"get": action})
-    assert ["would compare `{v}` as text" in problem for problem in problems] == [True] * is_named
+async def assert_only_these_are_named(db, kind, says, named, sound):
+    queries = [*named, *sound]
+    actions = {f"a{n}": {"input": {"v?": kind}, "sql": {"query": q}} for n, q in enumerate(queries)}
+    problems = await db.problems(actions)
+    assert all(says in problem for problem in problems), problems
+    assert {queries[int(problem[1:].partition(":")[0])] for problem in problems} == set(named)
+
+
+async def test_sqlite_orders_no_amount_as_text(lite):
+    named = ["note > {v}", "{v} BETWEEN ref AND note", "cents * 1 > ({v})", "id + cents <= {v}"]
+    named += ["(SELECT sum(cents) FROM orders) >= coalesce({v}, 0)"]
+    named += ["id IN (SELECT 1 FROM (SELECT sum(cents) AS cents FROM orders) WHERE cents > {v})"]
+    sound = ["cents > {v}", "NOT orders.cents >= coalesce({v}, 0)", "CAST(note AS REAL) < {v}"]
+    sound += ["note <> {v} OR note = {v}", "cents + 1 > {v} * 100", "(cents, note) > ({v}, 'a')"]
+    named, sound = ([f"SELECT 1 FROM orders WHERE {t}" for t in each] for each in (named, sound))
+    sound += ["SELECT sum(cents) AS cents FROM orders WHERE cents > {v}"]
+    sound += ["SELECT 1 FROM (SELECT o.cents AS cents FROM orders o) WHERE cents > {v}"]
+    await assert_only_these_are_named(lite, "decimal", "compare `{v}` as text", named, sound)
+
+
+async def test_sqlite_mixes_no_two_forms_of_a_time(lite):
+    lite.script("""
+        CREATE TABLE t (ours text, spaced datetime, seconds integer, unused text);
+        CREATE TABLE fresh (made text DEFAULT CURRENT_TIMESTAMP);
+        CREATE VIEW shown AS SELECT spaced FROM t;
+        INSERT INTO t VALUES ('2025-01-31T09:30:00Z', '2025-01-31 09:30:00', 1738315800, NULL);
+    """)
+    named = [
+        "SELECT 1 FROM t WHERE spaced >= coalesce({v}, '1970-01-01')",
+        "SELECT 1 FROM t WHERE (t.spaced, 1) >= ({v}, 0)",
+        "SELECT 1 FROM shown WHERE {v} = spaced",
+        "SELECT 1 FROM t WHERE seconds BETWEEN 0 AND {v}",
+        "UPDATE t SET spaced = {v}",
+        "INSERT INTO fresh VALUES ({v})",
+    ]
+    sound = [
+        "SELECT 1 FROM t WHERE ours >= {v} AND unused < {v} AND spaced IS NOT NULL",
+        "SELECT 1 FROM t WHERE spaced >= datetime({v}) AND seconds < unixepoch({v})",
+        "SELECT 1 FROM t WHERE strftime('%Y-%m-%dT%H:%M:%SZ', spaced) >= {v}",
+        "INSERT INTO t (spaced, ours) VALUES (datetime({v}), {v})",
+    ]
+    await assert_only_these_are_named(lite, "datetime", "in another form", named, sound)
 
 
 async def test_sqlite_finds_a_named_check_after_other_named_constraints(lite):
