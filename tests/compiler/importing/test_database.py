@@ -194,10 +194,25 @@ async def test_an_imported_write_on_sqlite_replaces_no_other_row(lite):
 def test_a_credential_is_left_out_in_whatever_form_it_is_stored(lite):
     hidden = ["password_digest", "passwordSalt", "encrypted_password", "recovery_codes", "otp_seed"]
     hidden += ["pass", "user_pass", "session_key", "reset_token_digest", "api_key_sha256", "pin"]
-    shown = ["password_changed_at", "session_id", "country_code", "content_hash", "passenger"]
+    hidden += ["remember_digest"]
+    shown = [
+        "key",
+        "code",
+        "password_changed_at",
+        "session_id",
+        "country_code",
+        "content_hash",
+        "passenger",
+    ]
     shown += ["sort_key", "max_tokens", "bypass"]
     lite.script(f"CREATE TABLE people ({', '.join(hidden + shown)}, has_password boolean)")
-    output = imported(lite, "--only", "people")[1]
+    lite.script("""
+        CREATE TABLE authtoken_token (key text PRIMARY KEY, created datetime);
+        CREATE TABLE api_keys (id integer PRIMARY KEY, digest text, seen datetime);
+    """)
+    output = imported(lite)[1]
+    assert "authtoken_token: left out: its key is named like a credential" in output
+    assert re.findall(r"api_keys\.(\w+): left out", output) == ["digest"]
     assert re.findall(r"people\.(\w+): left out", output) == hidden
 
 

@@ -121,6 +121,10 @@ _SQLITE_TYPES: dict[str, dict[str, Any]] = {
     "BLOB": _BYTES,
     "REAL|FLOA|DOUB|NUM|DEC": {"type": "number"},
     "BOOL": {"type": "boolean"},
+    "DATE|TIME": {
+        "type": "string | number",
+        "description": "A date or a time, in the same form as the other rows have.",
+    },
     "": {"type": "string | number"},
 }
 _RESOLUTION = re.compile(r"\bON\s+CONFLICT\s+(REPLACE|IGNORE)\b", re.IGNORECASE)

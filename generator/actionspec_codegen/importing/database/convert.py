@@ -26,7 +26,7 @@ _STORED_FORMS = frozenset(
 """The words that may follow a credential's name in a column's, as in `password_digest`."""
 _STORED_CREDENTIAL = re.compile(
     r"pin|.*\b(pass|pw|passcode|salt|secrets|session (key|data)"
-    r"|(recovery|backup|reset|verification|activation|mfa) (code|key)s?)"
+    r"|(recovery|backup|reset|verification|activation|remember|mfa) ((code|key)s?|digest))"
 )
 
 
@@ -82,17 +82,20 @@ def _reason_to_skip(table: Table, tenant: str | None) -> str | None:
         return table.unusable
     if tenant and all(column.name != tenant for column in table.columns):
         return f"it has no column `{tenant}`"
-    if any(_is_credential(column) for column in table.columns if column.name in table.key):
+    if any(_is_credential(table, column) for column in table.columns if column.name in table.key):
         return "its key is named like a credential"
-    if all(map(_is_credential, table.columns)):
+    if all(_is_credential(table, column) for column in table.columns):
         return "it has no column to show"
     return None
 
 
-def _is_credential(column: Column) -> bool:
+def _is_credential(table: Table, column: Column) -> bool:
     if column.definition.get("type") == "boolean":
         return False
-    parts = [word.lower() for word in words(column.name)]
+    # In `api_keys.digest`, only the table says what the column is a form of.
+    is_bare = column.name.lower() in (*_STORED_FORMS, "value")
+    prefix = words(table.name.removesuffix("s")) if is_bare else []
+    parts = [word.lower() for word in (*prefix, *words(column.name))]
     while parts:
         if names_a_credential(name := " ".join(parts)) or _STORED_CREDENTIAL.fullmatch(name):
             return True
@@ -109,7 +112,7 @@ class _TableActions:
     ) -> None:
         self._tables = tables
         self._table, self._stem, self._draft, self._choices = table, stem, draft, choices
-        self._hidden = list(filter(_is_credential, table.columns))
+        self._hidden = [column for column in table.columns if _is_credential(table, column)]
         self._fields: dict[str, Column] = {}
         for column in table.columns:
             if column not in self._hidden:
