@@ -220,6 +220,8 @@ class _BodyWriter:
         is_json = media.encoding_of(content_type) == "json"
         if body.encoding == "form":
             return {"style": "json"} if is_json else {}
+        # A field that takes any JSON would lose its type as text, and its list as several parts.
+        is_json |= bool(body.json_type) and not assertions(self.types.target(schema))
         keys: dict[str, Any] = {"style": "json"} if is_json else {}
         item = self.types.target(self.types.target(schema).get("items", {}))
         if any(member.get("type") == "object" for member in leaves(item, self.types)):

@@ -341,6 +341,12 @@ async def test_an_optional_file_makes_the_body_multipart_and_a_null_removes_it(s
     assert (await send("edit_profile", photo=None)).json == {"photo": None}
 
 
+@pytest.mark.parametrize("prefs", [[1, 2], "123"])
+async def test_a_field_of_any_type_stays_json_beside_a_file(send, prefs):
+    sent = await send("edit_profile", prefs=prefs, photo=BYTES)
+    assert [json.loads(part.content) for part in sent.parts if part.name == "prefs"] == [prefs]
+
+
 @pytest.mark.parametrize("lost", [{"bio": None}, {"tags": []}])
 async def test_what_only_json_can_carry_is_refused_beside_a_file(send, lost):
     assert await send("edit_profile", photo=BYTES, **lost) is None
