@@ -10,6 +10,8 @@ from ... import jsontext
 from ...contract import Action, placeholders
 from ...contract.placeholders import Lookup, Values
 from ...models import MISSING
+from ...schema import paths
+from ...schema.node import SchemaNode
 from ...schema.samples.values import samples
 from ..http.parameters import BadValue, check_claims
 from ..http.paths import has_dot_segment
@@ -51,14 +53,13 @@ class ArgumentsTemplate:
             yield f"has an input schema that cannot be read: {str(flaw).splitlines()[0]}"
             return
         found: dict[object, str] = {}
-        declared, unknown = _declared(tool), self._from_callers()
-        is_open = _input_keyword(tool, "additionalProperties") not in (None, False)
+        theirs, unknown = SchemaNode(tool.get("inputSchema", {})), self._from_callers()
         for arguments in self._samples(tool, settings):
-            for name in arguments.keys() - declared if declared and not is_open else ():
+            for name in _undeclared([theirs], arguments):
                 found[name] = f"has no input `{name}`"
             for error in validator.iter_errors(arguments):
                 path = error.instance_path
-                is_repeat = found and list(error.schema_path) == ["additionalProperties"]
+                is_repeat = found and list(error.schema_path)[-1:] == ["additionalProperties"]
                 if not is_repeat and unknown.isdisjoint(path[:1]):
                     place = f" at `{'.'.join(map(str, path))}`" if path else ""
                     problem = f"refuses a valid call{place}: {jsontext.cut(error.message)}"
@@ -93,14 +94,25 @@ def _with_any_caller(values: Values) -> Lookup:
     return lambda name: "someone" if name.startswith("caller.") else values(name)
 
 
-def _input_keyword(tool: Tool, keyword: str) -> Any:
-    schema = tool.get("inputSchema")
-    return schema.get(keyword) if isinstance(schema, dict) else None
-
-
 def _declared(tool: Tool) -> set[str]:
-    fields = _input_keyword(tool, "properties")
-    return set(fields) if isinstance(fields, dict) else set()
+    match tool:
+        case {"inputSchema": {"properties": dict(fields)}}:
+            return set(fields)
+    return set()
+
+
+def _undeclared(nodes: list[SchemaNode], value: Any) -> Iterator[str]:
+    """The paths in a value that a tool has no field for. Most tools would ignore them."""
+    nodes = paths.holders(nodes)
+    if isinstance(value, list):
+        for item in value:
+            yield from _undeclared(nodes, item)
+    elif isinstance(value, dict) and any(node.fields for node in nodes):
+        for name, item in value.items():
+            if inner := [node.fields[name] for node in nodes if name in node.fields]:
+                yield from (f"{name}.{path}" for path in _undeclared(inner, item))
+            elif not any(node.rest and not node.rest.refuses_all for node in nodes):
+                yield name
 
 
 def _fill_text(template: str, lookup: Lookup) -> Any:

@@ -527,6 +527,17 @@ async def test_check_compares_each_action_with_its_live_tool(child):
     assert problem.endswith("no such database")
 
 
+async def test_check_names_a_nested_input_that_the_tool_would_now_ignore(child, project):
+    def taking(name):
+        patch = {"Patch": fields(done={"type": "boolean"}, **{name: {"type": "string"}})}
+        patches = {"type": "array", "items": {"$ref": "#/$defs/Patch"}}
+        return {"inputSchema": fields(patches=patches) | {"$defs": patch}}
+
+    assert await child.imported(project, read=taking("note")).check() == []
+    child.list(read=taking("memo"))
+    assert await project.server().check() == ["read: the tool `read` has no input `patches.note`"]
+
+
 async def test_check_names_a_field_that_the_tools_output_lost(child, project):
     def output(name):
         row = fields(id={"type": "integer"}, **{name: {"type": "string"}})
