@@ -133,8 +133,9 @@ async def test_a_server_with_no_public_action_authenticates_every_request(vault,
 def test_an_unsafe_setup_does_not_start(vault, flags, words):
     done = vault.run(*vault.http(*flags))
     assert done.returncode == 1
-    assert done.stderr.startswith("startup failed: ")
-    assert words in done.stderr
+    reason = done.stderr.splitlines()[-1]
+    assert reason.startswith("startup failed: ")
+    assert words in reason
 
 
 async def test_the_verify_token_hook_decides_and_its_failure_is_not_a_bad_token(vault):
