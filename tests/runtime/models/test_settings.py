@@ -9,6 +9,6 @@ def test_a_variable_of_the_wrong_form_is_told_how_to_write_it(monkeypatch):
     with pytest.raises(ValueError, match="not valid") as caught:
         load_settings({"type": "object", "properties": fields}, None, "shop")
     assert str(caught.value).splitlines()[1:] == [
-        "  debug (SHOP_DEBUG) must be true or false",
+        "  debug (SHOP_DEBUG) must be true or false, in lower case",
         '  tags (SHOP_TAGS) must be a JSON list, such as ["a", "b"]',
     ]

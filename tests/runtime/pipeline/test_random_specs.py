@@ -230,7 +230,8 @@ async def test_the_schema_and_not_coercion_picks_a_unions_member(project):
     cases = [
         ({"n": 1}, models.Small(n=1)),
         ({"n": 10}, models.Large(n=10)),
-        (1.0, 1),
+        (1, 1),
+        (1.0, 1.0),
         (1e23, 1e23),
         (2**70 + 1, 2**70 + 1),
         ("2026-01-02", dt.date(2026, 1, 2)),
