@@ -96,6 +96,14 @@ async def test_the_tenants_column_is_never_an_input_and_no_action_crosses_it(db)
 
 
 @both
+def test_a_table_whose_tenant_column_is_named_like_a_credential_is_left_out(db):
+    db.script("CREATE TABLE notes (id integer PRIMARY KEY, account_token text, body text)")
+    done = run(db, "--tenant-column", "account_token", "--only", "notes")
+    assert done.exit_code == 1
+    assert "notes: left out: its tenant column is named like a credential" in done.output
+
+
+@both
 async def test_no_write_refers_to_another_tenants_row(db):
     db.script("""
         CREATE TABLE kinds (name text PRIMARY KEY);

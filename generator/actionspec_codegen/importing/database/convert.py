@@ -82,9 +82,12 @@ def _reason_to_skip(table: Table, tenant: str | None) -> str | None:
         return table.unusable
     if tenant and all(column.name != tenant for column in table.columns):
         return f"it has no column `{tenant}`"
-    if any(_is_credential(table, column) for column in table.columns if column.name in table.key):
+    hidden = [column.name for column in table.columns if _is_credential(table, column)]
+    if tenant in hidden:
+        return "its tenant column is named like a credential"
+    if any(name in hidden for name in table.key):
         return "its key is named like a credential"
-    if all(_is_credential(table, column) for column in table.columns):
+    if len(hidden) == len(table.columns):
         return "it has no column to show"
     return None
 
