@@ -139,15 +139,23 @@ def _as_child(origin: Origin, settings: _Settings) -> dict[str, Any]:
 
 def _without_credentials(command: Sequence[str], settings: _Settings) -> Iterator[str]:
     for before, word in zip(["", *command], command, strict=False):
-        named = re.fullmatch(r"(-*([\w-]+)(?:=|: *)).+", word)
         if re.search(r"://[^/@]*:[^/@]*@", word) or any(map(_is_credential, _query_names(word))):
             yield settings.secret("url", "The argument that holds a URL with a credential.")
         elif re.fullmatch(r"--?[\w-]+", before) and _is_credential(before) and word[:1] != "-":
             yield settings.secret(before, f"The value of the upstream's {before}.")
-        elif named and _is_credential(named[2]):
+        elif named := _named_credential(word):
             yield named[1] + settings.secret(named[2], f"The value of the upstream's {named[2]}.")
         else:
             yield _literal(word)
+
+
+def _named_credential(word: str) -> re.Match[str] | None:
+    """Matches `--token=x` or `--env=TOKEN=x`. The groups are all before the value, and its name."""
+    for option in ("", r"--?[\w-]+="):
+        named = re.fullmatch(rf"({option}-*([\w-]+)(?:=|: *)).+", word)
+        if named and _is_credential(named[2]):
+            return named
+    return None
 
 
 def _is_credential(name: str) -> bool:
