@@ -37,7 +37,7 @@ def first_sentence(text: str) -> str:
     end = _SENTENCE_END.search(text)
     sentence = " ".join(_LINK.sub(r"\1", text[: end.end()] if end else text).split())
     if len(sentence) > _MAX_SENTENCE_LENGTH:
-        return sentence[:_MAX_SENTENCE_LENGTH].rpartition(" ")[0] + "…"
+        return sentence[:_MAX_SENTENCE_LENGTH].rsplit(" ", 1)[0] + "…"
     return sentence
 
 

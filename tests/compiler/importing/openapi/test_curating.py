@@ -189,6 +189,12 @@ def test_add_shares_a_type_that_is_a_success_on_one_side_only(run, first, then):
     assert "Pet2" not in run("--add", "--only", then).output + SPEC.read_text()
 
 
+def test_brief_keeps_the_start_of_a_long_sentence_that_has_no_spaces():
+    text = "获取用户信息" * 40
+    paths = {"/a": {"get": operation("a", description=text)}}
+    assert Result(paths, choices={"brief": True}).actions["a"]["description"] == text[:200] + "…"
+
+
 def test_brief_passes_over_a_summary_that_only_repeats_the_name():
     said = {"summary": "List Pets", "description": "List the pets that are awake. It is slow."}
     paths = {"/pets": {"get": operation("list_pets_pets_get", **said)}}
