@@ -144,6 +144,11 @@ class Draft:
             raise SourceError(f"no spec can hold this (at `{section}.{entry}`): {reason}")
 
 
+def literal(text: str) -> str:
+    """Returns a template that stands for exactly this text."""
+    return text.replace("{", "{{").replace("}", "}}")
+
+
 def distinct_action_names(wanted: list[str], longest: int) -> list[str]:
     """Numbers each name that is the same as an earlier one, in Python or on disk."""
     given = []

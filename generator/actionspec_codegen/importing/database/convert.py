@@ -11,7 +11,7 @@ from actionspec.spelling import names_a_credential, words
 
 from ... import names
 from ...sources.errors import SourceError
-from ..draft import Draft
+from ..draft import Draft, literal
 from .catalog import Column, Table, quoted
 
 _COMMENT = "Imported from a database. This file is now yours to edit."
@@ -43,8 +43,6 @@ class Choices:
 def draft_from_tables(tables: list[Table], engine: Engine, name: str, choices: Choices) -> Draft:
     """Raises SourceError if the choices leave no table."""
     draft = Draft(_COMMENT, {"name": name}, writes={"readOnly": False, "approval": "always"})
-    if not choices.writes:
-        draft.writes = {}
     if tenant := choices.tenant_column:
         draft.server["tenant"] = f"{{caller.claims.{_field_name(tenant)}}}"
         draft.note(f"the tenant is the token's claim `{tenant}`; if not, change `server.tenant`")
@@ -124,7 +122,7 @@ class _TableActions:
         self._tenant = by_column.get(choices.tenant_column or "")
         self._key = [by_column[name] for name in table.key]
         self._inputs = [name for name in self._fields if name != self._tenant]
-        self._from = _literal(table.sql)
+        self._from = literal(table.sql)
         self._or_abort = " OR ABORT" * table.resolves_conflicts
         self._selected = _wrapped(map(self._select, self._fields))
         wanted = "".join(map(str.capitalize, stem.split("_")))
@@ -191,7 +189,7 @@ class _TableActions:
             self._action("list", about, input, success, query, page=page, result=result)
             return
         # With no key there is no cursor. Sorting by all that can be sorted keeps offsets stable.
-        order = _wrapped(_literal(self._fields[name].sql) for name in comparable)
+        order = _wrapped(literal(self._fields[name].sql) for name in comparable)
         query += f"\nORDER BY {order}" * bool(order) + "\nLIMIT {limit} OFFSET {offset}"
         about = "List up to `limit` rows of {}. For more, call again with a higher `offset`."
         self._action(
@@ -220,9 +218,9 @@ class _TableActions:
                 input[name + "?" * optional] = _definition(column)
                 values[name] = value
                 if column.default is not None:
-                    given, default = f"{{{name}}}{_literal(column.cast)}", _literal(column.default)
+                    given, default = f"{{{name}}}{literal(column.cast)}", literal(column.default)
                     values[name] = f"CASE WHEN {{{name}?}} THEN {given} ELSE {default} END"
-        columns = _wrapped(_literal(self._fields[name].sql) for name in values)
+        columns = _wrapped(literal(self._fields[name].sql) for name in values)
         row = f"({columns})\nVALUES ({_wrapped(values.values())})" if values else "DEFAULT VALUES"
         query = f"INSERT{self._or_abort} INTO {self._from} {row}\nRETURNING {self._selected}"
         checks = [f"SELECT 1 WHERE {test}" for test in self._within_tenant(values)]
@@ -238,7 +236,7 @@ class _TableActions:
         if not changeable:
             return
         input = self._key_input | {f"{n}?": _definition(self._fields[n]) for n in changeable}
-        columns = {name: _literal(column.sql) for name, column in self._fields.items()}
+        columns = {name: literal(column.sql) for name, column in self._fields.items()}
 
         def value(name: str, prefix: str = "") -> str:
             kept = prefix + columns[name]
@@ -267,7 +265,7 @@ class _TableActions:
         own = {self._fields[name].name: name for name in values}
         for key in self._table.foreign_keys:
             parent = self._tables[key.table]
-            theirs = {c.name: f"_parent.{_literal(c.sql)}" for c in parent.columns}
+            theirs = {c.name: f"_parent.{literal(c.sql)}" for c in parent.columns}
             if tenant is None or tenant not in theirs or not own.keys() >= key.columns.keys():
                 continue
             referred = {own[name]: to for name, to in key.columns.items()}
@@ -276,7 +274,7 @@ class _TableActions:
                 continue
             tests = [f"{theirs[to]} = {values[name]}" for name, to in referred.items()]
             where = "\n      AND ".join([*tests, f"{theirs[tenant]} = {_TENANT}"])
-            ways = [f"EXISTS (SELECT 1 FROM {_literal(parent.sql)} AS _parent\n    WHERE {where})"]
+            ways = [f"EXISTS (SELECT 1 FROM {literal(parent.sql)} AS _parent\n    WHERE {where})"]
             ways += [f"{values[name]} IS NULL" for name in referred if self._fields[name].nullable]
             ways += [f"NOT ({' OR '.join(given)})"] if given else []
             yield "(" + "\n    OR ".join(ways) + ")"
@@ -294,16 +292,16 @@ class _TableActions:
         return "\nWHERE " + "\n  AND ".join(tests) if tests else ""
 
     def _equals(self, name: str) -> str:
-        return f"{_literal(self._fields[name].sql)} = {self._parameter(name)}"
+        return f"{literal(self._fields[name].sql)} = {self._parameter(name)}"
 
     def _parameter(self, name: str) -> str:
         column = self._fields[name]
         placeholder = _TENANT if name == self._tenant else f"{{{name}}}"
-        return placeholder + (_literal(column.cast) if column.via else "")
+        return placeholder + (literal(column.cast) if column.via else "")
 
     def _select(self, name: str) -> str:
         column = self._fields[name]
-        value = _literal(column.sql) + column.via
+        value = literal(column.sql) + column.via
         # A BLOB column of SQLite's may hold text too. A key is left as it is, for its index.
         if column.definition.get("format") == "byte" and not column.cast and name not in self._key:
             return f"CAST({value} AS BLOB) AS {quoted(name)}"
@@ -336,11 +334,6 @@ def _stem(table: str) -> str:
 
 def _field_name(column: str) -> str:
     return re.sub(r"\W", "_", column) or "column"
-
-
-def _literal(sql: str) -> str:
-    """Text of the database's, in which a brace must not start a placeholder."""
-    return sql.replace("{", "{{").replace("}", "}}")
 
 
 def _wrapped(items: Iterable[str]) -> str:

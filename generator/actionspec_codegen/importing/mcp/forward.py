@@ -19,7 +19,7 @@ from ...keywords import Steps
 from ...sources.errors import SourceError
 from ...sources.tool_list import Listing, Tool
 from ...spec import Spec
-from ..draft import Draft
+from ..draft import Draft, literal
 from ..openapi.prose import with_sentences, without_default
 from ..save import build_commands
 
@@ -146,7 +146,7 @@ def _without_credentials(command: Sequence[str], settings: _Settings) -> Iterato
         elif named := _named_credential(word):
             yield named[1] + settings.secret(named[2], f"The value of the upstream's {named[2]}.")
         else:
-            yield _literal(word)
+            yield literal(word)
 
 
 def _named_credential(word: str) -> re.Match[str] | None:
@@ -178,7 +178,7 @@ def _at_url(origin: Origin, settings: _Settings) -> dict[str, Any]:
         upstream["query"] = {
             name: settings.secret(name, f"The upstream's query parameter {name}.")
             if _is_credential(name)
-            else _literal(value)
+            else literal(value)
             for name, value in query
         }
     if origin.has_token:
@@ -189,10 +189,6 @@ def _at_url(origin: Origin, settings: _Settings) -> dict[str, Any]:
         password = settings.secret("password", "That user's password.")
         upstream["auth"] = {"basic": {"username": user, "password": password}}
     return upstream
-
-
-def _literal(text: str) -> str:
-    return text.replace("{", "{{").replace("}", "}}")
 
 
 def next_steps(spec: Spec, out: Path, caller: str) -> str:

@@ -9,13 +9,14 @@ from actionspec.schema.walk import Schema, assertions
 from ...foreign.document import NULL, is_nothing
 from ...keywords import annotations
 from ...sources.errors import SourceError
+from ..draft import literal
 from ..normalise.simplify import union
 from ..normalise.unions import discriminator, leaves
 from . import media
 from .contents import Content, Part
 from .naming import field_name
-from .prose import IN_BASE64, sentences
-from .request import Request, literal, shortest, styled
+from .prose import IN_BASE64, sentences, with_sentences
+from .request import Request, shortest, styled
 
 _FLAT = {"type", "properties", "required", "additionalProperties"}
 _IS_NEEDED = "It is needed if any other field of the body is given."
@@ -139,8 +140,7 @@ class _BodyWriter:
                 entries |= {key: template} if template else {}
                 continue
             if required and body.required is False:
-                said = schema.get("description") or self.types.target(schema).get("description", "")
-                schema, required = schema | {"description": sentences(said, _IS_NEEDED)}, False
+                schema, required = with_sentences(schema, self.types, _IS_NEEDED), False
             if part.is_file:
                 entries[key] = self._add_file(key, schema, body, required=required)
             elif body.json_type:

@@ -63,7 +63,7 @@ def is_read_only(operation: Operation) -> bool:
     stated = operation.id.rpartition("/")[2] or _subject(operation)
     name = _words(_METHOD.sub("", stated))
     first = "".join(name[:1])
-    summary_verb = "".join(_words(operation.summary)[:1]).removesuffix("s")
+    summary_verb = _summary_verb(operation)
     if first in _WRITES or any(a in ("or", "and") and b in _WRITES for a, b in pairwise(name)):
         return False
     if not _READS.isdisjoint(name):
@@ -76,7 +76,7 @@ def is_read_only(operation: Operation) -> bool:
 
 def deletes(operation: Operation) -> bool:
     """Whether a write is a DELETE, or its id, the end of its path or its summary says as much."""
-    verb = "".join(_words(operation.summary)[:1]).removesuffix("s")
+    verb = _summary_verb(operation)
     said = [operation.method.lower(), *_words(f"{operation.id} {_subject(operation)}"), verb]
     return any(map(_DELETES.fullmatch, said))
 
@@ -161,6 +161,10 @@ def _steps(operation: Operation) -> list[str]:
 def _subject(operation: Operation) -> str:
     """Returns the last step of its path that is not a variable."""
     return next((step for step in reversed(_steps(operation)) if "{" not in step), "")
+
+
+def _summary_verb(operation: Operation) -> str:
+    return "".join(_words(operation.summary)[:1]).removesuffix("s")
 
 
 def _words(text: str) -> list[str]:

@@ -13,6 +13,7 @@ from ...bindings.http.language import STYLES
 from ...foreign.document import NULL, Document
 from ...keywords import annotations
 from ...sources.errors import SourceError
+from ..draft import literal
 from ..normalise.simplify import union
 from .naming import field_name
 from .operations import PLACES, Operation, OperationParameter
@@ -26,11 +27,6 @@ _OWN_HEADERS = {"proxy-authorization", "cookie", "accept", "content-type"}
 _OWN_HEADERS |= FRAMING_HEADERS
 _VARIABLE = re.compile(r"\{(\+?)([^{}]+?)([+*]|:path|=\*\*)?\}")
 _UNDECLARED = OperationParameter("path", "", True, {"type": "string"})
-
-
-def literal(text: str) -> str:
-    """Returns a template that stands for exactly this text."""
-    return text.replace("{", "{{").replace("}", "}}")
 
 
 def sent_parameters(operation: Operation, upstream: dict[str, Any]) -> list[OperationParameter]:

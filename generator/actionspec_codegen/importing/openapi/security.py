@@ -55,6 +55,11 @@ def token_url(scheme: dict[str, Any]) -> str:
     return str(flow.get("tokenUrl") or "") if isinstance(flow, dict) else ""
 
 
+def auth_scheme(scheme: dict[str, Any]) -> str:
+    """The word before a token in the `Authorization` header."""
+    return str(scheme.get("scheme", "bearer")) if scheme.get("type") == "http" else "bearer"
+
+
 def demands(scheme: dict[str, Any]) -> set[str]:
     """What a request needs to satisfy a scheme, in words that are equal for equal needs."""
     match kind_of(scheme):
@@ -66,8 +71,7 @@ def demands(scheme: dict[str, Any]) -> set[str]:
             return {authorization("basic")}
         case "client":
             return {authorization("bearer"), TOKEN_FROM + token_url(scheme)}
-    word = scheme.get("scheme", "bearer") if scheme.get("type") == "http" else "bearer"
-    return {authorization(str(word))}
+    return {authorization(auth_scheme(scheme))}
 
 
 def carried_in(place: str, name: str) -> str:

@@ -10,11 +10,12 @@ from actionspec.urls import may_get_credentials
 from ... import names
 from ...sources.descriptions import Description
 from ...sources.errors import SourceError
+from ..draft import literal
 from .naming import snake_case
 from .operations import Operation
 from .prose import first_sentence, sentences
-from .request import KEYS, literal
-from .security import kind_of, read_schemes, token_url
+from .request import KEYS
+from .security import auth_scheme, kind_of, read_schemes, token_url
 
 _Schemes: TypeAlias = tuple[str, ...]
 """The names of the security schemes that are sent together, which is nearly always one."""
@@ -226,7 +227,7 @@ class Upstreams:
                 text = sentences(f"The whole value of the {key} {noun}.", said)
                 self._tokens[name] = self._setting(token_setting, text)
                 return {KEYS[place]: {key: self._tokens[name]}}
-        word = str(scheme.get("scheme", "bearer")) if scheme.get("type") == "http" else "bearer"
+        word = auth_scheme(scheme)
         text = sentences(f"A {word.lower()} token for the API.", said)
         token = self._tokens[name] = self._setting(token_setting, text)
         return {"headers": {"Authorization": f"{literal(word[:1].upper() + word[1:])} {token}"}}
