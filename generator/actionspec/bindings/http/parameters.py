@@ -31,6 +31,7 @@ class ParameterTemplate:
         self.states_style = parameter.style is not None or parameter.explode is not None
         self.filename = prepared(parameter.filename)
         self.content_type = prepared(parameter.content_type)
+        self.file_details = list(placeholders.names([parameter.filename, parameter.content_type]))
         self.names = list(placeholders.names(parameter.value))
         value = parameter.value
         self.sole_name = placeholders.sole_placeholder(value) if isinstance(value, str) else None

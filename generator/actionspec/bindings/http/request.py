@@ -1,5 +1,6 @@
 """An action's request: prepared at its first call, and filled with each call's values."""
 
+from collections import Counter
 from collections.abc import Collection
 from typing import Any
 
@@ -53,7 +54,9 @@ class RequestTemplate:
             *(n for n, part in input.fields.items() if part.reaches_secret),
         }
         sent = placeholders.names(http.model_dump(exclude={"result", "errors", "fail_when"}))
-        self._secrets = secrets.intersection(name.removeprefix("+") for name in sent)
+        uses = Counter(name.removeprefix("+") for name in sent)
+        self._secrets = secrets.intersection(uses)
+        self._need_a_file = _need_a_file(input, self._body.slots if self._body else None, uses)
         self._credential_headers = [s for s in self._headers if is_credential(s.name, "", ())]
 
     def fill(self, exchange: Exchange) -> Outgoing:
@@ -68,6 +71,9 @@ class RequestTemplate:
         for name, problem in self._not_empty.items():
             if _has_empty_list(value := lookup(name)) or (self._writes and value == {}):
                 raise BadValue(problem, [name])
+        for name, file in self._need_a_file.items():
+            if lookup(name) and file.fill(lookup) in (MISSING, None, []):
+                raise BadValue("describes a file, and cannot be sent without it", [name])
         request = Outgoing(
             self._method,
             self._path.fill(lookup),
@@ -114,6 +120,19 @@ def _not_empty(
         for name in slot.names
         if name in input.fields and input.fields[name].schema.get("default") not in ([], {})
         if writes or name in required
+    }
+
+
+def _need_a_file(
+    input: SchemaNode, form: list[ParameterTemplate] | None, uses: Counter[str]
+) -> dict[str, ParameterTemplate]:
+    """The optional inputs that only a file's part carries, as its name or its media type."""
+    return {
+        name: slot
+        for slot in form or ()
+        for name in slot.file_details
+        if uses[name] == 1 and name in input.fields and "default" not in input.fields[name].schema
+        if not any(name in member.required for member in input.alternatives)
     }
 
 

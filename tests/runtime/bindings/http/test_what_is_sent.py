@@ -57,6 +57,15 @@ actions:
       body:
         files: {value: "{files}", style: file, filename: "{names}", contentType: "{types}"}
         tags: {value: "{tags}", style: json, explode: true}
+  replace:
+    input: {"file?": string, "name?": string, "type?": string}
+    http:
+      request: PATCH /x
+      encoding: [json, multipart]
+      body: {file: &file {value: "{file}", style: file, filename: "{name}", contentType: "{type}"}}
+  retitle:
+    input: {"file?": string, "name?": string, type: {type: string, default: image/png}}
+    http: {request: PATCH /x, encoding: multipart, body: {file: *file, title: "{name}"}}
   set_value: {input: {value: integer | number}, success: integer | number, http: {request: PUT /x, body: [value]}}
   either:
     input: {"file?": string, tags: {type: list<string>, default: []}}
@@ -149,6 +158,24 @@ async def test_each_file_and_each_object_of_a_list_is_a_part(calls, api):
         ("tags", None, "application/json", b'{"a":1}'),
         ("tags", None, "application/json", b'{"b":2}'),
     ]
+
+
+@pytest.mark.parametrize(
+    ("action", "arguments", "field"),
+    [
+        ("replace", {"name": "a.png"}, "name"),
+        ("replace", {"type": "image/png"}, "type"),
+        ("upload", {"files": [], "names": ["a.png"]}, "names"),
+    ],
+)
+async def test_a_name_or_type_without_its_file_is_refused(calls, api, action, arguments, field):
+    [issue] = (await calls.error("InvalidInput", action, **arguments))["issues"]
+    assert (issue["path"], api.requests) == ([field], [])
+
+
+async def test_a_file_name_that_another_part_carries_needs_no_file(calls, api):
+    await calls.ok("retitle", name="a.png")
+    assert api.requests[0].parts == [("title", None, None, b"a.png")]
 
 
 @pytest.mark.parametrize("value", [2, 2.0])
