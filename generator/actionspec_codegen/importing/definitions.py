@@ -26,7 +26,7 @@ Definition: TypeAlias = str | dict[str, Any]
 
 _STRUCTURE = {"array": {"items"}, "object": {"properties", "required", "additionalProperties"}}
 _FIRST = ("type", "title", "description", "properties", "required", "additionalProperties")
-_SAID = {"title", "description", "default", "examples", "deprecated", "secret"}
+_ANNOTATIONS = {"title", "description", "default", "examples", "deprecated", "secret"}
 
 
 class NamedTypes:
@@ -153,7 +153,11 @@ class DefinitionWriter:
             return {"by": by, "union": members} | nullable
         if all(isinstance(member, str) for member in members):
             return {"type": " | ".join(map(str, [*members, "null"] if null else members))}
-        if len(members) == 1 and isinstance(only := members[0], dict) and not only.keys() & _SAID:
+        if (
+            len(members) == 1
+            and isinstance(only := members[0], dict)
+            and not only.keys() & _ANNOTATIONS
+        ):
             return only | nullable
         return {"union": members} | nullable
 

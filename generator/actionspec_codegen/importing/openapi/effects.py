@@ -115,14 +115,14 @@ def _can_ask_for_secrets(operation: Operation, api: Description) -> bool:
         is_flag = any("boolean" in str(form.get("type")) for form in forms)
         if first in _SHOWS:
             choices = [str(value) for form in forms for value in api.items(form.get("enum"))]
-            if any(map(_tells_of_secrets, [name, *choices])):
+            if any(map(_mentions_secrets, [name, *choices])):
                 return True
-        elif is_flag and first not in ("has", "is") and _tells_of_secrets(name):
+        elif is_flag and first not in ("has", "is") and _mentions_secrets(name):
             return True
     return False
 
 
-def _tells_of_secrets(name: str) -> bool:
+def _mentions_secrets(name: str) -> bool:
     parts = [word for word in _words(name) if word not in _SHOWS]
     starts = ("_".join(parts[: end + 1]) for end in range(len(parts)))
     return any(map(_UNMASKS.match, parts)) or any(map(_is_about_a_credential, starts))

@@ -11,7 +11,7 @@ from .dialect import OpenApiWalker
 from .inputs import without_impossible_fields
 from .operations import PLACES, Operation, read_operations
 from .request import sent_parameters
-from .security import demands, read_schemes
+from .security import read_schemes, requirements
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def exact_schemas(description: Description) -> ApiSchemas:
     whole = upgrade({"properties": schemas, "$defs": requests.defs}, "Root", ignore)
     document = without_impossible_fields(whole, ignore)
     found = document.target(document.root)["properties"]
-    needs = {name: demands(scheme) for name, scheme in read_schemes(description).items()}
+    needs = {name: requirements(scheme) for name, scheme in read_schemes(description).items()}
     stated = []
     for n, o in enumerate(operations):
         credentials = [{n for name in each for n in needs.get(name, {name})} for each in o.security]

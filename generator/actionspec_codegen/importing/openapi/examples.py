@@ -14,7 +14,7 @@ from ...keywords import Steps, def_name
 from .prose import as_prose, sentences
 
 _CHECKS = ("format", "pattern", "multipleOf", *BOUNDS, "enum")
-_STAND_INS = (None, "", "string")
+_DUMMY_EXAMPLES = (None, "", "string")
 """What generators write where the author gave no example."""
 
 
@@ -27,17 +27,19 @@ def trust_examples(document: Document, note: Note) -> None:
     for start, root in roots:
         for path, schema in list(descendants(root, start)):
             for example in schema.get("examples", ()):
-                for value, at, judge in list(_judged(example, path, schema, document)):
-                    _drop_failed_checks(value, at, judge, note)
+                for value, at, subschema in list(
+                    _parts_with_schemas(example, path, schema, document)
+                ):
+                    _drop_failed_checks(value, at, subschema, note)
 
 
-def _judged(
+def _parts_with_schemas(
     example: Any, path: Steps, schema: Schema, document: Document
 ) -> Iterator[tuple[Any, Steps, Schema]]:
     """Yields each part of an example with each schema that is sure to be meant for it."""
     waiting, seen = [(example, path, schema)], set()
     for value, at, own in waiting:
-        if value in _STAND_INS or (id(value), id(own)) in seen or not _may_hold(own, value):
+        if value in _DUMMY_EXAMPLES or (id(value), id(own)) in seen or not _may_hold(own, value):
             continue
         seen.add((id(value), id(own)))
         yield value, at, own

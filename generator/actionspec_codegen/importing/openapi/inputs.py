@@ -31,7 +31,7 @@ def key_of(action: str, parameter: OperationParameter | None) -> str:
 def input_types(
     schemas: dict[str, Schema], defs: dict[str, Schema], note: Callable[[str], None]
 ) -> Document:
-    """Returns a document whose root has each of `schemas` as a field, ready to be shortened."""
+    """Returns a document whose root has each of `schemas` as a field, in normalised form."""
 
     def located(path: Steps, text: str) -> None:
         steps = [str(step) for step in path if step not in ("properties", "$defs")]

@@ -15,7 +15,7 @@ CERTIFICATE = "client certificate"
 TOKEN_FROM = "token from "
 
 _CREDENTIAL = re.compile("(x[-_])?((access|auth|api|oauth|private)[-_]?)?(token|key)")
-_SAYS_SO = re.compile(
+_CREDENTIAL_TEXT = re.compile(
     r"\W*(an? |the |your )?(\w+ )?(authentication|auth|api|access|oauth)[ _-](token|key)",
     re.IGNORECASE,
 )
@@ -60,7 +60,7 @@ def auth_scheme(scheme: dict[str, Any]) -> str:
     return str(scheme.get("scheme", "bearer")) if scheme.get("type") == "http" else "bearer"
 
 
-def demands(scheme: dict[str, Any]) -> set[str]:
+def requirements(scheme: dict[str, Any]) -> set[str]:
     """What a request needs to satisfy a scheme, in words that are equal for equal needs."""
     match kind_of(scheme):
         case "key":
@@ -102,10 +102,12 @@ class CredentialParameters:
             is_usual = name in self._usual and not re.search("pag|cursor|next", text, re.IGNORECASE)
             if each.place == "body" and operation.body and operation.body.encoding == "json":
                 # A key in JSON is more often one that the caller has for some other service.
-                is_known = is_usual and name in self._repeated and bool(_SAYS_SO.match(text))
+                is_known = (
+                    is_usual and name in self._repeated and bool(_CREDENTIAL_TEXT.match(text))
+                )
             else:
                 is_usual &= name != "key" and (each.required or name in self._repeated)
-                is_known = is_usual or name in self._keys or bool(_SAYS_SO.match(text))
+                is_known = is_usual or name in self._keys or bool(_CREDENTIAL_TEXT.match(text))
             if is_known and (not is_subject or "authentication" in text.lower()):
                 found.add((each.place, name))
         return found

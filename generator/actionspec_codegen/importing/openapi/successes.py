@@ -20,8 +20,8 @@ from .operations import Operation
 from .prose import first_sentence, plain
 
 _PAGING = re.compile("page|cursor|offset|after|before|since|marker|skip|start|next", re.IGNORECASE)
-_LEADS_ON = re.compile("next|more|cursor|links?|paging|pagination|token", re.IGNORECASE)
-_OF_THE_BODY = {"content-type", "content-length", "content-disposition", "content-encoding"}
+_NEXT_PAGE_FIELD = re.compile("next|more|cursor|links?|paging|pagination|token", re.IGNORECASE)
+_CONTENT_HEADERS = {"content-type", "content-length", "content-disposition", "content-encoding"}
 _FOR_BROWSERS = re.compile("access-control-|vary$|keep-alive$")
 _NEXT = {"type": "string", "description": "The next page's URL, whose query says how to get it."}
 _OTHER_CONTENT = {"type": "any", "description": "The answer, if it is not JSON."}
@@ -88,7 +88,7 @@ class Successes:
         """Returns a definition and a template for each header that tells a caller something."""
         found = {}
         for header, schema in operation.answer_headers.items():
-            if header in _OF_THE_BODY:
+            if header in _CONTENT_HEADERS:
                 if operation.method != "HEAD":
                     continue
             elif header in FRAMING_HEADERS or _FOR_BROWSERS.match(header):
@@ -105,7 +105,7 @@ class Successes:
         return found
 
     def _is_paged(self, operation: Operation, members: list[Schema], kinds: set[Any]) -> bool:
-        """Whether a `Link` may lead on. Many documents forget it, and a list has no other place."""
+        """Whether a `Link` may give a next page. Documents often omit it, and a list needs it."""
         if operation.method not in ("GET", "QUERY"):
             return False
         if "link" in operation.answer_headers:
@@ -116,7 +116,7 @@ class Successes:
             return kinds == {"array"}
         fields = self.types.target(members[0]).get("properties", {})
         has_list = any(self.types.target(each).get("type") == "array" for each in fields.values())
-        return self._pages_by_link or (has_list and not _any_word(_LEADS_ON, fields))
+        return self._pages_by_link or (has_list and not _any_word(_NEXT_PAGE_FIELD, fields))
 
 
 def _any_word(pattern: re.Pattern[str], names: Iterable[str]) -> bool:
