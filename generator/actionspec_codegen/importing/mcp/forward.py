@@ -139,12 +139,15 @@ def _as_child(origin: Origin, settings: _Settings) -> dict[str, Any]:
 
 def _without_credentials(command: Sequence[str], settings: _Settings) -> Iterator[str]:
     for before, word in zip(["", *command], command, strict=False):
-        if re.search(r"://[^/@]*:[^/@]*@", word) or any(map(_is_credential, _query_names(word))):
+        has_credential = any(map(_is_credential, _keys(word)))
+        if re.search(r"://[^/@]*:[^/@]*@", word) or (has_credential and "://" in word):
             yield settings.secret("url", "The argument that holds a URL with a credential.")
         elif re.fullmatch(r"--?[\w-]+", before) and _is_credential(before) and word[:1] != "-":
             yield settings.secret(before, f"The value of the upstream's {before}.")
         elif named := _named_credential(word):
             yield named[1] + settings.secret(named[2], f"The value of the upstream's {named[2]}.")
+        elif has_credential:
+            yield settings.secret("argument", "The whole argument that holds a credential.")
         else:
             yield literal(word)
 
@@ -152,7 +155,7 @@ def _without_credentials(command: Sequence[str], settings: _Settings) -> Iterato
 def _named_credential(word: str) -> re.Match[str] | None:
     """Matches `--token=x` or `--env=TOKEN=x`. The groups are all before the value, and its name."""
     for option in ("", r"--?[\w-]+="):
-        named = re.fullmatch(rf"({option}-*([\w-]+)(?:=|: *)).+", word)
+        named = re.fullmatch(rf"({option}-*([\w-]+)(?:=(?!=)|: *)).+", word)
         if named and _is_credential(named[2]):
             return named
     return None
@@ -162,8 +165,9 @@ def _is_credential(name: str) -> bool:
     return names_a_credential(name) or name.strip("-").lower() in ("key", "authorization")
 
 
-def _query_names(word: str) -> list[str]:
-    return re.findall(r"[?&]([\w-]+)=", word) if "://" in word else []
+def _keys(word: str) -> list[str]:
+    """The names that are given values inside a query, a connection string or a JSON object."""
+    return re.findall(r"""(?<![\w-])([\w-]+)(?: *=(?!=)|["'] *:)""", word)
 
 
 def _at_url(origin: Origin, settings: _Settings) -> dict[str, Any]:

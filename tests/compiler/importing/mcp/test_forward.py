@@ -51,6 +51,9 @@ def test_a_password_in_a_result_stays_a_secret():
         {"command": "docker run --env=GITHUB_TOKEN=hunter2 image"},
         {"command": "serve --token=api_key=hunter2"},
         {"command": "remote '--header=Authorization: Bearer hunter2'"},
+        {"command": "serve 'host=db password=hunter2'"},
+        {"command": "serve --connect 'Server=db;Password=hunter2;Encrypt=true'"},
+        {"command": """serve --config '{"team": "a", "apiKey": "hunter2"}'"""},
         {"command": "serve postgresql://ada:hunter2@db/shop"},
         {"command": "remote --header 'Authorization: Bearer hunter2'"},
         {"command": "remote https://shop.example/mcp?apiKey=hunter2"},
@@ -63,6 +66,12 @@ def test_a_password_in_a_result_stays_a_secret():
 def test_a_credential_becomes_a_secret_setting(origin):
     made = imported(**origin)
     assert "hunter2" not in made.text and made.text.count("secret: true") == 1
+
+
+@pytest.mark.parametrize("word", ["mcp-token==1.2.3", "host=db", "http://auth:8080/mcp"])
+def test_an_argument_with_no_credential_stays(word):
+    made = imported(command=f"uvx {word}")
+    assert made.spec.contract.upstreams["server"].command == ("uvx", word)
 
 
 @pytest.mark.parametrize(
