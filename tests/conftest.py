@@ -6,8 +6,7 @@ import pytest
 from support.project import Project
 
 pytest_plugins = [f"support.servers.{name}" for name in ("lab", "shop", "teller", "vault")]
-pytest_plugins += ["support.stores"]
-pytest_plugins += ["support.databases"]
+pytest_plugins += ["support.approval_page", "support.databases", "support.stores"]
 
 
 def pytest_configure():

@@ -5,9 +5,11 @@ import re
 import shlex
 from contextlib import asynccontextmanager
 
+import pytest
 from actionspec import Caller
 
 from .needs import program
+from .project import Project
 from .serving import until
 
 SPEC = """
@@ -65,6 +67,11 @@ ADA_FLAGS = ["--caller", "ada", "--scope", WRITE, "--claim", "org=acme"]
 def build_refunds(project):
     names = ("refund", "large_refund", "limited_refund", "refund_later")
     return project.build(SPEC, handlers={n: HANDLER.format(n) for n in names}, hooks=HOOKS)
+
+
+@pytest.fixture(scope="module")
+def refunds(tmp_path_factory):
+    return build_refunds(Project(tmp_path_factory.mktemp("refunds")))
 
 
 def lines_of(path):

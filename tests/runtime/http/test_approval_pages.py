@@ -13,7 +13,6 @@ from support.approval_page import (
     APPROVE,
     SPEC,
     WRITE,
-    build_refunds,
     chromium,
     decide,
     form_token,
@@ -21,7 +20,6 @@ from support.approval_page import (
 )
 from support.issuer import Issuer
 from support.oidc import oidc_provider
-from support.project import Project
 from support.redis import SECRET, RedisServer
 from support.serving import OverHttp, free_port, served
 
@@ -33,11 +31,6 @@ PEOPLE = {
     "cy": {"claims": {"org": "acme"}, "scopes": [WRITE]},
     "eve": {"claims": {"org": "beta"}, "scopes": [WRITE, APPROVE]},
 }
-
-
-@pytest.fixture(scope="module")
-def refunds(tmp_path_factory):
-    return build_refunds(Project(tmp_path_factory.mktemp("refunds")))
 
 
 @pytest.fixture(scope="module")

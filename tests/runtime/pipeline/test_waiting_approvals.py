@@ -16,10 +16,9 @@ from actionspec.pipeline.calls import Approval, ApprovalAnswer, Call, approve
 from actionspec.testing import REVISIONS, Harness
 from actionspec.toolkit import Toolkit
 
-from support.approval_page import ADA, HOOKS, WRITE, build_refunds, lines_of
+from support.approval_page import ADA, HOOKS, WRITE, lines_of
 from support.approvals import CAN_RETURN, yes_to
 from support.needs import ROOT
-from support.project import Project
 
 pytestmark = pytest.mark.anyio
 ORDER = {"order": "a"}
@@ -36,9 +35,12 @@ class OpenPage:
 WAITS = Approval(local_page=OpenPage())
 
 
-@pytest.fixture(scope="module")
-def refunds(tmp_path_factory):
-    return build_refunds(Project(tmp_path_factory.mktemp("refunds")))
+async def waiting_requests(server):
+    """The requests that wait for a decision, once there is one."""
+    async with asyncio.timeout(30):
+        while not (waiting := await server.approvals.waiting()):
+            await asyncio.sleep(0.01)
+    return waiting
 
 
 @pytest.fixture
@@ -58,9 +60,7 @@ def serve(refunds, ledger):
             return await server.call(Call(action, arguments, caller, **parts))
 
         async def decide(*decision):
-            async with asyncio.timeout(30):
-                while not (waiting := await server.approvals.waiting()):
-                    await asyncio.sleep(0.01)
+            waiting = await waiting_requests(server)
             assert await server.approvals.decide(waiting[0].id, *decision)
 
         call.server, call.decide, call.records = server, decide, records
@@ -178,8 +178,7 @@ async def test_a_wait_ends_after_its_seconds_or_when_the_server_stops(serve):
         assert "secret-address" not in failure.text
     async with serve(wait_seconds=3600) as call:
         waiting = asyncio.create_task(call(approval=WAITS))
-        while not await call.server.approvals.waiting():
-            await asyncio.sleep(0.01)
+        await waiting_requests(call.server)
         await call.server.drain(1)
         assert tag(await asyncio.wait_for(waiting, 30)) == "ApprovalRequired"
 
@@ -197,8 +196,7 @@ async def test_the_hint_names_the_terminal_command_only_if_it_can_read_the_store
 async def test_a_call_whose_request_expires_while_it_waits_is_told_so(serve, monkeypatch):
     async with serve(wait_seconds=3600) as call:
         waiting = asyncio.create_task(call(approval=WAITS))
-        while not await call.server.approvals.waiting():
-            await asyncio.sleep(0.01)
+        await waiting_requests(call.server)
         later = time.time() + 700
         monkeypatch.setattr(time, "time", lambda: later)
         failure = await waiting

@@ -12,13 +12,11 @@ from actionspec.testing import Spawned
 from support.approval_page import (
     ADA_FLAGS,
     Desktop,
-    build_refunds,
     chromium,
     decide,
     form_token,
     lines_of,
 )
-from support.project import Project
 
 pytestmark = [
     pytest.mark.anyio,
@@ -26,11 +24,6 @@ pytestmark = [
 ]
 ORDER = {"order": "a"}
 MARKUP = '</dd><script>document.title="x"</script><img src=x>{{ 7 * 7 }}\u202e'
-
-
-@pytest.fixture(scope="module")
-def refunds(tmp_path_factory):
-    return build_refunds(Project(tmp_path_factory.mktemp("refunds")))
 
 
 @pytest.fixture
