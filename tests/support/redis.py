@@ -10,7 +10,7 @@ from redis import Redis
 
 from .daemons import listening, wait_until_ready
 from .needs import program
-from .serving import free_port
+from .serving import free_port, until
 
 SECRET = {"ACTIONSPEC_SECRET": "s" * 32}
 
@@ -93,8 +93,7 @@ async def failing_over(folder):
         RedisServer(folder, "--repl-diskless-sync-delay", 0) as old,
         RedisServer(folder, "--replicaof", "127.0.0.1", old.port) as new,
     ):
-        while new.command("INFO", "replication")["master_link_status"] != "up":
-            await asyncio.sleep(0.02)
+        await until(lambda: new.command("INFO", "replication")["master_link_status"] == "up")
 
         def demote():
             old.command("REPLICAOF", "127.0.0.1", new.port)

@@ -93,6 +93,10 @@ async def until(condition):
             await asyncio.sleep(0.01)
 
 
+def notification(method, **params):
+    return {"jsonrpc": "2.0", "method": f"notifications/{method}", "params": params}
+
+
 class OverHttp(Session):
     """`token` and `url` may change between calls. `response` is the latest request's."""
 

@@ -11,16 +11,12 @@ from actionspec.http.peer import HttpPeer
 from actionspec.http.sessions import SealedIds
 from actionspec.testing import REVISIONS
 
-from support.serving import OverHttp, served_here, until
+from support.serving import OverHttp, notification, served_here, until
 
 pytestmark = pytest.mark.anyio
 
 OLD = REVISIONS[-1]
 JSON, EVENTS = "application/json", "text/event-stream"
-
-
-def notification(method, **params):
-    return {"jsonrpc": "2.0", "method": f"notifications/{method}", "params": params}
 
 
 class Undecided(OverHttp):

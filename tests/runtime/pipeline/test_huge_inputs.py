@@ -8,6 +8,7 @@ from actionspec.pipeline import costly_inputs
 from actionspec.pipeline.calls import Call
 
 from support.project import Project
+from support.serving import until
 
 pytestmark = pytest.mark.anyio
 
@@ -57,9 +58,7 @@ async def test_a_call_that_never_ends_postpones_them_only_for_a_while(built, mon
     usual = gc.get_threshold()
 
     async def handler():
-        async with asyncio.timeout(30):
-            while gc.get_threshold() != usual:
-                await asyncio.sleep(0.01)
+        await until(lambda: gc.get_threshold() == usual)
 
     server = built.server(services=handler)
     async with server.running():

@@ -4,6 +4,8 @@ import threading
 import pytest
 from actionspec import Caller
 
+from support.serving import until
+
 pytestmark = pytest.mark.anyio
 
 BOB = Caller("bob")
@@ -26,9 +28,8 @@ async def test_one_callers_blocking_calls_leave_threads_for_another(serve, place
     async with serve(handler, authorize=authorize) as call:
         heavy = asyncio.gather(*(call("patient_sync") for _ in range(100)))
         try:
+            await until(lambda: len(blocked) >= 40)
             async with asyncio.timeout(30):
-                while len(blocked) < 40:
-                    await asyncio.sleep(0.01)
                 assert (await call("patient_sync", caller=BOB)).value is True
             assert len(blocked) == 40
         finally:
@@ -48,9 +49,7 @@ async def test_threads_that_hang_count_only_against_their_own_caller(serve):
     async with serve(handler) as call:
         try:
             heavy = [asyncio.create_task(call("patient_sync")) for _ in range(45)]
-            async with asyncio.timeout(30):
-                while len(hung) < 40:
-                    await asyncio.sleep(0.01)
+            await until(lambda: len(hung) >= 40)
             for running in heavy[:40]:
                 running.cancel()
             assert [(await waiting).tag for waiting in heavy[40:]] == ["RateLimited"] * 5

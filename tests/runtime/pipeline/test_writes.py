@@ -19,14 +19,9 @@ from actionspec.pipeline.calls import Approval, Call
 from actionspec.pipeline.shapes import ActionShapes
 
 from support.approvals import ADA
+from support.serving import until
 
 pytestmark = pytest.mark.anyio
-
-
-async def until(condition):
-    async with asyncio.timeout(20):
-        while not condition():
-            await asyncio.sleep(0.005)
 
 
 @pytest.fixture

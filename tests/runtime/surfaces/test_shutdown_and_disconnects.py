@@ -12,7 +12,7 @@ import pytest
 from actionspec.http import HttpApp
 from actionspec.testing import REVISIONS, Harness, Spawned
 
-from support.serving import OverHttp, served, served_here, until
+from support.serving import OverHttp, notification, served, served_here, until
 
 pytestmark = pytest.mark.anyio
 
@@ -133,8 +133,7 @@ async def test_a_notification_still_cancels_a_write(teller, seen):
         call = host.message("tools/call", {"name": "pay", "arguments": {"code": WAITS_FOR_A_GO}})
         sending = asyncio.create_task(host.send(call))
         await until(lambda: "debit" in seen)
-        cancel = {"method": "notifications/cancelled", "params": {"requestId": call["id"]}}
-        await host.send({"jsonrpc": "2.0", **cancel})
+        await host.send(notification("cancelled", requestId=call["id"]))
         await sending
     assert seen == ["debit", "ended"]
 

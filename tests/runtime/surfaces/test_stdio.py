@@ -6,6 +6,8 @@ import subprocess
 import pytest
 from actionspec.testing import REVISIONS, Spawned
 
+from support.serving import notification, until
+
 pytestmark = pytest.mark.anyio
 
 NOISE = """
@@ -32,9 +34,7 @@ def spawn(lab, *flags, **options):
 
 
 async def logged(host, text):
-    async with asyncio.timeout(30):
-        while text not in host.stderr:
-            await asyncio.sleep(0.01)
+    await until(lambda: text in host.stderr)
 
 
 async def test_nothing_but_the_protocol_reaches_stdout(lab):
@@ -138,8 +138,7 @@ async def test_a_cancelled_call_stops_and_a_thread_is_told(lab, revision):
             call = host.message("tools/call", {"name": action, "arguments": {"code": code}})
             await host.send(call)
             await logged(host, started)
-            cancel = {"method": "notifications/cancelled", "params": {"requestId": call["id"]}}
-            await host.send({"jsonrpc": "2.0", **cancel})
+            await host.send(notification("cancelled", requestId=call["id"]))
             await logged(host, ended)
     assert host.stderr.count("outcome=Cancelled") == 2
 

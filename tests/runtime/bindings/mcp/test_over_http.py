@@ -18,7 +18,7 @@ from starlette.responses import JSONResponse
 
 from support.certificates import Certificates
 from support.project import Project
-from support.serving import free_port, until
+from support.serving import free_port, notification, until
 from support.upstream import MockUpstream, Reply, calling
 
 pytestmark = pytest.mark.anyio
@@ -166,13 +166,7 @@ async def test_an_import_is_served_with_no_edit(project, is_old):
                 "total": 2,
                 "message": "half",
             }
-            await host.send(
-                {
-                    "jsonrpc": "2.0",
-                    "method": "notifications/cancelled",
-                    "params": {"requestId": waiting["id"]},
-                }
-            )
+            await host.send(notification("cancelled", requestId=waiting["id"]))
             await until(lambda: shop.events == ["paid", "cancelled"])
 
 

@@ -1,7 +1,6 @@
 """A Redis that fails over, or that is wrong from the start."""
 
 import asyncio
-import datetime
 import hashlib
 import itertools
 import json
@@ -10,14 +9,12 @@ import anyio
 import pytest
 from actionspec import Caller
 from actionspec.pipeline.store import lease
-from cryptography import x509
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from support.approvals import CAN_RETURN, yes_to
+from support.certificates import Certificates
 from support.needs import program
 from support.redis import SECRET, RedisServer, failing_over
-from support.serving import free_port
+from support.serving import free_port, until
 
 pytestmark = pytest.mark.anyio
 
@@ -43,8 +40,7 @@ def counter():
 async def test_after_a_failover_calls_go_on_and_no_approval_comes_back(serve, counter, tmp_path):
     async with failing_over(tmp_path) as pair, serve(counter, store=pair.url) as call:
         yes = yes_to(await call("pay_asked", PAY, approval=CAN_RETURN))
-        while not pair.new.command("KEYS", "*approval*"):
-            await asyncio.sleep(0.02)
+        await until(lambda: pair.new.command("KEYS", "*approval*"))
         pair.promote()
         assert (await call("pay_asked", PAY, approval=yes)).value == 1
         pair.demote()
@@ -161,16 +157,10 @@ async def test_a_key_outlasts_its_lease_while_its_replica_lives(serve, tmp_path,
     assert runs == [1]
 
 
-def self_signed(folder):
-    key, name = Ed25519PrivateKey.generate(), x509.Name.from_rfc4514_string("CN=localhost")
-    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(1)
-    certificate = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
-    (file := folder / "redis.pem").write_bytes(
-        certificate.sign(key, None).public_bytes(pem)
-        + key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain)
-    )
-    return ["--tls-cert-file", file, "--tls-key-file", file, "--tls-auth-clients", "no"]
+def untrusted_tls(folder):
+    pem = Certificates(folder)
+    files = ["--tls-cert-file", pem.server_cert, "--tls-key-file", pem.server_key]
+    return [*files, "--tls-auth-clients", "no"]
 
 
 @pytest.mark.parametrize(
@@ -181,7 +171,7 @@ async def test_a_store_that_can_never_work_stops_the_start(serve, counter, tmp_p
     options, url = {
         "Cluster": (["--cluster-enabled", "yes", "--cluster-port", tls], None),
         "password": (["--requirepass", "right"], "redis://:hunter2@127.0.0.1:{}"),
-        "certificate": (["--tls-port", tls, *self_signed(tmp_path)], f"rediss://localhost:{tls}"),
+        "certificate": (["--tls-port", tls, *untrusted_tls(tmp_path)], f"rediss://localhost:{tls}"),
         "appendonly": (["--appendonly", "no"], None),
         "noeviction": (["--maxmemory-policy", "volatile-lru"], None),
         "info": (["--user", "default", "on", "nopass", "~*", "&*", "+@all", "-info"], None),

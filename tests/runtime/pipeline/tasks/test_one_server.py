@@ -15,7 +15,7 @@ from actionspec.pipeline.tasks.queue import TaskQueue
 from actionspec.testing import Harness
 from mcp import Client
 
-from support.serving import OverHttp
+from support.serving import OverHttp, notification, until
 
 pytestmark = pytest.mark.anyio
 
@@ -252,11 +252,8 @@ async def test_a_waiting_client_that_cancels_its_call_cancels_the_task(jobs, mon
         call = host.message("tools/call", {"name": "write", "arguments": {"mark": mark.name}})
         await host.send(call)
         await mark.begun()
-        params = {"requestId": call["id"]}
-        await host.send({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": params})
-        with anyio.fail_after(30):
-            while not mark.left:
-                await anyio.sleep(0.02)
+        await host.send(notification("cancelled", requestId=call["id"]))
+        await until(lambda: mark.left)
 
 
 async def test_results_do_not_stay_for_good(in_process, monkeypatch):
