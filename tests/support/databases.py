@@ -30,6 +30,9 @@ INSERT INTO orders VALUES
   (1, 'acme', 'stored-ref', 100, 'first'), (2, 'acme', 'b', 300, NULL), (3, 'acme', 'c', 300, NULL),
   (4, 'acme', 'd', 200, NULL), (5, 'acme', 'e', 300, NULL), (6, 'beta', 'f', 900, 'theirs');
 """
+BUMP = "UPDATE orders SET cents = cents + 1 WHERE id = 1"
+CENTS = "SELECT cents FROM orders WHERE id = 1"
+ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n"
 _FRESH = """
 SET client_min_messages = error;
 DROP SCHEMA public CASCADE; CREATE SCHEMA public; GRANT USAGE ON SCHEMA public TO app;
@@ -40,18 +43,18 @@ _POLICY = """
 ALTER TABLE {0} ENABLE ROW LEVEL SECURITY;
 CREATE POLICY own ON {0} USING (org = current_setting('app.org'));
 """
-WAYS = ["postgres", "pgbouncer", "row-security"]
+POSTGRES_SETUPS = ["postgres", "pgbouncer", "row-security"]
 both = pytest.mark.parametrize(
     "db", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)], indirect=True
 )
 
 
 class Database:
-    """`way` is `sqlite`, or one of `WAYS` to reach PostgreSQL."""
+    """`setup` is `sqlite`, or one of `POSTGRES_SETUPS`."""
 
-    def __init__(self, way, project, postgres=None, schema=SCHEMA):
+    def __init__(self, setup, project, postgres=None, schema=SCHEMA):
         self.project, self.postgres = project, postgres
-        self.is_sqlite = way == "sqlite"
+        self.is_sqlite = setup == "sqlite"
         self.declared = {
             "engine": "sqlite" if self.is_sqlite else "postgres",
             "url": "{settings.url}",
@@ -60,8 +63,8 @@ class Database:
             self.url = str(project.root / "shop.sqlite")
             self.script(schema)
             return
-        self.url = postgres.url(port=postgres.pooler_port if "pgbouncer" in way else None)
-        if "row-security" in way:
+        self.url = postgres.url(port=postgres.pooler_port if "pgbouncer" in setup else None)
+        if "row-security" in setup:
             self.declared["set"] = {"app.org": "{caller.tenant}"}
             schema += _POLICY.format("orders") + _POLICY.format("lines")
         self.script(_FRESH + schema)
@@ -123,7 +126,9 @@ def postgres():
         yield server
 
 
-@pytest.fixture(params=["sqlite", *(pytest.param(way, marks=pytest.mark.slow) for way in WAYS)])
+@pytest.fixture(
+    params=["sqlite", *(pytest.param(setup, marks=pytest.mark.slow) for setup in POSTGRES_SETUPS)]
+)
 def db(request, project):
     server = None if request.param == "sqlite" else request.getfixturevalue("postgres")
     return Database(request.param, project, server)

@@ -38,8 +38,8 @@ class Postgres:
         self._pgbouncer = program("pgbouncer")
         self.port, self.pooler_port = free_port(), free_port()
 
-    def url(self, user="app", database="postgres", port=None):
-        return f"postgresql://{user}:{PASSWORD}@127.0.0.1:{port or self.port}/{database}"
+    def url(self, user="app", port=None):
+        return f"postgresql://{user}:{PASSWORD}@127.0.0.1:{port or self.port}/postgres"
 
     def __enter__(self):
         self._folder = Path(tempfile.mkdtemp(prefix="postgres-"))
@@ -73,15 +73,9 @@ class Postgres:
         self._server.send_signal(signal.SIGINT)
         self._server.wait()
 
-    def psql(self, script, database="postgres"):
+    def psql(self, script):
         """Run a script as the superuser. Gives the rows that it prints, as text."""
-        command = [
-            self._bin / "psql",
-            "-qAtX",
-            "-v",
-            "ON_ERROR_STOP=1",
-            self.url("postgres", database),
-        ]
+        command = [self._bin / "psql", "-qAtX", "-v", "ON_ERROR_STOP=1", self.url("postgres")]
         done = subprocess.run(command, input=script, capture_output=True, text=True, check=False)
         assert done.returncode == 0, done.stderr
         return done.stdout.splitlines()

@@ -8,7 +8,7 @@ import pytest
 from actionspec import Caller
 from actionspec.testing import Harness
 
-from support.databases import ADA, ADA_AT_BETA, NO_EFFECT, WAYS, error, value
+from support.databases import ADA, ADA_AT_BETA, NO_EFFECT, POSTGRES_SETUPS, error, value
 
 pytestmark = pytest.mark.anyio
 
@@ -230,7 +230,7 @@ async def test_more_rows_than_max_rows_fail_a_read_and_roll_a_write_back(db):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("db", WAYS, indirect=True)
+@pytest.mark.parametrize("db", POSTGRES_SETUPS, indirect=True)
 async def test_max_rows_counts_the_writes_inside_with(db):
     clear = "UPDATE orders SET cents = 0 WHERE id <= {last}"
     queries = [

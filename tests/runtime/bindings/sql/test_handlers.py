@@ -3,12 +3,10 @@
 import pytest
 from actionspec.errors import MAY_HAVE_TAKEN_EFFECT
 
-from support.databases import error, value
+from support.databases import BUMP, CENTS, ENDLESS, error, value
 
 pytestmark = pytest.mark.anyio
 
-BUMP = "UPDATE orders SET cents = cents + 1 WHERE id = 1"
-CENTS = "SELECT cents FROM orders WHERE id = 1"
 HANDLER = """
 from inspect import isawaitable
 
@@ -125,9 +123,8 @@ async def test_a_plain_def_gets_sqlites_connection_and_its_timeout(lite):
     def act(input, ctx):
         return [ctx.database("shop").execute(sql).rowcount for sql in input.statements][-1]
     """
-    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n"
     async with serve(lite, handler, timeout=1) as host:
-        assert (await error(host, "act", statements=[BUMP, endless]))["_tag"] == "Timeout"
+        assert (await error(host, "act", statements=[BUMP, ENDLESS]))["_tag"] == "Timeout"
         lite.script(BUMP)
     assert lite.value(CENTS) == "101"
 

@@ -11,13 +11,10 @@ from actionspec.errors import MAY_HAVE_TAKEN_EFFECT
 from actionspec.pipeline.calls import Call
 from actionspec.testing import Harness
 
-from support.databases import ADA, BOB, NO_EFFECT, error, value
+from support.databases import ADA, BOB, BUMP, CENTS, ENDLESS, NO_EFFECT, error, value
 
 pytestmark = pytest.mark.anyio
 
-ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n"
-BUMP = "UPDATE orders SET cents = cents + 1 WHERE id = 1"
-CENTS = "SELECT cents FROM orders WHERE id = 1"
 ACTIONS = {
     "get": {"success": "integer", "sql": {"query": CENTS}},
     "bump": {"input": {"key": "string"}, "idempotencyKey": "key", "sql": {"query": BUMP}},

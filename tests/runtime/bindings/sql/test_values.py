@@ -3,7 +3,7 @@
 import pytest
 from actionspec import Caller
 
-from support.databases import WAYS, both, error, value
+from support.databases import POSTGRES_SETUPS, both, error, value
 
 pytestmark = pytest.mark.anyio
 
@@ -94,7 +94,7 @@ async def test_an_argument_that_postgres_would_change_is_refused_by_name(pg):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("db", WAYS, indirect=True)
+@pytest.mark.parametrize("db", POSTGRES_SETUPS, indirect=True)
 async def test_an_update_does_not_round_to_the_columns_scale(db):
     db.script("ALTER TABLE orders ALTER cents TYPE numeric(10, 2)")
     forms = ["{v}", "coalesce({v}, cents)", "CASE WHEN {v?} THEN {v} ELSE cents END"]
@@ -160,6 +160,7 @@ async def test_a_write_rounds_no_argument_however_it_reaches_its_column(db):
             assert reply.ok or "more digits after" in reply.error["issues"][0]["message"], query
 
 
+@pytest.mark.slow
 async def test_a_write_rounds_no_argument_to_a_negative_scale(pg):
     pg.script("CREATE TABLE t (hundreds numeric(5, -2), whole numeric(5, 0))")
     queries = {
