@@ -81,7 +81,8 @@ async def test_the_tenants_column_is_never_an_input_and_no_action_crosses_it(db)
     db.script(ODD)
     harness, output = imported(db, "--writes", "--tenant-column", "org")
     assert "Odd {Table}: left out: it has no column `org`" in output
-    assert db.project.codegen("lint", "specs").stdout.count("tenant-unused") == 0
+    linted = db.project.codegen("lint", "specs")
+    assert linted.returncode == 0 and "tenant-unused" not in linted.stdout, linted
     async with harness as host:
         assert not any(
             "org" in action.input["properties"] for action in host.server.actions.values()

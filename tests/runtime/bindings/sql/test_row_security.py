@@ -78,6 +78,9 @@ async def test_no_setting_or_lock_outlives_a_call(guarded, read_only):
 
 
 async def test_a_large_object_made_by_a_read_is_rolled_back(pg):
-    async with pg.serve({"get": {"sql": {"query": "SELECT lo_create(0)"}}}) as host:
-        await host.call("get", {})
+    get = {"success": "integer", "sql": {"query": "SELECT lo_create(0)::bigint"}}
+    # From version 16, PostgreSQL itself refuses this in a read-only transaction.
+    outcome = value if int(pg.value("SHOW server_version_num")) < 160000 else error
+    async with pg.serve({"get": get}) as host:
+        assert await outcome(host, "get")
     assert pg.value("SELECT count(*) FROM pg_largeobject_metadata") == "0"
