@@ -39,7 +39,8 @@ class RequestTemplate:
         named = [s for s in (*self._query, *self._headers, *self._cookies) if s.style != "json"]
         named += self._body.without_empty_lists(action.read_only) if self._body else []
         self._writes = not action.read_only
-        self._not_empty = _not_empty(input, named, writes=self._writes)
+        required = {name for member in input.alternatives for name in member.required}
+        self._not_empty = _not_empty(input, required, named, writes=self._writes)
         self._claims = placeholders.claims(
             http.model_dump(include={"query", "headers", "cookies", "form"})
         )
@@ -56,7 +57,8 @@ class RequestTemplate:
         sent = placeholders.names(http.model_dump(exclude={"result", "errors", "fail_when"}))
         uses = Counter(name.removeprefix("+") for name in sent)
         self._secrets = secrets.intersection(uses)
-        self._need_a_file = _need_a_file(input, self._body.slots if self._body else None, uses)
+        form = self._body.slots if self._body else None
+        self._need_a_file = _need_a_file(input, required, form, uses)
         self._credential_headers = [s for s in self._headers if is_credential(s.name, "", ())]
 
     def fill(self, exchange: Exchange) -> Outgoing:
@@ -105,14 +107,13 @@ class RequestTemplate:
 
 
 def _not_empty(
-    input: SchemaNode, slots: list[ParameterTemplate], *, writes: bool
+    input: SchemaNode, required: set[str], slots: list[ParameterTemplate], *, writes: bool
 ) -> dict[str, str]:
     """The inputs whose loss could widen a request, each with what to say if it is empty.
 
     An empty list has no form among named values, so `?ids=` could read or delete everything.
     A read may go without an optional one, and so may any call without one that is empty by default.
     """
-    required = {name for member in input.alternatives for name in member.required}
     problem = "cannot be empty, since the request would go without it"
     return {
         name: problem if name in required else f"{problem}; if you mean that, leave the key out"
@@ -124,7 +125,7 @@ def _not_empty(
 
 
 def _need_a_file(
-    input: SchemaNode, form: list[ParameterTemplate] | None, uses: Counter[str]
+    input: SchemaNode, required: set[str], form: list[ParameterTemplate] | None, uses: Counter[str]
 ) -> dict[str, ParameterTemplate]:
     """The optional inputs that only a file's part carries, as its name or its media type."""
     return {
@@ -132,7 +133,7 @@ def _need_a_file(
         for slot in form or ()
         for name in slot.file_details
         if uses[name] == 1 and name in input.fields and "default" not in input.fields[name].schema
-        if not any(name in member.required for member in input.alternatives)
+        if name not in required
     }
 
 
