@@ -26,6 +26,8 @@ from ..save import build_commands
 _UPSTREAM = "server"
 _LOOSE_FORMATS = {"date-time", "time", "duration"}
 """Python's servers take and return these with no offset, or with a sign or a fraction."""
+_EQUALS = r"=(?!=\d+\.)"
+"""The sign before a value, but not that of a version, as in `mcp-token==1.2`."""
 
 
 @dataclass(frozen=True)
@@ -155,7 +157,7 @@ def _without_credentials(command: Sequence[str], settings: _Settings) -> Iterato
 def _named_credential(word: str) -> re.Match[str] | None:
     """Matches `--token=x` or `--env=TOKEN=x`. The groups are all before the value, and its name."""
     for option in ("", r"--?[\w-]+="):
-        named = re.fullmatch(rf"({option}-*([\w-]+)(?:=(?!=)|: *)).+", word)
+        named = re.fullmatch(rf"({option}-*([\w-]+)(?:{_EQUALS}|: *)).+", word)
         if named and _is_credential(named[2]):
             return named
     return None
@@ -167,7 +169,7 @@ def _is_credential(name: str) -> bool:
 
 def _keys(word: str) -> list[str]:
     """The names that are given values inside a query, a connection string or a JSON object."""
-    return re.findall(r"""(?<![\w-])([\w-]+)(?: *=(?!=)|["'] *:)""", word)
+    return re.findall(rf"""(?<![\w-])([\w-]+)(?: *{_EQUALS}|["'] *:)""", word)
 
 
 def _at_url(origin: Origin, settings: _Settings) -> dict[str, Any]:

@@ -49,6 +49,8 @@ def test_a_password_in_a_result_stays_a_secret():
         {"command": "serve --token=hunter2"},
         {"command": "docker run -e GITHUB_TOKEN=hunter2 image"},
         {"command": "docker run --env=GITHUB_TOKEN=hunter2 image"},
+        {"command": "serve --token==hunter2"},
+        {"command": "serve 'host=db password==hunter2'"},
         {"command": "serve --token=api_key=hunter2"},
         {"command": "remote '--header=Authorization: Bearer hunter2'"},
         {"command": "serve 'host=db password=hunter2'"},
