@@ -92,6 +92,8 @@ class Person:
         title = next((t for t in (APPROVED, DECLINED) if t not in self._transcript.forms), None)
         if program.yes and title and "Approve this call" in screen and title in screen:
             self._transcript.forms[title] = screen
+            if title == APPROVED and program.select_yes:
+                opened.press_until(*program.select_yes)
             opened.press(*(program.yes if title == APPROVED else program.no))
 
 

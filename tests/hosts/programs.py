@@ -24,6 +24,8 @@ class Program:
     starts_without_servers = False
     yes = no = None
     """The keys that answer an approval form, if it can show one."""
+    select_yes = None
+    """A key to press before `yes`, and what the screen shows once the host has taken it."""
 
     def __init__(self, folder, model_url, env):
         self.home, self.cwd, self.model_url = folder / "home", folder / "cwd", model_url
@@ -81,7 +83,8 @@ class Codex(Program):
     name, title, package = "codex", "Codex", "@openai/codex"
     path = ".bin/codex"
     login = ("mcp", "login", "Acme-Notes")
-    yes, no = ("Up", "Enter"), ("Enter",)
+    yes = no = ("Enter",)
+    select_yes = "Up", "\u203a 1. True"
 
     def install(self, entry):
         settings = f"""

@@ -30,6 +30,16 @@ class Terminal:
             # Keys that come together are taken for pasted text.
             time.sleep(0.3)
 
+    def press_until(self, key, text):
+        """Press a key again if the screen does not show its effect, since a host may drop one."""
+
+        def shows():
+            self.press(key)
+            time.sleep(1)
+            return text in self.screen
+
+        self.until(shows)
+
     def until(self, condition):
         deadline = time.monotonic() + 180
         while not (found := condition()):
